@@ -1,0 +1,18 @@
+// fault: cudaFree is given the address of the pointer variable.
+// expect: error[extra-ampersand]
+#include "check.h"
+
+const int N = 1024;
+const size_t BYTES = N * sizeof(int);
+
+int main() {
+    int *d_values;
+    cudaMalloc(&d_values, BYTES);
+#ifdef FIXED
+    CHECK(cudaFree(d_values));
+#else
+    cudaFree(&d_values); // BUG
+#endif
+    puts("result ok");
+    return 0;
+}
