@@ -22,8 +22,8 @@ int main() {
 #ifdef FIXED
     cudaMemcpy2D(image.data(), row_bytes, d_image, pitch, row_bytes, height, cudaMemcpyDeviceToHost);
 #else
-    cudaMemcpy2D(image.data(), row_bytes, d_image, row_bytes, row_bytes, height,
-                 cudaMemcpyDeviceToHost); // BUG
+    cudaMemcpy2D(image.data(), row_bytes, d_image, row_bytes, row_bytes, height, // BUG
+                 cudaMemcpyDeviceToHost);
 #endif
     cudaFree(d_image);
 
