@@ -1,0 +1,30 @@
+"""The options that govern the driver's fault dump, on the founding case."""
+
+import tempfile
+import unittest
+from pathlib import Path
+
+import harness
+from gpu import programs
+
+SUM = programs.founding_case("faulty")
+BOTH_ERRORS = ["error[bad-out-pointer]", "error[kernel-fault]"]
+
+
+@harness.needs_gpu
+class Dumps(unittest.TestCase):
+    def test_crash_dir_keeps_the_dump_and_the_report(self):
+        with tempfile.TemporaryDirectory() as folder:
+            run = SUM.run(f"crash_dir={folder}")
+            dumps = [path.read_bytes()[:4] for path in Path(folder).rglob("*.dump")]
+            reports = "".join(path.read_text() for path in Path(folder).rglob("*.txt"))
+        self.assertEqual(run.labels, BOTH_ERRORS, run)
+        self.assertEqual(dumps, [b"\x7fELF"], run)
+        self.assertIn("kernel-fault", reports, run)
+        self.assertIn("sum_squares", reports, run)
+
+    def test_a_fault_is_reported_without_dumps(self):
+        run = SUM.run("dumps=0")
+        self.assertEqual(run.labels, BOTH_ERRORS, run)
+        self.assertIn("sum_squares", run.findings[1].text, run)
+        self.assertEqual(run.status, harness.ERROR_STATUS, run)

@@ -1,0 +1,104 @@
+"""Every program in kernels/ against its header comments."""
+
+import re
+import unittest
+from typing import ClassVar
+
+import harness
+from gpu import programs
+
+FAULTY = programs.in_folder("faulty", "faulty")
+CORRECT = programs.in_folder("faulty", "fixed") + programs.in_folder("clean", "clean")
+LINKINGS = [
+    programs.founding_case(f"{variant}.{linking}")
+    for variant in ("faulty", "fixed")
+    for linking in ("shared", "stripped")
+]
+KERNEL_FAULT_RULES = {
+    "kernel-fault",
+    "misaligned-access",
+    "shared-memory",
+    "device-assert",
+    "kernel-trap",
+    "stack-overflow",
+}
+
+
+@harness.needs_gpu
+class Programs(unittest.TestCase):
+    """One test a program. Those that the filter selects run ahead in setUpClass, several at once."""
+
+    by_test: ClassVar = {}
+    selected: ClassVar = []
+
+    def __init__(self, name="runTest"):
+        super().__init__(name)
+        if name in self.by_test:
+            self.selected.append(self.by_test[name])
+
+    @classmethod
+    def setUpClass(cls):
+        cls.runs = programs.run_all(dict.fromkeys(cls.selected))
+
+    def check(self, program):
+        if reason := program.skip_reason():
+            self.skipTest(reason)
+        run = self.runs[program]
+        self.assertFalse(run.timed_out, run)
+        if program.variant.startswith("faulty"):
+            self.check_findings(program, run)
+            self.check_status(program, run)
+        else:
+            self.assertEqual(run.labels, [], run)
+            self.assertEqual(run.status, 0, run)
+            self.assertTrue("result ok" in run.stdout, run)
+            self.assertTrue("cudaguard" in run.stderr, f"cudaguard saw nothing{run}")
+
+    def check_findings(self, program, run):
+        expected = program.headers("expect") + program.headers("then")
+        self.assertEqual(run.labels[: len(expected)], expected, run)
+        for text in program.headers("says"):
+            self.assertTrue(text in run.output, f"{text!r} is missing{run}")
+        if program.variant.endswith("stripped"):
+            return
+        file_name = program.source.name
+        marked, on_device = program.marked("BUG"), program.marked("BUG-DEVICE")
+        self.assertTrue(run.findings[0].lines_in(file_name) & marked, f"none of {marked} is named{run}")
+        for finding in run.findings[: len(expected)]:
+            if on_device and finding.rule in KERNEL_FAULT_RULES:
+                self.assertTrue(finding.lines_in(file_name) & on_device, f"{on_device} is not named{run}")
+
+    def check_status(self, program, run):
+        expected = program.headers("expect") + program.headers("then")
+        usual = harness.ERROR_STATUS if any(label.startswith("error") for label in expected) else 0
+        allowed = " ".join(program.headers("status")).split() or [str(usual)]
+        self.assertIn("signal" if run.status < 0 else str(run.status), allowed, run)
+
+
+def add_test(program):
+    name = "test_" + program.name.replace(".", "_")
+    Programs.by_test[name] = program
+    setattr(Programs, name, lambda self: self.check(program))
+
+
+for each in FAULTY + CORRECT + LINKINGS:
+    add_test(each)
+
+
+class Headers(unittest.TestCase):
+    """These need no GPU."""
+
+    def test_every_rule_has_a_program_and_every_program_a_rule(self):
+        table = (harness.ROOT / "shim/report/rules.def").read_text()
+        rules = set(re.findall(r'^RULE\(\w+, "([\w-]+)"', table, re.MULTILINE))
+        expected = {re.search(r"\[(.*)\]", label)[1] for p in FAULTY for label in p.headers("expect")}
+        self.assertEqual(expected, rules)
+
+    def test_every_faulty_program_states_and_marks_its_fault(self):
+        for program in FAULTY:
+            with self.subTest(program.name):
+                self.assertEqual(len(program.headers("fault")), 1)
+                self.assertEqual(len(program.headers("expect")), 1)
+                self.assertTrue(program.marked("BUG"))
+                self.assertIn("FIXED", program.source.read_text())
+                self.assertLessEqual(set(program.headers("unless")), set(programs.UNLESS))

@@ -1,0 +1,66 @@
+"""PyTorch work for the tests and the benchmark: torch_work.py train|convolve prints exact results."""
+
+from __future__ import annotations
+
+import random
+import sys
+from typing import Any, Callable
+
+import torch
+
+
+def training_step() -> Callable[[], Any]:
+    """Builds a small transformer, and returns a function that trains it one step and gives the loss."""
+    torch.manual_seed(1)
+    words, width = 1000, 256
+    layer = torch.nn.TransformerEncoderLayer(width, 8, 4 * width, batch_first=True)
+    model = torch.nn.Sequential(
+        torch.nn.Embedding(words, width), torch.nn.TransformerEncoder(layer, 4), torch.nn.Linear(width, words)
+    ).cuda()
+    optimizer = torch.optim.AdamW(model.parameters())
+    tokens, targets = torch.randint(words, (2, 16, 128), device="cuda")
+
+    def step() -> Any:
+        optimizer.zero_grad()
+        loss = torch.nn.functional.cross_entropy(model(tokens).flatten(0, 1), targets.flatten())
+        loss.backward()
+        optimizer.step()
+        return loss
+
+    return step
+
+
+def train() -> None:
+    torch.use_deterministic_algorithms(True)
+    step = training_step()
+    for _ in range(4):
+        print("loss", step().item().hex())
+
+
+def convolve() -> None:
+    """Forward and backward through cuDNN, in three types and both layouts."""
+    assert torch.backends.cudnn.is_available()
+    choose = random.Random(1)
+    for _ in range(60):
+        dtype = choose.choice([torch.float32, torch.float16, torch.bfloat16])
+        layout = choose.choice([torch.contiguous_format, torch.channels_last])
+        inputs, outputs = (choose.choice([1, 3, 5, 8, 17, 24, 64]) for _ in range(2))
+        side = choose.choice([1, 3, 5])
+        shapes = (
+            (choose.randint(1, 5), inputs, choose.randint(5, 41), choose.randint(5, 41)),
+            (outputs, inputs, side, side),
+        )
+        image, weights = (
+            torch.ones(shape, dtype=dtype, device="cuda").contiguous(memory_format=layout).requires_grad_()
+            for shape in shapes
+        )
+        result = torch.nn.functional.conv2d(image, weights, stride=choose.randint(1, 2))
+        result.backward(torch.ones_like(result))
+        error = (result.float() / (inputs * side * side) - 1).abs().max().item()
+        assert error < 0.02, (shapes, dtype, layout, error)
+    torch.cuda.synchronize()
+    print("result ok")
+
+
+if __name__ == "__main__":
+    {"train": train, "convolve": convolve}[sys.argv[1]]()
