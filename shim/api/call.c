@@ -1,0 +1,61 @@
+#include "api/call.h"
+
+#include "base/host_memory.h"
+
+struct call *call_outermost(struct call *call) {
+    while (call->outer) call = call->outer;
+    return call;
+}
+
+struct call_name call_name(struct call *call) {
+    return call_name_of(call_outermost(call)->info);
+}
+
+struct call_name call_name_of(const struct call_info *info) {
+    const char *symbol = info->symbol;
+    symbol += strspn(symbol, "_");
+    struct call_name name = {{0}};
+    memcpy(name.text, symbol, smaller(strcspn(symbol, "_"), sizeof name.text - 1));
+    return name;
+}
+
+const struct stack *call_stack(struct call *call) {
+    call = call_outermost(call);
+    if (!call->stack) call->stack = stack_capture(call->return_address);
+    return call->stack;
+}
+
+static const struct argument *first_of_type(const struct call *call, enum value_type type) {
+    for (size_t i = 0; i < call->argument_count; i++)
+        if (call->arguments[i].type == (char)type) return &call->arguments[i];
+    return NULL;
+}
+
+uintptr_t call_handle(const struct call *call, enum value_type type) {
+    const struct argument *argument = first_of_type(call, type);
+    return argument ? load_word(argument->value) : 0;
+}
+
+static void decode_launch_config(struct call *call) {
+    struct launch_request *launch = &call->request.launch;
+    CUlaunchConfig config;
+    if (!host_read(&config, (uintptr_t)launch->config, sizeof config)) return;
+    launch->shape = (struct shape){{config.gridDimX, config.gridDimY, config.gridDimZ},
+                                   {config.blockDimX, config.blockDimY, config.blockDimZ},
+                                   .shared_bytes = config.sharedMemBytes};
+    call->stream = config.hStream;
+    call->names_stream = true;
+    CUlaunchAttribute attribute;
+    for (unsigned i = 0; i < config.numAttrs; i++) {
+        if (!host_read(&attribute, (uintptr_t)&config.attrs[i], sizeof attribute)) return;
+        if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+            memcpy(&launch->shape.cluster, &attribute.value.clusterDim, sizeof(dim3));
+    }
+}
+
+void call_decode(struct call *call) {
+    call->names_stream = first_of_type(call, VALUE_STREAM) != NULL;
+    call->stream = (CUstream)call_handle(call, VALUE_STREAM);
+    if (call->request.action == LAUNCH && call->request.launch.config) decode_launch_config(call);
+    if (!call->stream) call->stream = call->info->per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+}

@@ -1,0 +1,104 @@
+// One intercepted call, from its wrapper's entry to its return.
+#pragma once
+
+#include "api/request.h"
+#include "base/stack.h"
+
+enum layer { LAYER_RUNTIME, LAYER_DRIVER };
+
+enum call_id {
+#define ROW(layer, symbol, ...) CALL_##symbol,
+#include "api/rows.h"
+#define OTHER_CALL(layer, symbol, ...) CALL_##symbol,
+#include "other_calls.def"
+#undef OTHER_CALL
+    CALL_COUNT
+};
+
+// A capital is a pointer through which the call hands out a handle of that kind.
+enum value_type {
+    VALUE_POINTER = 'p',
+    VALUE_INT = 'i',
+    VALUE_SIZE = 'u',
+    VALUE_DIM3 = 'd',
+
+    VALUE_OPAQUE = '?',
+    VALUE_STREAM = 's',
+    VALUE_EVENT = 'e',
+    VALUE_ARRAY = 'a',
+    VALUE_GRAPH = 'g',
+};
+
+struct argument {
+    const char *name; // NULL for calls without a row.
+    char type;
+    unsigned char size;
+    const void *value;
+};
+
+struct call_info {
+    const char *symbol;
+    enum layer layer;
+    bool per_thread; // Stream 0 means the calling thread's stream.
+    void (*wrapper)(void);
+};
+
+struct context;
+struct launch;
+
+struct call {
+    const struct call_info *info;
+    struct request request;
+    const struct argument *arguments;
+    size_t argument_count;
+    uintptr_t return_address;
+
+    struct call *outer; // The runtime call that is making this driver call.
+    CUstream stream;    // Never 0: the default stream is named as legacy or per-thread.
+    bool names_stream;
+    struct context *context;
+    bool recorded;   // A hook has done something before the call that its partner must finish or undo.
+    bool forwarding; // The real CUDA is at work on it.
+    bool answered;   // `status` is final, so the call is not forwarded (again).
+    int status;
+
+    // The rest is kept on the outermost call only.
+    const struct stack *stack;
+    enum action deepest_action; // Its own, or else that of a driver call that it made.
+    bool judged;                // The rules have seen its arguments.
+    bool reported;              // A finding already explains its failure.
+    bool printed;               // That finding was new, so it can take a postscript.
+    bool folded;                // Its failure follows from an earlier finding.
+    struct launch *launch;
+    char reason[160]; // From the driver's log.
+};
+
+// A short string, returned by value for use within one expression.
+struct call_name {
+    char text[64];
+};
+
+struct call *call_outermost(struct call *call);
+
+// The name that the program wrote: that of the outermost call, without "_v2" or "_ptsz".
+struct call_name call_name(struct call *call);
+
+struct call_name call_name_of(const struct call_info *info);
+
+// Where the program made the outermost call. Captured on first use.
+const struct stack *call_stack(struct call *call);
+
+// The first argument of this type, or 0.
+uintptr_t call_handle(const struct call *call, enum value_type type);
+
+// Completes `stream`, and a launch's shape, from the arguments.
+void call_decode(struct call *call);
+
+// Settles the call's result, in place of the real CUDA.
+static inline void call_answer(struct call *call, CUresult status) {
+    call->answered = true;
+    call->status = (int)status;
+}
+
+static inline bool value_is_handle(char type) { return type && strchr("seag", type); }
+static inline bool value_is_handle_out(char type) { return type && strchr("SEAG", type); }

@@ -1,0 +1,106 @@
+#include "api/transfer.h"
+
+#include "base/host_memory.h"
+
+static struct operand typed_operand(CUmemorytype type, const void *host, CUdeviceptr device, size_t x,
+                                    size_t y, size_t pitch) {
+    struct operand operand = {SPACE_ARRAY, .pitch = pitch};
+    if (type == CU_MEMORYTYPE_HOST) operand.space = SPACE_HOST;
+    if (type == CU_MEMORYTYPE_DEVICE) operand.space = SPACE_DEVICE;
+    if (type == CU_MEMORYTYPE_UNIFIED) operand.space = SPACE_ANY;
+    operand.address = (type == CU_MEMORYTYPE_HOST ? (uintptr_t)host : device) + y * pitch + x;
+    return operand;
+}
+
+// The driver's 2D, 3D and peer descriptions share their field names.
+#define OPERAND(copy, side, y)                                                                               \
+    typed_operand((copy)->side##MemoryType, (copy)->side##Host, (copy)->side##Device,                        \
+                  (copy)->side##XInBytes, (y), (copy)->side##Pitch)
+
+struct transfer transfer_of_3d(const CUDA_MEMCPY3D *copy) {
+    struct transfer transfer = {OPERAND(copy, dst, copy->dstZ * copy->dstHeight + copy->dstY),
+                                OPERAND(copy, src, copy->srcZ * copy->srcHeight + copy->srcY),
+                                .width = copy->WidthInBytes, .height = copy->Height, .depth = copy->Depth};
+    transfer.to.rows = copy->dstHeight;
+    transfer.from.rows = copy->srcHeight;
+    return transfer;
+}
+
+struct transfer transfer_of_set_node(const CUDA_MEMSET_NODE_PARAMS *set) {
+    return (struct transfer){{SPACE_DEVICE, set->dst, .pitch = set->pitch},
+                             .width = set->width * set->elementSize,
+                             .height = set->height,
+                             .depth = 1};
+}
+
+static bool read_item(void *item, size_t size, const void *array, size_t index) {
+    return host_read(item, (uintptr_t)array + index * size, size);
+}
+
+static bool read_2d(const void *description, struct transfer *transfer) {
+    CUDA_MEMCPY2D copy;
+    if (!read_item(&copy, sizeof copy, description, 0)) return false;
+    *transfer = (struct transfer){OPERAND(&copy, dst, copy.dstY), OPERAND(&copy, src, copy.srcY),
+                                  .width = copy.WidthInBytes, .height = copy.Height, .depth = 1};
+    return true;
+}
+
+static bool read_3d(const void *description, struct transfer *transfer) {
+    _Static_assert(sizeof(CUDA_MEMCPY3D) == sizeof(CUDA_MEMCPY3D_PEER), "peer contexts fill reserved fields");
+    CUDA_MEMCPY3D copy;
+    if (!read_item(&copy, sizeof copy, description, 0)) return false;
+    *transfer = transfer_of_3d(&copy);
+    return true;
+}
+
+static bool read_batch(const struct transfer_request *request, size_t index, struct transfer *transfer) {
+    *transfer = (struct transfer){.to.space = SPACE_ANY, .from.space = SPACE_ANY, .height = 1, .depth = 1};
+    return read_item(&transfer->to.address, sizeof(CUdeviceptr), request->description, index) &&
+           read_item(&transfer->from.address, sizeof(CUdeviceptr), request->sources, index) &&
+           read_item(&transfer->width, sizeof(size_t), request->sizes, index);
+}
+
+static struct operand batch_operand(const CUmemcpy3DOperand *operand, CUextent3D extent) {
+    if (operand->type != CU_MEMCPY_OPERAND_TYPE_POINTER) return (struct operand){.space = SPACE_ARRAY};
+    return (struct operand){SPACE_ANY, operand->op.ptr.ptr,
+                            .pitch = operand->op.ptr.rowLength ? operand->op.ptr.rowLength : extent.width,
+                            .rows =
+                                operand->op.ptr.layerHeight ? operand->op.ptr.layerHeight : extent.height};
+}
+
+// Beside an array these sizes count elements, so taking them as bytes gives a lower bound.
+static bool read_3d_batch(const void *operations, size_t index, struct transfer *transfer) {
+    CUDA_MEMCPY3D_BATCH_OP copy;
+    if (!read_item(&copy, sizeof copy, operations, index)) return false;
+    *transfer = (struct transfer){batch_operand(&copy.dst, copy.extent),
+                                  batch_operand(&copy.src, copy.extent), .width = copy.extent.width,
+                                  .height = copy.extent.height, .depth = copy.extent.depth};
+    return true;
+}
+
+bool transfer_at(const struct transfer_request *request, size_t index, struct transfer *transfer) {
+    switch (request->form) {
+    case IN_PLACE: *transfer = request->only; return index == 0;
+    case FORM_2D: return index == 0 && read_2d(request->description, transfer);
+    case FORM_3D: return index == 0 && read_3d(request->description, transfer);
+    case FORM_BATCH: return index < request->batch && read_batch(request, index, transfer);
+    case FORM_3D_BATCH: return index < request->batch && read_3d_batch(request->description, index, transfer);
+    }
+    return false;
+}
+
+bool transfer_is_empty(const struct transfer *transfer) {
+    return transfer->width == 0 || transfer->height == 0 || transfer->depth == 0;
+}
+
+struct range transfer_extent(const struct transfer *transfer, const struct operand *operand) {
+    if (transfer_is_empty(transfer)) return (struct range){operand->address, 0};
+    size_t last_row =
+        saturating_add(saturating_multiply(transfer->depth - 1, operand->rows), transfer->height - 1);
+    return (struct range){operand->address,
+                          saturating_add(saturating_multiply(last_row, operand->pitch), transfer->width)};
+}
+
+bool transfer_is_dense(const struct transfer *transfer, const struct operand *operand) {
+    return transfer_extent(transfer, operand).size == transfer->width * transfer->height * transfer->depth;
+}

@@ -1,0 +1,12 @@
+// Recognises blocks from glibc's malloc by their headers, so that malloc itself is never hooked.
+#pragma once
+
+#include "base/common.h"
+
+// The usable size that the header before `address` claims, or 0 if it looks like no header.
+// Data can look like a header: this is a hint until heap_confirm_block() agrees.
+size_t heap_apparent_size(uintptr_t address);
+
+// True if a block certainly starts at `address`. Slow, and false for other threads' arenas and
+// other allocators.
+bool heap_confirm_block(uintptr_t address);

@@ -1,0 +1,26 @@
+// Questions about the process's own memory, answered without any risk of a crash.
+#pragma once
+
+#include "base/range_map.h"
+
+bool host_readable(uintptr_t address);
+bool host_writable(uintptr_t address);
+
+// Copies `size` bytes (at most a page) from `address`. False if they are not all readable.
+bool host_read(void *into, uintptr_t address, size_t size);
+
+// True if `address` is in the live part of the calling thread's stack.
+bool host_on_stack(uintptr_t address);
+
+// The part of the calling thread's stack that is deeper than `frame`. Empty on a foreign stack.
+struct range host_stack_below(uintptr_t frame);
+
+struct host_mapping {
+    struct range range;
+    bool writable;
+    bool shared;
+    const char *name; // A path, "[heap]", "[stack]" or "".
+};
+
+// Visits the readable mappings until `visit` returns false.
+void host_visit_mappings(bool (*visit)(const struct host_mapping *mapping, void *state), void *state);

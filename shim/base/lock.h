@@ -1,0 +1,36 @@
+// Every lock in the library. A thread takes them in the order listed, and holds none while it
+// waits for the GPU.
+#pragma once
+
+#include <stdbool.h>
+
+enum lock {
+    LOCK_LEAKS,
+    LOCK_HELD,
+    LOCK_GRAPHS,
+    LOCK_GUARD,
+    LOCK_ERRANDS,
+    LOCK_CONTEXTS,
+    LOCK_KERNELS,
+    LOCK_ORDER,
+    LOCK_HANDLES,
+    LOCK_ALLOCATIONS,
+    LOCK_REPORT,
+    LOCK_CHANNEL,
+    LOCK_SIGNALS,
+    LOCK_STACKS,
+    LOCK_COUNT
+};
+
+// Holds `which` until the enclosing block ends.
+#define HOLD(which) enum lock held_##which __attribute__((cleanup(lock_release), unused)) = lock_take(which)
+
+enum lock lock_take(enum lock which);
+void lock_release(const enum lock *which);
+
+// True if this thread holds any lock, in which case a signal handler must not take one.
+bool lock_any_held(void);
+
+// Around fork(), so that the child inherits no half-changed state.
+void lock_take_all(void);
+void lock_release_all(void);

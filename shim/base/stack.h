@@ -1,0 +1,24 @@
+// Call stacks as raw return addresses. The cudaguard program turns them into names, later.
+#pragma once
+
+#include "base/common.h"
+
+// Deep enough to get from a launch inside unoptimised Thrust back to the user's code.
+enum { STACK_DEPTH = 48 };
+
+// Equal stacks share one record, which lives for ever: the pointer identifies a call site.
+struct stack {
+    const struct stack *next_in_bucket;
+    _Atomic size_t live_blocks; // Allocated here and not yet freed.
+    size_t depth;
+    uintptr_t frames[]; // Innermost first.
+};
+
+// Loads the unwinder, which must not happen under a lock or in a signal handler.
+void stack_prepare(void);
+
+// The calling thread's stack, from the frame that resumes at `first` outwards. Never NULL.
+const struct stack *stack_capture(uintptr_t first);
+
+// The same from a signal handler, where `instruction` is the one that was interrupted.
+const struct stack *stack_capture_interrupted(uintptr_t instruction);

@@ -1,0 +1,220 @@
+#include "base/x86.h"
+
+#include "base/host_memory.h"
+
+// What an opcode does with its operands.
+enum {
+    HAS_MODRM = 1 << 0,
+    READS_REG = 1 << 1,
+    WRITES_REG = 1 << 2,
+    READS_RM = 1 << 3,
+    WRITES_RM = 1 << 4,
+    READS_RAX = 1 << 5,
+    WRITES_RAX = 1 << 6,
+    IMMEDIATE_BYTE = 1 << 7,
+    IMMEDIATE_WORD = 1 << 8,
+    IMMEDIATE_FULL = 1 << 9, // As wide as the operand, even 8 bytes.
+    PLAIN = 1 << 10,
+    UNKNOWN = 0,
+
+    STORE = HAS_MODRM | READS_REG | WRITES_RM,
+    LOAD = HAS_MODRM | WRITES_REG | READS_RM,
+    COMBINE = HAS_MODRM | READS_REG | READS_RM,
+    UNARY = HAS_MODRM | READS_RM,
+};
+
+enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8 };
+
+struct decoder {
+    const uint8_t *next;
+    unsigned rex;
+    bool narrow; // 16-bit operands.
+    bool scalar_float;
+    struct x86_instruction *instruction;
+};
+
+static unsigned jumps(struct decoder *decoder, enum x86_flow flow, size_t distance_bytes) {
+    struct x86_instruction *instruction = decoder->instruction;
+    instruction->flow = flow;
+    instruction->depends_on_place = true;
+    if (distance_bytes == 1) instruction->distance = (*decoder->next ^ 0x80) - 0x80;
+    if (distance_bytes == 4) memcpy(&instruction->distance, decoder->next, 4);
+    decoder->next += distance_bytes;
+    return PLAIN;
+}
+
+static unsigned two_byte_opcode(struct decoder *decoder, unsigned opcode) {
+    switch (opcode) {
+    case 0x10 ... 0x17: // SSE moves and arithmetic, which leave the integer registers alone.
+    case 0x28 ... 0x29:
+    case 0x2e ... 0x2f:
+    case 0x51 ... 0x6d:
+    case 0x6f:
+    case 0x7f:
+    case 0xd6:
+    case 0xef:
+    case 0x1e ... 0x1f: return HAS_MODRM; // endbr64, nop
+    case 0x2a:
+    case 0x6e: return UNARY;
+    case 0x7e: return decoder->scalar_float ? HAS_MODRM : HAS_MODRM | WRITES_RM;
+    case 0x2c ... 0x2d: return HAS_MODRM | WRITES_REG;
+    case 0x40 ... 0x4f: // cmov, imul
+    case 0xaf: return COMBINE;
+    case 0x80 ... 0x8f: return jumps(decoder, X86_BRANCH, 4);
+    case 0x90 ... 0x9f: return HAS_MODRM | WRITES_RM; // setcc
+    case 0xb6 ... 0xb7:
+    case 0xbe ... 0xbf: return LOAD;
+    default: return UNKNOWN;
+    }
+}
+
+static unsigned arithmetic_opcode(const struct decoder *decoder, unsigned opcode) {
+    bool exclusive_or_subtract = (opcode & 0xf8) == 0x30 || (opcode & 0xf8) == 0x28;
+    bool eax_with_itself = *decoder->next == 0xc0 && !(decoder->rex & (REX_R | REX_B));
+    switch (opcode & 7) {
+    case 0 ... 3: return exclusive_or_subtract && eax_with_itself ? HAS_MODRM | WRITES_RAX : COMBINE;
+    case 4: return READS_RAX | IMMEDIATE_BYTE;
+    case 5: return READS_RAX | IMMEDIATE_WORD;
+    default: return UNKNOWN;
+    }
+}
+
+static unsigned group_five_opcode(struct decoder *decoder) {
+    unsigned operation = (*decoder->next >> 3) & 7;
+    if (operation == 2) return jumps(decoder, X86_CALL, 0) | UNARY;
+    return operation < 2 || operation == 6 ? UNARY : UNKNOWN; // inc, dec, push
+}
+
+static unsigned one_byte_opcode(struct decoder *decoder, unsigned opcode) {
+    bool names_rax = (opcode & 7) == 0 && !(decoder->rex & REX_B);
+    switch (opcode) {
+    case 0x0f: return two_byte_opcode(decoder, *decoder->next++);
+    case 0x00 ... 0x0e:
+    case 0x10 ... 0x3f: return arithmetic_opcode(decoder, opcode);
+    case 0x50 ... 0x57: return names_rax ? READS_RAX : PLAIN;  // push
+    case 0x58 ... 0x5f: return names_rax ? WRITES_RAX : PLAIN; // pop
+    case 0x68: return IMMEDIATE_WORD;
+    case 0x6a: return IMMEDIATE_BYTE;
+    case 0x69: return LOAD | IMMEDIATE_WORD;
+    case 0x6b: return LOAD | IMMEDIATE_BYTE;
+    case 0x70 ... 0x7f: return jumps(decoder, X86_BRANCH, 1);
+    case 0x80:
+    case 0x83:
+    case 0xc0 ... 0xc1: return UNARY | IMMEDIATE_BYTE;
+    case 0x81: return UNARY | IMMEDIATE_WORD;
+    case 0x84 ... 0x85: return COMBINE; // test
+    case 0x88 ... 0x89: return STORE;
+    case 0x63:
+    case 0x8a ... 0x8b:
+    case 0x8d: return LOAD;
+    case 0x90: return decoder->rex & REX_B ? UNKNOWN : PLAIN;
+    case 0x98 ... 0x99: return READS_RAX;
+    case 0xb0 ... 0xb7: return (names_rax ? WRITES_RAX : 0) | IMMEDIATE_BYTE;
+    case 0xb8 ... 0xbf: return (names_rax ? WRITES_RAX : 0) | IMMEDIATE_FULL;
+    case 0xc3: return jumps(decoder, X86_RETURN, 0);
+    case 0xc6: return HAS_MODRM | WRITES_RM | IMMEDIATE_BYTE;
+    case 0xc7: return HAS_MODRM | WRITES_RM | IMMEDIATE_WORD;
+    case 0xc9: return PLAIN; // leave
+    case 0xd0 ... 0xd3: return UNARY;
+    case 0xe8: return jumps(decoder, X86_CALL, 4);
+    case 0xe9: return jumps(decoder, X86_JUMP, 4);
+    case 0xeb: return jumps(decoder, X86_JUMP, 1);
+    case 0xff: return group_five_opcode(decoder);
+    default: return UNKNOWN;
+    }
+}
+
+// Steps over a memory operand. Returns READS_RAX if its address uses rax.
+static unsigned memory_operand(struct decoder *decoder, unsigned mode, unsigned base) {
+    bool uses_rax = false;
+    bool has_index = base == 4;
+    if (has_index) {
+        unsigned scaled = *decoder->next++;
+        uses_rax = ((scaled >> 3) & 7) == 0 && !(decoder->rex & REX_X);
+        base = scaled & 7;
+    }
+    bool absolute = mode == 0 && base == 5;
+    if (absolute && !has_index) decoder->instruction->depends_on_place = true;
+    decoder->next += absolute || mode == 2 ? 4 : mode;
+    return uses_rax || (base == 0 && !(decoder->rex & REX_B)) ? READS_RAX : 0;
+}
+
+// Steps over the ModRM operands. Returns what they do to rax.
+static unsigned modrm_operands(struct decoder *decoder, unsigned traits) {
+    unsigned modrm = *decoder->next++;
+    unsigned mode = modrm >> 6;
+    unsigned effects = mode == 3 ? 0 : memory_operand(decoder, mode, modrm & 7);
+    if (((modrm >> 3) & 7) == 0 && !(decoder->rex & REX_R))
+        effects |= (traits & READS_REG ? READS_RAX : 0) | (traits & WRITES_REG ? WRITES_RAX : 0);
+    if (mode == 3 && (modrm & 7) == 0 && !(decoder->rex & REX_B))
+        effects |= (traits & READS_RM ? READS_RAX : 0) | (traits & WRITES_RM ? WRITES_RAX : 0);
+    return effects;
+}
+
+static size_t immediate_length(const struct decoder *decoder, unsigned traits) {
+    if ((traits & IMMEDIATE_FULL) && (decoder->rex & REX_W)) return 8;
+    if (traits & (IMMEDIATE_WORD | IMMEDIATE_FULL)) return decoder->narrow && !(decoder->rex & REX_W) ? 2 : 4;
+    return traits & IMMEDIATE_BYTE ? 1 : 0;
+}
+
+bool x86_decode(const uint8_t *code, struct x86_instruction *instruction) {
+    *instruction = (struct x86_instruction){0};
+    struct decoder decoder = {.next = code, .instruction = instruction};
+    for (; decoder.next < code + 3 && memchr("\x66\xf2\xf3\x2e\x64", *decoder.next, 5); decoder.next++) {
+        decoder.narrow |= *decoder.next == 0x66;
+        decoder.scalar_float |= *decoder.next == 0xf3;
+    }
+    if ((*decoder.next & 0xf0) == 0x40) decoder.rex = *decoder.next++;
+
+    bool padding = decoder.next[0] == 0x0f && decoder.next[1] == 0x1f; // Names rax, but reads nothing.
+    unsigned traits = one_byte_opcode(&decoder, *decoder.next++);
+    if (traits == UNKNOWN) return false;
+    if (traits & HAS_MODRM) traits |= modrm_operands(&decoder, traits);
+    instruction->length = (size_t)(decoder.next - code) + immediate_length(&decoder, traits);
+    instruction->reads_result = !padding && (traits & READS_RAX);
+    instruction->overwrites_result = (traits & WRITES_RAX) || instruction->flow == X86_CALL;
+    return true;
+}
+
+size_t x86_movable_prologue(const uint8_t *function) {
+    size_t length = 0;
+    while (length < X86_JUMP_LENGTH) {
+        struct x86_instruction instruction;
+        if (!x86_decode(function + length, &instruction) || instruction.depends_on_place) return 0;
+        length += instruction.length;
+    }
+    return length;
+}
+
+struct path {
+    uintptr_t address;
+    size_t frame;
+};
+
+enum result_use x86_result_use(const uintptr_t *frames, size_t depth) {
+    if (depth == 0) return RESULT_UNKNOWN;
+    struct path paths[16] = {{frames[0], 0}};
+    size_t open = 1;
+    bool lost_a_path = false;
+    for (int budget = 256; open > 0 && budget > 0; budget--) {
+        struct path path = paths[--open];
+        uint8_t code[X86_LONGEST_INSTRUCTION];
+        struct x86_instruction step;
+        if (!host_read(code, path.address, sizeof code) || !x86_decode(code, &step)) {
+            lost_a_path = true;
+            continue;
+        }
+        if (step.reads_result) return RESULT_READ;
+        if (step.overwrites_result) continue;
+        if (open + 2 > COUNT_OF(paths) || (step.flow == X86_RETURN && path.frame + 1 == depth)) {
+            lost_a_path = true;
+            continue;
+        }
+        uintptr_t next = path.address + step.length;
+        if (step.flow == X86_RETURN) paths[open++] = (struct path){frames[path.frame + 1], path.frame + 1};
+        if (step.flow == X86_JUMP || step.flow == X86_BRANCH)
+            paths[open++] = (struct path){next + (uintptr_t)(intptr_t)step.distance, path.frame};
+        if (step.flow == X86_NEXT || step.flow == X86_BRANCH) paths[open++] = (struct path){next, path.frame};
+    }
+    return lost_a_path || open > 0 ? RESULT_UNKNOWN : RESULT_IGNORED;
+}

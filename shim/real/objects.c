@@ -1,0 +1,165 @@
+#include "real/objects.h"
+
+#include "base/arena.h"
+#include "real/driver.h"
+#include "real/loader.h"
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+
+// Newest first, so that a record hides those of unloaded objects at the same addresses.
+static struct object *_Atomic objects;
+static struct runtime_copy *_Atomic naming_copy;
+
+// Every cudart imports dlvsym(), and few other objects do. This spares us their symbol tables.
+static bool imports_like_runtime(const struct dl_phdr_info *info, const ElfW(Phdr) * dynamic) {
+    uintptr_t strings = 0;
+    size_t size = 0;
+    for (const ElfW(Dyn) *entry = (void *)(info->dlpi_addr + dynamic->p_vaddr); entry->d_tag; entry++) {
+        if (entry->d_tag == DT_STRTAB) strings = entry->d_un.d_ptr;
+        if (entry->d_tag == DT_STRSZ) size = entry->d_un.d_val;
+    }
+    if (strings < info->dlpi_addr) strings += info->dlpi_addr;
+    return size && memmem((void *)strings, size, "dlvsym", sizeof "dlvsym");
+}
+
+static bool is_nvidia_library(const char *path) {
+    static const char *const prefixes[] = {
+        "libcuda.",    "libcudart",   "libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver",
+        "libcusparse", "libcutensor", "libcufile", "libcupti", "libnccl",  "libnpp",    "libnv"};
+    FOR_EACH_ITEM (prefix, prefixes) {
+        if (starts_with(base_name(path), *prefix)) return true;
+    }
+    return false;
+}
+
+struct search {
+    uintptr_t address;
+    struct object found;
+};
+
+static int describe_if_holds(struct dl_phdr_info *info, size_t size, void *state) {
+    (void)size;
+    struct search *search = state;
+    uintptr_t low = UINTPTR_MAX;
+    uintptr_t high = 0;
+    const ElfW(Phdr) *dynamic = NULL;
+    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
+         segment++) {
+        if (segment->p_type == PT_DYNAMIC) dynamic = segment;
+        if (segment->p_type != PT_LOAD) continue;
+        low = smaller(low, info->dlpi_addr + segment->p_vaddr);
+        high = larger(high, info->dlpi_addr + segment->p_vaddr + segment->p_memsz);
+    }
+    if (search->address < low || search->address >= high) return 0;
+    search->found = (struct object){.range = {low, high - low},
+                                    .bias = info->dlpi_addr,
+                                    .path = info->dlpi_name,
+                                    .holds_runtime = dynamic && imports_like_runtime(info, dynamic),
+                                    .from_nvidia = is_nvidia_library(info->dlpi_name)};
+    return 1;
+}
+
+static struct object *remember(const struct object *found) {
+    size_t path_bytes = strlen(found->path) + 1;
+    struct object *object = arena_take(sizeof *object + path_bytes);
+    if (!object) return NULL;
+    *object = *found;
+    object->path = memcpy(object + 1, found->path, path_bytes);
+    object->next = objects;
+    while (!atomic_compare_exchange_weak(&objects, &object->next, object)) continue;
+    return object;
+}
+
+static struct object *known_object(struct range range) {
+    struct object *object = objects;
+    while (object && !ranges_overlap(object->range, range)) object = object->next;
+    return object;
+}
+
+struct object *object_at(uintptr_t address) {
+    struct object *object = known_object(range_at(address));
+    struct search search = {.address = address};
+    return object || !dl_iterate_phdr(describe_if_holds, &search) ? object : remember(&search.found);
+}
+
+struct object *object_loaded(uintptr_t address) {
+    struct search search = {.address = address};
+    if (!dl_iterate_phdr(describe_if_holds, &search)) return NULL;
+    // The program cannot be unloaded, so a record of it is never stale.
+    const struct object *known = known_object(search.found.range);
+    if (known && !*known->path) return NULL;
+    if (search.found.holds_runtime) return remember(&search.found);
+    if (known) remember(&search.found);
+    return NULL;
+}
+
+// A name that every cudart has and that we do not export.
+#define RUNTIME_LANDMARK "cudaGetErrorName"
+
+static struct runtime_copy *new_shared_copy(void *handle) {
+    struct runtime_copy *copy = arena_take(sizeof *copy);
+    if (!copy) return NULL;
+    copy->handle = handle;
+    copy->error_name = (const char *(*)(int))find_symbol(handle, RUNTIME_LANDMARK);
+    copy->error_string = (const char *(*)(int))find_symbol(handle, "cudaGetErrorString");
+    return copy;
+}
+
+// The cudart among an object's own dependencies, which finds one that was loaded with RTLD_LOCAL.
+static void *landmark_among_dependencies(const struct object *caller) {
+    void *handle = caller && *caller->path ? find_loaded(caller->path) : NULL;
+    if (!handle) return NULL;
+    void *landmark = find_symbol(handle, RUNTIME_LANDMARK);
+    dlclose(handle);
+    return landmark;
+}
+
+static int take_runtime_path(struct dl_phdr_info *info, size_t size, void *path) {
+    (void)size;
+    *(const char **)path = info->dlpi_name;
+    return starts_with(base_name(info->dlpi_name), "libcudart");
+}
+
+static struct runtime_copy *find_shared_runtime(const struct object *caller) {
+    void *global = find_symbol(RTLD_NEXT, RUNTIME_LANDMARK);
+    void *own = landmark_among_dependencies(caller);
+    // Going by RTLD_NEXT keeps other preloaded libraries in the chain.
+    if (global && (!own || own == global)) return new_shared_copy(RTLD_NEXT);
+
+    const struct object *library = own ? object_at((uintptr_t)own) : NULL;
+    const char *path = library ? library->path : NULL;
+    // After a tail call the return address is that of a stranger, and any copy is our best guess.
+    if (!path && !dl_iterate_phdr(take_runtime_path, &path)) return NULL;
+    void *handle = find_loaded(path);
+    return handle ? new_shared_copy(handle) : NULL;
+}
+
+struct runtime_copy *runtime_for_caller(uintptr_t address) {
+    static struct object generated_code;
+    struct object *caller = object_at(address);
+    struct object *cache = caller ? caller : &generated_code;
+    if (!cache->shared_runtime) cache->shared_runtime = find_shared_runtime(caller);
+    return cache->shared_runtime;
+}
+
+void *runtime_entry(struct runtime_copy *copy, enum call_id id, const char *symbol) {
+    if (!copy->entries[id] && copy->handle) copy->entries[id] = find_symbol(copy->handle, symbol);
+    return copy->entries[id];
+}
+
+void runtime_seen(struct runtime_copy *copy) {
+    if (copy->error_name && copy->error_string) naming_copy = copy;
+}
+
+const char *status_name(enum layer layer, int status) {
+    const char *name = NULL;
+    if (layer == LAYER_RUNTIME && naming_copy) return naming_copy->error_name(status);
+    return driver.cuGetErrorName((CUresult)status, &name) == CUDA_SUCCESS ? name : "an unknown error";
+}
+
+const char *status_meaning(enum layer layer, int status) {
+    const char *meaning = NULL;
+    if (layer == LAYER_RUNTIME && naming_copy) return naming_copy->error_string(status);
+    return driver.cuGetErrorString((CUresult)status, &meaning) == CUDA_SUCCESS ? meaning : "no description";
+}

@@ -1,0 +1,44 @@
+// The loaded objects (the program and its libraries) that make CUDA calls, and which copy of
+// cudart each of them uses. One process can hold several, static and shared, of different versions.
+#pragma once
+
+#include "api/call.h"
+
+#include <link.h>
+
+struct runtime_copy {
+    void *handle; // For dlsym(), or NULL for a static copy, whose entries are set when it is patched.
+    void *_Atomic entries[CALL_COUNT];
+    const char *(*error_name)(int status);
+    const char *(*error_string)(int status);
+};
+
+struct object {
+    struct range range;
+    uintptr_t bias;
+    const char *path;    // "" for the program itself.
+    bool holds_runtime;  // It has a copy of cudart inside.
+    bool runtime_hooked; // The calls into that copy reach our wrappers.
+    bool from_nvidia;
+    struct runtime_copy *_Atomic shared_runtime;
+    struct object *next;
+};
+
+// The object whose code holds `address`, or NULL. Records live for ever. Thread-safe.
+struct object *object_at(uintptr_t address);
+
+// Reads the object at `address` anew, because it has just been loaded. NULL unless it holds cudart.
+struct object *object_loaded(uintptr_t address);
+
+// The shared cudart that the code at `address` would call without us, or NULL.
+struct runtime_copy *runtime_for_caller(uintptr_t address);
+
+// The real entry point in `copy`, or NULL.
+void *runtime_entry(struct runtime_copy *copy, enum call_id id, const char *symbol);
+
+// "cudaErrorInvalidValue" or "CUDA_ERROR_INVALID_VALUE", and the sentence that CUDA has for it.
+const char *status_name(enum layer layer, int status);
+const char *status_meaning(enum layer layer, int status);
+
+// Lets status_name() use this copy's names.
+void runtime_seen(struct runtime_copy *copy);
