@@ -1,0 +1,193 @@
+#include "launcher/frames.h"
+
+#include "base/range_map.h"
+#include "launcher/source.h"
+#include "state/signature.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+#include <libiberty/demangle.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct resolved {
+    struct range address;
+    struct frame innermost;
+};
+
+static pid_t process;
+static Dwfl *modules;
+static struct range_map cache;
+
+void frames_attach(pid_t program) {
+    static const Dwfl_Callbacks callbacks = {dwfl_linux_proc_find_elf, dwfl_standard_find_debuginfo, NULL,
+                                             NULL};
+    process = program;
+    modules = dwfl_begin(&callbacks);
+}
+
+static Dwfl_Module *module_at(uintptr_t address) {
+    Dwfl_Module *module = modules ? dwfl_addrmodule(modules, address) : NULL;
+    Dwarf_Addr start = 0;
+    Dwarf_Addr end = 0;
+    if (module) dwfl_module_info(module, NULL, &start, &end, NULL, NULL, NULL, NULL);
+    if (!modules || (address >= start && address < end)) return module;
+    // It may have been loaded since we last looked.
+    dwfl_report_begin(modules);
+    dwfl_linux_proc_report(modules, process);
+    dwfl_report_end(modules, NULL, NULL);
+    return dwfl_addrmodule(modules, address);
+}
+
+char *readable_name(const char *symbol) {
+    char *demangled = cplus_demangle_v3(symbol, DMGL_PARAMS);
+    char *clone = demangled ? strstr(demangled, " [clone") : NULL;
+    if (clone) *clone = '\0';
+    char *qualifier = demangled ? strrchr(demangled, ')') : NULL;
+    if (qualifier && starts_with(qualifier, ") const")) qualifier[1] = '\0';
+    TEXT(name, 256);
+    signature_add_name(&name, demangled ? demangled : symbol);
+    free(demangled);
+    return strdup(name.data);
+}
+
+static char *copy_or_null(const char *text) { return text ? strdup(text) : NULL; }
+
+static char *function_of(Dwarf_Die *scope) {
+    Dwarf_Attribute attribute;
+    const char *name = dwarf_formstring(dwarf_attr_integrate(scope, DW_AT_linkage_name, &attribute));
+    if (!name) name = dwarf_formstring(dwarf_attr_integrate(scope, DW_AT_name, &attribute));
+    return name ? readable_name(name) : NULL;
+}
+
+static Dwarf_Word number_of(Dwarf_Die *scope, unsigned name) {
+    Dwarf_Attribute attribute;
+    Dwarf_Word number = 0;
+    dwarf_formudata(dwarf_attr(scope, name, &attribute), &number);
+    return number;
+}
+
+static const char *full_path(Dwarf_Die *unit, const char *path) {
+    Dwarf_Attribute attribute;
+    const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+    char *joined = NULL;
+    if (!path || *path == '/' || !folder || asprintf(&joined, "%s/%s", folder, path) < 0)
+        return copy_or_null(path);
+    return joined;
+}
+
+// Gives `frame` the name of the function inlined at `address`, and chains its callers behind it.
+static void add_inlined_callers(struct frame *frame, Dwarf_Die *unit, Dwarf_Addr address) {
+    Dwarf_Die *innermost = NULL;
+    Dwarf_Die *scopes = NULL;
+    Dwarf_Files *files = NULL;
+    int count = dwarf_getscopes(unit, address, &innermost) > 0 ? dwarf_getscopes_die(innermost, &scopes) : 0;
+    dwarf_getsrcfiles(unit, &files, NULL);
+    for (int i = 0; i < count && dwarf_tag(&scopes[i]) != DW_TAG_subprogram; i++) {
+        struct frame *caller =
+            dwarf_tag(&scopes[i]) == DW_TAG_inlined_subroutine ? malloc(sizeof *caller) : NULL;
+        if (!caller) continue;
+        *caller = *frame;
+        caller->path =
+            full_path(unit, dwarf_filesrc(files, number_of(&scopes[i], DW_AT_call_file), NULL, NULL));
+        caller->line = (int)number_of(&scopes[i], DW_AT_call_line);
+        frame->function = function_of(&scopes[i]);
+        frame->inlined_into = caller;
+        frame = caller;
+    }
+    free(innermost);
+    free(scopes);
+}
+
+static bool is_library_module(const char *name) {
+    static const char *const prefixes[] = {"libcu", "libnv", "libnccl", "libc.", "libc-", "libstdc++", "ld-"};
+    FOR_EACH_ITEM (prefix, prefixes) {
+        if (starts_with(name, *prefix)) return true;
+    }
+    return false;
+}
+
+static void resolve(uintptr_t address, struct frame *frame) {
+    *frame = (struct frame){.module = "unknown code", .offset = address, .in_library = true};
+    Dwfl_Module *module = module_at(address);
+    if (!module) return;
+    Dwarf_Addr start;
+    frame->module = strdup(base_name(dwfl_module_info(module, NULL, &start, NULL, NULL, NULL, NULL, NULL)));
+    frame->offset = address - start;
+    frame->in_library = !frame->module || is_library_module(frame->module);
+    if (frame->in_library) return;
+
+    GElf_Off offset;
+    GElf_Sym symbol;
+    const char *name = dwfl_module_addrinfo(module, address, &offset, &symbol, NULL, NULL, NULL);
+    if (name && offset < symbol.st_size) {
+        frame->function = readable_name(name);
+        frame->offset = offset;
+    }
+    Dwarf_Addr bias;
+    Dwarf_Die *unit = dwfl_module_addrdie(module, address, &bias);
+    Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address - bias) : NULL;
+    if (!line || dwarf_lineno(line, &frame->line) != 0) return;
+    frame->path = full_path(unit, dwarf_linesrc(line, NULL, NULL));
+    add_inlined_callers(frame, unit, address - bias);
+}
+
+static const struct frame unknown = {.module = "unknown code"};
+
+static const struct frame *frame_at(uintptr_t address) {
+    struct resolved *resolved = range_map_find(&cache, range_at(address));
+    if (!resolved && (resolved = malloc(sizeof *resolved))) {
+        resolved->address = range_at(address);
+        resolve(address, &resolved->innermost);
+        range_map_insert(&cache, resolved);
+    }
+    return resolved ? &resolved->innermost : &unknown;
+}
+
+static bool is_stub(const struct frame *frame) {
+    return frame->function && strstr(frame->function, "__device_stub_");
+}
+
+// nvcc's launch goes through a host function named like the kernel, which calls a stub whose name
+// holds the kernel's.
+static bool is_kernels_host_twin(const struct frame *frame, const struct frame *stub) {
+    if (!stub || !frame->function) return false;
+    const char *end = frame->function + strcspn(frame->function, "<");
+    const char *name = end;
+    while (name > frame->function && name[-1] != ':') name--;
+    TEXT(counted, 300);
+    text_add(&counted, "%d%.*s", (int)(end - name), (int)(end - name), name);
+    return strstr(stub->function, counted.data);
+}
+
+static bool is_runtime_or_template(const char *function) {
+    static const char *const prefixes[] = {
+        "__cuda", "libcudart_static", "thrust::", "cub::", "cuda::", "std::", "cudart::"};
+    FOR_EACH_ITEM (prefix, prefixes) {
+        if (starts_with(function, *prefix)) return true;
+    }
+    return starts_with(function, "cuda") && function[4] >= 'A' && function[4] <= 'Z';
+}
+
+static bool is_plumbing(const struct frame *frame) {
+    if (frame->in_library || is_stub(frame)) return true;
+    if (frame->path) return source_is_library(frame->path);
+    return frame->function && is_runtime_or_template(frame->function);
+}
+
+const struct frame *frames_users(const char *addresses) {
+    const struct frame *first = NULL;
+    const struct frame *stub = NULL;
+    for (char *next; *addresses; addresses = next + (*next != '\0')) {
+        // A return address belongs to the line after the call.
+        const struct frame *frame = frame_at(strtoull(addresses, &next, 16) - 1);
+        if (!first) first = frame;
+        for (; frame; frame = frame->inlined_into) {
+            bool twin = is_kernels_host_twin(frame, stub);
+            if (twin) stub = NULL;
+            if (is_stub(frame) && !strstr(frame->function, "__wrapper_")) stub = frame;
+            if (!twin && !is_plumbing(frame)) return frame;
+        }
+    }
+    return first ? first : &unknown;
+}

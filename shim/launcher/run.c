@@ -1,0 +1,75 @@
+#include "launcher/run.h"
+
+#include "options/options.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+
+static int complain(int status, const char *what, const char *typed, const char *why) {
+    TEXT(shown, PATH_MAX);
+    text_add_untrusted(&shown, typed, strlen(typed));
+    (void)fprintf(stderr, "cudaguard: %s%s%s%s\n", what, shown.data, *why ? ": " : "", why);
+    return status;
+}
+
+static int show_usage(FILE *stream, int status) {
+    TEXT(help, 8192);
+    options_describe(&help, "--");
+    (void)fprintf(stream,
+                  "usage: cudaguard [--name=value]... [--] program [argument]...\n\n"
+                  "Runs a CUDA program and reports its mistakes. The options, with their defaults:\n%s",
+                  help.data);
+    return status;
+}
+
+static bool find_library(struct text *path) {
+    char folder[PATH_MAX];
+    if (!realpath("/proc/self/exe", folder)) return false;
+    *strrchr(folder, '/') = '\0';
+    static const char *const places[] = {"libcudaguard.so", "../lib/libcudaguard.so"};
+    FOR_EACH_ITEM (place, places) {
+        path->length = 0;
+        text_add(path, "%s/%s", folder, *place);
+        if (access(path->data, R_OK) == 0) return true;
+    }
+    return false;
+}
+
+static int become(char **program, const char *settings) {
+    TEXT(preload, 4 * PATH_MAX);
+    if (!find_library(&preload))
+        return complain(EXIT_CANNOT_RUN, "libcudaguard.so is not beside this program", "", "");
+    if (strpbrk(preload.data, " :"))
+        return complain(EXIT_CANNOT_RUN, "cannot preload ", preload.data,
+                        "LD_PRELOAD allows no space or colon in a path");
+    const char *others = getenv("LD_PRELOAD");
+    if (others && *others) text_add(&preload, ":%s", others);
+    setenv("LD_PRELOAD", preload.data, true);
+    setenv(OPTIONS_VARIABLE, settings, true);
+    execvp(program[0], program);
+    return complain(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN, "cannot run ", program[0],
+                    strerror(errno));
+}
+
+int run_program(char **arguments) {
+    TEXT(settings, OPTIONS_LIMIT + 1); // One more than the parser takes, so that it refuses what was cut.
+    const char *inherited = getenv(OPTIONS_VARIABLE);
+    text_add(&settings, "%s", inherited ? inherited : "");
+    while (*arguments && **arguments == '-') {
+        const char *flag = *arguments++;
+        if (strcmp(flag, "--") == 0) break;
+        if (strcmp(flag, "--version") == 0) return puts("cudaguard " CUDAGUARD_VERSION) < 0;
+        text_add(&settings, "%s%s", settings.length ? "," : "",
+                 strcmp(flag, "-h") == 0 ? "help" : flag + strspn(flag, "-"));
+    }
+    TEXT(problem, 512);
+    enum options_outcome outcome = options_parse(settings.data, &options, &problem);
+    if (outcome == OPTIONS_WANT_HELP) return show_usage(stdout, EXIT_SUCCESS);
+    if (outcome == OPTIONS_WRONG) return complain(EXIT_BAD_OPTIONS, problem.data, "", "");
+    return *arguments ? become(arguments, settings.data) : show_usage(stderr, EXIT_BAD_OPTIONS);
+}

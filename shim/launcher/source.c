@@ -1,0 +1,121 @@
+#include "launcher/source.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { LONGEST_QUOTE = 200, LONGEST_STATEMENT = 4096 };
+#define LARGEST_SOURCE (256 * MIB)
+
+char *source_read(const char *path, int first, int count) {
+    struct stat status;
+    // The path comes from the program, and opening a pipe or a device could wait for ever.
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || (size_t)status.st_size > LARGEST_SOURCE)
+        return NULL;
+    FILE *file = fopen(path, "re");
+    if (!file) return NULL;
+    TEXT(lines, LONGEST_STATEMENT);
+    char *line = NULL;
+    size_t capacity = 0;
+    for (long number = 1; number < (long)first + count && getline(&line, &capacity, file) > 0; number++)
+        if (number >= first) text_add(&lines, "%s", line);
+    free(line);
+    (void)fclose(file);
+    return lines.length ? strdup(lines.data) : NULL;
+}
+
+void source_add_path(struct text *out, const char *path) {
+    char real[PATH_MAX];
+    char here[PATH_MAX];
+    if (realpath(path, real)) path = real;
+    if (getcwd(here, sizeof here) && starts_with(path, here) && path[strlen(here)] == '/')
+        path += strlen(here) + 1;
+    text_add_untrusted(out, path, strlen(path));
+}
+
+void source_add_quote(struct text *out, const char *path, int line) {
+    char *text = source_read(path, line, 1);
+    if (!text) return;
+    size_t length = strcspn(text, "\r\n");
+    size_t shown = smaller(length, LONGEST_QUOTE);
+    for (char *tab = text; (tab = strchr(tab, '\t'));) *tab = ' ';
+    TEXT(number, 16);
+    text_add(&number, "%2d", line);
+    text_add(out, "%*s |\n%s | ", (int)number.length, "", number.data);
+    text_add_untrusted(out, text, shown);
+    text_add(out, "%s\n%*s |\n", shown < length ? "..." : "", (int)number.length, "");
+    free(text);
+}
+
+bool source_is_library(const char *path) {
+    static const char *const parts[] = {
+        "/usr/include/",   "/usr/lib/gcc/",    "/include/c++/",    "/include/crt/",
+        "/include/cccl/",  "/include/cub/",    "/include/cuda/",   "/include/thrust/",
+        "/include/cuda_",  "/include/sm_",     "/include/device_", "/include/cooperative_groups",
+        "-linux/include/", "/bin/../include/", "/tmpxft_",         ".cudafe1.stub.c"};
+    FOR_EACH_ITEM (part, parts) {
+        if (strstr(path, *part)) return true;
+    }
+    return false;
+}
+
+static bool is_name_letter(char letter) { return isalnum((unsigned char)letter) || letter == '_'; }
+
+// Just past the opening bracket of a call that starts at `name`, or NULL.
+static const char *arguments_of(const char *text, const char *name, size_t length) {
+    if (name > text && is_name_letter(name[-1])) return NULL;
+    const char *next = name + length + strspn(name + length, " \t");
+    if (*next == '<') next += strcspn(next, "(\n");
+    return *next == '(' ? next + 1 : NULL;
+}
+
+// Past a comment or a literal that starts here, or else one byte on.
+static const char *skip_token(const char *at) {
+    if (starts_with(at, "//")) return at + strcspn(at, "\n");
+    if (starts_with(at, "/*")) return strstr(at + 2, "*/") ? strstr(at + 2, "*/") + 2 : at + strlen(at);
+    if (*at != '"' && *at != '\'') return at + 1;
+    const char *end = at + 1;
+    while (*end && *end != *at) end += *end == '\\' && end[1] ? 2 : 1;
+    return *end ? end + 1 : end;
+}
+
+static void add_token(struct text *argument, const char *start, const char *end) {
+    bool blank = isspace((unsigned char)*start) || (*start == '/' && end - start > 1);
+    if (!blank)
+        text_add_untrusted(argument, start, (size_t)(end - start));
+    else if (argument->length && argument->data[argument->length - 1] != ' ')
+        text_add(argument, " ");
+}
+
+static uint32_t split_arguments(const char *at, struct source_call *call) {
+    uint32_t count = 0;
+    int depth = 0;
+    struct text argument = text_in(call->arguments[0], sizeof call->arguments[0]);
+    for (const char *next; *at; at = next) {
+        next = skip_token(at);
+        if (depth > 0 || (*at != ',' && *at != ')')) {
+            depth += (strchr("([{", *at) != NULL) - (strchr(")]}", *at) != NULL);
+            add_token(&argument, at, next);
+            continue;
+        }
+        if (argument.length && argument.data[argument.length - 1] == ' ')
+            argument.data[argument.length - 1] = '\0';
+        if (++count == COUNT_OF(call->arguments) || *at == ')') return count;
+        argument = text_in(call->arguments[count], sizeof call->arguments[count]);
+    }
+    return 0;
+}
+
+void source_split_call(const char *text, const char *callee, struct source_call *call) {
+    const char *arguments = NULL;
+    call->count = 0;
+    for (const char *at = text; *at && *at != '\n'; at = skip_token(at)) {
+        const char *found = starts_with(at, callee) ? arguments_of(text, at, strlen(callee)) : NULL;
+        if (found && arguments) return;
+        if (found) arguments = found;
+    }
+    if (arguments) call->count = split_arguments(arguments, call);
+}

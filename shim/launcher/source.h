@@ -1,0 +1,22 @@
+// The program's source files: quoting a line, and reading a call's arguments as they were typed.
+#pragma once
+
+#include "report/wire.h"
+
+enum { SOURCE_STATEMENT_LINES = 8 };
+
+// Up to `count` lines from `first` on, or NULL. The caller frees them.
+char *source_read(const char *path, int first, int count);
+
+// The path from the current folder if the file is under it, or else in full.
+void source_add_path(struct text *out, const char *path);
+
+// Adds nothing if the file cannot be read.
+void source_add_quote(struct text *out, const char *path, int line);
+
+// True for the toolkit's and the system's headers, and for nvcc's generated files.
+bool source_is_library(const char *path);
+
+// Finds the one call to `callee` that starts on the first line of `text`, and splits its arguments.
+// Leaves `call->count` at 0 if there is none, or more than one.
+void source_split_call(const char *text, const char *callee, struct source_call *call);

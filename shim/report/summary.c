@@ -1,0 +1,59 @@
+#include "report/summary.h"
+
+#include "base/lock.h"
+#include "report/finding.h"
+
+#include <stdatomic.h>
+
+static _Atomic uint64_t tallies[TALLY_COUNT];
+static char caveats[24][1024];
+static size_t caveat_count;
+static size_t caveats_left_out;
+
+uint64_t summary_count(enum tally tally) { return ++tallies[tally]; }
+
+uint64_t summary_counted(enum tally tally) { return tallies[tally]; }
+
+void summary_caveat(const char *format, ...) {
+    TEXT(caveat, sizeof caveats[0]);
+    va_list arguments;
+    va_start(arguments, format);
+    text_add_list(&caveat, format, arguments);
+    va_end(arguments);
+
+    HOLD(LOCK_REPORT);
+    for (size_t i = 0; i < caveat_count; i++)
+        if (strcmp(caveats[i], caveat.data) == 0) return;
+    if (caveat_count < COUNT_OF(caveats))
+        memcpy(caveats[caveat_count++], caveat.data, caveat.length + 1);
+    else
+        caveats_left_out++;
+}
+
+void summary_print(void) {
+    findings_print_repeats();
+    HOLD(LOCK_REPORT);
+    for (size_t i = 0; i < caveat_count; i++) output_log("%s", caveats[i]);
+    if (caveats_left_out) output_log("and %zu more such lines", caveats_left_out);
+
+    size_t errors = findings_counted(SEVERITY_ERROR);
+    size_t warnings = findings_counted(SEVERITY_WARNING);
+    size_t launches = tallies[TALLY_LAUNCHES];
+    size_t allocations = tallies[TALLY_ALLOCATIONS];
+    size_t consequences = tallies[TALLY_CONSEQUENCES];
+    TEXT(line, 256);
+    text_add(&line, "%zu error%s, %zu warning%s; %zu launch%s, %zu allocation%s", errors, plural(errors, "s"),
+             warnings, plural(warnings, "s"), launches, plural(launches, "es"), allocations,
+             plural(allocations, "s"));
+    if (consequences && errors + warnings)
+        text_add(&line, "; %zu later call%s failed because of %s", consequences, plural(consequences, "s"),
+                 errors + warnings == 1 ? "this" : "these");
+    output_line("%s", line.data);
+}
+
+void summary_forget(void) {
+    FOR_EACH_ITEM (tally, tallies) {
+        *tally = 0;
+    }
+    caveat_count = caveats_left_out = 0;
+}

@@ -1,0 +1,16 @@
+// The closing lines: what was found, what was checked, and what could not be.
+#pragma once
+
+#include "base/text.h"
+
+enum tally { TALLY_LAUNCHES, TALLY_ALLOCATIONS, TALLY_CONSEQUENCES, TALLY_COUNT };
+
+// Adds one, and returns the new count.
+uint64_t summary_count(enum tally tally);
+uint64_t summary_counted(enum tally tally);
+
+// Adds a line, unless the summary has the same one already.
+void summary_caveat(const char *format, ...) PRINTF_LIKE(1);
+
+void summary_print(void);
+void summary_forget(void);

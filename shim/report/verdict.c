@@ -1,0 +1,157 @@
+#include "report/verdict.h"
+
+#include "base/lock.h"
+#include "options/options.h"
+#include "report/summary.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+// A program that has done this much work for this long without asking is not going to ask.
+enum { PATIENCE_CALLS = 100 };
+#define PATIENCE (2 * SECOND)
+
+enum stage { EMPTY, RECOVERED, READ, UNKNOWN, UNREAD }; // In the order that slots are given up.
+
+static struct held {
+    enum stage stage;
+    held_id id;
+    int status;
+    pthread_t thread;
+    uint64_t since;
+    size_t progress;
+    size_t repeats;
+    struct finding finding;
+} slots[32];
+
+static held_id last_id;
+static atomic_bool any_open; // Some slot is READ or UNREAD.
+
+void (*verdict_halt)(void);
+
+static void release(struct held *held, const char *evidence) {
+    finding_note(&held->finding, "%s", evidence);
+    finding_print(&held->finding);
+    for (size_t i = 0; i < held->repeats; i++)
+        finding_counted_as_repeat(held->finding.rule, held->finding.site);
+    held->stage = EMPTY;
+}
+
+static void release_unread(struct held *held) { release(held, "the program went on without checking"); }
+
+static struct held *oldest_at(enum stage stage) {
+    struct held *oldest = NULL;
+    FOR_EACH_ITEM (held, slots) {
+        if (held->stage == stage && (!oldest || held->id < oldest->id)) oldest = held;
+    }
+    return oldest;
+}
+
+static void release_all_unread(void) {
+    for (struct held *held; (held = oldest_at(UNREAD));) release_unread(held);
+}
+
+static void halt_if_asked(void) {
+    if (options.halt_on_error && findings_counted(SEVERITY_ERROR) && verdict_halt) verdict_halt();
+}
+
+bool report(const struct finding *finding) {
+    bool printed;
+    {
+        HOLD(LOCK_HELD);
+        if (finding->severity == SEVERITY_ERROR) release_all_unread();
+        printed = finding_print(finding);
+    }
+    halt_if_asked();
+    return printed;
+}
+
+static void list_unjudged(struct held *held) {
+    summary_caveat("not judged, as the program may have handled it: %s, at %s", held->finding.title,
+                   PLACE(held->finding.site));
+    held->stage = EMPTY;
+}
+
+static struct held *slot_for(const struct finding *finding, enum stage stage) {
+    FOR_EACH_ITEM (held, slots) {
+        if (held->stage == EMPTY || held->finding.rule != finding->rule ||
+            held->finding.site != finding->site)
+            continue;
+        held->repeats = held->stage == UNREAD && stage == UNREAD ? held->repeats + 1 : 0;
+        return held;
+    }
+    struct held *held = NULL;
+    for (enum stage given_up = EMPTY; !held; given_up++) held = oldest_at(given_up);
+    if (held->stage == UNKNOWN) list_unjudged(held);
+    if (held->stage == UNREAD) release_unread(held);
+    held->repeats = 0;
+    return held;
+}
+
+held_id verdict_hold(const struct finding *finding, int status, enum attention attention) {
+    static const enum stage stages[] = {
+        [ATTENTION_NONE] = UNREAD, [ATTENTION_UNKNOWN] = UNKNOWN, [ATTENTION_PAID] = READ};
+    HOLD(LOCK_HELD);
+    struct held *held = slot_for(finding, stages[attention]);
+    if (held->repeats == 0)
+        *held = (struct held){stages[attention], ++last_id,   status,
+                              pthread_self(),    clock_now(), .finding = *finding};
+    any_open = true;
+    return held->id;
+}
+
+void verdict_error_read(int status) {
+    HOLD(LOCK_HELD);
+    FOR_EACH_ITEM (held, slots) {
+        // The last error outlives a recovery, and a later check can still trip over it.
+        bool concerned = held->stage == RECOVERED ? held->status == status : held->stage != EMPTY;
+        if (!concerned || !pthread_equal(held->thread, pthread_self())) continue;
+        held->stage = READ;
+        held->since = clock_now();
+        any_open = true;
+    }
+}
+
+void verdict_progress(void) {
+    if (!any_open) return;
+    {
+        HOLD(LOCK_HELD);
+        FOR_EACH_ITEM (held, slots) {
+            if (held->stage == READ) held->stage = RECOVERED;
+            if (held->stage == UNREAD && ++held->progress >= PATIENCE_CALLS &&
+                clock_now() - held->since > PATIENCE)
+                release_unread(held);
+        }
+        any_open = oldest_at(UNREAD) != NULL;
+    }
+    halt_if_asked();
+}
+
+void verdict_went_on(held_id id, const char *evidence) {
+    {
+        HOLD(LOCK_HELD);
+        FOR_EACH_ITEM (held, slots) {
+            if (held->stage != EMPTY && held->id == id) release(held, evidence);
+        }
+    }
+    halt_if_asked();
+}
+
+void verdict_finish(bool program_failed) {
+    HOLD(LOCK_HELD);
+    release_all_unread();
+    struct held *last_read = NULL;
+    FOR_EACH_ITEM (held, slots) {
+        if (held->stage == READ && (!last_read || held->id > last_read->id)) last_read = held;
+    }
+    if (program_failed && last_read && clock_now() - last_read->since < PATIENCE)
+        release(last_read, "the program read this error, and then ended with a failure");
+    for (struct held *held; (held = oldest_at(UNKNOWN));) list_unjudged(held);
+}
+
+void verdict_forget(void) {
+    if (last_id == 0) return; // Leaves the slots' pages untouched in a process without failures.
+    FOR_EACH_ITEM (held, slots) {
+        held->stage = EMPTY;
+    }
+}

@@ -1,0 +1,36 @@
+// Decides when a finding is printed. A certain one goes out at once, after its likely causes.
+// A failed call is held, because a correct program may provoke a failure and handle it.
+#pragma once
+
+#include "report/finding.h"
+
+// True if it was printed, and not just counted.
+bool report(const struct finding *finding);
+
+enum attention {
+    ATTENTION_NONE,    // The result was thrown away. cudaGetLastError() may still fetch it.
+    ATTENTION_UNKNOWN, // We cannot see what the program does with the result.
+    ATTENTION_PAID,    // The program looked at the result.
+};
+
+// Names a held finding. Never 0.
+typedef uint64_t held_id;
+
+held_id verdict_hold(const struct finding *finding, int status, enum attention attention);
+
+// cudaGetLastError() or cudaPeekAtLastError() has given this thread `status`.
+void verdict_error_read(int status);
+
+// The program has done some GPU work successfully.
+void verdict_progress(void);
+
+// The program is relying on what the failed call should have done, as `evidence` says.
+void verdict_went_on(held_id id, const char *evidence);
+
+// Prints what was never read, and what made the program fail. Lists what could not be judged.
+void verdict_finish(bool program_failed);
+
+void verdict_forget(void);
+
+// Prints the summary and ends the process. halt_on_error uses it.
+extern void (*verdict_halt)(void);

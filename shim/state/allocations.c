@@ -1,0 +1,198 @@
+#include "state/allocations.h"
+
+#include "base/arena.h"
+#include "base/lock.h"
+
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+enum { FREED_HISTORY = 16384 };
+
+struct record {
+    struct allocation allocation;
+    TAILQ_ENTRY(record) in_history;
+};
+
+static struct range_map records;
+static struct recycler recycler = {.record_size = sizeof(struct record)};
+static TAILQ_HEAD(, record) history = TAILQ_HEAD_INITIALIZER(history);
+static size_t history_length;
+static _Atomic uint64_t free_count;
+static _Atomic uintptr_t lowest = UINTPTR_MAX, highest;
+
+static struct out_slot slots[256];
+static size_t slots_noted;
+
+static void count_live(const struct allocation *allocation, int change) {
+    ((struct stack *)allocation->allocated_at)->live_blocks += (size_t)change;
+}
+
+static void leave_history(struct record *record) {
+    TAILQ_REMOVE(&history, record, in_history);
+    history_length--;
+}
+
+static void drop(struct record *record) {
+    if (record->allocation.freed_at)
+        leave_history(record);
+    else
+        count_live(&record->allocation, -1);
+    range_map_remove(&records, record);
+    recycler_give(&recycler, record);
+}
+
+static void drop_overlapping(struct range range) {
+    for (struct record *record; (record = range_map_find(&records, range));) drop(record);
+}
+
+void allocations_add(const struct allocation *allocation) {
+    HOLD(LOCK_ALLOCATIONS);
+    drop_overlapping(allocation->range);
+    while (history_length > FREED_HISTORY) drop(TAILQ_FIRST(&history));
+    struct record *record = recycler_take(&recycler);
+    if (!record) return;
+    record->allocation = *allocation;
+    if (!range_map_insert(&records, record)) {
+        recycler_give(&recycler, record);
+        return;
+    }
+    count_live(allocation, 1);
+    lowest = smaller(lowest, allocation->range.start);
+    highest = larger(highest, range_end(allocation->range));
+}
+
+bool allocations_may_hold(uintptr_t address) { return address >= lowest && address <= highest; }
+
+static struct allocation *holding(uintptr_t address) { return range_map_find(&records, range_at(address)); }
+
+bool allocations_find(uintptr_t address, struct allocation *found) {
+    if (!allocations_may_hold(address)) return false;
+    HOLD(LOCK_ALLOCATIONS);
+    const struct allocation *allocation = holding(address);
+    if (allocation) *found = *allocation;
+    return allocation != NULL;
+}
+
+bool allocations_find_for_kernel(uintptr_t address, struct allocation *found) {
+    if (!allocations_may_hold(address)) return false;
+    HOLD(LOCK_ALLOCATIONS);
+    const struct allocation *allocation = holding(address);
+    if (!allocation || allocation->freed_at) {
+        const struct allocation *before = holding(address - 1);
+        if (before && !before->freed_at) allocation = before;
+    }
+    if (allocation) *found = *allocation;
+    return allocation != NULL;
+}
+
+static void mark_freed(struct record *record, const struct stack *at) {
+    record->allocation.freed_at = at;
+    TAILQ_INSERT_TAIL(&history, record, in_history);
+    history_length++;
+    free_count++;
+    count_live(&record->allocation, -1);
+}
+
+bool allocations_set_freed(uintptr_t start, const struct stack *at) {
+    HOLD(LOCK_ALLOCATIONS);
+    struct record *record = range_map_find(&records, range_at(start));
+    if (!record || record->allocation.range.start != start || !record->allocation.freed_at == !at)
+        return false;
+    if (at) {
+        mark_freed(record, at);
+    } else {
+        leave_history(record);
+        record->allocation.freed_at = NULL;
+        count_live(&record->allocation, 1);
+    }
+    return true;
+}
+
+struct reset {
+    const struct context *context;
+    const struct stack *at;
+};
+
+static void free_if_reset(void *entry, void *state) {
+    struct record *record = entry;
+    struct allocation *allocation = &record->allocation;
+    const struct reset *reset = state;
+    bool outlives_context = allocation->kind == MEMORY_POOL || allocation->kind == MEMORY_MAPPED;
+    if (allocation->freed_at || allocation->context != reset->context || outlives_context) return;
+    allocation->freed_by_reset = true;
+    mark_freed(record, reset->at);
+}
+
+void allocations_end_context(const struct context *context, const struct stack *at) {
+    HOLD(LOCK_ALLOCATIONS);
+    range_map_visit(&records, free_if_reset, &(struct reset){context, at});
+}
+
+void allocations_forget(struct range range) {
+    HOLD(LOCK_ALLOCATIONS);
+    drop_overlapping(range);
+}
+
+void allocations_forget_freed(uintptr_t address) {
+    HOLD(LOCK_ALLOCATIONS);
+    struct record *record = range_map_find(&records, range_at(address));
+    if (record && record->allocation.freed_at) drop(record);
+}
+
+uint64_t allocations_free_count(void) { return free_count; }
+
+void allocations_update(uintptr_t address, void (*change)(struct allocation *allocation, const void *state),
+                        const void *state) {
+    if (!allocations_may_hold(address)) return;
+    HOLD(LOCK_ALLOCATIONS);
+    struct allocation *allocation = holding(address);
+    if (allocation && !allocation->freed_at) change(allocation, state);
+}
+
+struct visitor {
+    void (*visit)(const struct allocation *allocation, void *state);
+    void *state;
+};
+
+static void visit_if_live(void *record, void *state) {
+    const struct allocation *allocation = record;
+    const struct visitor *visitor = state;
+    if (!allocation->freed_at) visitor->visit(allocation, visitor->state);
+}
+
+void allocations_visit_live(void (*visit)(const struct allocation *allocation, void *state), void *state) {
+    HOLD(LOCK_ALLOCATIONS);
+    range_map_visit(&records, visit_if_live, &(struct visitor){visit, state});
+}
+
+void allocations_note_slot(struct out_slot slot) {
+    HOLD(LOCK_ALLOCATIONS);
+    slots[slots_noted++ % COUNT_OF(slots)] = slot;
+}
+
+bool allocations_find_slot(uintptr_t address, struct out_slot *found) {
+    HOLD(LOCK_ALLOCATIONS);
+    for (size_t age = 1; age <= smaller(slots_noted, COUNT_OF(slots)); age++) {
+        *found = slots[(slots_noted - age) % COUNT_OF(slots)];
+        if (found->address == address) return true;
+    }
+    return false;
+}
+
+bool memory_is_host_visible(enum memory_kind kind) {
+    return kind == MEMORY_MANAGED || kind == MEMORY_PINNED || kind == MEMORY_REGISTERED;
+}
+
+const char *memory_kind_name(enum memory_kind kind) {
+    static const char *const names[] = {
+        [MEMORY_DEVICE] = "device",           [MEMORY_MANAGED] = "managed",
+        [MEMORY_PINNED] = "pinned host",      [MEMORY_POOL] = "stream-ordered",
+        [MEMORY_MAPPED] = "mapped device",    [MEMORY_REGISTERED] = "registered host",
+        [MEMORY_IMPORTED] = "imported device"};
+    return names[kind];
+}
+
+bool memory_is_freed_by(enum memory_kind kind, enum memory_kind by) {
+    if (by == MEMORY_DEVICE && (kind == MEMORY_MANAGED || kind == MEMORY_POOL)) return true;
+    return kind == by || (by == MEMORY_POOL && kind == MEMORY_DEVICE);
+}

@@ -1,0 +1,78 @@
+// Every block of memory that CUDA gave the program, and the recently freed ones. Thread-safe:
+// readers get copies.
+#pragma once
+
+#include "api/call.h"
+#include "state/contexts.h"
+
+// What the program has put into a block, as far as its calls show.
+struct contents {
+    size_t uploaded;                 // Copies and sets have filled this many bytes from the start.
+    const struct stack *uploaded_at; // The last of those, if it was a copy.
+    const struct call_info *uploaded_by;
+    uintptr_t stored_address; // A word of that copy which may be a pointer, or 0.
+    uint64_t missed_launch;   // A held failure of a launch that should have filled the block.
+    uint16_t element_size;    // From a kernel's signature, or 0.
+    bool counted_in_elements; // A kernel was told the number of elements.
+    bool written_otherwise;   // By a kernel, or by a copy that `uploaded` does not describe.
+};
+
+struct allocation {
+    struct range range;
+    uint64_t number;
+    enum memory_kind kind;
+    bool freed_by_reset;
+    bool reserved; // Its addresses are ours, so they mean nothing else while this record lasts.
+    size_t pitch;
+    struct context *context;
+    const struct stack *allocated_at;
+    const struct stack *freed_at; // NULL while it is live.
+    struct contents contents;
+};
+
+// Replaces any records that it overlaps.
+void allocations_add(const struct allocation *allocation);
+
+// The record that holds `address`.
+bool allocations_find(uintptr_t address, struct allocation *found);
+
+// The same, except that one past the end of a live block means that block, not a freed neighbour.
+bool allocations_find_for_kernel(uintptr_t address, struct allocation *found);
+
+// A quick test that lets through every address that any record has held.
+bool allocations_may_hold(uintptr_t address);
+
+// Marks the live block that starts at `start` as freed, or as live again if `at` is NULL.
+bool allocations_set_freed(uintptr_t start, const struct stack *at);
+void allocations_end_context(const struct context *context, const struct stack *at);
+void allocations_forget(struct range range);
+void allocations_forget_freed(uintptr_t address);
+
+// Changes each time that a block is freed.
+uint64_t allocations_free_count(void);
+
+// Runs `change` under the lock, on the live block that holds `address`.
+void allocations_update(uintptr_t address, void (*change)(struct allocation *allocation, const void *state),
+                        const void *state);
+
+// Runs `visit` under the lock, on each live block.
+void allocations_visit_live(void (*visit)(const struct allocation *allocation, void *state), void *state);
+
+// Remembers where recent allocations stored their pointers, to explain a missing &.
+struct out_slot {
+    uintptr_t address;
+    const struct stack *used_at;
+    struct call_name callee;
+};
+void allocations_note_slot(struct out_slot slot);
+bool allocations_find_slot(uintptr_t address, struct out_slot *found);
+
+// True for the kinds that host code can dereference.
+bool memory_is_host_visible(enum memory_kind kind);
+const char *memory_kind_name(enum memory_kind kind);
+
+// True if a call that frees memory of kind `by` also takes `kind`.
+bool memory_is_freed_by(enum memory_kind kind, enum memory_kind by);
+
+// Above every small number and every int, and within a process's address space.
+static inline bool looks_like_address(uint64_t word) { return word >> 32 && !(word >> 47) && word % 4 == 0; }

@@ -1,0 +1,30 @@
+// The CUDA contexts that the program uses. They are met rather than seen being made, because
+// cudart makes its own through private tables.
+#pragma once
+
+#include "api/cuda_types.h"
+#include "base/common.h"
+
+struct equipment;
+
+// A record lives for ever. A primary context that is reset and used again gets a new one.
+struct context {
+    CUcontext handle;
+    unsigned long long id;
+    CUdevice device;
+    _Atomic bool ended;
+    _Atomic int fatal_status; // The error that a kernel's fault left behind, or 0.
+    struct equipment *_Atomic equipment;
+    _Atomic CUdeviceptr anchor; // A tiny block of our own that lasts as long as the context.
+    struct context *next;
+};
+
+// NULL if there is none.
+struct context *context_current(void);
+struct context *context_of_stream(CUstream stream);
+
+// The record of a context that has not ended, or NULL.
+struct context *context_known(CUcontext handle);
+
+// The newest record, which leads to all the others through `next`.
+struct context *contexts_newest(void);

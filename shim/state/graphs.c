@@ -1,0 +1,247 @@
+#include "state/graphs.h"
+
+#include "base/arena.h"
+#include "base/lock.h"
+#include "real/driver.h"
+
+#include <stdlib.h>
+
+struct origin {
+    struct range node;
+    const struct stack *stack;
+};
+
+struct node {
+    CUgraphNode handle; // The program's name for it: that of the child graph, for a node inside one.
+    bool disabled;
+    struct launch *work;
+};
+
+struct graph {
+    struct range key;
+    struct node *nodes;
+    size_t count, capacity;
+    bool anonymous;  // After an update, the handles that the program uses are not those in `nodes`.
+    bool lost_track; // Some node is switched off, and we cannot say which.
+    bool changed;
+    uint64_t frees_at_check;
+    struct launch *whole; // Refers to what all the nodes refer to. Made on demand.
+};
+
+static struct range_map origins;
+static struct range_map graphs;
+
+void graphs_note_origin(CUgraphNode node, const struct stack *stack) {
+    HOLD(LOCK_GRAPHS);
+    struct origin *origin = range_map_find(&origins, range_at((uintptr_t)node));
+    if (!origin && (origin = arena_take(sizeof *origin))) {
+        origin->node = range_at((uintptr_t)node);
+        range_map_insert(&origins, origin);
+    }
+    if (origin) origin->stack = stack;
+}
+
+static struct graph *find(CUgraphExec executable) {
+    return range_map_find(&graphs, range_at((uintptr_t)executable));
+}
+
+static void mark_changed(struct graph *graph) {
+    graph->changed = true;
+    launch_release(graph->whole);
+    graph->whole = NULL;
+}
+
+// Drops the nodes with this handle, or all of them for NULL.
+static void drop_nodes(struct graph *graph, CUgraphNode handle) {
+    size_t kept = 0;
+    for (size_t i = 0; i < graph->count; i++) {
+        if (handle && graph->nodes[i].handle != handle)
+            graph->nodes[kept++] = graph->nodes[i];
+        else
+            launch_release(graph->nodes[i].work);
+    }
+    graph->count = kept;
+    mark_changed(graph);
+}
+
+static void add_node(struct graph *graph, CUgraphNode handle, struct launch *work, const struct stack *at) {
+    if (!work) return;
+    work->stack = at;
+    if (graph->count == graph->capacity) {
+        struct node *grown = reallocarray(graph->nodes, 2 * graph->capacity + 8, sizeof *grown);
+        if (!grown) {
+            launch_release(work);
+            return;
+        }
+        graph->nodes = grown;
+        graph->capacity = 2 * graph->capacity + 8;
+    }
+    graph->nodes[graph->count++] = (struct node){handle, .work = work};
+}
+
+static struct launch *kernel_work(const CUDA_KERNEL_NODE_PARAMS *node) {
+    // The first version of this struct ends before `kern`, but then `func` is set.
+    return launch_of_kernel(&(struct launch_request){node->func ? node->func : (CUfunction)node->kern,
+                                                     {{node->gridDimX, node->gridDimY, node->gridDimZ},
+                                                      {node->blockDimX, node->blockDimY, node->blockDimZ},
+                                                      .shared_bytes = node->sharedMemBytes},
+                                                     .arguments = node->kernelParams,
+                                                     .extra = node->extra});
+}
+
+static struct launch *copy_work(const CUDA_MEMCPY3D *node) {
+    struct transfer transfer = transfer_of_3d(node);
+    return launch_of_transfer(&transfer);
+}
+
+static struct launch *set_work(const CUDA_MEMSET_NODE_PARAMS *node) {
+    struct transfer transfer = transfer_of_set_node(node);
+    return launch_of_transfer(&transfer);
+}
+
+static struct launch *read_work(CUgraphNode node, CUgraphNodeType type) {
+    CUDA_KERNEL_NODE_PARAMS kernel;
+    CUDA_MEMCPY3D copy;
+    CUDA_MEMSET_NODE_PARAMS set;
+    if (type == CU_GRAPH_NODE_TYPE_KERNEL && !driver.cuGraphKernelNodeGetParams_v2(node, &kernel))
+        return kernel_work(&kernel);
+    if (type == CU_GRAPH_NODE_TYPE_MEMCPY && !driver.cuGraphMemcpyNodeGetParams(node, &copy))
+        return copy_work(&copy);
+    if (type == CU_GRAPH_NODE_TYPE_MEMSET && !driver.cuGraphMemsetNodeGetParams(node, &set))
+        return set_work(&set);
+    return NULL;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): child graphs nest only as deep as the driver allowed.
+static void read_nodes(struct graph *graph, CUgraph source, CUgraphNode parent, const struct stack *at) {
+    size_t count = 0;
+    if (driver.cuGraphGetNodes(source, NULL, &count) != CUDA_SUCCESS || count == 0) return;
+    CUgraphNode *nodes = calloc(count, sizeof(CUgraphNode));
+    if (!nodes || driver.cuGraphGetNodes(source, nodes, &count) != CUDA_SUCCESS) count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct origin *origin = parent ? NULL : range_map_find(&origins, range_at((uintptr_t)nodes[i]));
+        CUgraphNode handle = parent ? parent : nodes[i];
+        CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+        CUgraph child;
+        driver.cuGraphNodeGetType(nodes[i], &type);
+        if (type == CU_GRAPH_NODE_TYPE_GRAPH && !driver.cuGraphChildGraphNodeGetGraph(nodes[i], &child))
+            read_nodes(graph, child, handle, at);
+        else
+            add_node(graph, handle, read_work(nodes[i], type), origin ? origin->stack : at);
+    }
+    free(nodes);
+}
+
+void graphs_set(CUgraphExec executable, CUgraph source, const struct stack *at) {
+    HOLD(LOCK_GRAPHS);
+    struct graph *graph = find(executable);
+    if (graph) {
+        graph->anonymous = true;
+    } else {
+        graph = calloc(1, sizeof *graph);
+        if (!graph) return;
+        graph->key = range_at((uintptr_t)executable);
+        if (!range_map_insert(&graphs, graph)) {
+            free(graph);
+            return;
+        }
+    }
+    // A node that was switched off stays off, and we could no longer say which one it is.
+    bool any_disabled = false;
+    for (size_t i = 0; i < graph->count; i++) any_disabled |= graph->nodes[i].disabled;
+    drop_nodes(graph, NULL);
+    if (!any_disabled && !graph->lost_track) read_nodes(graph, source, NULL, at);
+    graph->lost_track |= any_disabled;
+}
+
+static struct launch *changed_work(const struct graph_request *change) {
+    const CUgraphNodeParams *any = change->any;
+    CUgraphNodeType type = any ? any->type : CU_GRAPH_NODE_TYPE_EMPTY;
+    // The structs inside CUgraphNodeParams extend the plain ones.
+    if (type == CU_GRAPH_NODE_TYPE_KERNEL) return kernel_work((const void *)&any->kernel);
+    if (type == CU_GRAPH_NODE_TYPE_MEMCPY) return copy_work(&any->memcpy.copyParams);
+    if (type == CU_GRAPH_NODE_TYPE_MEMSET) return set_work((const void *)&any->memset);
+    if (change->kernel) return kernel_work(change->kernel);
+    if (change->copy) return copy_work(change->copy);
+    return change->set ? set_work(change->set) : NULL;
+}
+
+static bool is_disabled(const struct graph *graph, CUgraphNode handle) {
+    for (size_t i = 0; i < graph->count; i++)
+        if (graph->nodes[i].handle == handle) return graph->nodes[i].disabled;
+    return false;
+}
+
+void graphs_set_node(const struct graph_request *change, const struct stack *at) {
+    HOLD(LOCK_GRAPHS);
+    struct graph *graph = find(change->executable);
+    if (!graph) return;
+    bool disabled = change->enabled ? !*change->enabled : is_disabled(graph, change->node);
+    if (graph->anonymous) {
+        // Better to know nothing than to accuse a node of arguments that it no longer has.
+        graph->lost_track |= disabled;
+        drop_nodes(graph, NULL);
+        return;
+    }
+    if (!change->enabled) {
+        drop_nodes(graph, change->node);
+        if (change->graph) read_nodes(graph, change->graph, change->node, at);
+        add_node(graph, change->node, changed_work(change), at);
+    }
+    for (size_t i = 0; i < graph->count; i++)
+        if (graph->nodes[i].handle == change->node) graph->nodes[i].disabled = disabled;
+    mark_changed(graph);
+}
+
+void graphs_destroy(CUgraphExec executable) {
+    HOLD(LOCK_GRAPHS);
+    struct graph *graph = find(executable);
+    if (!graph) return;
+    drop_nodes(graph, NULL);
+    range_map_remove(&graphs, graph);
+    free(graph->nodes);
+    free(graph);
+}
+
+static struct launch *merge_references(const struct graph *graph) {
+    struct reference merged[MOST_REFERENCES];
+    size_t count = 0;
+    for (const struct node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
+        for (size_t i = 0; !node->disabled && i < node->work->reference_count; i++) {
+            const struct reference *reference = &node->work->references[i];
+            size_t at = 0;
+            while (at < count && merged[at].allocation != reference->allocation) at++;
+            if (at < count) merged[at].read_only &= reference->read_only;
+            if (at == count && count < MOST_REFERENCES) merged[count++] = *reference;
+        }
+    }
+    return launch_of_references("a graph", merged, count);
+}
+
+struct launch *graphs_launch(CUgraphExec executable) {
+    HOLD(LOCK_GRAPHS);
+    struct graph *graph = find(executable);
+    if (graph && !graph->whole) graph->whole = merge_references(graph);
+    const struct launch *whole = graph ? graph->whole : NULL;
+    struct launch *launch =
+        launch_of_references("a graph", whole ? whole->references : NULL, whole ? whole->reference_count : 0);
+    if (launch) launch->graph = executable;
+    return launch;
+}
+
+void graphs_visit(CUgraphExec executable, bool (*visit)(struct launch *node, void *state), void *state) {
+    HOLD(LOCK_GRAPHS);
+    const struct graph *graph = find(executable);
+    for (size_t i = 0; graph && i < graph->count; i++)
+        if (!graph->nodes[i].disabled && !visit(graph->nodes[i].work, state)) return;
+}
+
+bool graphs_need_recheck(CUgraphExec executable) {
+    HOLD(LOCK_GRAPHS);
+    struct graph *graph = find(executable);
+    uint64_t frees = allocations_free_count();
+    if (!graph || (!graph->changed && graph->frees_at_check == frees)) return false;
+    graph->changed = false;
+    graph->frees_at_check = frees;
+    return true;
+}

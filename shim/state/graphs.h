@@ -1,0 +1,21 @@
+// Executable graphs: the kernels, copies and sets that each launch of one will run.
+#pragma once
+
+#include "state/launch.h"
+
+// Remembers the line that captured or added a node.
+void graphs_note_origin(CUgraphNode node, const struct stack *stack);
+
+// Reads the nodes of `source` into the record of `executable`, replacing any that it had.
+void graphs_set(CUgraphExec executable, CUgraph source, const struct stack *at);
+void graphs_set_node(const struct graph_request *change, const struct stack *at);
+void graphs_destroy(CUgraphExec executable);
+
+// A launch that refers to the allocations of all the graph's nodes.
+struct launch *graphs_launch(CUgraphExec executable);
+
+// Visits the enabled nodes, under the lock, until `visit` returns false.
+void graphs_visit(CUgraphExec executable, bool (*visit)(struct launch *node, void *state), void *state);
+
+// True if the graph has changed, or memory has been freed, since the last time this was asked.
+bool graphs_need_recheck(CUgraphExec executable);

@@ -1,0 +1,97 @@
+#include "state/handles.h"
+
+#include "base/arena.h"
+#include "base/lock.h"
+#include "real/driver.h"
+
+#include <stdatomic.h>
+
+// Handles are heap addresses that the driver reuses, which bounds the records of destroyed ones.
+static struct range_map handles;
+static uint64_t streams_created;
+static atomic_int captures;
+
+void handles_create(enum value_type type, uintptr_t value, struct context *context) {
+    HOLD(LOCK_HANDLES);
+    struct handle *handle = range_map_find(&handles, range_at(value));
+    if (handle && handle->type == type && !handle->destroyed_at) return; // Seen at the other layer.
+    bool known = handle != NULL;
+    if (!known) handle = arena_take(sizeof *handle);
+    if (!handle) return;
+    *handle = (struct handle){range_at(value), type, type == VALUE_STREAM ? ++streams_created : 0,
+                              .context = context};
+    if (!known) range_map_insert(&handles, handle);
+}
+
+void handles_set_destroyed(uintptr_t value, const struct stack *at) {
+    HOLD(LOCK_HANDLES);
+    struct handle *handle = range_map_find(&handles, range_at(value));
+    if (handle) handle->destroyed_at = at;
+}
+
+static void destroy_if_reset(void *record, void *state) {
+    struct handle *handle = record;
+    const struct handle *reset = state;
+    // An executable graph belongs to no context.
+    if (handle->destroyed_at || handle->context != reset->context || handle->type == VALUE_GRAPH) return;
+    handle->destroyed_at = reset->destroyed_at;
+    handle->destroyed_by_reset = true;
+}
+
+void handles_end_context(const struct context *context, const struct stack *at) {
+    HOLD(LOCK_HANDLES);
+    range_map_visit(&handles, destroy_if_reset,
+                    &(struct handle){.context = (struct context *)context, .destroyed_at = at});
+}
+
+bool handles_find(uintptr_t value, struct handle *found) {
+    if (value < HOST_PAGE) return false;
+    HOLD(LOCK_HANDLES);
+    const struct handle *handle = range_map_find(&handles, range_at(value));
+    if (handle) *found = *handle;
+    return handle != NULL;
+}
+
+const char *handle_type_name(enum value_type type) {
+    switch (type) {
+    case VALUE_STREAM: return "a stream";
+    case VALUE_EVENT: return "an event";
+    case VALUE_ARRAY: return "an array";
+    default: return "an executable graph";
+    }
+}
+
+struct stream_name stream_name(CUstream stream) {
+    struct stream_name name;
+    struct text text = text_in(name.text, sizeof name.text);
+    struct handle handle;
+    if (!stream || stream == CU_STREAM_LEGACY)
+        text_add(&text, "stream 0");
+    else if (stream == CU_STREAM_PER_THREAD)
+        text_add(&text, "per-thread stream");
+    else if (handles_find((uintptr_t)stream, &handle))
+        text_add(&text, "stream %lu", handle.number);
+    else
+        text_add(&text, "stream %p", (void *)stream);
+    return name;
+}
+
+uintptr_t stream_identity(CUstream stream) {
+    static _Atomic uintptr_t threads;
+    static PER_THREAD uintptr_t thread; // Odd, unlike a handle, and never reused.
+    if (stream != CU_STREAM_PER_THREAD) return (uintptr_t)stream;
+    if (!thread) thread = 2 * ++threads + 1;
+    return thread;
+}
+
+void streams_count_capture(int change) { captures += change; }
+
+bool streams_any_capturing(void) { return captures > 0; }
+
+bool stream_is_capturing(CUstream stream) {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    if (!streams_any_capturing()) return false;
+    // The legacy stream answers with an error while it is tied to a capturing stream.
+    return driver.cuStreamIsCapturing(stream, &status) == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
+           status != CU_STREAM_CAPTURE_STATUS_NONE;
+}

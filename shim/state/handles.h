@@ -1,0 +1,39 @@
+// Streams, events, arrays and executable graphs: which exist, and where the others were destroyed.
+#pragma once
+
+#include "api/call.h"
+#include "base/text.h"
+#include "state/contexts.h"
+
+struct handle {
+    struct range key;
+    enum value_type type;
+    uint64_t number; // Streams count from 1.
+    struct context *context;
+    const struct stack *destroyed_at; // NULL while it exists.
+    bool destroyed_by_reset;
+};
+
+void handles_create(enum value_type type, uintptr_t value, struct context *context);
+
+// Marks a handle as destroyed, or as existing again if `at` is NULL.
+void handles_set_destroyed(uintptr_t value, const struct stack *at);
+void handles_end_context(const struct context *context, const struct stack *at);
+
+bool handles_find(uintptr_t value, struct handle *found);
+
+const char *handle_type_name(enum value_type type);
+
+// "stream 0", "per-thread stream" or "stream 3".
+struct stream_name {
+    char text[32];
+};
+struct stream_name stream_name(CUstream stream);
+
+// Equal for two launches only if they are in one queue, given that they share a context.
+uintptr_t stream_identity(CUstream stream);
+
+// Captures are counted, so that most programs never have to ask the driver about them.
+void streams_count_capture(int change);
+bool streams_any_capturing(void);
+bool stream_is_capturing(CUstream stream);

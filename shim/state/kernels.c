@@ -1,0 +1,142 @@
+#include "state/kernels.h"
+
+#include "base/arena.h"
+#include "base/big_stack.h"
+#include "base/host_memory.h"
+#include "base/lock.h"
+#include "options/options.h"
+#include "real/driver.h"
+
+#include <libiberty/demangle.h>
+#include <stdlib.h>
+
+// The demangler takes about 80 bytes of stack for each byte of a name.
+enum { LONGEST_DEMANGLED = 100000, MOST_PARAMETERS = 8192, SHORT_NAME = 512 };
+
+static struct range_map kernels;
+
+static CUresult ask_name(CUfunction function, bool is_library_kernel, const char **name) {
+    return is_library_kernel ? driver.cuKernelGetName(name, (CUkernel)function)
+                             : driver.cuFuncGetName(name, function);
+}
+
+static bool ask_parameter(CUfunction function, bool is_library_kernel, size_t index,
+                          struct parameter *parameter) {
+    size_t offset = 0;
+    size_t size = 0;
+    CUresult result = is_library_kernel
+                          ? driver.cuKernelGetParamInfo((CUkernel)function, index, &offset, &size)
+                          : driver.cuFuncGetParamInfo(function, index, &offset, &size);
+    *parameter = (struct parameter){.offset = (uint32_t)offset, .size = (uint32_t)size};
+    return result == CUDA_SUCCESS;
+}
+
+static bool holds_one_of(const char *name, const char *list) {
+    for (size_t length; *list; list += length + (list[length] == '|')) {
+        list += strspn(list, " ");
+        length = strcspn(list, "|");
+        size_t trimmed = length;
+        while (trimmed && list[trimmed - 1] == ' ') trimmed--;
+        if (trimmed && memmem(name, strlen(name), list, trimmed)) return true;
+    }
+    return false;
+}
+
+// For libraries that were linked statically, where the caller's file name says nothing.
+static bool named_like_nvidia_kernel(const char *name) {
+    return holds_one_of(name,
+                        "cublas|cudnn|cusparse|cusolver|cutlass|nvjet_|_xmma_|gemv2|gemvx|gemmk1|gemmSN_|"
+                        "volta_|turing_|ampere_|hopper_");
+}
+
+static const char *kept(const char *text) {
+    char *copy = arena_take(strlen(text) + 1);
+    return copy ? memcpy(copy, text, strlen(text) + 1) : "";
+}
+
+static void read_types(struct kernel *kernel, const char *signature) {
+    struct parameter_type *types = calloc(kernel->parameter_count + 1, sizeof *types);
+    kernel->typed =
+        types && signature_parameters(signature, types, kernel->parameter_count) == kernel->parameter_count;
+    for (size_t i = 0; kernel->typed && i < kernel->parameter_count; i++)
+        if (types[i].class != PARAMETER_POINTER || kernel->parameters[i].size == sizeof(void *))
+            kernel->parameters[i].type = types[i];
+    free(types);
+}
+
+static void read_signature(void *state) {
+    struct kernel *kernel = state;
+    char *demangled = strlen(kernel->mangled) > LONGEST_DEMANGLED
+                          ? NULL
+                          : cplus_demangle_v3(kernel->mangled, DMGL_PARAMS | DMGL_NO_RECURSE_LIMIT);
+    const char *signature = demangled ? demangled : kernel->mangled;
+    TEXT(name, SHORT_NAME);
+    TEXT(brief, SHORT_NAME);
+    signature_add_name(&name, signature);
+    signature_add_brief(&brief, signature);
+    kernel->name = kept(name.data);
+    kernel->brief = kept(brief.data);
+    kernel->selected = (!*options.kernel || holds_one_of(signature, options.kernel)) &&
+                       !holds_one_of(signature, options.skip_kernel);
+    kernel->from_nvidia = named_like_nvidia_kernel(name.data);
+    if (demangled) read_types(kernel, demangled);
+    free(demangled);
+}
+
+static struct kernel *describe(CUfunction function) {
+    const char *mangled = NULL;
+    if (!host_readable((uintptr_t)function)) return NULL;
+    bool is_library_kernel = ask_name(function, false, &mangled) != CUDA_SUCCESS;
+    if (is_library_kernel && ask_name(function, true, &mangled) != CUDA_SUCCESS) return NULL;
+
+    size_t count = 0;
+    struct parameter parameter;
+    while (count < MOST_PARAMETERS && ask_parameter(function, is_library_kernel, count, &parameter)) count++;
+    struct kernel *kernel = arena_take(sizeof *kernel + count * sizeof parameter);
+    if (!kernel) return NULL;
+    *kernel = (struct kernel){range_at((uintptr_t)function), is_library_kernel, .mangled = kept(mangled),
+                              .parameter_count = count};
+    for (size_t i = 0; i < count; i++) {
+        ask_parameter(function, is_library_kernel, i, &kernel->parameters[i]);
+        kernel->parameter_bytes =
+            larger(kernel->parameter_bytes, kernel->parameters[i].offset + kernel->parameters[i].size);
+    }
+    return run_on_big_stack(read_signature, kernel) ? kernel : NULL;
+}
+
+// cudart unloads modules through private tables, so a handle can change its meaning unseen.
+// Two modules can even hold kernels of one name, with different parameters.
+static bool still_describes(const struct kernel *kernel, CUfunction function) {
+    const char *mangled;
+    if (ask_name(function, kernel->is_library_kernel, &mangled) != CUDA_SUCCESS) return false;
+    if (strcmp(mangled, kernel->mangled) != 0) return false;
+    if (kernel->typed || kernel->parameter_count == 0) return true;
+    struct parameter last;
+    return ask_parameter(function, kernel->is_library_kernel, kernel->parameter_count - 1, &last) &&
+           last.offset + last.size == kernel->parameter_bytes;
+}
+
+static struct kernel *remembered(CUfunction function) {
+    HOLD(LOCK_KERNELS);
+    return range_map_find(&kernels, range_at((uintptr_t)function));
+}
+
+struct kernel *kernel_of(CUfunction function) {
+    struct kernel *kernel = remembered(function);
+    if (kernel && still_describes(kernel, function)) return kernel;
+    kernel = describe(function);
+    if (!kernel) return NULL;
+    HOLD(LOCK_KERNELS);
+    range_map_remove(&kernels, kernel);
+    range_map_insert(&kernels, kernel);
+    return kernel;
+}
+
+int kernel_attribute(const struct kernel *kernel, CUfunction_attribute attribute, CUdevice device) {
+    int value = -1;
+    CUresult result =
+        kernel->is_library_kernel
+            ? driver.cuKernelGetAttribute(&value, attribute, (CUkernel)kernel->key.start, device)
+            : driver.cuFuncGetAttribute(&value, attribute, (CUfunction)kernel->key.start);
+    return result == CUDA_SUCCESS ? value : -1;
+}

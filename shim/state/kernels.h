@@ -1,0 +1,33 @@
+// What is known about each kernel: its names and its parameters.
+#pragma once
+
+#include "api/cuda_types.h"
+#include "base/range_map.h"
+#include "state/signature.h"
+
+struct parameter {
+    uint32_t offset, size;
+    struct parameter_type type;
+};
+
+// Lives for ever, and does not change except for `outlasted_wait`.
+struct kernel {
+    struct range key;
+    bool is_library_kernel; // The handle is a CUkernel, not a CUfunction.
+    bool typed;             // The signature gave the parameters' types.
+    bool selected;          // The name filters let it through.
+    bool from_nvidia;       // Its name is that of a vendor library's kernel.
+    _Atomic bool outlasted_wait;
+    const char *mangled;
+    const char *name;  // Safe to print, like `brief`.
+    const char *brief; // The name with its parameter list.
+    size_t parameter_bytes;
+    size_t parameter_count;
+    struct parameter parameters[];
+};
+
+// NULL if the driver does not know the handle.
+struct kernel *kernel_of(CUfunction function);
+
+// -1 if the driver cannot say.
+int kernel_attribute(const struct kernel *kernel, CUfunction_attribute attribute, CUdevice device);

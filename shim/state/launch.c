@@ -1,0 +1,156 @@
+#include "state/launch.h"
+
+#include "options/options.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum { MOST_ARGUMENT_BYTES = 32768 };
+
+static struct launch *new_launch(const struct reference *references, size_t count, const void *arguments,
+                                 size_t bytes) {
+    struct launch *launch = malloc(sizeof *launch + count * sizeof *references + bytes);
+    if (!launch) return NULL;
+    *launch =
+        (struct launch){.holders = 1, .label = "a kernel", .reference_count = count, .argument_bytes = bytes};
+    launch->references = (struct reference *)(launch + 1);
+    launch->arguments = (unsigned char *)(launch->references + count);
+    if (count) memcpy(launch->references, references, count * sizeof *references);
+    if (bytes) memcpy(launch->arguments, arguments, bytes);
+    return launch;
+}
+
+struct launch *launch_of_references(const char *label, const struct reference *references, size_t count) {
+    struct launch *launch = new_launch(references, count, NULL, 0);
+    if (launch) launch->label = label;
+    return launch;
+}
+
+struct references {
+    size_t count;
+    struct reference items[MOST_REFERENCES];
+};
+
+static void add_reference(struct references *found, struct reference reference) {
+    struct allocation allocation;
+    if (found->count == MOST_REFERENCES || !allocations_find_for_kernel(reference.address, &allocation))
+        return;
+    for (size_t i = 0; !reference.certain && i < found->count; i++)
+        if (found->items[i].allocation == allocation.number &&
+            found->items[i].parameter == reference.parameter)
+            return;
+    reference.block = allocation.range;
+    reference.allocation = allocation.number;
+    reference.kind = allocation.kind;
+    reference.freed = allocation.freed_at != NULL;
+    found->items[found->count++] = reference;
+}
+
+static void find_references(const struct kernel *kernel, const unsigned char *arguments, size_t bytes,
+                            struct references *found) {
+    for (uint32_t i = 0; i < kernel->parameter_count; i++) {
+        const struct parameter *parameter = &kernel->parameters[i];
+        if (parameter->type.class == PARAMETER_REAL) continue;
+        size_t end = smaller(parameter->offset + parameter->size, bytes);
+        for (size_t at = round_up(parameter->offset, sizeof(void *)); at + sizeof(void *) <= end;
+             at += sizeof(void *))
+            add_reference(found, (struct reference){load_word(arguments + at), .parameter = i,
+                                                    .certain = parameter->type.class == PARAMETER_POINTER,
+                                                    .read_only = parameter->type.points_to_const});
+    }
+}
+
+// The driver is about to read the same memory, so a bad pointer here crashes natively too.
+static size_t gather_arguments(const struct kernel *kernel, const struct launch_request *request,
+                               unsigned char *into) {
+    size_t bytes = smaller(kernel->parameter_bytes, MOST_ARGUMENT_BYTES);
+    memset(into, 0, bytes);
+    for (size_t i = 0; request->arguments && i < kernel->parameter_count; i++) {
+        const struct parameter *parameter = &kernel->parameters[i];
+        if (request->arguments[i] && parameter->offset + parameter->size <= bytes)
+            memcpy(into + parameter->offset, request->arguments[i], parameter->size);
+    }
+    if (request->arguments) return bytes;
+
+    const void *buffer = NULL;
+    size_t given = 0;
+    for (void **setting = request->extra; setting && *setting != CU_LAUNCH_PARAM_END; setting += 2) {
+        if (*setting == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = setting[1];
+        if (*setting == CU_LAUNCH_PARAM_BUFFER_SIZE && setting[1]) given = *(const size_t *)setting[1];
+    }
+    if (buffer) memcpy(into, buffer, smaller(given, bytes));
+    return bytes;
+}
+
+struct launch *launch_of_kernel(const struct launch_request *request) {
+    struct kernel *kernel = kernel_of(request->function);
+    unsigned char arguments[smaller(kernel ? kernel->parameter_bytes : 0, MOST_ARGUMENT_BYTES) + 1];
+    size_t bytes = kernel ? gather_arguments(kernel, request, arguments) : 0;
+    struct references found;
+    found.count = 0;
+    if (kernel) find_references(kernel, arguments, bytes, &found);
+
+    struct launch *launch = new_launch(found.items, found.count, arguments, bytes);
+    if (!launch) return NULL;
+    launch->kernel = kernel;
+    launch->shape = request->shape;
+    return launch;
+}
+
+struct launch *launch_of_transfer(const struct transfer *transfer) {
+    struct references found = {0};
+    if (operand_is_address(&transfer->to))
+        add_reference(&found, (struct reference){transfer->to.address, .certain = true});
+    if (operand_is_address(&transfer->from))
+        add_reference(&found, (struct reference){transfer->from.address, .parameter = 1, .certain = true,
+                                                 .read_only = true});
+    return launch_of_references(transfer->from.space == SPACE_NONE ? "a set" : "a copy", found.items,
+                                found.count);
+}
+
+struct launch *launch_hold(struct launch *launch) {
+    if (launch) launch->holders++;
+    return launch;
+}
+
+void launch_release(struct launch *launch) {
+    if (launch && --launch->holders == 0) free(launch);
+}
+
+uint64_t launch_argument(const struct launch *launch, size_t parameter) {
+    const struct parameter *layout = &launch->kernel->parameters[parameter];
+    uint64_t value = 0;
+    if (!layout->size || layout->size > sizeof value ||
+        layout->offset + layout->size > launch->argument_bytes)
+        return 0;
+    memcpy(&value, launch->arguments + layout->offset, layout->size);
+    uint64_t sign = (uint64_t)1 << (8 * layout->size - 1);
+    return layout->type.class == PARAMETER_SIGNED ? (value ^ sign) - sign : value;
+}
+
+const struct reference *launch_reference(const struct launch *launch, size_t parameter) {
+    if (launch->kernel->parameters[parameter].size != sizeof(void *)) return NULL;
+    for (size_t i = 0; i < launch->reference_count; i++)
+        if (launch->references[i].parameter == parameter) return &launch->references[i];
+    return NULL;
+}
+
+bool launch_has_integer(const struct launch *launch, uint64_t value) {
+    for (size_t i = 0; launch->kernel && i < launch->kernel->parameter_count; i++) {
+        enum parameter_class class = launch->kernel->parameters[i].type.class;
+        if ((class == PARAMETER_SIGNED || class == PARAMETER_UNSIGNED) && launch_argument(launch, i) == value)
+            return true;
+    }
+    return false;
+}
+
+uint64_t dim3_volume(dim3 size) { return saturating_multiply((uint64_t)size.x * size.y, size.z); }
+
+uint64_t launch_threads(const struct launch *launch) {
+    return saturating_multiply(dim3_volume(launch->shape.grid), dim3_volume(launch->shape.block));
+}
+
+bool launch_is_selected(const struct launch *launch) {
+    return launch->number >= options.launches.first && launch->number <= options.launches.last &&
+           (launch->kernel ? launch->kernel->selected : !*options.kernel);
+}
