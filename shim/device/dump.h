@@ -1,0 +1,27 @@
+// The driver's lightweight core dump, which holds a fault's address in the code.
+//
+// While dumps are on, the first wait after a fault reports success, and the error follows later.
+// So a dump that has begun is itself the sign of a fault, and it goes to a file in memory, which
+// no full disk can refuse.
+#pragma once
+
+#include <stdbool.h>
+
+// Just after cuInit(). Does nothing where dumps would do harm or belong to someone else.
+void dump_enable(void);
+
+// Puts the driver's settings back, because the program is about to set its own.
+void dump_yield(void);
+
+bool dump_enabled(void);
+
+// Why a fault has no device line. Only meaningful if dumps are not enabled.
+const char *dump_absence_reason(void);
+
+bool dump_begun(void);
+
+// A path that another process of this user can open.
+const char *dump_path(void);
+
+bool dump_save(int file);
+void dump_discard(void);

@@ -1,0 +1,163 @@
+#include "device/errand.h"
+
+#include "base/arena.h"
+#include "base/lock.h"
+#include "real/driver.h"
+#include "report/summary.h"
+
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+
+enum { ERRANDS = 512 };
+#define RECEIPT_BYTES (ERRANDS * MOST_BANDS * sizeof(struct band_receipt))
+
+extern const char device_image[];
+
+struct errand {
+    struct equipment *equipment;
+    struct errand *next_idle;
+    volatile struct band_receipt *receipts;
+    size_t count;
+};
+
+struct equipment {
+    CUfunction kernel;
+    CUstream stream;
+    ptrdiff_t device_offset; // From a receipt's host address to the one that kernels use.
+    struct errand *idle;
+    struct errand errands[ERRANDS];
+};
+
+// These mark a context whose equipment is being made, or could not be.
+static struct equipment *const IN_PROGRESS = (struct equipment *)1;
+static struct equipment *const IMPOSSIBLE = (struct equipment *)2;
+
+static CUresult load(struct equipment *equipment, struct band_receipt *receipts) {
+    CUmodule module;
+    CUdeviceptr on_device = 0;
+    int lowest_priority = 0;
+    int highest_priority = 0;
+    driver.cuCtxGetStreamPriorityRange(&lowest_priority, &highest_priority);
+    CUresult result = driver.cuModuleLoadData(&module, device_image);
+    if (!result) result = driver.cuModuleGetFunction(&equipment->kernel, module, "cudaguard_bands");
+    if (!result)
+        result =
+            driver.cuStreamCreateWithPriority(&equipment->stream, CU_STREAM_NON_BLOCKING, highest_priority);
+    if (!result) result = driver.cuMemHostRegister_v2(receipts, RECEIPT_BYTES, CU_MEMHOSTREGISTER_DEVICEMAP);
+    if (!result) result = driver.cuMemHostGetDevicePointer_v2(&on_device, receipts, 0);
+    equipment->device_offset = (ptrdiff_t)(on_device - (uintptr_t)receipts);
+    return result;
+}
+
+static struct equipment *make_equipment(const struct context *context) {
+    // Our own pages rather than the driver's, so that they stay readable when the context ends.
+    struct band_receipt *receipts =
+        mmap(NULL, RECEIPT_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct equipment *equipment = arena_take(sizeof *equipment);
+    USE_CONTEXT(context->handle);
+    IGNORE_OTHER_CAPTURES();
+    CUresult result =
+        receipts == MAP_FAILED || !equipment ? CUDA_ERROR_OUT_OF_MEMORY : load(equipment, receipts);
+    if (result != CUDA_SUCCESS) {
+        summary_caveat(
+            "not checked: canaries on device %d, and no wait followed its kernels, because loading "
+            "cudaguard's own kernel gave error %d",
+            context->device, result);
+        return IMPOSSIBLE;
+    }
+    for (size_t i = ERRANDS; i-- > 0;) {
+        equipment->errands[i] =
+            (struct errand){equipment, equipment->idle, .receipts = receipts + i * MOST_BANDS};
+        equipment->idle = &equipment->errands[i];
+    }
+    return equipment;
+}
+
+static struct equipment *equipment_of(const struct context *context) {
+    struct equipment *equipment = context->equipment;
+    return equipment == IN_PROGRESS || equipment == IMPOSSIBLE || context->ended ? NULL : equipment;
+}
+
+bool context_equip(struct context *context) {
+    struct equipment *none = NULL;
+    if (!context->equipment && atomic_compare_exchange_strong(&context->equipment, &none, IN_PROGRESS))
+        context->equipment = make_equipment(context);
+    for (uint64_t start = 0; context->equipment == IN_PROGRESS; sched_yield()) {
+        if (!start) start = clock_now();
+        if (clock_now() - start > SECOND) break;
+    }
+    return equipment_of(context) != NULL;
+}
+
+CUstream context_own_stream(const struct context *context) {
+    const struct equipment *equipment = equipment_of(context);
+    return equipment ? equipment->stream : NULL;
+}
+
+int context_probe(const struct context *context) {
+    if (context->ended) return 0;
+    USE_CONTEXT(context->handle);
+    IGNORE_OTHER_CAPTURES();
+    CUstream stream = context_own_stream(context);
+    int status = (int)driver.cuStreamQuery(stream ? stream : CU_STREAM_PER_THREAD);
+    return status_is_fatal(status) ? status : 0;
+}
+
+static struct errand *take_idle(struct equipment *equipment) {
+    HOLD(LOCK_ERRANDS);
+    struct errand *errand = equipment->idle;
+    if (errand) equipment->idle = errand->next_idle;
+    return errand;
+}
+
+struct errand *errand_start(struct context *context, CUstream stream, enum band_task task,
+                            const struct band *bands, size_t count) {
+    struct equipment *equipment = equipment_of(context);
+    struct errand *errand = equipment ? take_idle(equipment) : NULL;
+    if (!errand) return NULL;
+    errand->count = larger(count, 1);
+    memset((void *)errand->receipts, 0, errand->count * sizeof *errand->receipts);
+    struct band_job job = {(void *)((uintptr_t)errand->receipts + (uintptr_t)equipment->device_offset),
+                           .task = task};
+    if (count) memcpy(job.bands, bands, count * sizeof *bands);
+
+    USE_CONTEXT(context->handle);
+    if (driver.cuLaunchKernel(equipment->kernel, (unsigned)errand->count, 1, 1, BAND_THREADS, 1, 1, 0, stream,
+                              (void *[]){&job}, NULL) == CUDA_SUCCESS)
+        return errand;
+    errand_release(errand);
+    return NULL;
+}
+
+bool errand_done(const struct errand *errand) {
+    for (size_t i = 0; i < errand->count; i++)
+        if (!errand->receipts[i].done) return false;
+    atomic_thread_fence(memory_order_acquire);
+    return true;
+}
+
+struct band_receipt errand_receipt(const struct errand *errand, size_t band) {
+    return errand->receipts[band];
+}
+
+void errand_release(struct errand *errand) {
+    HOLD(LOCK_ERRANDS);
+    errand->next_idle = errand->equipment->idle;
+    errand->equipment->idle = errand;
+}
+
+bool context_await(const struct context *context, uint64_t patience, bool (*finished)(const void *state),
+                   const void *state) {
+    uint64_t start = clock_now();
+    uint64_t next_probe = MILLISECOND;
+    while (!finished(state)) {
+        uint64_t waited = clock_now() - start;
+        if (waited > patience) return false;
+        if (waited < next_probe) continue;
+        if (context->ended || context_probe(context)) return false;
+        next_probe = waited + MILLISECOND / 4;
+        sched_yield();
+    }
+    return true;
+}

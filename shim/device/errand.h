@@ -1,0 +1,31 @@
+// Runs our band kernel in one of the program's streams, or in our own. Its receipts land in host
+// memory, so learning that it has finished takes no CUDA call and can disturb no capture.
+#pragma once
+
+#include "device/bands.h"
+#include "state/contexts.h"
+
+struct errand;
+
+// Loads our kernel into the context, once. That may wait for the whole context, so it is done
+// before the program's first launch. False if it cannot be done.
+bool context_equip(struct context *context);
+
+// Our own stream in an equipped context.
+CUstream context_own_stream(const struct context *context);
+
+// The error that a fault has left in the context, or 0. Does not wait.
+int context_probe(const struct context *context);
+
+// NULL if the launch failed, or if too many errands are outstanding. `count` may be 0.
+struct errand *errand_start(struct context *context, CUstream stream, enum band_task task,
+                            const struct band *bands, size_t count);
+bool errand_done(const struct errand *errand);
+struct band_receipt errand_receipt(const struct errand *errand, size_t band);
+
+// Only once it is done, or its context is dead.
+void errand_release(struct errand *errand);
+
+// Spins until `finished`. False if `patience` runs out or the context faults first.
+bool context_await(const struct context *context, uint64_t patience, bool (*finished)(const void *state),
+                   const void *state);

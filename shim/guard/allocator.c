@@ -1,0 +1,345 @@
+#include "guard/allocator.h"
+
+#include "base/lock.h"
+#include "device/errand.h"
+#include "guard/inspection.h"
+#include "guard/pages.h"
+#include "guard/quarantine.h"
+#include "options/options.h"
+#include "real/driver.h"
+#include "report/output.h"
+#include "report/summary.h"
+#include "state/handles.h"
+
+#include <sched.h>
+#include <stdatomic.h>
+
+// cudaMalloc promises 256 and gives 512, which textures and pitched rows need.
+enum { NATIVE_ALIGNMENT = 512 };
+#define LARGEST_GUARDED ((size_t)1 << 46)
+
+static void announce_once(atomic_flag *announced, const char *what) {
+    if (atomic_flag_test_and_set(announced)) return;
+    output_log("%s", what);
+    summary_caveat("not fully checked: %s", what);
+}
+
+static void go_live(struct block *block, enum memory_kind kind, struct range user) {
+    static uint64_t serial;
+    block->kind = kind;
+    block->user = user;
+    block->life = BLOCK_LIVE;
+    block->serial = ++serial;
+    block->damaged = block->syncs_memory_operations = false;
+    block_set_paint(block, PAINT_DUE);
+    guards_of(block->context->device)->spent += block_cost(block);
+}
+
+// A stale pointer may have written to the poison, and this is the last chance to see that.
+static struct block *reuse(struct context *context, size_t bytes, struct call *call) {
+    struct block *block;
+    {
+        HOLD(LOCK_GUARD);
+        block = quarantine_take(context, bytes);
+        if (!block || block->paint != PAINT_DRY) {
+            if (block) block_set_paint(block, PAINT_NONE);
+            return block;
+        }
+    }
+    inspection_sweep_block(block, NULL, call_stack(call));
+    HOLD(LOCK_GUARD);
+    block_set_paint(block, PAINT_NONE);
+    if (!block->users) return block;
+    quarantine_admit(block);
+    return NULL;
+}
+
+static struct block *create(struct context *context, size_t bytes) {
+    struct block *block = block_new();
+    if (!block) return NULL;
+    block->context = context;
+    CUresult result = pages_create(block, bytes);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY && quarantine_drain()) result = pages_create(block, bytes);
+    if (result == CUDA_SUCCESS && block_enter(block)) return block;
+    block_leave(block);
+    return NULL;
+}
+
+// The bytes to map, or 0 if the block is to have no guard pages.
+static size_t pages_within_budget(const struct context *context, size_t size, size_t alignment) {
+    HOLD(LOCK_GUARD);
+    const struct device_guards *guards = guards_of(context->device);
+    if (!guards->can_page) {
+        summary_caveat("not fully checked: device %d cannot have guard pages, so it has canaries only",
+                       context->device);
+        return 0;
+    }
+    size_t bytes = round_up(round_up(size, alignment), guards->page);
+    // Three quarters of the budget go to pages, so that canaries can carry on from there.
+    if (guards->spent + (bytes - size) <= guards->budget / 4 * 3 || bytes - size < CANARY_BYTES) return bytes;
+    static atomic_flag announced = ATOMIC_FLAG_INIT;
+    announce_once(&announced, "guard_budget is spent, so some blocks have a canary but no guard pages");
+    return 0;
+}
+
+static uintptr_t allocate_paged(struct call *call, struct context *context, size_t size, size_t alignment) {
+    size_t bytes = pages_within_budget(context, size, alignment);
+    if (!bytes) return 0;
+    struct block *block = reuse(context, bytes, call);
+    HOLD(LOCK_GUARD);
+    if (!block) block = create(context, bytes);
+    if (!block) return 0;
+    pages_remove_slack(block);
+    pages_set_peers(block, guards_of(context->device)->peers);
+    uintptr_t start = options.guard == GUARD_FRONT ? block->pages.start
+                                                   : range_end(block->pages) - round_up(size, alignment);
+    allocations_forget(block->pages);
+    go_live(block, MEMORY_DEVICE, (struct range){start, size});
+    return start;
+}
+
+static CUresult allocate_natively(const struct call *call, size_t size, CUdeviceptr *address) {
+    const struct memory_request *request = &call->request.memory;
+    switch (request->kind) {
+    case MEMORY_MANAGED: return driver.cuMemAllocManaged(address, size, request->flags);
+    case MEMORY_PINNED: return driver.cuMemHostAlloc((void **)address, size, request->flags);
+    case MEMORY_POOL:
+        return request->pool ? driver.cuMemAllocFromPoolAsync(address, size, request->pool, call->stream)
+                             : driver.cuMemAllocAsync(address, size, call->stream);
+    default: return driver.cuMemAlloc_v2(address, size);
+    }
+}
+
+static size_t padding_within_budget(const struct context *context, size_t size) {
+    size_t padding =
+        round_up(size + smaller(larger(size, NATIVE_ALIGNMENT / 2), CANARY_BYTES), NATIVE_ALIGNMENT) - size;
+    HOLD(LOCK_GUARD);
+    const struct device_guards *guards = guards_of(context->device);
+    if (guards->spent + padding <= guards->budget) return padding;
+    static atomic_flag announced = ATOMIC_FLAG_INIT;
+    announce_once(&announced, "guard_budget is spent, so some blocks have no guards at all");
+    return 0;
+}
+
+static CUmemoryPool pool_of(uintptr_t address) {
+    CUmemoryPool pool = NULL;
+    driver.cuPointerGetAttributes(1, &(CUpointer_attribute){CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE},
+                                  (void *[]){&pool}, address);
+    return pool;
+}
+
+// The padding goes after the block only, so that the program holds CUDA's own pointer.
+static uintptr_t allocate_padded(struct call *call, struct context *context, size_t size) {
+    size_t padding = padding_within_budget(context, size);
+    CUdeviceptr start = 0;
+    if (!padding || allocate_natively(call, size + padding, &start) != CUDA_SUCCESS) return 0;
+    HOLD(LOCK_GUARD);
+    struct block *block = block_new();
+    if (!block) return start;
+    block->context = context;
+    block->extent = (struct range){start, size + padding};
+    block->stream = stream_identity(call->stream);
+    block_enter(block);
+    go_live(block, call->request.memory.kind, (struct range){start, size});
+    if (block->kind == MEMORY_POOL) pool_padding_change(block->pool = pool_of(start), (ptrdiff_t)padding);
+    return start;
+}
+
+static bool can_be_guarded(const struct call *call, const struct context *context) {
+    const struct memory_request *request = &call->request.memory;
+    unsigned element = request->element_size;
+    switch (request->kind) {
+    case MEMORY_DEVICE:
+        // A capture may forbid this call, and only the driver knows.
+        return !streams_any_capturing() &&
+               (!request->size_out || element == 4 || element == 8 || element == 16);
+    case MEMORY_MANAGED:
+        return driver_attribute(context->device, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS);
+    case MEMORY_PINNED: return !(request->flags & CU_MEMHOSTALLOC_WRITECOMBINED);
+    case MEMORY_POOL: return !stream_is_capturing(call->stream);
+    default: return false;
+    }
+}
+
+void guard_allocate(struct call *call, struct context *context) {
+    const struct memory_request *request = &call->request.memory;
+    if (options.guard == GUARD_OFF || context->fatal_status || request->size > LARGEST_GUARDED ||
+        !can_be_guarded(call, context))
+        return;
+    size_t pitch = round_up(request->size, NATIVE_ALIGNMENT);
+    size_t size = request->size_out ? saturating_multiply(pitch, request->rows) : request->size;
+    if (size == 0 || size > LARGEST_GUARDED || !context_equip(context)) return;
+
+    uintptr_t start = 0;
+    if (request->kind == MEMORY_DEVICE && options.guard != GUARD_CANARY)
+        start = allocate_paged(call, context, size, request->size_out ? NATIVE_ALIGNMENT : options.align);
+    if (!start) start = allocate_padded(call, context, size);
+    if (!start) return;
+    // Later, the program might free it in a stream that does not wait for our painting.
+    if (request->kind == MEMORY_POOL)
+        inspection_prepare(&(struct launch){.context = context, .stream = call->stream});
+    *(uintptr_t *)request->out = start;
+    if (request->size_out) *request->size_out = pitch;
+    call_answer(call, CUDA_SUCCESS);
+}
+
+// Programs rely on the wait inside cuMemFree(), and a capture may forbid it. Freeing a token block
+// gives us exactly that wait and those errors. The anchor keeps the token's page from being returned.
+static CUresult wait_as_free_does(struct context *context) {
+    USE_CONTEXT(context->handle);
+    CUdeviceptr token;
+    if (!context->anchor && driver.cuMemAlloc_v2(&token, 1) == CUDA_SUCCESS) context->anchor = token;
+    CUresult result = driver.cuMemAlloc_v2(&token, 1);
+    if (result == CUDA_SUCCESS) return driver.cuMemFree_v2(token);
+    return result == CUDA_ERROR_OUT_OF_MEMORY ? driver.cuCtxSynchronize() : result;
+}
+
+// The live block that the call frees, now in use by the caller. Refuses a bad free of our pages.
+static struct block *claim(struct call *call) {
+    const struct memory_request *request = &call->request.memory;
+    HOLD(LOCK_GUARD);
+    struct block *block = block_at(request->address);
+    if (!block) return NULL;
+    if (block->life != BLOCK_LIVE || block->user.start != request->address ||
+        !memory_is_freed_by(block->kind, request->kind)) {
+        if (block_is_paged(block)) call_answer(call, CUDA_ERROR_INVALID_VALUE);
+        return NULL;
+    }
+    if (block->imports > 1) {
+        block->imports--;
+        call_answer(call, CUDA_SUCCESS);
+        return NULL;
+    }
+    block->users++;
+    return block;
+}
+
+static void end_life(struct block *block) {
+    guards_of(block->context->device)->spent -= block_cost(block);
+    if (block->pool) pool_padding_change(block->pool, -(ptrdiff_t)block_cost(block));
+    if (block_is_paged(block))
+        quarantine_admit(block);
+    else
+        block_leave(block);
+}
+
+// Another thread's errand may be about to read the padding that the driver is going to unmap.
+static void await_other_users(struct block *block) {
+    for (uint64_t start = clock_now(); clock_now() - start < LONGEST_WAIT; sched_yield()) {
+        inspections_collect(true);
+        HOLD(LOCK_GUARD);
+        if (block->users == 1) return;
+    }
+}
+
+void guard_release(struct call *call) {
+    enum memory_kind by = call->request.memory.kind;
+    bool in_stream = by == MEMORY_POOL;
+    if (!blocks_may_hold(call->request.memory.address) || (in_stream && stream_is_capturing(call->stream)))
+        return;
+    struct block *block = claim(call);
+    if (!block) return;
+
+    bool paged = block_is_paged(block);
+    bool waits = !in_stream && block->kind != MEMORY_POOL;
+    CUresult status = waits ? wait_as_free_does(block->context) : CUDA_SUCCESS;
+    if (status == CUDA_SUCCESS) {
+        inspections_collect(true);
+        inspection_sweep_block(block, in_stream ? call->stream : NULL, call_stack(call));
+    }
+    if (paged || status != CUDA_SUCCESS) call_answer(call, status);
+    {
+        HOLD(LOCK_GUARD);
+        bool ends = status == CUDA_SUCCESS && block->life == BLOCK_LIVE;
+        if (paged || !ends) block_unuse(block);
+        if (ends) end_life(block);
+        if (paged || !ends) return;
+    }
+    if (!in_stream) await_other_users(block);
+    HOLD(LOCK_GUARD);
+    block_unuse(block);
+}
+
+bool guard_drain(void) {
+    inspections_collect(true);
+    HOLD(LOCK_GUARD);
+    return quarantine_drain();
+}
+
+struct orphans {
+    const struct context *context;
+    struct block_list list;
+};
+
+static void gather_orphan(void *record, void *state) {
+    struct block *block = record;
+    struct orphans *orphans = state;
+    if (block->context != orphans->context || block->life != BLOCK_LIVE) return;
+    if (block->kind == MEMORY_POOL)
+        block_set_paint(block, PAINT_NONE); // It outlives the context.
+    else
+        TAILQ_INSERT_TAIL(&orphans->list, block, in_age_order);
+}
+
+void guard_end_context(struct context *context) {
+
+    HOLD(LOCK_GUARD);
+    struct orphans orphans = {context, TAILQ_HEAD_INITIALIZER(orphans.list)};
+    blocks_visit(gather_orphan, &orphans);
+    for (struct block *block; (block = TAILQ_FIRST(&orphans.list));) {
+        TAILQ_REMOVE(&orphans.list, block, in_age_order);
+        end_life(block);
+    }
+    quarantine_drain();
+}
+
+void guard_make_decoy(struct call *call, const struct allocation *like, struct range *decoy) {
+    size_t size = like->range.size;
+    {
+        HOLD(LOCK_GUARD);
+        const struct block *model = block_at(like->range.start);
+        if (model && block_is_paged(model)) {
+            struct block *block =
+                model->user.start == model->pages.start ? create(like->context, model->pages.size) : NULL;
+            if (!block) return;
+            block->user = *decoy = (struct range){block->pages.start, size};
+            return;
+        }
+        if (model) size = model->extent.size;
+    }
+    if (allocate_natively(call, size, (CUdeviceptr *)&decoy->start) == CUDA_SUCCESS)
+        decoy->size = like->range.size;
+}
+
+void guard_free_decoy(struct call *call, const struct allocation *like, struct range decoy) {
+    if (!decoy.size) return;
+    {
+        HOLD(LOCK_GUARD);
+        struct block *block = block_at(decoy.start);
+        if (block && block_is_paged(block)) {
+            pages_unmap(block);
+            pages_unreserve(block);
+            block_leave(block);
+            return;
+        }
+    }
+    if (like->kind == MEMORY_POOL)
+        driver.cuMemFreeAsync(decoy.start, call->stream);
+    else if (like->kind == MEMORY_PINNED)
+        driver.cuMemFreeHost((void *)decoy.start);
+    else
+        driver.cuMemFree_v2(decoy.start);
+}
+
+struct range guard_block_near(uintptr_t address) {
+    if (!blocks_may_hold(address)) return (struct range){0};
+    HOLD(LOCK_GUARD);
+    const struct block *block = block_at(address);
+    return block ? block->user : (struct range){0};
+}
+
+bool guard_is_paged(uintptr_t start) {
+    HOLD(LOCK_GUARD);
+    const struct block *block = block_at(start);
+    return block && block_is_paged(block);
+}

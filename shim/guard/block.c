@@ -1,0 +1,106 @@
+#include "guard/block.h"
+
+#include "base/arena.h"
+#include "options/options.h"
+#include "real/driver.h"
+
+static struct range_map blocks;
+static struct recycler recycler = {.record_size = sizeof(struct block)};
+static struct block_list due = TAILQ_HEAD_INITIALIZER(due);
+static _Atomic uintptr_t lowest = UINTPTR_MAX, highest;
+
+// Without peer access the driver may refuse to copy virtual memory between two devices.
+static bool reaches_all_devices(CUdevice device) {
+    int count = 0;
+    driver.cuDeviceGetCount(&count);
+    for (CUdevice other = 0; other < count; other++) {
+        int reaches = other == device;
+        if (!reaches) driver.cuDeviceCanAccessPeer(&reaches, other, device);
+        if (!reaches) return false;
+    }
+    return count <= MOST_DEVICES;
+}
+
+struct device_guards *guards_of(CUdevice device) {
+    static struct device_guards devices[MOST_DEVICES];
+    struct device_guards *guards = &devices[(unsigned)device % MOST_DEVICES];
+    if (guards->known) return guards;
+
+    size_t total = 0;
+    driver.cuDeviceTotalMem_v2(&total, device);
+    CUmemAllocationProp pages = {CU_MEM_ALLOCATION_TYPE_PINNED,
+                                 .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}};
+    driver.cuMemGetAllocationGranularity(&guards->page, &pages, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+    guards->known = true;
+    guards->budget = options.guard_budget ? options.guard_budget * MIB : total / 50;
+    guards->can_share =
+        driver_attribute(device, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED);
+    guards->can_rdma = driver_attribute(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED);
+    guards->can_page = guards->page && guards->can_share && reaches_all_devices(device) &&
+                       driver_attribute(device, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED);
+    return guards;
+}
+
+struct block *block_new(void) {
+    struct block *block = recycler_take(&recycler);
+    if (block) block->paint = PAINT_NONE;
+    return block;
+}
+
+bool block_enter(struct block *block) {
+    // A padded block can go without our seeing it, with the pool that it came from.
+    for (struct block *stale; (stale = range_map_find(&blocks, block->extent));) block_leave(stale);
+    lowest = smaller(lowest, block->extent.start);
+    highest = larger(highest, range_end(block->extent));
+    return range_map_insert(&blocks, block);
+}
+
+void block_leave(struct block *block) {
+    if (block_at(block->extent.start) == block) range_map_remove(&blocks, block);
+    block_set_paint(block, PAINT_NONE);
+    block->life = BLOCK_GONE;
+    block->users++;
+    block_unuse(block);
+}
+
+void block_unuse(struct block *block) {
+    if (--block->users == 0 && block->life == BLOCK_GONE) recycler_give(&recycler, block);
+}
+
+struct block *block_at(uintptr_t address) {
+    return range_map_find(&blocks, range_at(address));
+}
+
+void blocks_visit(void (*visit)(void *block, void *state), void *state) {
+    range_map_visit(&blocks, visit, state);
+}
+
+bool blocks_may_hold(uintptr_t address) { return address >= lowest && address < highest; }
+
+size_t block_cost(const struct block *block) {
+    if (block->kind == MEMORY_IMPORTED) return 0;
+    return (block_is_paged(block) ? block->pages.size : block->extent.size) - block->user.size;
+}
+
+struct pool_padding *pool_padding_change(CUmemoryPool pool, ptrdiff_t change) {
+    static struct pool_padding pools[64];
+    struct pool_padding *padding = NULL;
+    FOR_EACH_ITEM (entry, pools) {
+        if (entry->pool == pool || (!padding && !entry->now)) padding = entry;
+    }
+    if (!padding) return NULL;
+    if (padding->pool != pool) *padding = (struct pool_padding){.pool = pool};
+    padding->now += (size_t)change;
+    padding->most = larger(padding->most, padding->now);
+    return padding;
+}
+
+void block_set_paint(struct block *block, enum paint paint) {
+    if (block->paint == PAINT_DUE) TAILQ_REMOVE(&due, block, in_due_list);
+    block->paint = paint;
+    if (paint == PAINT_DUE) TAILQ_INSERT_HEAD(&due, block, in_due_list);
+}
+
+struct block_list *blocks_due(void) {
+    return &due;
+}

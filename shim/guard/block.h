@@ -1,0 +1,93 @@
+// The blocks that cudaguard has dressed in guards, shared by the files of this folder.
+// All of it is under LOCK_GUARD.
+//
+//   paged:   | gap | mapped pages ... canary | the program's bytes | canary | gap |
+//   padded:  | the program's bytes | canary |      (from CUDA's own allocator)
+#pragma once
+
+#include "api/request.h"
+#include "state/contexts.h"
+
+#include <sys/queue.h>
+
+#define CANARY_BYTES (4 * KIB)
+#define POISON_BYTES (64 * KIB)
+
+enum { MOST_DEVICES = 64 };
+
+enum block_life { BLOCK_LIVE, BLOCK_QUARANTINED, BLOCK_RETIRED, BLOCK_GONE };
+
+// The state of a live block's canaries, or of a quarantined block's poison.
+enum paint { PAINT_DUE, PAINT_QUEUED, PAINT_DRY, PAINT_NONE };
+
+struct block {
+    struct range extent; // The gaps too, for a paged block.
+    struct range user;
+    struct range pages; // Empty for a padded block.
+    CUmemGenericAllocationHandle memory;
+    struct context *context;
+    CUmemoryPool pool;
+    uintptr_t stream;    // The one that it was painted in; for pool memory, allocated in.
+    uint64_t checked_at; // The launch count when its paint was last checked.
+    uint64_t serial;
+    uint64_t peers;  // A bit for each other device that can reach it.
+    uint64_t secret; // What another process must present to share it, or 0.
+    unsigned users;  // Errands that touch it. It stays as it is until they end.
+    unsigned imports;
+    enum memory_kind kind;
+    enum block_life life;
+    enum paint paint;
+    bool damaged;   // Its paint has been reported as overwritten.
+    bool has_slack; // Readable pages are mapped beside it, for vendor kernels.
+    bool syncs_memory_operations;
+    TAILQ_ENTRY(block) in_age_order; // In the quarantine, or among the retired.
+    TAILQ_ENTRY(block) in_due_list;  // While its paint is due.
+};
+
+TAILQ_HEAD(block_list, block);
+
+// What one device's guards cost, and what they need.
+struct device_guards {
+    bool known;
+    bool can_page;
+    bool can_share;
+    bool can_rdma;
+    size_t page;
+    size_t budget;
+    size_t spent; // On live blocks.
+    uint64_t peers;
+    CUmemGenericAllocationHandle slack;
+};
+
+struct device_guards *guards_of(CUdevice device);
+
+struct block *block_new(void);
+bool block_enter(struct block *block);
+
+// Takes it out of the map. Its record goes when no errand uses it.
+void block_leave(struct block *block);
+void block_unuse(struct block *block);
+
+// The block whose extent holds `address`, or NULL.
+struct block *block_at(uintptr_t address);
+void blocks_visit(void (*visit)(void *block, void *state), void *state);
+
+// Needs no lock, and lets through every address that any block has held.
+bool blocks_may_hold(uintptr_t address);
+
+static inline bool block_is_paged(const struct block *block) { return block->pages.size != 0; }
+
+// The device memory that it takes beyond what the program asked for.
+size_t block_cost(const struct block *block);
+
+// The padding that a pool holds on our account, which its statistics must not show.
+struct pool_padding {
+    CUmemoryPool pool;
+    size_t now, most;
+};
+struct pool_padding *pool_padding_change(CUmemoryPool pool, ptrdiff_t change);
+
+void block_set_paint(struct block *block, enum paint paint);
+
+// Those whose paint is due, newest first.
+struct block_list *blocks_due(void);

@@ -1,0 +1,98 @@
+#include "guard/pages.h"
+
+#include "real/driver.h"
+
+// Addresses cost nothing, and a wild index can reach far.
+#define GAP (GIB + 4 * MIB)
+
+static struct device_guards *guards(const struct block *block) { return guards_of(block->context->device); }
+
+static CUresult set_access(struct range range, CUdevice device, CUmemAccess_flags flags) {
+    CUmemAccessDesc access = {{CU_MEM_LOCATION_TYPE_DEVICE, device}, flags};
+    return driver.cuMemSetAccess(range.start, range.size, &access, 1);
+}
+
+static CUresult map(struct range range, CUmemGenericAllocationHandle memory, CUdevice device,
+                    CUmemAccess_flags flags) {
+    CUresult result = driver.cuMemMap(range.start, range.size, 0, memory, 0);
+    if (result != CUDA_SUCCESS) return result;
+    result = set_access(range, device, flags);
+    if (result != CUDA_SUCCESS) driver.cuMemUnmap(range.start, range.size);
+    return result;
+}
+
+// Like cudaMalloc's memory, it can be shared with another process and with a network card.
+static CUresult create_memory(CUmemGenericAllocationHandle *memory, size_t bytes, CUdevice device) {
+    CUmemAllocationProp properties = {CU_MEM_ALLOCATION_TYPE_PINNED,
+                                      CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+                                      {CU_MEM_LOCATION_TYPE_DEVICE, device},
+                                      .allocFlags.gpuDirectRDMACapable = guards_of(device)->can_rdma};
+    return driver.cuMemCreate(memory, bytes, &properties, 0);
+}
+
+CUresult pages_adopt(struct block *block, size_t bytes) {
+    CUdeviceptr start = 0;
+    size_t gap = round_up(GAP, guards(block)->page);
+    CUresult result = driver.cuMemAddressReserve(&start, bytes + 2 * gap, 0, 0, 0);
+    block->extent = (struct range){start, bytes + 2 * gap};
+    block->pages = (struct range){start + gap, bytes};
+    if (result == CUDA_SUCCESS) {
+        result = map(block->pages, block->memory, block->context->device, CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
+        if (result != CUDA_SUCCESS) pages_unreserve(block);
+    }
+    if (result != CUDA_SUCCESS) driver.cuMemRelease(block->memory);
+    return result;
+}
+
+CUresult pages_create(struct block *block, size_t bytes) {
+    CUresult result = create_memory(&block->memory, bytes, block->context->device);
+    return result == CUDA_SUCCESS ? pages_adopt(block, bytes) : result;
+}
+
+void pages_unmap(struct block *block) {
+    pages_remove_slack(block);
+    driver.cuMemUnmap(block->pages.start, block->pages.size);
+    driver.cuMemRelease(block->memory);
+}
+
+void pages_unreserve(struct block *block) {
+    driver.cuMemAddressFree(block->extent.start, block->extent.size);
+}
+
+void pages_set_peers(struct block *block, uint64_t peers) {
+    peers &= ~((uint64_t)1 << block->context->device);
+    for (CUdevice device = 0; device < MOST_DEVICES && peers != block->peers; device++) {
+        uint64_t bit = (uint64_t)1 << device;
+        if ((peers ^ block->peers) & bit)
+            set_access(block->pages, device,
+                       peers & bit ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_NONE);
+    }
+    block->peers = peers;
+}
+
+// The page after the block, and the one before it if the block starts near its first page's start.
+static size_t slack_ranges(const struct block *block, struct range *ranges) {
+    size_t page = guards(block)->page;
+    ranges[0] = (struct range){range_end(block->pages), page};
+    ranges[1] = (struct range){block->pages.start - page, page};
+    return block->user.start - block->pages.start < page / 8 ? 2 : 1;
+}
+
+void pages_add_slack(struct block *block) {
+    struct device_guards *device = guards(block);
+    if (block->has_slack) return;
+    // One page serves every block, since nothing can write to it.
+    if (!device->slack && create_memory(&device->slack, device->page, block->context->device) != CUDA_SUCCESS)
+        return;
+    struct range ranges[2];
+    for (size_t i = slack_ranges(block, ranges); i-- > 0;)
+        map(ranges[i], device->slack, block->context->device, CU_MEM_ACCESS_FLAGS_PROT_READ);
+    block->has_slack = true;
+}
+
+void pages_remove_slack(struct block *block) {
+    struct range ranges[2];
+    for (size_t i = block->has_slack ? slack_ranges(block, ranges) : 0; i-- > 0;)
+        driver.cuMemUnmap(ranges[i].start, ranges[i].size);
+    block->has_slack = false;
+}

@@ -1,0 +1,21 @@
+// A paged block's virtual memory. Under LOCK_GUARD; none of these calls waits for the GPU.
+#pragma once
+
+#include "guard/block.h"
+
+// Reserves addresses and maps `bytes` of fresh memory between two gaps.
+CUresult pages_create(struct block *block, size_t bytes);
+
+// The same for memory that `block->memory` names already. The block takes it over, even on failure.
+CUresult pages_adopt(struct block *block, size_t bytes);
+
+// Gives the memory back, and keeps the addresses so that any use of them faults.
+void pages_unmap(struct block *block);
+void pages_unreserve(struct block *block);
+
+// Makes the devices in `peers`, and no others but its own, able to reach the block.
+void pages_set_peers(struct block *block, uint64_t peers);
+
+// Lets reads, but not writes, run a page past the block.
+void pages_add_slack(struct block *block);
+void pages_remove_slack(struct block *block);

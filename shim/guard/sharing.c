@@ -1,0 +1,233 @@
+#include "guard/sharing.h"
+
+#include "base/lock.h"
+#include "base/text.h"
+#include "guard/pages.h"
+#include "real/driver.h"
+#include "report/helper.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define TICKET_MAGIC "cudagd01"
+
+struct ticket {
+    char magic[8];
+    uint64_t owner; // Names the owner's socket.
+    uint64_t secret;
+    uint64_t address; // In the owner.
+    uint64_t offset, size, mapped;
+    uint64_t unused;
+};
+_Static_assert(sizeof(struct ticket) == sizeof(CUipcMemHandle), "a ticket travels as a handle");
+
+static int listener = -1;
+static uint64_t own_name;
+
+static socklen_t address_of(uint64_t owner, struct sockaddr_un *address) {
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    struct text name =
+        text_in(address->sun_path + 1, sizeof address->sun_path - 1); // Abstract: leaves no file.
+    text_add(&name, "cudaguard-%lx", owner);
+    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + name.length);
+}
+
+static void limit_patience(int connection, time_t seconds) {
+    setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){seconds, 0}, sizeof(struct timeval));
+}
+
+// One byte that carries one file.
+struct parcel {
+    char byte;
+    struct iovec data;
+    struct msghdr message;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+};
+
+static struct cmsghdr *wrap(struct parcel *parcel) {
+    *parcel = (struct parcel){.data = {&parcel->byte, 1}};
+    parcel->message = (struct msghdr){.msg_iov = &parcel->data,
+                                      .msg_iovlen = 1,
+                                      .msg_control = parcel->control,
+                                      .msg_controllen = sizeof parcel->control};
+    return CMSG_FIRSTHDR(&parcel->message);
+}
+
+static int export_file(const struct ticket *ticket) {
+    int file = -1;
+    HOLD(LOCK_GUARD);
+    const struct block *block = block_at(ticket->address);
+    if (block && block->life == BLOCK_LIVE && block->secret && block->secret == ticket->secret)
+        driver.cuMemExportToShareableHandle(&file, block->memory, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+                                            0);
+    return file;
+}
+
+static void serve_one(int connection) {
+    struct ucred peer;
+    struct ticket ticket;
+    limit_patience(connection, 2);
+    if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) != 0 ||
+        peer.uid != geteuid() || recv(connection, &ticket, sizeof ticket, MSG_WAITALL) != sizeof ticket)
+        return;
+    int file = export_file(&ticket);
+    if (file < 0) return;
+    struct parcel parcel;
+    struct cmsghdr *header = wrap(&parcel);
+    *header = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof file), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(header), &file, sizeof file);
+    sendmsg(connection, &parcel.message, MSG_NOSIGNAL);
+    close(file);
+}
+
+static void *serve(void *unused) {
+    (void)unused;
+    for (;;) {
+        int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+        if (connection < 0 && (errno == EBADF || errno == ENOTSOCK)) return NULL;
+        if (connection < 0) {
+            sleep_for(10 * MILLISECOND);
+            continue;
+        }
+        serve_one(connection);
+        close(connection);
+    }
+}
+
+static bool start_serving(void) {
+    if (listener >= 0) return true;
+    struct sockaddr_un address;
+    int file = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (file < 0) return false;
+    listener = file_tucked_away(file);
+    pthread_t thread;
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before); // The program's signals are for its own threads.
+    bool serving = getrandom(&own_name, sizeof own_name, 0) == sizeof own_name &&
+                   bind(listener, (struct sockaddr *)&address, address_of(own_name, &address)) == 0 &&
+                   listen(listener, SOMAXCONN) == 0 && pthread_create(&thread, NULL, serve, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (serving)
+        pthread_detach(thread);
+    else
+        sharing_after_fork();
+    return serving;
+}
+
+void sharing_after_fork(void) {
+    if (listener >= 0) close(listener);
+    listener = -1;
+}
+
+void sharing_export(struct call *call) {
+    const struct memory_request *request = &call->request.memory;
+    HOLD(LOCK_GUARD);
+    struct block *block = block_at(request->address);
+    if (!block || !block_is_paged(block)) return;
+    if (block->life != BLOCK_LIVE || block->kind != MEMORY_DEVICE || !request->shared_handle ||
+        !range_holds(block->user, request->address)) {
+        call_answer(call, CUDA_ERROR_INVALID_VALUE);
+        return;
+    }
+    if (!start_serving() || (!block->secret && getrandom(&block->secret, sizeof block->secret, 0) < 0)) {
+        call_answer(call, CUDA_ERROR_OPERATING_SYSTEM);
+        return;
+    }
+    struct ticket ticket = {TICKET_MAGIC,
+                            own_name,
+                            block->secret,
+                            block->user.start,
+                            block->user.start - block->pages.start,
+                            block->user.size,
+                            block->pages.size,
+                            0};
+    memcpy(request->shared_handle, &ticket, sizeof ticket);
+    call_answer(call, CUDA_SUCCESS);
+}
+
+static int fetch_file(const struct ticket *ticket) {
+    struct sockaddr_un address;
+    struct parcel parcel;
+    struct cmsghdr *header = wrap(&parcel);
+    int file = -1;
+    int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (connection < 0) return -1;
+    limit_patience(connection, 60);
+    if (connect(connection, (struct sockaddr *)&address, address_of(ticket->owner, &address)) == 0 &&
+        write_fully(connection, ticket, sizeof *ticket) &&
+        TEMP_FAILURE_RETRY(recvmsg(connection, &parcel.message, MSG_CMSG_CLOEXEC)) == 1 &&
+        header->cmsg_type == SCM_RIGHTS)
+        memcpy(&file, CMSG_DATA(header), sizeof file);
+    close(connection);
+    return file;
+}
+
+struct earlier_import {
+    const struct context *context;
+    uint64_t secret;
+    uintptr_t address;
+};
+
+static void count_if_same(void *record, void *state) {
+    struct block *block = record;
+    struct earlier_import *import = state;
+    if (block->life != BLOCK_LIVE || !block->imports || block->secret != import->secret ||
+        block->context != import->context)
+        return;
+    block->imports++;
+    import->address = block->user.start;
+}
+
+// Opening a handle twice gives the same address, and must be closed twice.
+static uintptr_t reopen(const struct ticket *ticket, const struct context *context) {
+    struct earlier_import import = {context, ticket->secret, 0};
+    HOLD(LOCK_GUARD);
+    blocks_visit(count_if_same, &import);
+    return import.address;
+}
+
+static uintptr_t map_import(const struct ticket *ticket, struct context *context, int file) {
+    HOLD(LOCK_GUARD);
+    struct block *block = block_new();
+    if (!block) return 0;
+    block->context = context;
+    block->kind = MEMORY_IMPORTED;
+    block->secret = ticket->secret;
+    block->imports = 1;
+    if (driver.cuMemImportFromShareableHandle(&block->memory, (void *)(uintptr_t)file,
+                                              CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) ||
+        pages_adopt(block, ticket->mapped) || !block_enter(block)) {
+        block_leave(block);
+        return 0;
+    }
+    block->user = (struct range){block->pages.start + ticket->offset, ticket->size};
+    pages_set_peers(block, guards_of(context->device)->peers);
+    return block->user.start;
+}
+
+void sharing_import(struct call *call, struct context *context) {
+    const struct memory_request *request = &call->request.memory;
+    struct ticket ticket;
+    memcpy(&ticket, request->shared_handle, sizeof ticket);
+    if (memcmp(ticket.magic, TICKET_MAGIC, sizeof ticket.magic) != 0) return;
+    if (listener >= 0 && ticket.owner == own_name) {
+        call_answer(call, CUDA_ERROR_INVALID_CONTEXT); // As for the driver's own handles.
+        return;
+    }
+    uintptr_t address = reopen(&ticket, context);
+    int file = address ? -1 : fetch_file(&ticket);
+    if (file >= 0) {
+        address = map_import(&ticket, context, file);
+        close(file);
+    }
+    if (address) *(uintptr_t *)request->out = address;
+    call_answer(call, address ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE);
+}
