@@ -1,0 +1,95 @@
+// A kernel's pointer arguments, before it runs. A kernel need not use what it is given, so these
+// are warnings, and only for arguments that the signature says are pointers.
+#include "check/explain.h"
+#include "state/graphs.h"
+
+static void warn(struct call *call, struct finding *finding, uintptr_t pointer) {
+    finding->severity = SEVERITY_WARNING;
+    suspect_add(pointer, finding->rule, 0);
+    report_call(call, finding);
+}
+
+static void check_freed(struct call *call, const struct launch *launch, const struct reference *reference) {
+    struct whereabouts where;
+    locate(reference->address, &where);
+    if (where.region != REGION_FREED) return;
+    struct finding finding;
+    finding_start(&finding, RULE_USE_AFTER_FREE, call_stack(call), "%s was given %s as argument %u",
+                  launch_title(launch).text, region_phrase(&where).text, reference->parameter + 1);
+    finding_quote(&finding, call_stack(call));
+    finding_help(&finding, "free it after the last kernel that uses it");
+    note_allocation(&finding, &where.allocation);
+    warn(call, &finding, reference->address);
+}
+
+static void check_untracked(struct call *call, const struct launch *launch, size_t index) {
+    uintptr_t address = launch_argument(launch, index);
+    struct whereabouts where;
+    struct finding finding;
+    locate(address, &where);
+    if (where.region == REGION_SYMBOL) {
+        finding_start(&finding, RULE_WRONG_MEMORY_SPACE, call_stack(call), "%s was given %s as argument %zu",
+                      launch_title(launch).text, region_phrase(&where).text, index + 1);
+        finding_quote(&finding, call_stack(call));
+        finding_help(&finding,
+                     "use %s by name inside the kernel, or pass the address that cudaGetSymbolAddress gives",
+                     where.symbol.name);
+        warn(call, &finding, address);
+    } else if (where.region == REGION_HOST && launch->kernel->parameters[index].type.element_size &&
+               holds_device_pointer(address, &where.allocation) && !suspect_known(address) &&
+               explain_ampersand(&finding, call, address, "")) {
+        finding_note(&finding, "it is argument %zu of %s", index + 1, launch_title(launch).text);
+        warn(call, &finding, address);
+    }
+}
+
+void check_launch(struct call *call, const struct launch *launch) {
+    for (size_t i = 0; launch->kernel && i < launch->kernel->parameter_count; i++) {
+        if (launch->kernel->parameters[i].type.class != PARAMETER_POINTER) continue;
+        const struct reference *reference = launch_reference(launch, i);
+        if (!reference)
+            check_untracked(call, launch, i);
+        else if (reference->freed)
+            check_freed(call, launch, reference);
+        else
+            check_input_units(call, launch, reference);
+    }
+}
+
+struct stale_node {
+    struct launch *node;
+    struct reference reference;
+    struct whereabouts where;
+};
+
+static bool look_for_freed(struct launch *node, void *state) {
+    struct stale_node *stale = state;
+    for (size_t i = 0; i < node->reference_count; i++) {
+        struct allocation now;
+        stale->reference = node->references[i];
+        if (!stale->reference.certain || !allocations_find_for_kernel(stale->reference.address, &now) ||
+            !now.freed_at)
+            continue;
+        locate(stale->reference.address, &stale->where);
+        if (stale->where.region != REGION_FREED) continue;
+        stale->node = launch_hold(node);
+        return false;
+    }
+    return true;
+}
+
+void check_graph_launch(struct call *call, const struct launch *launch) {
+    struct stale_node stale = {0};
+    if (graphs_need_recheck(launch->graph)) graphs_visit(launch->graph, look_for_freed, &stale);
+    if (!stale.node) return;
+    struct finding finding;
+    start_about_call(&finding, RULE_USE_AFTER_FREE, call, "runs a graph that still points to %s",
+                     region_phrase(&stale.where).text);
+    finding_help(&finding, "a graph keeps the addresses that it was built with: keep the block, or capture "
+                           "or update the graph again");
+    finding_note(&finding, "it is argument %u of %s, which was put in the graph at %s",
+                 stale.reference.parameter + 1, launch_title(stale.node).text, PLACE(stale.node->stack));
+    note_allocation(&finding, &stale.where.allocation);
+    warn(call, &finding, stale.reference.address);
+    launch_release(stale.node);
+}

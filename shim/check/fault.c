@@ -1,0 +1,233 @@
+// Explains a kernel's fault: its kind, its line, and the argument that is likely to blame.
+#include "check/explain.h"
+#include "device/dump.h"
+#include "real/driver.h"
+
+// As numbered in cudadebugger.h.
+enum { OUT_OF_RANGE = 5, HARDWARE_STACK_OVERFLOW = 9, USER_STACK_OVERFLOW = 35 };
+enum { MOST_BUFFERS_SHOWN = 6 };
+
+static enum rule classify(const struct fault *fault) {
+    unsigned exception = fault->site ? fault->site->exception : 0;
+    if (fault->status == CUDA_ERROR_ASSERT) return RULE_DEVICE_ASSERT;
+    if (fault->status == CUDA_ERROR_MISALIGNED_ADDRESS) return RULE_MISALIGNED_ACCESS;
+    if (fault->status == CUDA_ERROR_HARDWARE_STACK_ERROR || exception == HARDWARE_STACK_OVERFLOW ||
+        exception == USER_STACK_OVERFLOW || (exception == OUT_OF_RANGE && fault->site->recursing))
+        return RULE_STACK_OVERFLOW;
+    if (exception == OUT_OF_RANGE) return RULE_SHARED_MEMORY;
+    return fault->status == CUDA_ERROR_LAUNCH_FAILED && !exception ? RULE_KERNEL_TRAP : RULE_KERNEL_FAULT;
+}
+
+static const char *deed(enum rule rule, int status) {
+    switch (rule) {
+    case RULE_DEVICE_ASSERT: return "failed an assertion";
+    case RULE_MISALIGNED_ACCESS: return "made a misaligned access";
+    case RULE_STACK_OVERFLOW: return "overflowed its stack";
+    case RULE_SHARED_MEMORY: return "went outside its shared or local memory";
+    case RULE_KERNEL_TRAP: return "stopped at a trap";
+    default: break;
+    }
+    if (status == CUDA_ERROR_LAUNCH_TIMEOUT) return "ran past the display's time limit";
+    if (status == CUDA_ERROR_ILLEGAL_INSTRUCTION || status == CUDA_ERROR_INVALID_PC)
+        return "ran an illegal instruction";
+    return "made an illegal access";
+}
+
+struct blame {
+    struct finding *finding;
+    const struct launch *launch;
+    bool follows_earlier;
+    bool found;
+};
+
+static void advise(struct blame *blame, const struct whereabouts *where, const char *subject) {
+    struct out_slot slot;
+    const char *fix = "it was never set by an allocation";
+    if (where->region == REGION_NULL)
+        fix = "allocate it before the launch, and check that the allocation worked";
+    if (where->region == REGION_FREED) fix = "free it after the last kernel that uses it";
+    if (where->region == REGION_SYMBOL) fix = "pass the address that cudaGetSymbolAddress gives";
+    if (where->region == REGION_HOST)
+        fix = "copy the data to memory from cudaMalloc and use that pointer, or use cudaMallocManaged";
+    finding_help(blame->finding, "%s %s: %s", subject, region_phrase(where).text, fix);
+    if (where->region == REGION_FREED) note_allocation(blame->finding, &where->allocation);
+    if (where->region == REGION_HOST && allocations_find_slot(where->address, &slot))
+        finding_note(
+            blame->finding,
+            "%s stored a device pointer at that very address, at %s: an & is missing there, or extra here",
+            slot.callee.text, PLACE(slot.used_at));
+    blame->found = true;
+}
+
+// Any word may be a number, so only a typed pointer is blamed for being NULL or wild.
+static bool consider(struct blame *blame, uintptr_t address, bool is_pointer, const char *subject) {
+    struct whereabouts where;
+    struct allocation allocation;
+    if (allocations_find_for_kernel(address, &allocation) && !allocation.freed_at) return false;
+    locate(address, &where);
+    if (where.region == REGION_UNTRACKED || (where.region == REGION_HOST && kernels_reach_host_memory()))
+        return false;
+    if (!is_pointer && (where.region == REGION_NULL || where.region == REGION_NOWHERE)) return false;
+    if (suspect_known(address))
+        blame->follows_earlier = blame->found = true;
+    else
+        advise(blame, &where, subject);
+    return true;
+}
+
+static void consider_arguments(struct blame *blame, bool typed_pointers) {
+    const struct launch *launch = blame->launch;
+    for (size_t i = 0; launch->kernel && i < launch->kernel->parameter_count; i++) {
+        const struct parameter *parameter = &launch->kernel->parameters[i];
+        if (parameter->type.class != (typed_pointers ? PARAMETER_POINTER : PARAMETER_OPAQUE)) continue;
+        size_t end = smaller(parameter->offset + parameter->size, launch->argument_bytes);
+        for (size_t at = round_up(parameter->offset, sizeof(void *)); at + sizeof(void *) <= end;
+             at += sizeof(void *)) {
+            TEXT(subject, 80);
+            if (typed_pointers || parameter->size == sizeof(void *))
+                text_add(&subject, "argument %zu is", i + 1);
+            else
+                text_add(&subject, "the member at byte %zu of argument %zu points to", at - parameter->offset,
+                         i + 1);
+            if (consider(blame, load_word(launch->arguments + at), typed_pointers, subject.data)) break;
+        }
+    }
+}
+
+static void consider_stored_pointers(struct blame *blame) {
+    for (size_t i = 0; i < blame->launch->reference_count; i++) {
+        const struct reference *reference = &blame->launch->references[i];
+        struct allocation allocation;
+        if (!allocations_find(reference->block.start, &allocation) || allocation.freed_at) continue;
+        TEXT(subject, 80);
+        text_add(&subject, "a pointer stored in #%lu points to", allocation.number);
+        uintptr_t stored = allocation.contents.stored_address;
+        if (stored && consider(blame, stored, false, subject.data) && allocation.contents.uploaded_at)
+            finding_note(
+                blame->finding,
+                "it was copied there at %s; copying a struct does not copy what its pointers point to",
+                PLACE(allocation.contents.uploaded_at));
+    }
+}
+
+static void blame_illegal_access(struct blame *blame) {
+    consider_arguments(blame, true);
+    if (!blame->follows_earlier) consider_arguments(blame, false);
+    if (!blame->follows_earlier) consider_stored_pointers(blame);
+    if (blame->follows_earlier) return;
+
+    const struct launch *launch = blame->launch;
+    size_t shown = 0;
+    bool advised = blame->found;
+    for (size_t i = 0; i < launch->reference_count; i++) {
+        blame->follows_earlier |= suspect_known(launch->references[i].address);
+        advised = advised || advise_on_overrun(blame->finding, launch, &launch->references[i]);
+    }
+    if (!advised)
+        finding_help(blame->finding, "an index is probably out of range; check it against the sizes below");
+    for (size_t i = 0; i < launch->reference_count && shown < MOST_BUFFERS_SHOWN; i++) {
+        struct allocation allocation;
+        if (!allocations_find(launch->references[i].block.start, &allocation) || allocation.freed_at)
+            continue;
+        note_allocation(blame->finding, &allocation);
+        shown++;
+    }
+}
+
+static void blame_misalignment(struct blame *blame) {
+    const struct launch *launch = blame->launch;
+    for (size_t i = 0; i < launch->reference_count; i++) {
+        const struct reference *reference = &launch->references[i];
+        if (reference->freed || reference->address % 16 == 0) continue;
+        finding_help(
+            blame->finding,
+            "argument %u is %lu B into #%lu, and so is aligned to only %lu B; round its offset up to the "
+            "size of the widest access (16 B for float4)",
+            reference->parameter + 1, reference->address - reference->block.start, reference->allocation,
+            reference->address & -reference->address);
+        return;
+    }
+    finding_help(blame->finding,
+                 "an access must be aligned to its own size; look for a pointer cast to a wider type");
+}
+
+static void blame_shared_memory(struct blame *blame) {
+    const struct launch *launch = blame->launch;
+    int fixed =
+        launch->kernel && launch->context
+            ? kernel_attribute(launch->kernel, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, launch->context->device)
+            : -1;
+    if (launch->shape.shared_bytes)
+        finding_help(blame->finding,
+                     "the launch gave %zu B of dynamic shared memory; that size is in bytes, not elements",
+                     launch->shape.shared_bytes);
+    else if (fixed > 0)
+        finding_help(blame->finding,
+                     "check the index against the kernel's %d B of __shared__ arrays, and its local arrays",
+                     fixed);
+    else
+        finding_help(blame->finding, "an extern __shared__ array needs its size at the launch: <<<grid, "
+                                     "block, bytes>>>; otherwise check the index");
+}
+
+static void blame_launch(struct blame *blame) {
+    switch (blame->finding->rule) {
+    case RULE_KERNEL_FAULT: blame_illegal_access(blame); break;
+    case RULE_MISALIGNED_ACCESS: blame_misalignment(blame); break;
+    case RULE_SHARED_MEMORY: blame_shared_memory(blame); break;
+    case RULE_DEVICE_ASSERT:
+        finding_help(blame->finding,
+                     "CUDA's own message gives the condition; check the data that the kernel was given");
+        break;
+    case RULE_STACK_OVERFLOW:
+        finding_help(blame->finding, "make sure that the recursion ends, or raise the limit with "
+                                     "cudaDeviceSetLimit(cudaLimitStackSize, bytes)");
+        break;
+    default: finding_help(blame->finding, "the kernel called __trap(), or a library's check did"); break;
+    }
+}
+
+static void note_origin(struct finding *finding, const struct fault *fault) {
+    const struct launch *launch = fault->launch;
+    if (fault->node)
+        finding_note(finding, "it was put in the graph at %s as %s with %s", PLACE(fault->node->stack),
+                     launch_configuration(fault->node).text, launch_arguments(fault->node).text);
+    if (launch && launch->kernel)
+        finding_note(finding, "launched at %s as %s with %s", PLACE(launch->stack),
+                     launch_configuration(launch).text, launch_arguments(launch).text);
+    else if (launch)
+        finding_note(finding, "launched at %s", PLACE(launch->stack));
+    if (launch && !fault->launch_is_certain)
+        finding_note(finding, "other launches were in flight too; this is the oldest that fits");
+    if (!fault->site)
+        finding_note(finding, "there is no device line, because %s",
+                     dump_enabled() ? "the driver left no dump" : dump_absence_reason());
+    else if (!fault->site->line)
+        finding_note(finding, "build with -lineinfo to see the device line");
+}
+
+void check_fault(const struct fault *fault) {
+    const struct launch *launch = fault->launch;
+    const struct stack *host = launch              ? launch->stack
+                               : fault->noticed_by ? call_stack(fault->noticed_by)
+                                                   : NULL;
+    enum rule rule = classify(fault);
+    struct finding finding;
+    finding_start(&finding, rule, host, "%s", launch ? launch_title(launch).text : "a kernel");
+    if (fault->node) finding_extend_title(&finding, ", in %s,", launch_title(fault->node).text);
+    finding_extend_title(&finding, " %s", deed(rule, fault->status));
+    if (fault->site)
+        finding_quote_device(&finding, fault->site);
+    else if (host)
+        finding_quote(&finding, host);
+
+    struct blame blame = {&finding, .launch = fault->node ? fault->node : launch};
+    if (blame.launch) blame_launch(&blame);
+    if (blame.follows_earlier)
+        finding_extend_title(&finding, ", probably because of the %s above",
+                             findings_counted(SEVERITY_ERROR) ? "error" : "warning");
+    note_origin(&finding, fault);
+    finding_note(&finding,
+                 "a fault ends the whole CUDA context, so this kernel's other results are lost too");
+    report(&finding);
+}

@@ -1,0 +1,79 @@
+// One exported wrapper for each call, and the table that lists them.
+#include "api/transfer.h"
+#include "entry/parameters.h"
+#include "entry/wrapper.h"
+
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
+#define HAS_TYPE(function, result, ...)                                                                      \
+    __builtin_types_compatible_p(__typeof__(function), result(__VA_ARGS__))
+
+#define ROW(layer, symbol, declared, per_thread, fields, ...)                                                \
+    EXPORTED int wrap_##symbol(DECLARATIONS(__VA_ARGS__)) __asm__(#symbol);                                  \
+    _Static_assert(HAS_TYPE(declared, unsigned, DECLARATIONS(__VA_ARGS__)) ||                                \
+                       HAS_TYPE(declared, int, DECLARATIONS(__VA_ARGS__)),                                   \
+                   "the row of " #symbol " disagrees with CUDA's header");                                   \
+    int wrap_##symbol(DECLARATIONS(__VA_ARGS__)) {                                                           \
+        const struct argument arguments[] = {{0}, EACH(AS_RECORD, __VA_ARGS__)};                             \
+        struct call call = {.request = {ALL fields},                                                         \
+                            .arguments = arguments + 1,                                                      \
+                            .argument_count = COUNT_OF(arguments) - 1,                                       \
+                            .return_address = (uintptr_t)__builtin_return_address(0)};                       \
+        __typeof__(wrap_##symbol) *real = wrapper_begin(&call, CALL_##symbol);                               \
+        while (wrapper_should_forward(&call)) call.status = real(EACH(AS_VALUE, __VA_ARGS__));               \
+        return wrapper_end(&call);                                                                           \
+    }
+#include "api/rows.h"
+
+// A call without a row is forwarded by its calling convention rather than by its types, which also
+// serves the calls whose parameters differ between versions of cudart: the six integer registers,
+// two floating-point ones, and more stack than any call uses.
+struct stack_words {
+    uintptr_t words[12];
+};
+#define ANY_DECLARATIONS                                                                                     \
+    uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f, double x, double y,        \
+        struct stack_words rest
+typedef int any_function(ANY_DECLARATIONS);
+
+struct any_arguments {
+    uintptr_t registers[6];
+    struct stack_words rest;
+    double x, y;
+};
+
+__attribute__((noinline)) static int forward_any(enum call_id id, const char *types,
+                                                 const struct any_arguments *given, void *return_address) {
+    const uintptr_t *words = given->registers;
+    struct argument arguments[COUNT_OF(given->registers) + COUNT_OF(given->rest.words)];
+    size_t count = smaller(strlen(types), COUNT_OF(arguments));
+    for (size_t i = 0; i < count; i++)
+        arguments[i] =
+            (struct argument){NULL, types[i], sizeof *words, i < 6 ? &words[i] : &given->rest.words[i - 6]};
+    struct call call = {
+        .arguments = arguments, .argument_count = count, .return_address = (uintptr_t)return_address};
+    any_function *real = wrapper_begin(&call, id);
+    while (wrapper_should_forward(&call))
+        call.status =
+            real(words[0], words[1], words[2], words[3], words[4], words[5], given->x, given->y, given->rest);
+    return wrapper_end(&call);
+}
+
+#define OTHER_CALL(layer, symbol, per_thread, types)                                                         \
+    EXPORTED int wrap_##symbol(ANY_DECLARATIONS) __asm__(#symbol);                                           \
+    int wrap_##symbol(ANY_DECLARATIONS) {                                                                    \
+        return forward_any(CALL_##symbol, types, &(struct any_arguments){{a, b, c, d, e, f}, rest, x, y},    \
+                           __builtin_return_address(0));                                                     \
+    }
+#include "other_calls.def"
+#undef OTHER_CALL
+
+const struct call_info call_table[CALL_COUNT] = {
+#define ROW(layer, symbol, declared, per_thread, ...)                                                        \
+    {#symbol, layer, per_thread, (void (*)(void))wrap_##symbol},
+#include "api/rows.h"
+#define OTHER_CALL(layer, symbol, per_thread, types)                                                         \
+    {#symbol, LAYER_##layer, per_thread, (void (*)(void))wrap_##symbol},
+#include "other_calls.def"
+};

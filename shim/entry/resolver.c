@@ -1,0 +1,97 @@
+// The driver's way in: programs get its functions from dlsym() and cuGetProcAddress().
+// A wrapper is chosen by the address that the real look-up gives, never by guessing from a name,
+// so a call that is newer than our table goes through untouched.
+#include "entry/wrapper.h"
+#include "real/driver.h"
+#include "real/loader.h"
+
+#include <dlfcn.h>
+
+EXPORTED CUresult wrap_resolver(const char *name, void **function, int version,
+                                cuuint64_t flags) __asm__("cuGetProcAddress");
+EXPORTED CUresult wrap_resolver_v2(const char *name, void **function, int version, cuuint64_t flags,
+                                   CUdriverProcAddressQueryResult *outcome) __asm__("cuGetProcAddress_v2");
+
+static struct resolver {
+    const char *symbol;
+    void *wrapper;
+    void *_Atomic real;
+} resolvers[] = {{"cuGetProcAddress", (void *)wrap_resolver, NULL},
+                 {"cuGetProcAddress_v2", (void *)wrap_resolver_v2, NULL}};
+
+static void *real_resolver(struct resolver *resolver) {
+    if (!resolver->real) resolver->real = driver_symbol(resolver->symbol);
+    return resolver->real;
+}
+
+static void *wrapper_for(void *function) {
+    if (!function || !driver_handle()) return function;
+    for (enum call_id id = 0; id < CALL_COUNT; id++)
+        if (call_table[id].layer == LAYER_DRIVER && driver_entry(id) == function)
+            return (void *)call_table[id].wrapper;
+    FOR_EACH_ITEM (resolver, resolvers) {
+        if (real_resolver(resolver) == function) return resolver->wrapper;
+    }
+    return function;
+}
+
+static CUresult substitute(CUresult result, void **function) {
+    if (result == CUDA_SUCCESS && function) *function = wrapper_for(*function);
+    return result;
+}
+
+CUresult wrap_resolver(const char *name, void **function, int version, cuuint64_t flags) {
+    __typeof__(cuGetProcAddress) *real = real_resolver(&resolvers[0]);
+    return real ? substitute(real(name, function, version, flags), function) : CUDA_ERROR_NOT_FOUND;
+}
+
+CUresult wrap_resolver_v2(const char *name, void **function, int version, cuuint64_t flags,
+                          CUdriverProcAddressQueryResult *outcome) {
+    __typeof__(cuGetProcAddress_v2) *real = real_resolver(&resolvers[1]);
+    return real ? substitute(real(name, function, version, flags, outcome), function) : CUDA_ERROR_NOT_FOUND;
+}
+
+// No libc here: a sanitizer's runtime looks libc's functions up through us before they work.
+static bool continues_with_capital(const char *name, const char *prefix) {
+    while (*prefix && *name == *prefix) name++, prefix++;
+    return !*prefix && *name >= 'A' && *name <= 'Z';
+}
+
+static bool is_ours(const void *function) {
+    const struct object *owner = function ? object_at((uintptr_t)function) : NULL;
+    return owner && owner == object_at((uintptr_t)wrap_resolver);
+}
+
+// Under WSL the driver looks up its own functions, and would recurse through ours.
+static bool is_driver(uintptr_t caller) {
+    const struct object *object = object_at(caller);
+    return object && starts_with(base_name(object->path), "libcuda.");
+}
+
+static bool exists_without_us(const char *name, bool of_driver, uintptr_t caller) {
+    if (of_driver) return driver_symbol(name) != NULL;
+    const struct runtime_copy *copy = runtime_for_caller(caller);
+    return copy && find_symbol(copy->handle, name);
+}
+
+struct resolution {
+    void *answer;
+    dlsym_function *next; // If set, there is no answer, and this gets the call as it was made.
+};
+
+struct resolution resolver_answer(void *handle, const char *name, uintptr_t caller);
+
+struct resolution resolver_answer(void *handle, const char *name, uintptr_t caller) {
+    struct resolution pass = {NULL, real_dlsym()};
+    bool of_driver = name && continues_with_capital(name, "cu");
+    if (handle == RTLD_NEXT || !name || (!of_driver && !continues_with_capital(name, "cuda")) ||
+        is_driver(caller))
+        return pass;
+
+    void *found = find_symbol(handle, name);
+    // A program that asks whether CUDA is there must not find it because of our exports.
+    if (is_ours(found) && !exists_without_us(name, of_driver, caller))
+        return (struct resolution){real_dlsym()(RTLD_NEXT, name), NULL};
+    void *wrapper = of_driver ? wrapper_for(found) : found;
+    return wrapper == found ? pass : (struct resolution){wrapper, NULL};
+}

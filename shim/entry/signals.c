@@ -1,0 +1,150 @@
+#include "entry/signals.h"
+
+#include "base/big_stack.h"
+#include "base/host_memory.h"
+#include "base/lock.h"
+#include "check/check.h"
+#include "hooks/hooks.h"
+#include "real/loader.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+enum { PAGE_FAULT_WAS_WRITE = 2 };
+
+static const int watched[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGINT, SIGTERM};
+static struct sigaction programs[NSIG];
+static _Atomic pid_t owner; // The process in which our handlers are installed.
+
+static int real_sigaction(int number, const struct sigaction *action, struct sigaction *old) {
+    static __typeof__(sigaction) *_Atomic real;
+    if (!real) real = real_dlsym()(RTLD_NEXT, "sigaction");
+    return real(number, action, old);
+}
+
+static bool is_watched(int number) {
+    FOR_EACH_ITEM (each, watched) {
+        if (*each == number) return true;
+    }
+    return false;
+}
+
+struct arrival {
+    int number;
+    const siginfo_t *info;
+    const ucontext_t *context;
+    const struct stack *stack;
+    bool fatal;
+};
+
+static void examine_abort(const struct arrival *arrival) {
+    uintptr_t words[NGREG + 256];
+    memcpy(words, arrival->context->uc_mcontext.gregs, NGREG * sizeof *words);
+    bool has_stack = host_read(words + NGREG, words[REG_RSP], sizeof words - NGREG * sizeof *words);
+    check_host_abort(words, has_stack ? COUNT_OF(words) : NGREG, arrival->stack);
+}
+
+static void examine(void *state) {
+    const struct arrival *arrival = state;
+    bool explained = current_call && call_outermost(current_call)->reported;
+    bool bad_access = (arrival->number == SIGSEGV || arrival->number == SIGBUS) && arrival->info->si_code > 0;
+    if (bad_access && !explained)
+        check_host_access((uintptr_t)arrival->info->si_addr,
+                          arrival->context->uc_mcontext.gregs[REG_ERR] & PAGE_FAULT_WAS_WRITE,
+                          arrival->stack);
+    if (arrival->number == SIGABRT) examine_abort(arrival);
+    if (arrival->fatal) hooks_finish(0, arrival->number != SIGINT && arrival->number != SIGTERM);
+}
+
+// Runtimes such as Java's take faults all the time, and those must stay cheap.
+static bool is_of_interest(const struct arrival *arrival) {
+    uintptr_t address = (uintptr_t)arrival->info->si_addr;
+    if (arrival->fatal || arrival->number == SIGABRT) return true;
+    return (arrival->number == SIGSEGV || arrival->number == SIGBUS) && check_may_explain_access(address);
+}
+
+static void die(int number, const siginfo_t *info) {
+    real_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    // A fault happens again when we return, which leaves the core file as it would have been.
+    bool recurs = info->si_code > 0 && number != SIGINT && number != SIGTERM;
+    if (!recurs) (void)raise(number);
+}
+
+static void take_over(int number, const struct sigaction *programs_action);
+
+static void handle(int number, siginfo_t *info, void *context) {
+    int saved_errno = errno;
+    struct sigaction action = programs[number];
+    struct arrival arrival = {number, info, context, .fatal = action.sa_handler == SIG_DFL};
+    if (!lock_any_held() && is_of_interest(&arrival) && hooks_cuda_used()) {
+        arrival.stack = stack_capture_interrupted((uintptr_t)arrival.context->uc_mcontext.gregs[REG_RIP]);
+        run_on_big_stack(examine, &arrival);
+    }
+    errno = saved_errno;
+    if (arrival.fatal) die(number, info);
+    if (arrival.fatal || action.sa_handler == SIG_IGN) return;
+
+    if (action.sa_flags & (int)SA_RESETHAND) take_over(number, &(struct sigaction){.sa_handler = SIG_DFL});
+    struct call *interrupted = current_call;
+    current_call = NULL; // The handler may jump out and never come back.
+    if (action.sa_flags & SA_SIGINFO)
+        action.sa_sigaction(number, info, context);
+    else
+        action.sa_handler(number);
+    current_call = interrupted;
+}
+
+static void take_over(int number, const struct sigaction *programs_action) {
+    struct sigaction ours = programs[number] = *programs_action;
+    // An ignored signal must stay ignored across exec().
+    if (ours.sa_handler != SIG_IGN) {
+        ours.sa_flags = (ours.sa_flags | SA_SIGINFO) & ~(int)SA_RESETHAND;
+        ours.sa_sigaction = handle;
+    }
+    real_sigaction(number, &ours, NULL);
+}
+
+void signals_install(void) {
+    if (atomic_exchange(&owner, getpid())) return;
+    FOR_EACH_ITEM (number, watched) {
+        struct sigaction action;
+        if (real_sigaction(*number, NULL, &action) == 0) take_over(*number, &action);
+    }
+}
+
+void signals_after_fork(void) {
+    if (owner) owner = getpid();
+}
+
+EXPORTED int wrap_sigaction(int number, const struct sigaction *action,
+                            struct sigaction *old) __asm__("sigaction");
+EXPORTED sighandler_t wrap_signal(int number, sighandler_t handler) __asm__("signal");
+
+// A vfork() child shares our memory but not our handlers, so it must not touch the record.
+static bool is_ours_to_keep(int number) { return is_watched(number) && owner && owner == getpid(); }
+
+int wrap_sigaction(int number, const struct sigaction *action, struct sigaction *old) {
+    if (!is_ours_to_keep(number)) return real_sigaction(number, action, old);
+    struct sigaction before;
+    real_sigaction(number, NULL,
+                   &before); // Something may have gone round us, by sysv_signal() or a system call.
+    if (before.sa_sigaction == handle) before = programs[number];
+    if (action) take_over(number, action->sa_sigaction == handle ? &before : action);
+    if (old) *old = before;
+    return 0;
+}
+
+sighandler_t wrap_signal(int number, sighandler_t handler) {
+    if (!is_ours_to_keep(number) || handler == SIG_ERR) {
+        static __typeof__(signal) *_Atomic real;
+        if (!real) real = real_dlsym()(RTLD_NEXT, "signal");
+        return real(number, handler);
+    }
+    struct sigaction old;
+    wrap_sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART}, &old);
+    return old.sa_handler;
+}

@@ -1,0 +1,57 @@
+#include "entry/wrapper.h"
+
+#include "entry/process.h"
+#include "hooks/hooks.h"
+#include "real/driver.h"
+#include "state/symbols.h"
+
+PER_THREAD struct runtime_copy *entered_runtime;
+
+void *driver_entry(enum call_id id) {
+    static void *_Atomic entries[CALL_COUNT];
+    static _Atomic bool resolved;
+    if (!resolved && driver_handle()) {
+        for (enum call_id each = 0; each < CALL_COUNT; each++)
+            if (call_table[each].layer == LAYER_DRIVER)
+                entries[each] = driver_symbol(call_table[each].symbol);
+        resolved = true;
+    }
+    return entries[id];
+}
+
+static void *runtime_function(const struct call *call, enum call_id id) {
+    struct runtime_copy *copy = entered_runtime ? entered_runtime : runtime_for_caller(call->return_address);
+    entered_runtime = NULL;
+    if (!copy) return NULL;
+    runtime_seen(copy);
+    return runtime_entry(copy, id, call_table[id].symbol);
+}
+
+// Every CUDA program registers its variables as it loads, whether or not it goes on to use CUDA.
+static bool is_registration(const struct call *call) { return call->request.action == DECLARE_SYMBOL; }
+
+void *wrapper_begin(struct call *call, enum call_id id) {
+    call->info = &call_table[id];
+    void *real = call->info->layer == LAYER_DRIVER ? driver_entry(id) : runtime_function(call, id);
+    if (is_registration(call)) {
+        const struct memory_request *variable = &call->request.memory;
+        symbols_add((struct range){variable->address, variable->size}, variable->name);
+    } else {
+        process_use_cuda();
+        hooks_before(call);
+    }
+    if (!real) call_answer(call, CUDA_ERROR_NOT_FOUND);
+    return real;
+}
+
+bool wrapper_should_forward(struct call *call) {
+    bool first = !call->forwarding;
+    call->forwarding = false;
+    call->forwarding = !call->answered && (first || (!is_registration(call) && hooks_retry(call)));
+    return call->forwarding;
+}
+
+int wrapper_end(struct call *call) {
+    if (!is_registration(call)) hooks_after(call);
+    return call->status;
+}

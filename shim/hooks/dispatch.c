@@ -1,0 +1,123 @@
+#include "check/check.h"
+#include "guard/allocator.h"
+#include "guard/disguise.h"
+#include "guard/sharing.h"
+#include "hooks/families.h"
+#include "options/options.h"
+#include "report/summary.h"
+
+#include <stdatomic.h>
+#include <unistd.h>
+
+typedef void hook(struct call *call);
+
+static const struct family {
+    hook *check, *before, *after;
+} families[ACTION_COUNT] = {
+    [INITIALIZE] = {NULL, before_initialize, after_initialize},
+    [CONTROL_DUMPS] = {NULL, before_control_dumps, NULL},
+    [ALLOCATE] = {check_allocation, before_allocate, after_allocate},
+    [RELEASE] = {check_release, before_release, after_release},
+    [TRANSFER] = {check_transfer, disguise_transfer, after_transfer},
+    [LAUNCH] = {NULL, before_launch, after_launch},
+    [LAUNCH_UNSEEN] = {NULL, before_launch, after_launch},
+    [LAUNCH_GRAPH] = {NULL, before_launch, after_launch},
+    [AWAIT_OUTSIDE] = {NULL, NULL, after_await_outside},
+    [DESTROY] = {NULL, before_destroy, after_destroy},
+    [END_CONTEXT] = {NULL, before_end_context, after_end_context},
+    [BEGIN_CAPTURE] = {NULL, before_begin_capture, after_begin_capture},
+    [END_CAPTURE] = {NULL, before_end_capture, after_end_capture},
+    [ADD_GRAPH_NODE] = {NULL, NULL, after_add_graph_node},
+    [SET_GRAPH] = {NULL, NULL, after_set_graph},
+    [SET_GRAPH_NODE] = {NULL, NULL, after_set_graph_node},
+    [ASK_FREE_MEMORY] = {NULL, before_ask_free_memory, NULL},
+    [ASK_RANGE] = {NULL, disguise_range, NULL},
+    [ASK_ATTRIBUTES] = {NULL, NULL, disguise_attributes},
+    [SET_ATTRIBUTE] = {NULL, disguise_attribute_change, NULL},
+    [ASK_BACKING] = {NULL, disguise_backing, NULL},
+    [ASK_POOL_USE] = {NULL, NULL, disguise_pool_use},
+    [EXPORT_MEMORY] = {NULL, sharing_export, NULL},
+    [SET_PEER_ACCESS] = {NULL, NULL, disguise_peer_access},
+};
+
+PER_THREAD struct call *current_call;
+
+static _Atomic pid_t user; // This process, once it has made a CUDA call.
+static atomic_bool driver_started;
+static atomic_flag finished = ATOMIC_FLAG_INIT;
+
+// A child forked after CUDA started has our records but none of what they describe.
+static bool state_is_inherited;
+
+static bool keeps_state(const struct call *call) {
+    return call->info->layer == LAYER_DRIVER && !state_is_inherited;
+}
+
+static void judge_arguments(struct call *call, const struct family *family) {
+    struct call *outermost = call_outermost(call);
+    if (state_is_inherited) return;
+    check_handles(call);
+    // An out-pointer is wrong with or without a GPU.
+    if (!family->check || outermost->judged || (check_is_pointless() && call->request.action != ALLOCATE))
+        return;
+    family->check(call);
+    outermost->judged = call == outermost;
+}
+
+void hooks_before(struct call *call) {
+    if (!user) user = getpid();
+    call->outer = current_call;
+    current_call = call;
+    call_decode(call);
+    enum action action = call->request.action;
+    struct call *outermost = call_outermost(call);
+    if (outermost->deepest_action == OTHER && action != INITIALIZE) outermost->deepest_action = action;
+
+    judge_arguments(call, &families[action]);
+    if (keeps_state(call) && families[action].before) families[action].before(call);
+}
+
+bool hooks_retry(struct call *call) {
+    return call->status == CUDA_ERROR_OUT_OF_MEMORY && keeps_state(call) && guard_drain();
+}
+
+void hooks_after(struct call *call) {
+    enum action action = call->request.action;
+    if (call->status == 0 && !state_is_inherited) record_new_handles(call);
+    if (keeps_state(call)) {
+        if (action == INITIALIZE && call->status == 0) driver_started = true;
+        if (families[action].after) families[action].after(call);
+        watch_for_fault(call, false);
+        report_damage();
+    }
+    call->status = native_status(call->status);
+    if (!call->outer) {
+        check_outcome(call);
+        if (options.log == LOG_CALLS) log_call(call);
+        launch_release(call->launch);
+    }
+    current_call = call->outer;
+}
+
+bool hooks_cuda_used(void) { return user == getpid(); }
+
+int hooks_finish(int status, bool crashed) {
+    if (!hooks_cuda_used()) return status;
+    if (!atomic_flag_test_and_set(&finished)) {
+        verdict_finish(crashed || status != 0);
+        summary_print();
+    }
+    return (status & 0xff) == 0 && findings_counted(SEVERITY_ERROR) ? (int)options.exitcode : status;
+}
+
+void hooks_after_fork(void) {
+    user = 0;
+    state_is_inherited = driver_started;
+    atomic_flag_clear(&finished);
+    findings_forget();
+    verdict_forget();
+    summary_forget();
+    log_forget();
+    check_forget_outcomes();
+    sharing_after_fork();
+}

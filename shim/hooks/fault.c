@@ -1,0 +1,191 @@
+// Noticing that a kernel has faulted, and finding out which launch it was.
+#include "base/lock.h"
+#include "check/check.h"
+#include "device/dump.h"
+#include "device/errand.h"
+#include "hooks/families.h"
+#include "options/options.h"
+#include "real/driver.h"
+#include "state/describe.h"
+#include "state/graphs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { ASSERT_EXCEPTION = 12 };
+#define LONGEST_DUMP (120 * SECOND)
+#define SLOW_DUMP SECOND
+// The driver's dump thread runs on for a moment after the error appears, and crashes if the process exits
+// under it.
+#define DUMP_THREAD_GRACE (150 * MILLISECOND)
+
+static atomic_bool any_fault, assertion_failed, settling;
+
+static struct launch *recent[32];
+static size_t recent_count;
+
+void remember_launch(struct launch *launch) {
+    if (!*options.crash_dir) return;
+    HOLD(LOCK_ERRANDS);
+    struct launch **slot = &recent[recent_count++ % COUNT_OF(recent)];
+    launch_release(*slot);
+    *slot = launch_hold(launch);
+}
+
+void report_damage(void) {
+    for (struct damage damage; inspection_take_damage(&damage); launch_release(damage.launch))
+        check_damage(&damage);
+}
+
+struct culprit {
+    const char *kernel; // NULL accepts any.
+    size_t matches;
+    struct launch *node;
+};
+
+static bool runs_kernel(const struct launch *launch, const char *mangled) {
+    return launch->kernel &&
+           strncmp(launch->kernel->mangled, mangled, sizeof((struct fault_site *)0)->kernel - 1) == 0;
+}
+
+static bool take_node(struct launch *node, void *state) {
+    struct culprit *culprit = state;
+    if (!runs_kernel(node, culprit->kernel)) return true;
+    if (!culprit->matches++) culprit->node = launch_hold(node);
+    return true;
+}
+
+static bool could_be_culprit(struct launch *launch, void *state) {
+    struct culprit *culprit = state;
+    size_t before = culprit->matches;
+    if (culprit->kernel && launch->graph)
+        graphs_visit(launch->graph, take_node, culprit);
+    else
+        culprit->matches += !culprit->kernel || runs_kernel(launch, culprit->kernel);
+    return culprit->matches > before;
+}
+
+static struct context *find_faulted(int *status) {
+    for (struct context *context = contexts_newest(); context; context = context->next)
+        if (!context->fatal_status && (*status = context_probe(context))) return context;
+    return NULL;
+}
+
+static void announce_slow_dump(void) {
+    struct launch *launch = inspections_find(context_current(), could_be_culprit, &(struct culprit){0});
+    if (launch && launch->stack)
+        output_line("%s, at %s, has faulted; waiting for the driver's dump", launch_title(launch).text,
+                    PLACE(launch->stack));
+    launch_release(launch);
+}
+
+// Once a dump has begun, the error is certain to follow.
+static struct context *await_error(int *status) {
+    bool announced = false;
+    for (uint64_t start = clock_now();; sleep_for(MILLISECOND)) {
+        struct context *context = find_faulted(status);
+        if (context || !dump_begun() || clock_now() - start > LONGEST_DUMP) return context;
+        if (!announced && clock_now() - start > SLOW_DUMP) {
+            announce_slow_dump();
+            announced = true;
+        }
+    }
+}
+
+static int create_in_crash_dir(const char *ending, struct text *path) {
+    static unsigned created;
+    mkdir(options.crash_dir, 0700);
+    char folder[PATH_MAX];
+    text_add(path, "%s/cudaguard-%d-%u.%s", realpath(options.crash_dir, folder) ? folder : options.crash_dir,
+             getpid(), created++ / 2 + 1, ending);
+    int file = open(path->data, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (file < 0) output_line("cannot write to crash_dir: %s", strerror(errno));
+    return file;
+}
+
+static void print_recent_launches(void) {
+    HOLD(LOCK_ERRANDS);
+    for (size_t i = recent_count - smaller(recent_count, COUNT_OF(recent)); i < recent_count; i++)
+        output_log(
+            "before the fault: %s",
+            launch_log_line(recent[i % COUNT_OF(recent)], PLACE(recent[i % COUNT_OF(recent)]->stack)).text);
+}
+
+static void report_and_keep(const struct fault *fault) {
+    TEXT(report_path, PATH_MAX);
+    TEXT(dump_copy_path, PATH_MAX);
+    int report_file = create_in_crash_dir("txt", &report_path);
+    int dump_file = create_in_crash_dir("dump", &dump_copy_path);
+    bool has_dump = dump_file >= 0 && dump_begun() && dump_save(dump_file);
+    if (dump_file >= 0 && !has_dump) unlink(dump_copy_path.data);
+    if (report_file >= 0) output_copy_to(report_path.data);
+    print_recent_launches();
+    check_fault(fault);
+    output_copy_to("");
+    if (report_file >= 0) output_line("kept the report%s in crash_dir", has_dump ? " and the dump" : "");
+    if (report_file >= 0) close(report_file);
+    if (dump_file >= 0) close(dump_file);
+}
+
+static void explain(struct context *context, int status, struct call *call) {
+    static struct fault_site site; // Only one thread settles at a time.
+    bool has_site = dump_begun() && output_ask_dump(dump_path(), &site);
+    if (has_site && site.exception == ASSERT_EXCEPTION) assertion_failed = true;
+
+    struct culprit culprit = {has_site && *site.kernel ? site.kernel : NULL, 0, NULL};
+    struct launch *launch = inspections_find(context, could_be_culprit, &culprit);
+    if (!launch) { // The kernel was launched by another kernel, or in a way that we do not see.
+        culprit.kernel = NULL;
+        launch = inspections_find(context, could_be_culprit, &culprit);
+    }
+    struct fault fault = {native_status(status), launch, culprit.node, has_site ? &site : NULL,
+                          culprit.matches <= 1,  call};
+    if (*options.crash_dir)
+        report_and_keep(&fault);
+    else
+        check_fault(&fault);
+    launch_release(launch);
+    launch_release(culprit.node);
+}
+
+static void settle(struct call *call) {
+    while (atomic_exchange(&settling, true)) sleep_for(MILLISECOND);
+    int status = 0;
+    context_current(); // It may have had no work of ours yet.
+    struct context *context = await_error(&status);
+    if (context) {
+        uint64_t appeared = clock_now();
+        any_fault = true;
+        context->fatal_status = status;
+        explain(context, status, call);
+        inspections_drop(context);
+        uint64_t since = clock_now() - appeared;
+        if (dump_begun() && since < DUMP_THREAD_GRACE) sleep_for(DUMP_THREAD_GRACE - since);
+        dump_discard();
+    }
+    settling = false;
+}
+
+static int current_fatal_status(void) {
+    const struct context *context = any_fault ? context_current() : NULL;
+    return context ? context->fatal_status : 0;
+}
+
+void watch_for_fault(struct call *call, bool suspected) {
+    bool trusts_success = call && call->request.blocking && call->status == CUDA_SUCCESS;
+    bool failed = call && status_is_fatal(call->status);
+    if (trusts_success) inspections_collect(true);
+    if (suspected || (failed && (settling || !current_fatal_status())) || (trusts_success && dump_begun()))
+        settle(call);
+    if (trusts_success) call->status = current_fatal_status();
+}
+
+// With dumps on, the driver reports a failed assertion as it would any other trap.
+int native_status(int status) {
+    return status == CUDA_ERROR_LAUNCH_FAILED && assertion_failed ? CUDA_ERROR_ASSERT : status;
+}

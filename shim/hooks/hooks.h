@@ -1,0 +1,22 @@
+// What happens around each intercepted call: check, record, forward, record.
+#pragma once
+
+#include "api/call.h"
+
+void hooks_before(struct call *call);
+
+// True if the call ran out of memory and we have since given some back.
+bool hooks_retry(struct call *call);
+
+void hooks_after(struct call *call);
+
+// The innermost call that this thread is in, or NULL.
+extern PER_THREAD struct call *current_call;
+
+// Prints what is held and the summary, once. Returns the status with which to exit.
+int hooks_finish(int status, bool crashed);
+
+void hooks_after_fork(void);
+
+// True once this process has made a CUDA call.
+bool hooks_cuda_used(void);

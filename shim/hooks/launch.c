@@ -1,0 +1,151 @@
+// Launches of kernels and graphs, and the bounded wait after each kernel.
+#include "check/check.h"
+#include "device/dump.h"
+#include "device/errand.h"
+#include "guard/disguise.h"
+#include "hooks/families.h"
+#include "options/options.h"
+#include "real/driver.h"
+#include "real/objects.h"
+#include "report/summary.h"
+#include "state/graphs.h"
+#include "state/handles.h"
+
+#include <stdatomic.h>
+
+#define SHORTEST_WAIT (2 * MILLISECOND)
+
+static struct launch *new_launch(const struct request *request) {
+    if (request->action == LAUNCH_GRAPH) return graphs_launch(request->graph.executable);
+    return request->action == LAUNCH ? launch_of_kernel(&request->launch)
+                                     : launch_of_references("a kernel", NULL, 0);
+}
+
+static bool is_vendors(struct call *call, const struct launch *launch) {
+    const struct object *caller = object_at(call_outermost(call)->return_address);
+    return launch->kernel && (launch->kernel->from_nvidia || (caller && caller->from_nvidia));
+}
+
+void before_launch(struct call *call) {
+    struct call *outermost = call_outermost(call);
+    struct launch *launch = new_launch(&call->request);
+    if (!launch) return;
+    launch_release(outermost->launch);
+    outermost->launch = launch;
+    launch->stream = call->stream;
+    // After a finding about the stream itself, even asking about it could crash.
+    bool captured = !outermost->reported && stream_is_capturing(call->stream);
+    if (!captured) launch->number = summary_count(TALLY_LAUNCHES);
+    if (outermost->reported) return;
+
+    launch->context = context_of_stream(call->stream);
+    if (!launch->context || launch->context->fatal_status) return;
+    if (launch->graph) check_graph_launch(call, launch);
+    if (captured || launch_is_selected(launch)) check_launch(call, launch);
+    if (is_vendors(call, launch)) disguise_for_vendor(launch);
+    if (captured) return;
+    arrange_final_checks();
+    call->recorded = context_equip(launch->context);
+    if (call->recorded) inspection_prepare(launch);
+}
+
+struct use {
+    const struct launch *launch;
+    const struct reference *reference;
+};
+
+static void record_use(struct allocation *allocation, const void *state) {
+    const struct use *use = state;
+    struct contents *contents = &allocation->contents;
+    if (!use->reference->read_only) {
+        contents->written_otherwise = true;
+        contents->missed_launch = 0;
+    }
+    if (!use->launch->kernel || !use->reference->certain) return;
+    contents->element_size = use->launch->kernel->parameters[use->reference->parameter].type.element_size;
+    contents->counted_in_elements =
+        contents->element_size > 1 &&
+        launch_has_integer(use->launch, allocation->range.size / contents->element_size);
+}
+
+static void record_uses(const struct launch *launch) {
+    for (size_t i = 0; i < launch->reference_count; i++)
+        allocations_update(launch->references[i].block.start, record_use,
+                           &(struct use){launch, &launch->references[i]});
+}
+
+// A kernel may be waiting for something that the program does only once this launch has returned.
+// So the wait is bounded, a kernel that has outlasted it once is not waited for again, and nor is
+// anything while such a kernel runs. Its receipt is still collected later.
+static bool wait_for(const struct launch *launch, inspection_id inspection) {
+    static _Atomic uint64_t patience = LONGEST_WAIT;
+    struct kernel *kernel = launch->kernel;
+    if (launch->graph || !launch_is_selected(launch)) return true;
+    if (inspections_abandoned()) inspections_collect(true);
+    // NCCL hands a collective's work to its proxy thread only after the launch.
+    if (kernel && (kernel->outlasted_wait || starts_with(kernel->name, "nccl"))) {
+        inspection_abandon(inspection);
+        return true;
+    }
+    if (inspections_abandoned() || inspection_await(inspection, launch->context, patience)) return true;
+    if (kernel) kernel->outlasted_wait = true;
+    patience = larger(patience / 2, SHORTEST_WAIT);
+    inspection_abandon(inspection);
+    return false;
+}
+
+void after_launch(struct call *call) {
+    struct launch *launch = call_outermost(call)->launch;
+    if (!launch) return;
+    bool running = call->status == CUDA_SUCCESS && call->recorded;
+    inspection_id inspection = running ? inspection_follow(launch) : 0;
+
+    // From here to the wait, our work overlaps the kernel's.
+    launch->stack = call_stack(call);
+    log_launch(launch);
+    if (call->status != CUDA_SUCCESS) return;
+    record_uses(launch);
+    if (!launch->number) note_captured_node(call);
+    if (!running) return;
+    remember_launch(launch);
+    bool finished = inspection && wait_for(launch, inspection);
+    inspections_collect(false);
+    if (!finished || (inspections_outstanding() && dump_begun())) watch_for_fault(call, true);
+}
+
+void after_await_outside(struct call *call) {
+    struct context *context = call->status == CUDA_SUCCESS && !stream_is_capturing(call->stream)
+                                  ? context_of_stream(call->stream)
+                                  : NULL;
+    struct launch *marker = context && context_own_stream(context) ? launch_of_references("", NULL, 0) : NULL;
+    if (!marker) return;
+    marker->context = context;
+    marker->stream = call->stream;
+    inspection_abandon(inspection_follow(marker));
+    launch_release(marker);
+}
+
+void note_captured_node(struct call *call) {
+    CUstreamCaptureStatus status;
+    const CUgraphNode *last = NULL;
+    size_t count = 0;
+    if (stream_is_capturing(call->stream) &&
+        driver.cuStreamGetCaptureInfo_v3(call->stream, &status, NULL, NULL, &last, NULL, &count) ==
+            CUDA_SUCCESS &&
+        count == 1)
+        graphs_note_origin(*last, call_stack(call));
+}
+
+void after_add_graph_node(struct call *call) {
+    if (call->status == CUDA_SUCCESS) graphs_note_origin(*call->request.graph.node_out, call_stack(call));
+}
+
+void after_set_graph(struct call *call) {
+    const struct graph_request *request = &call->request.graph;
+    if (call->status == CUDA_SUCCESS)
+        graphs_set(request->out ? *request->out : request->executable, request->graph, call_stack(call));
+}
+
+void after_set_graph_node(struct call *call) {
+    if (call->status == CUDA_SUCCESS) graphs_set_node(&call->request.graph, call_stack(call));
+}

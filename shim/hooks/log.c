@@ -1,0 +1,99 @@
+// The launch log and the call log.
+#include "base/host_memory.h"
+#include "base/lock.h"
+#include "hooks/families.h"
+#include "options/options.h"
+#include "real/objects.h"
+#include "report/output.h"
+#include "state/describe.h"
+#include "state/handles.h"
+
+#include <stdatomic.h>
+
+enum { MOST_DISTINCT = 20 };
+
+static uint64_t logged[MOST_DISTINCT + 1];
+static atomic_size_t logged_count;
+
+void log_forget(void) { logged_count = 0; }
+
+static uint64_t hash_dim3(uint64_t hash, dim3 size) {
+    return hash_word(hash_word(hash, (uint64_t)size.x << 32 | size.y), size.z);
+}
+
+// The count of distinct configurations so far if this one is new, or else 0.
+static size_t count_if_distinct(const struct launch *launch) {
+    if (logged_count > MOST_DISTINCT) return 0;
+    const struct shape *shape = &launch->shape;
+    uint64_t hash =
+        hash_word(hash_word((uintptr_t)launch->kernel, (uintptr_t)launch->graph), shape->shared_bytes);
+    hash = hash_dim3(hash_dim3(hash_dim3(hash, shape->grid), shape->block), shape->cluster);
+    HOLD(LOCK_REPORT);
+    for (size_t i = 0; i < logged_count; i++)
+        if (logged[i] == hash) return 0;
+    if (logged_count > MOST_DISTINCT) return 0;
+    logged[logged_count] = hash;
+    return ++logged_count;
+}
+
+void log_launch(const struct launch *launch) {
+    bool selected = launch->number ? launch_is_selected(launch) : launch->kernel && launch->kernel->selected;
+    if (options.log == LOG_OFF || !selected) return;
+    size_t distinct = options.log == LOG_DISTINCT ? count_if_distinct(launch) : 1;
+    if (distinct > MOST_DISTINCT)
+        output_log("launches after the first %d distinct ones are not logged; log=launches logs them all",
+                   MOST_DISTINCT);
+    else if (distinct)
+        output_log("%s", launch_log_line(launch, PLACE(launch->stack)).text);
+}
+
+static void add_value(struct text *text, const struct argument *argument) {
+    static const char *const directions[] = {"HostToHost", "HostToDevice", "DeviceToHost", "DeviceToDevice",
+                                             "Default"};
+    uint64_t word = 0;
+    dim3 size;
+    memcpy(&word, argument->value, smaller(argument->size, sizeof word));
+    if (argument->name) text_add(text, "%s=", argument->name);
+    if (argument->name && strcmp(argument->name, "kind") == 0 && word < COUNT_OF(directions)) {
+        text_add(text, "cudaMemcpy%s", directions[word]);
+        return;
+    }
+    switch (argument->type) {
+    case VALUE_INT: text_add(text, "%d", (int)word); break;
+    case VALUE_SIZE: text_add(text, "%lu", word); break;
+    case VALUE_STREAM: text_add(text, "%s", stream_name((CUstream)word).text); break;
+    case VALUE_OPAQUE: text_add(text, "..."); break;
+    case VALUE_DIM3:
+        memcpy(&size, argument->value, sizeof size);
+        text_add(text, "(%u,%u,%u)", size.x, size.y, size.z);
+        break;
+    default: describe_pointer(text, word); break;
+    }
+}
+
+static void add_copied_bytes(struct text *text, const struct call *call) {
+    const struct transfer *transfer = &call->request.transfer.only;
+    unsigned char bytes[16];
+    bool arrived = transfer->to.space == SPACE_HOST && !call->names_stream;
+    const struct operand *host = arrived ? &transfer->to : &transfer->from;
+    if (host->space != SPACE_HOST || transfer->height != 1 || transfer->width > sizeof bytes ||
+        !host_read(bytes, host->address, transfer->width))
+        return;
+    text_add(text, ", bytes");
+    for (size_t i = 0; i < transfer->width; i++) text_add(text, " %02x", bytes[i]);
+}
+
+void log_call(struct call *call) {
+    TEXT(line, 1024);
+    for (size_t i = 0; i < call->argument_count; i++) {
+        if (i) text_add(&line, ", ");
+        add_value(&line, &call->arguments[i]);
+    }
+    text_add(&line, ") = %s", status_name(call->info->layer, call->status));
+    if (call->status == 0 && call->request.action == TRANSFER) add_copied_bytes(&line, call);
+    if (call->status == 0 && call->request.action == ALLOCATE && call->request.memory.out) {
+        text_add(&line, ", giving ");
+        describe_pointer(&line, *(uintptr_t *)call->request.memory.out);
+    }
+    output_log("%s(%s at %s", call_name(call).text, line.data, PLACE(call_stack(call)));
+}
