@@ -25,7 +25,7 @@ setup:
 	@CUDA_HOME=$(CUDA_HOME) tests/setup.sh build
 
 $(BUILD)/libcudaguard.so: $(call objects,$(LIBRARY_SOURCES))
-	$(CC) $(CFLAGS) -shared -o $@ $^ -liberty -ldl -pthread $(LDFLAGS) \
+	$(CC) $(CFLAGS) -shared -static-libgcc -o $@ $^ -liberty -ldl -pthread $(LDFLAGS) \
 	    -Wl,-soname,libcudaguard.so,-Bsymbolic-functions,--exclude-libs,ALL,-z,defs,-z,now,-z,nodelete
 
 $(BUILD)/cudaguard: $(call objects,$(PROGRAM_SOURCES))

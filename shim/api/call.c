@@ -21,7 +21,7 @@ struct call_name call_name_of(const struct call_info *info) {
 
 const struct stack *call_stack(struct call *call) {
     call = call_outermost(call);
-    if (!call->stack) call->stack = stack_capture(call->return_address);
+    if (!call->stack) call->stack = stack_capture(call->return_slot);
     return call->stack;
 }
 

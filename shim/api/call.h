@@ -51,7 +51,7 @@ struct call {
     struct request request;
     const struct argument *arguments;
     size_t argument_count;
-    uintptr_t return_address;
+    const uintptr_t *return_slot;
 
     struct call *outer; // The runtime call that is making this driver call.
     CUstream stream;    // Never 0: the default stream is named as legacy or per-thread.
@@ -93,6 +93,8 @@ uintptr_t call_handle(const struct call *call, enum value_type type);
 
 // Completes `stream`, and a launch's shape, from the arguments.
 void call_decode(struct call *call);
+
+static inline uintptr_t call_return_address(const struct call *call) { return *call->return_slot; }
 
 // Settles the call's result, in place of the real CUDA.
 static inline void call_answer(struct call *call, CUresult status) {

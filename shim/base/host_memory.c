@@ -23,6 +23,8 @@ bool host_on_stack(uintptr_t address) {
     return address >= here && range_holds(stack, here) && range_holds(stack, address);
 }
 
+uintptr_t host_stack_top(uintptr_t frame) { return host_on_stack(frame) ? range_end(stack) : 0; }
+
 struct range host_stack_below(uintptr_t frame) {
     return host_on_stack(frame) ? (struct range){stack.start, frame - stack.start} : (struct range){0};
 }

@@ -12,6 +12,9 @@ bool host_read(void *into, uintptr_t address, size_t size);
 // True if `address` is in the live part of the calling thread's stack.
 bool host_on_stack(uintptr_t address);
 
+// The end of the calling thread's stack, or 0 if `frame` is not on it.
+uintptr_t host_stack_top(uintptr_t frame);
+
 // The part of the calling thread's stack that is deeper than `frame`. Empty on a foreign stack.
 struct range host_stack_below(uintptr_t frame);
 

@@ -1,10 +1,11 @@
 #include "base/stack.h"
 
 #include "base/arena.h"
+#include "base/host_memory.h"
 #include "base/lock.h"
 
-#include <execinfo.h>
 #include <stdatomic.h>
+#include <unwind.h>
 
 enum { BUCKETS = 1 << 14, OWN_FRAMES = 24 };
 
@@ -36,25 +37,86 @@ static const struct stack *intern(const uintptr_t *frames, size_t depth) {
     return stack;
 }
 
-static const struct stack *capture(uintptr_t first, uintptr_t recorded_first) {
-    uintptr_t frames[OWN_FRAMES + STACK_DEPTH];
-    size_t count = (size_t)backtrace((void **)frames, COUNT_OF(frames));
-    for (size_t i = 0; i < count; i++) {
-        if (frames[i] != first) continue;
-        frames[i] = recorded_first;
-        return intern(frames + i, smaller(count - i, STACK_DEPTH));
+// Unwinding by the tables takes microseconds. But nearly every frame has a fixed size at a given
+// return address, so the sizes that the unwinder finds are kept, and later walks just add them up.
+// An entry holds a return address and, in its top bits, the size in words.
+enum { SIZE_SHIFT = 47, OUTERMOST = 0x1fffe, VARIABLE = 0x1ffff, SIZE_WAYS = 4 };
+static _Atomic uint64_t frame_sizes[1 << 15];
+
+static _Atomic uint64_t *size_entry(uintptr_t return_address) {
+    _Atomic uint64_t *ways =
+        &frame_sizes[round_down(hash_word(0, return_address) % COUNT_OF(frame_sizes), SIZE_WAYS)];
+    for (size_t way = 0; way < SIZE_WAYS - 1; way++)
+        if (!ways[way] || ways[way] << (64 - SIZE_SHIFT) == return_address << (64 - SIZE_SHIFT))
+            return &ways[way];
+    return &ways[SIZE_WAYS - 1];
+}
+
+static size_t known_size(uintptr_t return_address) {
+    uint64_t entry = *size_entry(return_address);
+    return (entry & (((uint64_t)1 << SIZE_SHIFT) - 1)) == return_address ? entry >> SIZE_SHIFT : 0;
+}
+
+static void learn_size(uintptr_t return_address, size_t words) {
+    size_t known = known_size(return_address);
+    if (known == words || return_address >> SIZE_SHIFT) return;
+    *size_entry(return_address) = return_address | (uint64_t)(known || words > OUTERMOST ? VARIABLE : words)
+                                                       << SIZE_SHIFT;
+}
+
+// 0 if it meets a frame whose size it does not know.
+static size_t walk_by_sizes(const uintptr_t *slot, uintptr_t *frames) {
+    uintptr_t top = host_stack_top((uintptr_t)slot);
+    for (size_t depth = 0; (uintptr_t)slot < top;) {
+        size_t words = known_size(frames[depth++] = *slot);
+        if (words == OUTERMOST || (words && depth == STACK_DEPTH)) return depth;
+        if (!words || words == VARIABLE) break;
+        slot += words;
     }
-    return intern(&recorded_first, 1);
+    return 0;
 }
 
-void stack_prepare(void) {
-    void *frame;
-    backtrace(&frame, 1);
+struct unwinding {
+    uintptr_t first;
+    size_t skipped, depth;
+    uintptr_t frames[STACK_DEPTH + 1];
+    uintptr_t stack_pointers[STACK_DEPTH + 1];
+};
+
+static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *state) {
+    struct unwinding *unwinding = state;
+    uintptr_t address = _Unwind_GetIP(context);
+    if (!unwinding->depth && address != unwinding->first)
+        return ++unwinding->skipped < OWN_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
+    if (!address) return _URC_END_OF_STACK;
+    unwinding->frames[unwinding->depth] = address;
+    unwinding->stack_pointers[unwinding->depth++] = _Unwind_GetCFA(context);
+    return unwinding->depth > STACK_DEPTH ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 
-const struct stack *stack_capture(uintptr_t first) { return capture(first, first); }
+static size_t unwind(uintptr_t first, struct unwinding *unwinding) {
+    *unwinding = (struct unwinding){.first = first, .frames = {first}};
+    _Unwind_Backtrace(note_frame, unwinding);
+    return smaller(larger(unwinding->depth, 1), STACK_DEPTH);
+}
 
-// Frames are looked up one byte back, as befits a return address.
+const struct stack *stack_capture(const uintptr_t *return_slot) {
+    struct unwinding unwinding;
+    size_t depth = walk_by_sizes(return_slot, unwinding.frames);
+    if (depth) return intern(unwinding.frames, depth);
+
+    depth = unwind(*return_slot, &unwinding);
+    for (size_t i = 0; i < smaller(depth, unwinding.depth); i++) {
+        const uintptr_t *pointers = &unwinding.stack_pointers[i];
+        learn_size(unwinding.frames[i],
+                   i + 1 == unwinding.depth ? OUTERMOST : (pointers[1] - pointers[0]) / sizeof *pointers);
+    }
+    return intern(unwinding.frames, depth);
+}
+
 const struct stack *stack_capture_interrupted(uintptr_t instruction) {
-    return capture(instruction, instruction + 1);
+    struct unwinding unwinding;
+    size_t depth = unwind(instruction, &unwinding);
+    unwinding.frames[0]++; // Frames are looked up one byte back, as befits a return address.
+    return intern(unwinding.frames, depth);
 }

@@ -14,11 +14,11 @@ struct stack {
     uintptr_t frames[]; // Innermost first.
 };
 
-// Loads the unwinder, which must not happen under a lock or in a signal handler.
-void stack_prepare(void);
+// Where the enclosing function's return address is kept.
+#define RETURN_SLOT() ((const uintptr_t *)__builtin_dwarf_cfa() - 1)
 
-// The calling thread's stack, from the frame that resumes at `first` outwards. Never NULL.
-const struct stack *stack_capture(uintptr_t first);
+// The calling thread's stack, from the return address in `return_slot` outwards. Never NULL.
+const struct stack *stack_capture(const uintptr_t *return_slot);
 
 // The same from a signal handler, where `instruction` is the one that was interrupted.
 const struct stack *stack_capture_interrupted(uintptr_t instruction);

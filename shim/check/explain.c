@@ -23,7 +23,7 @@ void report_call(struct call *call, const struct finding *finding) {
 }
 
 static enum attention attention_to(struct call *call) {
-    const struct object *caller = object_at(call->return_address);
+    const struct object *caller = object_calling(call);
     // A cudart that we cannot hook reads every result, and hides what its own caller does.
     if (caller && (caller->from_nvidia || (caller->holds_runtime && !caller->runtime_hooked)))
         return caller->from_nvidia ? ATTENTION_PAID : ATTENTION_UNKNOWN;

@@ -1,6 +1,7 @@
 // Explains a kernel's fault: its kind, its line, and the argument that is likely to blame.
 #include "check/explain.h"
 #include "device/dump.h"
+#include "options/options.h"
 #include "real/driver.h"
 
 // As numbered in cudadebugger.h.
@@ -12,9 +13,10 @@ static enum rule classify(const struct fault *fault) {
     if (fault->status == CUDA_ERROR_ASSERT) return RULE_DEVICE_ASSERT;
     if (fault->status == CUDA_ERROR_MISALIGNED_ADDRESS) return RULE_MISALIGNED_ACCESS;
     if (fault->status == CUDA_ERROR_HARDWARE_STACK_ERROR || exception == HARDWARE_STACK_OVERFLOW ||
-        exception == USER_STACK_OVERFLOW || (exception == OUT_OF_RANGE && fault->site->recursing))
+        exception == USER_STACK_OVERFLOW ||
+        (exception == OUT_OF_RANGE && fault->site->touches_stack && fault->site->in_callee))
         return RULE_STACK_OVERFLOW;
-    if (exception == OUT_OF_RANGE) return RULE_SHARED_MEMORY;
+    if (exception == OUT_OF_RANGE && !fault->site->touches_stack) return RULE_SHARED_MEMORY;
     return fault->status == CUDA_ERROR_LAUNCH_FAILED && !exception ? RULE_KERNEL_TRAP : RULE_KERNEL_FAULT;
 }
 
@@ -23,7 +25,7 @@ static const char *deed(enum rule rule, int status) {
     case RULE_DEVICE_ASSERT: return "failed an assertion";
     case RULE_MISALIGNED_ACCESS: return "made a misaligned access";
     case RULE_STACK_OVERFLOW: return "overflowed its stack";
-    case RULE_SHARED_MEMORY: return "went outside its shared or local memory";
+    case RULE_SHARED_MEMORY: return "went outside its shared memory";
     case RULE_KERNEL_TRAP: return "stopped at a trap";
     default: break;
     }
@@ -59,11 +61,20 @@ static void advise(struct blame *blame, const struct whereabouts *where, const c
     blame->found = true;
 }
 
+// The fault may come to light only when the program is already freeing things.
+static bool was_live_at_launch(const struct launch *launch, uintptr_t address) {
+    for (size_t i = 0; launch->number && i < launch->reference_count; i++)
+        if (launch->references[i].address == address) return !launch->references[i].freed;
+    return false;
+}
+
 // Any word may be a number, so only a typed pointer is blamed for being NULL or wild.
 static bool consider(struct blame *blame, uintptr_t address, bool is_pointer, const char *subject) {
     struct whereabouts where;
     struct allocation allocation;
-    if (allocations_find_for_kernel(address, &allocation) && !allocation.freed_at) return false;
+    if (was_live_at_launch(blame->launch, address) ||
+        (allocations_find_for_kernel(address, &allocation) && !allocation.freed_at))
+        return false;
     locate(address, &where);
     if (where.region == REGION_UNTRACKED || (where.region == REGION_HOST && kernels_reach_host_memory()))
         return false;
@@ -119,6 +130,12 @@ static void blame_illegal_access(struct blame *blame) {
     const struct launch *launch = blame->launch;
     size_t shown = 0;
     bool advised = blame->found;
+    if (!advised && options.guard == GUARD_FRONT) {
+        finding_help(
+            blame->finding,
+            "with guard=front, this is probably a negative index; look for i - 1 in the first thread");
+        advised = true;
+    }
     for (size_t i = 0; i < launch->reference_count; i++) {
         blame->follows_earlier |= suspect_known(launch->references[i].address);
         advised = advised || advise_on_overrun(blame->finding, launch, &launch->references[i]);
@@ -162,15 +179,17 @@ static void blame_shared_memory(struct blame *blame) {
                      "the launch gave %zu B of dynamic shared memory; that size is in bytes, not elements",
                      launch->shape.shared_bytes);
     else if (fixed > 0)
-        finding_help(blame->finding,
-                     "check the index against the kernel's %d B of __shared__ arrays, and its local arrays",
-                     fixed);
+        finding_help(blame->finding, "check the index against the kernel's %d B of __shared__ arrays", fixed);
     else
         finding_help(blame->finding, "an extern __shared__ array needs its size at the launch: <<<grid, "
                                      "block, bytes>>>; otherwise check the index");
 }
 
-static void blame_launch(struct blame *blame) {
+static void blame_launch(struct blame *blame, const struct fault_site *site) {
+    if (blame->finding->rule == RULE_KERNEL_FAULT && site && site->touches_stack) {
+        finding_help(blame->finding, "an index into one of the thread's local arrays is out of range");
+        return;
+    }
     switch (blame->finding->rule) {
     case RULE_KERNEL_FAULT: blame_illegal_access(blame); break;
     case RULE_MISALIGNED_ACCESS: blame_misalignment(blame); break;
@@ -222,7 +241,7 @@ void check_fault(const struct fault *fault) {
         finding_quote(&finding, host);
 
     struct blame blame = {&finding, .launch = fault->node ? fault->node : launch};
-    if (blame.launch) blame_launch(&blame);
+    if (blame.launch) blame_launch(&blame, fault->site);
     if (blame.follows_earlier)
         finding_extend_title(&finding, ", probably because of the %s above",
                              findings_counted(SEVERITY_ERROR) ? "error" : "warning");

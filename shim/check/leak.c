@@ -10,13 +10,17 @@
 #include "real/objects.h"
 #include "report/summary.h"
 
-enum { FIRST_SEARCH = 16, LAST_SEARCH = 4096, MOST_LISTED = 50 };
+#include <stdatomic.h>
+
+enum { FIRST_SAMPLE = 12, FIRST_SEARCH = 16, LAST_SEARCH = 4096, MOST_LISTED = 50 };
 
 struct site {
     struct range stack;
 
-    size_t threshold;
-    bool reported;
+    atomic_size_t threshold;
+    atomic_bool busy;
+    size_t samples_tried;
+    struct sample samples[MOST_SAMPLES];
     size_t blocks, bytes; // Left at exit.
 };
 
@@ -30,52 +34,58 @@ static struct site *site_of(const struct stack *stack) {
     return site;
 }
 
-static bool is_due(const struct stack *stack) {
-    if (stack->live_blocks < FIRST_SEARCH && options.leaks != LEAKS_ALL) return false;
+static struct site *site_to_search(const struct stack *stack) {
+    if (stack->live_blocks < FIRST_SAMPLE && options.leaks != LEAKS_ALL) return NULL;
     HOLD(LOCK_LEAKS);
     struct site *site = site_of(stack);
-    // If a search cannot start now, a few later allocations try again.
-    size_t live = stack->live_blocks;
-    return site && !site->reported && site->threshold <= LAST_SEARCH && live >= site->threshold &&
-           live % FIRST_SEARCH == 0;
+    return site && stack->live_blocks >= FIRST_SAMPLE && site->threshold <= LAST_SEARCH &&
+                   !atomic_exchange(&site->busy, true)
+               ? site
+               : NULL;
 }
 
-static void gather(const struct allocation *allocation, void *state) {
-    struct pointer_search *search = state;
-    if (allocation->allocated_at == search->site && search->count < COUNT_OF(search->blocks))
-        search->blocks[search->count++] = allocation->range;
+static void report_leak(struct call *call, const struct allocation *latest, struct losses losses) {
+    struct finding finding;
+    start_about_call(&finding, RULE_LEAK, call,
+                     "keeps allocating memory that is never freed: %zu blocks so far",
+                     (size_t)latest->allocated_at->live_blocks);
+    finding_help(&finding, "free each block before its pointer is overwritten or goes out of scope, or "
+                           "allocate once outside the loop");
+    finding_note(&finding, "no pointer remains to %zu of the %zu that were looked for", losses.lost,
+                 losses.judged);
+    finding_note(&finding, "the latest takes %zu B of %s memory", latest->range.size,
+                 memory_kind_name(latest->kind));
+    report_call(call, &finding);
+}
+
+static void search(struct site *site, struct call *call, const struct allocation *latest) {
+    size_t live = latest->allocated_at->live_blocks;
+    if (!latest->hidden_start && site->samples_tried < MOST_SAMPLES) {
+        struct sample *sample = &site->samples[site->samples_tried++];
+        if (!pointer_search_sample(call, latest, sample)) sample->allocation = 0;
+        return;
+    }
+    // If a search cannot be made now, a later allocation tries again.
+    struct losses losses;
+    if (live < site->threshold || live % FIRST_SEARCH != 0 ||
+        !pointer_search_losses(call, latest, site->samples, &losses))
+        return;
+    site->threshold = 2 * live;
+    // We cannot search __device__ variables, so more must be lost than they could hold.
+    if (losses.lost < MOST_SAMPLES ||
+        live * losses.lost / losses.judged <= symbols_total_size() / sizeof(void *))
+        return;
+    site->threshold = SIZE_MAX;
+    report_leak(call, latest, losses);
 }
 
 void check_for_leak(struct call *call, const struct allocation *allocation) {
-    const struct stack *stack = allocation->allocated_at;
-    const struct object *caller = object_at(call_outermost(call)->return_address);
-    bool owned = allocation->kind <= MEMORY_POOL;
-    if (options.leaks == LEAKS_OFF || !owned || (caller && caller->from_nvidia) || !is_due(stack)) return;
 
-    struct pointer_search *search = pointer_search_begin();
-    if (!search) return;
-    {
-        HOLD(LOCK_LEAKS);
-        site_of(stack)->threshold *= 2;
-    }
-    search->site = stack;
-    allocations_visit_live(gather, search);
-    size_t count = search->count;
-    size_t lost = pointer_search_count_lost(search, call, allocation);
-    if (lost < FIRST_SEARCH / 2 || lost <= count / 2) return;
-
-    struct finding finding;
-    start_about_call(
-        &finding, RULE_LEAK, call,
-        "keeps allocating memory that is never freed: no pointer remains to %zu of its %zu blocks", lost,
-        count);
-    finding_help(&finding, "free each block before its pointer is overwritten or goes out of scope, or "
-                           "allocate once outside the loop");
-    finding_note(&finding, "the latest takes %zu B of %s memory", allocation->range.size,
-                 memory_kind_name(allocation->kind));
-    report_call(call, &finding);
-    HOLD(LOCK_LEAKS);
-    site_of(stack)->reported = true;
+    if (options.leaks == LEAKS_OFF || allocation->kind > MEMORY_POOL || call_is_from_nvidia(call)) return;
+    struct site *site = site_to_search(allocation->allocated_at);
+    if (!site) return;
+    search(site, call, allocation);
+    site->busy = false;
 }
 
 struct leftovers {

@@ -4,6 +4,7 @@
 #include "check/explain.h"
 #include "guard/allocator.h"
 #include "real/objects.h"
+#include "state/handles.h"
 
 struct side {
     const struct operand *operand;
@@ -47,6 +48,10 @@ static bool judge_existence(struct copy *copy, const struct side *side) {
     const struct whereabouts *where = &side->where;
     bool freed = where->region == REGION_FREED;
     if (!freed && where->region != REGION_NULL && where->region != REGION_NOWHERE) return false;
+    // A graph's own memory, and virtual memory, need not be mapped until the graph runs.
+    bool may_come_later =
+        where->region == REGION_NOWHERE || (freed && where->allocation.kind == MEMORY_MAPPED);
+    if (may_come_later && stream_is_capturing(copy->call->stream)) return true;
     enum rule rule = freed ? RULE_USE_AFTER_FREE : RULE_BAD_POINTER;
     if (is_old_news(copy, side, rule)) return true;
     start_about_call(&copy->finding, rule, copy->call, "was given %s as its %s", region_phrase(where).text,
@@ -122,8 +127,8 @@ static bool judge_host_as_device(struct copy *copy, const struct side *side) {
 
 // Today's drivers look at the pointer and copy anyway, but CUDA leaves the result undefined.
 static void judge_device_as_host(struct copy *copy, const struct side *side) {
-    const struct object *caller = object_at(call_outermost(copy->call)->return_address);
-    if (side->operand->space != SPACE_HOST || !is_device_only(side) || (caller && caller->from_nvidia))
+
+    if (side->operand->space != SPACE_HOST || !is_device_only(side) || call_is_from_nvidia(copy->call))
         return;
     start_wrong_direction(copy, side);
     copy->finding.severity = SEVERITY_WARNING;

@@ -118,7 +118,10 @@ bool dump_enabled(void) { return file >= 0; }
 
 const char *dump_absence_reason(void) { return absence_reason; }
 
-bool dump_begun(void) { return file >= 0 && lseek(file, 0, SEEK_END) > 0; }
+size_t dump_size(void) {
+    off_t size = file >= 0 ? lseek(file, 0, SEEK_END) : 0;
+    return size > 0 ? (size_t)size : 0;
+}
 
 const char *dump_path(void) { return path; }
 

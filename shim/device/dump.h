@@ -5,7 +5,7 @@
 // no full disk can refuse.
 #pragma once
 
-#include <stdbool.h>
+#include "base/common.h"
 
 // Just after cuInit(). Does nothing where dumps would do harm or belong to someone else.
 void dump_enable(void);
@@ -18,7 +18,8 @@ bool dump_enabled(void);
 // Why a fault has no device line. Only meaningful if dumps are not enabled.
 const char *dump_absence_reason(void);
 
-bool dump_begun(void);
+size_t dump_size(void);
+static inline bool dump_begun(void) { return dump_size() > 0; }
 
 // A path that another process of this user can open.
 const char *dump_path(void);

@@ -19,7 +19,7 @@
         struct call call = {.request = {ALL fields},                                                         \
                             .arguments = arguments + 1,                                                      \
                             .argument_count = COUNT_OF(arguments) - 1,                                       \
-                            .return_address = (uintptr_t)__builtin_return_address(0)};                       \
+                            .return_slot = RETURN_SLOT()};                                                   \
         __typeof__(wrap_##symbol) *real = wrapper_begin(&call, CALL_##symbol);                               \
         while (wrapper_should_forward(&call)) call.status = real(EACH(AS_VALUE, __VA_ARGS__));               \
         return wrapper_end(&call);                                                                           \
@@ -44,15 +44,15 @@ struct any_arguments {
 };
 
 __attribute__((noinline)) static int forward_any(enum call_id id, const char *types,
-                                                 const struct any_arguments *given, void *return_address) {
+                                                 const struct any_arguments *given,
+                                                 const uintptr_t *return_slot) {
     const uintptr_t *words = given->registers;
     struct argument arguments[COUNT_OF(given->registers) + COUNT_OF(given->rest.words)];
     size_t count = smaller(strlen(types), COUNT_OF(arguments));
     for (size_t i = 0; i < count; i++)
         arguments[i] =
             (struct argument){NULL, types[i], sizeof *words, i < 6 ? &words[i] : &given->rest.words[i - 6]};
-    struct call call = {
-        .arguments = arguments, .argument_count = count, .return_address = (uintptr_t)return_address};
+    struct call call = {.arguments = arguments, .argument_count = count, .return_slot = return_slot};
     any_function *real = wrapper_begin(&call, id);
     while (wrapper_should_forward(&call))
         call.status =
@@ -64,7 +64,7 @@ __attribute__((noinline)) static int forward_any(enum call_id id, const char *ty
     EXPORTED int wrap_##symbol(ANY_DECLARATIONS) __asm__(#symbol);                                           \
     int wrap_##symbol(ANY_DECLARATIONS) {                                                                    \
         return forward_any(CALL_##symbol, types, &(struct any_arguments){{a, b, c, d, e, f}, rest, x, y},    \
-                           __builtin_return_address(0));                                                     \
+                           RETURN_SLOT());                                                                   \
     }
 #include "other_calls.def"
 #undef OTHER_CALL

@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 static atomic_bool using_cuda;
+static bool parent_used_cuda;
 
 static _Noreturn void end_process(int status) {
     for (;;) syscall(SYS_exit_group, status);
@@ -50,6 +51,7 @@ static void after_fork_in_child(void) {
     output_after_fork();
     signals_after_fork();
     if (using_cuda) hooks_after_fork();
+    parent_used_cuda |= using_cuda;
     using_cuda = false;
 }
 
@@ -60,6 +62,7 @@ __attribute__((constructor)) static void start(void) {
     options_load();
     output_start();
     verdict_halt = halt;
+    verdict_settle = settle_earlier_work;
     on_exit(finish_at_exit, NULL);
     pthread_atfork(lock_take_all, lock_release_all, after_fork_in_child);
     static_runtime_hook(getauxval(AT_PHDR));
@@ -70,7 +73,7 @@ void process_use_cuda(void) {
     // Threads may race through here. Each step is safe to repeat, and none may wait for the loader's lock
     // while holding ours.
     start();
-    stack_prepare();
+
     output_open();
     signals_install();
     using_cuda = true;
@@ -84,7 +87,7 @@ static int is_driver(struct dl_phdr_info *info, size_t size, void *unused) {
 
 __attribute__((destructor)) static void admit_if_bypassed(void) {
     int devices;
-    if (using_cuda || !dl_iterate_phdr(is_driver, NULL) || !driver_handle() ||
+    if (using_cuda || parent_used_cuda || !dl_iterate_phdr(is_driver, NULL) || !driver_handle() ||
         driver.cuDeviceGetCount(&devices) != CUDA_SUCCESS)
         return;
     output_open();

@@ -51,6 +51,8 @@ static void examine_abort(const struct arrival *arrival) {
 static void examine(void *state) {
     const struct arrival *arrival = state;
     bool explained = current_call && call_outermost(current_call)->reported;
+    struct call *interrupted = current_call;
+    current_call = NULL; // So that reporting calls no CUDA.
     bool bad_access = (arrival->number == SIGSEGV || arrival->number == SIGBUS) && arrival->info->si_code > 0;
     if (bad_access && !explained)
         check_host_access((uintptr_t)arrival->info->si_addr,
@@ -58,6 +60,7 @@ static void examine(void *state) {
                           arrival->stack);
     if (arrival->number == SIGABRT) examine_abort(arrival);
     if (arrival->fatal) hooks_finish(0, arrival->number != SIGINT && arrival->number != SIGTERM);
+    current_call = interrupted;
 }
 
 // Runtimes such as Java's take faults all the time, and those must stay cheap.

@@ -20,7 +20,8 @@ void *driver_entry(enum call_id id) {
 }
 
 static void *runtime_function(const struct call *call, enum call_id id) {
-    struct runtime_copy *copy = entered_runtime ? entered_runtime : runtime_for_caller(call->return_address);
+    struct runtime_copy *copy =
+        entered_runtime ? entered_runtime : runtime_for_caller(call_return_address(call));
     entered_runtime = NULL;
     if (!copy) return NULL;
     runtime_seen(copy);

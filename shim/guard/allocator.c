@@ -293,44 +293,6 @@ void guard_end_context(struct context *context) {
     quarantine_drain();
 }
 
-void guard_make_decoy(struct call *call, const struct allocation *like, struct range *decoy) {
-    size_t size = like->range.size;
-    {
-        HOLD(LOCK_GUARD);
-        const struct block *model = block_at(like->range.start);
-        if (model && block_is_paged(model)) {
-            struct block *block =
-                model->user.start == model->pages.start ? create(like->context, model->pages.size) : NULL;
-            if (!block) return;
-            block->user = *decoy = (struct range){block->pages.start, size};
-            return;
-        }
-        if (model) size = model->extent.size;
-    }
-    if (allocate_natively(call, size, (CUdeviceptr *)&decoy->start) == CUDA_SUCCESS)
-        decoy->size = like->range.size;
-}
-
-void guard_free_decoy(struct call *call, const struct allocation *like, struct range decoy) {
-    if (!decoy.size) return;
-    {
-        HOLD(LOCK_GUARD);
-        struct block *block = block_at(decoy.start);
-        if (block && block_is_paged(block)) {
-            pages_unmap(block);
-            pages_unreserve(block);
-            block_leave(block);
-            return;
-        }
-    }
-    if (like->kind == MEMORY_POOL)
-        driver.cuMemFreeAsync(decoy.start, call->stream);
-    else if (like->kind == MEMORY_PINNED)
-        driver.cuMemFreeHost((void *)decoy.start);
-    else
-        driver.cuMemFree_v2(decoy.start);
-}
-
 struct range guard_block_near(uintptr_t address) {
     if (!blocks_may_hold(address)) return (struct range){0};
     HOLD(LOCK_GUARD);
@@ -338,8 +300,8 @@ struct range guard_block_near(uintptr_t address) {
     return block ? block->user : (struct range){0};
 }
 
-bool guard_is_paged(uintptr_t start) {
+struct range guard_pages_of(uintptr_t start) {
     HOLD(LOCK_GUARD);
     const struct block *block = block_at(start);
-    return block && block_is_paged(block);
+    return block ? block->pages : (struct range){0};
 }

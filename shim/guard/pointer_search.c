@@ -3,7 +3,6 @@
 #include "base/arena.h"
 #include "base/host_memory.h"
 #include "device/errand.h"
-#include "guard/allocator.h"
 #include "guard/inspection.h"
 #include "real/driver.h"
 #include "state/handles.h"
@@ -22,13 +21,16 @@ enum { SHARE_OF_RUN = 50, MOST_DEVICE_BLOCKS = 8192 };
 
 // All of it lies in the arena, which is not searched, so that we do not find our own notes.
 static struct workspace {
-    struct pointer_search search;
-    struct range decoys[DECOYS];
-    // The driver keeps the start of what it allocated, but a pointer to anywhere else is the program's.
-    struct tally {
-        size_t to_start, to_inside;
-    } tallies[MOST_SOUGHT + DECOYS];
-    uintptr_t lowest, highest;
+    uint64_t started;
+    const struct stack *site;
+    const struct sample *samples;
+    struct sample *new_sample;
+    size_t count, found_count;
+    struct sought {
+        struct range block; // In address order.
+        const struct sample *sample;
+        bool found;
+    } sought[MOST_SOUGHT];
     struct range own_frames;
     size_t bytes_searched;
     bool incomplete;
@@ -40,51 +42,70 @@ static struct workspace {
 static atomic_flag busy = ATOMIC_FLAG_INIT;
 static uint64_t first_search, time_spent;
 
-struct pointer_search *pointer_search_begin(void) {
-    inspections_settle();
-    // A graph under capture, or a kernel that waits for the host, would not survive our copies and frees.
-    if (streams_any_capturing() || inspections_outstanding() || atomic_flag_test_and_set(&busy)) return NULL;
+static bool begin(struct call *call) {
+    if (atomic_flag_test_and_set(&busy)) return false;
     if (!first_search) first_search = clock_now();
     if (!workspace) workspace = arena_take(sizeof *workspace);
-    if (workspace && time_spent < FREE_TIME + (clock_now() - first_search) / SHARE_OF_RUN)
-        return memset(workspace, 0, offsetof(struct workspace, holders));
-    atomic_flag_clear(&busy);
-    return NULL;
-}
-
-static void tally_pointer(struct tally *tally, struct range block, uint64_t value) {
-    tally->to_start += value == block.start;
-    tally->to_inside += value != block.start && range_holds(block, value);
-}
-
-static void count_pointer(uint64_t value) {
-    if (value < workspace->lowest || value >= workspace->highest) return;
-    const struct pointer_search *search = &workspace->search;
-    size_t low = 0;
-    for (size_t high = search->count; high - low > 1;) {
-        size_t middle = (low + high) / 2;
-        *(search->blocks[middle].start <= value ? &low : &high) = middle;
+    if (!workspace || time_spent > FREE_TIME + (clock_now() - first_search) / SHARE_OF_RUN) {
+        atomic_flag_clear(&busy);
+        return false;
     }
-    tally_pointer(&workspace->tallies[low], search->blocks[low], value);
-    for (size_t i = 0; i < DECOYS; i++)
-        tally_pointer(&workspace->tallies[MOST_SOUGHT + i], workspace->decoys[i], value);
+    memset(workspace, 0, offsetof(struct workspace, holders));
+    workspace->started = clock_now();
+    workspace->own_frames = host_stack_below((uintptr_t)(call_outermost(call) + 1));
+    return true;
+}
+
+static bool end(void) {
+    bool complete = !workspace->incomplete;
+    time_spent += clock_now() - workspace->started;
+    atomic_flag_clear(&busy);
+    return complete;
+}
+
+// Most programs keep their pointers, and the search can stop once that is plain.
+static bool is_over(void) { return workspace->incomplete || 2 * workspace->found_count >= workspace->count; }
+
+static bool is_drivers(const struct sample *sample, uintptr_t place) {
+    for (size_t i = 0; sample && i < sample->count; i++)
+        if (sample->driver_copies[i] == place) return true;
+    return false;
+}
+
+static void note_pointer(uint64_t value, uintptr_t place) {
+    struct sought *sought = workspace->sought;
+    if (value < sought->block.start || value >= range_end(sought[workspace->count - 1].block)) return;
+    for (size_t left = workspace->count; left > 1;) {
+        size_t half = left / 2;
+        bool upper = sought[half].block.start <= value;
+        sought += upper ? half : 0;
+        left = upper ? left - half : half;
+    }
+    if (sought->found || !range_holds(sought->block, value) || is_drivers(sought->sample, place)) return;
+    struct sample *sample = workspace->new_sample;
+    if (sample && sample->count < MOST_DRIVER_COPIES) {
+        sample->driver_copies[sample->count++] = place;
+        return;
+    }
+    sought->found = true;
+    workspace->found_count++;
 }
 
 static void search_chunk(uintptr_t from, size_t bytes) {
     for (size_t i = 0; i < bytes / sizeof(uint64_t); i++) {
         uint64_t word = workspace->chunk[i];
-        if (!word || range_holds(workspace->own_frames, from + i * sizeof word)) continue;
-        count_pointer(word);
-        // Python keeps an integer in digits of 30 bits, and programs tag the top bits of pointers.
-        if (word >> 48) count_pointer(word & 0xffffffffffff);
-        if (word >> 32 < 1 << 17 && !(word & 3U << 30)) count_pointer((word >> 32) << 30 | (uint32_t)word);
+        uintptr_t place = from + i * sizeof word;
+        if (!word || range_holds(workspace->own_frames, place)) continue;
+        // Programs tag the top bits of pointers, and Python keeps an integer in digits of 30 bits.
+        note_pointer(word & 0xffffffffffff, place);
+        if (word >> 49 == 0 && !(word & 3U << 30)) note_pointer((word >> 32) << 30 | (uint32_t)word, place);
     }
     workspace->bytes_searched += bytes;
 }
 
 // Through the kernel, because another thread may unmap what we are reading.
 static void search_host_range(struct range range) {
-    for (size_t done = 0; done < range.size && !workspace->incomplete; done += CHUNK) {
+    for (size_t done = 0; done < range.size && !is_over(); done += CHUNK) {
         struct iovec from = {(void *)(range.start + done), smaller(CHUNK, range.size - done)};
         unsigned char resident[CHUNK / HOST_PAGE] = {0};
         if (!mincore(from.iov_base, from.iov_len, resident) && !memchr(resident, 1, sizeof resident))
@@ -115,7 +136,7 @@ static bool search_mapping(const struct host_mapping *mapping, void *state) {
 
         search_host_range(range);
     }
-    return !workspace->incomplete;
+    return !is_over();
 }
 
 static void note_holder(const struct allocation *allocation, void *state) {
@@ -124,7 +145,7 @@ static void note_holder(const struct allocation *allocation, void *state) {
     // Blocks of plain numbers hold no pointers, and they are most of the memory.
     const struct contents *contents = &allocation->contents;
     bool numbers =
-        contents->element_size && contents->element_size != sizeof(void *) && !contents->stored_address;
+        contents->element_size > 1 && contents->element_size != sizeof(void *) && !contents->stored_address;
     if (numbers) return;
     if (workspace->holder_count == MOST_DEVICE_BLOCKS)
         workspace->incomplete = true;
@@ -143,9 +164,9 @@ static void search_device(struct context *context) {
     CUstream stream = context_own_stream(context);
     workspace->incomplete |= !stream || total > MOST_DEVICE_BYTES;
     workspace->own_frames = (struct range){0};
-    for (size_t i = 0; i < workspace->holder_count && !workspace->incomplete; i++) {
+    for (size_t i = 0; i < workspace->holder_count && !is_over(); i++) {
         struct range holder = workspace->holders[i];
-        for (size_t done = 0; done < holder.size && !workspace->incomplete; done += CHUNK) {
+        for (size_t done = 0; done < holder.size && !is_over(); done += CHUNK) {
             size_t bytes = smaller(CHUNK, holder.size - done);
             workspace->incomplete =
                 driver.cuMemcpyDtoHAsync_v2(workspace->chunk, holder.start + done, bytes, stream) ||
@@ -155,45 +176,38 @@ static void search_device(struct context *context) {
     }
 }
 
-// Pointers to a block's start that are the driver's: as many as to a block that the program never saw.
-static size_t driver_share(void) {
-    size_t least = SIZE_MAX;
-    for (size_t i = 0; i < DECOYS; i++) least = smaller(least, workspace->tallies[MOST_SOUGHT + i].to_start);
-    return least;
-}
-
-static size_t count_unreferenced(void) {
-    size_t lost = 0;
-    for (size_t i = 0; i < workspace->search.count; i++) {
-        const struct tally *tally = &workspace->tallies[i];
-        bool like_decoy = workspace->search.blocks[i].size == workspace->decoys[0].size;
-        lost += !tally->to_inside && tally->to_start <= (like_decoy ? driver_share() : 0);
-    }
-    return workspace->incomplete ? 0 : lost;
-}
-
-static void widen_bounds(struct range range) {
-    if (!range.size) return;
-    workspace->lowest = smaller(workspace->lowest, range.start);
-    workspace->highest = larger(workspace->highest, range_end(range));
-}
-
-size_t pointer_search_count_lost(struct pointer_search *search, struct call *call,
-                                 const struct allocation *latest) {
-    uint64_t start = clock_now();
-    workspace->lowest = UINTPTR_MAX;
-    for (size_t i = 0; i < search->count; i++) widen_bounds(search->blocks[i]);
-    for (size_t i = 0; i < DECOYS; i++) {
-        guard_make_decoy(call, latest, &workspace->decoys[i]);
-        widen_bounds(workspace->decoys[i]);
-    }
-    // The wrapper's frame holds the registers that it saved for the program, so that is searched.
-    workspace->own_frames = host_stack_below((uintptr_t)(call_outermost(call) + 1));
+bool pointer_search_sample(struct call *call, const struct allocation *block, struct sample *sample) {
+    if (!begin(call)) return false;
+    *sample = (struct sample){.allocation = block->number};
+    workspace->new_sample = sample;
+    workspace->sought[workspace->count++].block = block->range;
+    uintptr_t *programs_copy = call->request.memory.out;
+    *programs_copy = 0;
     host_visit_mappings(search_mapping, NULL);
-    if (count_unreferenced() > search->count / 2) search_device(latest->context);
-    size_t lost = count_unreferenced();
-    for (size_t i = 0; i < DECOYS; i++) guard_free_decoy(call, latest, workspace->decoys[i]);
-    time_spent += clock_now() - start;
-    atomic_flag_clear(&busy);
-    return lost;
+    *programs_copy = block->range.start;
+    return end();
+}
+
+static void seek_if_judgeable(const struct allocation *allocation, void *state) {
+    (void)state;
+    if (allocation->allocated_at != workspace->site || workspace->count == MOST_SOUGHT) return;
+    const struct sample *sample = NULL;
+    for (size_t i = 0; i < MOST_SAMPLES; i++)
+        if (workspace->samples[i].allocation == allocation->number) sample = &workspace->samples[i];
+    if (sample || allocation->hidden_start)
+        workspace->sought[workspace->count++] = (struct sought){allocation->range, sample, false};
+}
+
+bool pointer_search_losses(struct call *call, const struct allocation *block, const struct sample *samples,
+                           struct losses *losses) {
+    // What a running kernel will store is not there to be found yet.
+    inspections_settle();
+    if (streams_any_capturing() || inspections_outstanding() || !begin(call)) return false;
+    workspace->site = block->allocated_at;
+    workspace->samples = samples;
+    allocations_visit_live(seek_if_judgeable, NULL);
+    if (!is_over()) host_visit_mappings(search_mapping, NULL);
+    if (!is_over()) search_device(block->context);
+    *losses = (struct losses){workspace->count, is_over() ? 0 : workspace->count - workspace->found_count};
+    return end();
 }

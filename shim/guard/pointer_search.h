@@ -4,18 +4,25 @@
 #include "api/call.h"
 #include "state/allocations.h"
 
-enum { MOST_SOUGHT = 256, DECOYS = 2 };
+enum { MOST_SOUGHT = 256, MOST_SAMPLES = 2, MOST_DRIVER_COPIES = 32 };
 
-struct pointer_search {
-    const struct stack *site;
+// The driver keeps pointers to the start of what it allocated, and they look just like the program's.
+// A sample is a block for which we found them all, before the program had been given its address.
+struct sample {
+    uint64_t allocation;
     size_t count;
-    struct range blocks[MOST_SOUGHT]; // In address order.
+    uintptr_t driver_copies[MOST_DRIVER_COPIES]; // Where they are.
 };
 
-// An empty search, or NULL while another runs or searching has taken its share of the run's time.
-struct pointer_search *pointer_search_begin(void);
+// `call` is allocating `block`. Both return false if they cannot be sure, or if searching has
+// already taken its share of the run's time.
+bool pointer_search_sample(struct call *call, const struct allocation *block, struct sample *sample);
 
-// Ends the search. Returns how many of the blocks nothing points into, or 0 if it cannot be sure.
-// `latest` is what `call` has just allocated.
-size_t pointer_search_count_lost(struct pointer_search *search, struct call *call,
-                                 const struct allocation *latest);
+struct losses {
+    size_t judged, lost;
+};
+
+// Judges the live blocks from the same line as `block`: those whose start the driver never knew,
+// and the samples.
+bool pointer_search_losses(struct call *call, const struct allocation *block, const struct sample *samples,
+                           struct losses *losses);

@@ -20,9 +20,6 @@
 enum { ASSERT_EXCEPTION = 12 };
 #define LONGEST_DUMP (120 * SECOND)
 #define SLOW_DUMP SECOND
-// The driver's dump thread runs on for a moment after the error appears, and crashes if the process exits
-// under it.
-#define DUMP_THREAD_GRACE (150 * MILLISECOND)
 
 static atomic_bool any_fault, assertion_failed, settling;
 
@@ -132,9 +129,36 @@ static void report_and_keep(const struct fault *fault) {
     if (dump_file >= 0) close(dump_file);
 }
 
+// The error can appear while the dump is still being written, or just before it begins.
+static bool read_dump(struct fault_site *site) {
+    size_t size = 0;
+    for (uint64_t grew = clock_now(); dump_enabled() && clock_now() - grew < SLOW_DUMP;
+         sleep_for(20 * MILLISECOND)) {
+        if (dump_size() == size) continue;
+        size = dump_size();
+        grew = clock_now();
+        if (output_ask_dump(dump_path(), site)) return true;
+    }
+    return size && output_ask_dump(dump_path(), site);
+}
+
+// The driver's dump thread keeps working on a faulted context, and crashes when exit() destroys
+// its library's data under it. This is registered later than those destructors, so it runs first.
+static void end_faulted_contexts(void) {
+    for (struct context *context = contexts_newest(); context && hooks_cuda_used(); context = context->next) {
+        if (!context->fatal_status || context->ended) continue;
+        bool primary = context == context_primary(context->device);
+        context->ended = true;
+        if (primary)
+            driver.cuDevicePrimaryCtxReset_v2(context->device);
+        else
+            driver.cuCtxDestroy_v2(context->handle);
+    }
+}
+
 static void explain(struct context *context, int status, struct call *call) {
     static struct fault_site site; // Only one thread settles at a time.
-    bool has_site = dump_begun() && output_ask_dump(dump_path(), &site);
+    bool has_site = read_dump(&site);
     if (has_site && site.exception == ASSERT_EXCEPTION) assertion_failed = true;
 
     struct culprit culprit = {has_site && *site.kernel ? site.kernel : NULL, 0, NULL};
@@ -159,13 +183,12 @@ static void settle(struct call *call) {
     context_current(); // It may have had no work of ours yet.
     struct context *context = await_error(&status);
     if (context) {
-        uint64_t appeared = clock_now();
+
         any_fault = true;
         context->fatal_status = status;
         explain(context, status, call);
         inspections_drop(context);
-        uint64_t since = clock_now() - appeared;
-        if (dump_begun() && since < DUMP_THREAD_GRACE) sleep_for(DUMP_THREAD_GRACE - since);
+        if (dump_begun()) (void)atexit(end_faulted_contexts);
         dump_discard();
     }
     settling = false;
@@ -183,6 +206,17 @@ void watch_for_fault(struct call *call, bool suspected) {
     if (suspected || (failed && (settling || !current_fatal_status())) || (trusts_success && dump_begun()))
         settle(call);
     if (trusts_success) call->status = current_fatal_status();
+}
+
+// On a busy GPU a fault can take longer to surface than our wait, and it must still be told first.
+void settle_earlier_work(void) {
+    enum { PATIENCE_MS = 2000 };
+    if (!current_call || settling) return;
+    for (int waited = 0; waited < PATIENCE_MS && inspections_abandoned() && !dump_begun(); waited++) {
+        sleep_for(MILLISECOND);
+        inspections_collect(true);
+    }
+    if (dump_begun()) settle(current_call);
 }
 
 // With dumps on, the driver reports a failed assertion as it would any other trap.

@@ -18,5 +18,8 @@ int hooks_finish(int status, bool crashed);
 
 void hooks_after_fork(void);
 
+// Reports any fault of the kernels that outlasted their wait. For just before another finding.
+void settle_earlier_work(void);
+
 // True once this process has made a CUDA call.
 bool hooks_cuda_used(void);

@@ -22,8 +22,8 @@ static struct launch *new_launch(const struct request *request) {
 }
 
 static bool is_vendors(struct call *call, const struct launch *launch) {
-    const struct object *caller = object_at(call_outermost(call)->return_address);
-    return launch->kernel && (launch->kernel->from_nvidia || (caller && caller->from_nvidia));
+
+    return launch->kernel && (launch->kernel->from_nvidia || call_is_from_nvidia(call));
 }
 
 void before_launch(struct call *call) {

@@ -30,7 +30,7 @@ static void hear_driver(void *unused, CUlogLevel level, char *message, size_t le
     } else if (!making_own_calls) {
         TEXT(said, 200);
         text_add_untrusted(&said, message, length);
-        check_stray_message(said.data, stack_capture((uintptr_t)__builtin_return_address(0)));
+        check_stray_message(said.data, stack_capture(RETURN_SLOT()));
     }
 }
 
@@ -39,7 +39,7 @@ void before_initialize(struct call *call) {
     CUlogsCallbackHandle unused;
     if (!atomic_flag_test_and_set(&listening)) driver.cuLogsRegisterCallback(hear_driver, NULL, &unused);
 
-    const struct object *caller = object_at(call->return_address);
+    const struct object *caller = object_calling(call);
     if (call->outer || !caller || !caller->holds_runtime || caller->runtime_hooked || caller->from_nvidia)
         return;
     TEXT(name, 256);
@@ -79,20 +79,9 @@ void arrange_final_checks(void) {
     if (atexit(run_final_checks) != 0) summary_caveat("not checked: canaries at exit");
 }
 
-static struct context *primary_context(CUdevice device) {
-    unsigned flags;
-    int active = 0;
-    CUcontext handle;
-    if (driver.cuDevicePrimaryCtxGetState(device, &flags, &active) != CUDA_SUCCESS || !active ||
-        driver.cuDevicePrimaryCtxRetain(&handle, device) != CUDA_SUCCESS)
-        return NULL;
-    driver.cuDevicePrimaryCtxRelease_v2(device);
-    return context_known(handle);
-}
-
 void before_end_context(struct call *call) {
     const struct context_request *request = &call->request.context;
-    call->context = request->context ? context_known(request->context) : primary_context(request->device);
+    call->context = request->context ? context_known(request->context) : context_primary(request->device);
     // A release seldom ends the context, and libraries make many.
     if (!call->context || call->request.probe) return;
     inspection_sweep_context(call->context, call_stack(call));

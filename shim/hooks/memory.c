@@ -38,10 +38,12 @@ void after_allocate(struct call *call) {
     }
     if (!range.start || !range.size) return;
 
+    struct range pages = guard_pages_of(range.start);
     struct allocation allocation = {range,
                                     summary_count(TALLY_ALLOCATIONS),
                                     request->kind,
-                                    .reserved = guard_is_paged(range.start),
+                                    .reserved = pages.size != 0,
+                                    .hidden_start = pages.size && pages.start != range.start,
                                     .pitch = request->size_out ? *request->size_out : 0,
                                     .context = call->context,
                                     .allocated_at = call_stack(call)};

@@ -31,6 +31,23 @@ static const char *function_at(Elf *elf, uint64_t pc, bool kernel, uint64_t *off
     return name;
 }
 
+// Since Volta an instruction's low nine bits are its opcode. These two load and store local memory.
+static bool touches_stack(Elf *elf, uint64_t pc) {
+    enum { OPCODE_BITS = 0x1ff, LOAD_LOCAL = 0x183, STORE_LOCAL = 0x187 };
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR) ||
+            pc - header.sh_addr >= header.sh_size)
+            continue;
+        const Elf_Data *code = elf_rawdata(section, NULL);
+        if (!code || !code->d_buf || saturating_add(pc - header.sh_addr, sizeof pc) > code->d_size)
+            return false;
+        uint64_t opcode = load_word((const char *)code->d_buf + (pc - header.sh_addr)) & OPCODE_BITS;
+        return opcode == LOAD_LOCAL || opcode == STORE_LOCAL;
+    }
+    return false;
+}
+
 // -lineinfo gives line tables with no compilation units, so they are read directly.
 static Dwarf_Line *line_at(Dwarf *dwarf, uint64_t pc, Dwarf_Lines **table) {
     Dwarf_CU *unit = NULL;
@@ -85,6 +102,10 @@ static void describe_place(Elf *elf, const uint64_t *pcs, size_t count, struct f
         uint64_t offset = 0;
         const char *symbol = function_at(elf, pcs[i], false, &offset);
         if (!symbol) continue;
+        if (i == 0) {
+            site->touches_stack = touches_stack(elf, pcs[0]);
+            site->in_callee = symbol != function_at(elf, pcs[0], true, &(uint64_t){0});
+        }
         if (!dwarf) dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
         Dwarf_Lines *table = NULL;
         Dwarf_Line *line = line_at(dwarf, pcs[i], &table);

@@ -87,11 +87,8 @@ static void read_calls(struct dump *dump, const struct section *lanes, size_t la
     struct call_row call;
     if (!find_child(dump, CALLS, lanes, lane, &calls)) return;
     for (size_t i = 0; dump->pc_count < COUNT_OF(dump->pcs) && read_row(dump, &calls, i, &call, sizeof call);
-         i++) {
-        for (size_t earlier = 1; earlier < dump->pc_count; earlier++)
-            dump->site->recursing |= dump->pcs[earlier] == call.return_pc - INSTRUCTION_BYTES;
+         i++)
         dump->pcs[dump->pc_count++] = call.return_pc - INSTRUCTION_BYTES;
-    }
 }
 
 static void read_block(struct dump *dump, const struct section *warps) {

@@ -72,10 +72,14 @@ static const char *arguments_of(const char *text, const char *name, size_t lengt
     return *next == '(' ? next + 1 : NULL;
 }
 
-// Past a comment or a literal that starts here, or else one byte on.
+// Past a comment, number or literal that starts here, or else one byte on.
 static const char *skip_token(const char *at) {
     if (starts_with(at, "//")) return at + strcspn(at, "\n");
     if (starts_with(at, "/*")) return strstr(at + 2, "*/") ? strstr(at + 2, "*/") + 2 : at + strlen(at);
+    if (isdigit((unsigned char)*at)) { // Its quotes separate digits, and open no literal.
+        while (is_name_letter(*at) || (*at == '\'' && is_name_letter(at[1]))) at++;
+        return at;
+    }
     if (*at != '"' && *at != '\'') return at + 1;
     const char *end = at + 1;
     while (*end && *end != *at) end += *end == '\\' && end[1] ? 2 : 1;

@@ -11,6 +11,7 @@
     X(cuCoredumpGetAttributeGlobal) X(cuCoredumpSetAttributeGlobal)                                          \
     X(cuDeviceGetCount) X(cuDeviceGetAttribute) X(cuDeviceTotalMem_v2) X(cuDeviceCanAccessPeer)              \
     X(cuDevicePrimaryCtxGetState) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease_v2)                \
+    X(cuDevicePrimaryCtxReset_v2) X(cuCtxDestroy_v2) \
     X(cuCtxGetCurrent) X(cuCtxGetId) X(cuCtxGetDevice) X(cuCtxPushCurrent_v2) X(cuCtxPopCurrent_v2)          \
     X(cuCtxGetFlags) X(cuCtxSetFlags) X(cuCtxGetLimit) X(cuCtxGetStreamPriorityRange) X(cuCtxSynchronize)                                      \
     X(cuModuleLoadData) X(cuModuleGetFunction) X(cuLaunchKernel)                                             \

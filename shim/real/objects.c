@@ -83,6 +83,15 @@ struct object *object_at(uintptr_t address) {
     return object || !dl_iterate_phdr(describe_if_holds, &search) ? object : remember(&search.found);
 }
 
+const struct object *object_calling(struct call *call) {
+    return object_at(call_return_address(call_outermost(call)));
+}
+
+bool call_is_from_nvidia(struct call *call) {
+    const struct object *caller = object_calling(call);
+    return caller && caller->from_nvidia;
+}
+
 struct object *object_loaded(uintptr_t address) {
     struct search search = {.address = address};
     if (!dl_iterate_phdr(describe_if_holds, &search)) return NULL;

@@ -27,6 +27,10 @@ struct object {
 // The object whose code holds `address`, or NULL. Records live for ever. Thread-safe.
 struct object *object_at(uintptr_t address);
 
+// The object that made the program's own call, or NULL.
+const struct object *object_calling(struct call *call);
+bool call_is_from_nvidia(struct call *call);
+
 // Reads the object at `address` anew, because it has just been loaded. NULL unless it holds cudart.
 struct object *object_loaded(uintptr_t address);
 

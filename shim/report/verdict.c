@@ -28,6 +28,7 @@ static held_id last_id;
 static atomic_bool any_open; // Some slot is READ or UNREAD.
 
 void (*verdict_halt)(void);
+void (*verdict_settle)(void);
 
 static void release(struct held *held, const char *evidence) {
     finding_note(&held->finding, "%s", evidence);
@@ -56,6 +57,8 @@ static void halt_if_asked(void) {
 }
 
 bool report(const struct finding *finding) {
+    if (finding_counted_as_repeat(finding->rule, finding->site)) return false;
+    if (verdict_settle) verdict_settle();
     bool printed;
     {
         HOLD(LOCK_HELD);

@@ -32,5 +32,6 @@ void verdict_finish(bool program_failed);
 
 void verdict_forget(void);
 
-// Prints the summary and ends the process. halt_on_error uses it.
-extern void (*verdict_halt)(void);
+// What the layers above do for us. Both are set as the process starts.
+extern void (*verdict_halt)(void);   // Prints the summary and ends the process.
+extern void (*verdict_settle)(void); // Reports what has already happened on the GPU.

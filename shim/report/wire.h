@@ -53,7 +53,8 @@ struct source_call {
 struct fault_site {
     bool readable;
     bool knows_block, knows_thread, knows_warp;
-    bool recursing;
+    bool touches_stack; // The instruction reads or writes local memory.
+    bool in_callee;     // It is in a function that the kernel called.
     uint32_t exception; // As numbered in cudadebugger.h.
     uint32_t block[3], thread[3];
     uint32_t line; // 0 without line information.

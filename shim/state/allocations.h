@@ -22,7 +22,8 @@ struct allocation {
     uint64_t number;
     enum memory_kind kind;
     bool freed_by_reset;
-    bool reserved; // Its addresses are ours, so they mean nothing else while this record lasts.
+    bool reserved;     // Its addresses are ours, so they mean nothing else while this record lasts.
+    bool hidden_start; // The driver has never been told its address.
     size_t pitch;
     struct context *context;
     const struct stack *allocated_at;

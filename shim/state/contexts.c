@@ -48,3 +48,14 @@ struct context *context_of_stream(CUstream stream) {
     driver.cuStreamGetCtx(stream, &handle);
     return meet(handle);
 }
+
+struct context *context_primary(CUdevice device) {
+    unsigned flags;
+    int active = 0;
+    CUcontext handle;
+    if (driver.cuDevicePrimaryCtxGetState(device, &flags, &active) != CUDA_SUCCESS || !active ||
+        driver.cuDevicePrimaryCtxRetain(&handle, device) != CUDA_SUCCESS)
+        return NULL;
+    driver.cuDevicePrimaryCtxRelease_v2(device);
+    return context_known(handle);
+}

@@ -25,6 +25,7 @@ struct context *context_of_stream(CUstream stream);
 
 // The record of a context that has not ended, or NULL.
 struct context *context_known(CUcontext handle);
+struct context *context_primary(CUdevice device);
 
 // The newest record, which leads to all the others through `next`.
 struct context *contexts_newest(void);

@@ -114,7 +114,11 @@ struct launch *launch_hold(struct launch *launch) {
 }
 
 void launch_release(struct launch *launch) {
-    if (launch && --launch->holders == 0) free(launch);
+    if (!launch || --launch->holders > 0) return;
+    // The leak search would take what is left in freed memory for the program's own pointers.
+    explicit_bzero(launch->references,
+                   launch->reference_count * sizeof *launch->references + launch->argument_bytes);
+    free(launch);
 }
 
 uint64_t launch_argument(const struct launch *launch, size_t parameter) {

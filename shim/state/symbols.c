@@ -6,11 +6,15 @@
 #include <stdlib.h>
 
 static struct range_map symbols;
+static _Atomic size_t total_size;
+
+size_t symbols_total_size(void) { return total_size; }
 
 void symbols_add(struct range shadow, const char *name) {
     struct symbol *symbol = malloc(sizeof *symbol);
     if (!symbol) return;
     symbol->shadow = shadow;
+    total_size += shadow.size;
     struct text text = text_in(symbol->name, sizeof symbol->name);
     text_add_untrusted(&text, name, strnlen(name, sizeof symbol->name));
 

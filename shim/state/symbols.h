@@ -11,3 +11,4 @@ struct symbol {
 
 void symbols_add(struct range shadow, const char *name);
 bool symbols_find(uintptr_t address, struct symbol *found);
+size_t symbols_total_size(void);
