@@ -1,0 +1,158 @@
+// Streams and events. No thread plays the device: queued kernels advance when a call looks at them.
+#include "stand_in.h"
+
+#include <sched.h>
+#include <stdlib.h>
+
+enum { MOST_HANDLES = 64, MOST_ARGUMENT_BYTES = 1024 };
+
+struct work {
+    uint64_t arguments[MOST_ARGUMENT_BYTES / sizeof(uint64_t)];
+    CUfunction kernel;
+    unsigned blocks, threads;
+    STAILQ_ENTRY(work) link;
+};
+
+// Handles are never reused, so a stale one gives an error rather than a crash.
+static struct CUstream_st {
+    CUcontext context; // NULL once it is destroyed.
+    STAILQ_HEAD(, work) queue;
+} streams[MOST_HANDLES] = {{.queue = STAILQ_HEAD_INITIALIZER(streams[0].queue)}};
+static size_t stream_count = 1; // The first serves as both kinds of default stream.
+
+static struct CUevent_st {
+    CUstream stream;
+    bool live;
+} events[MOST_HANDLES];
+static size_t event_count;
+
+static CUstream resolve(CUstream stream) {
+    if (stream && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD)
+        return stream->context ? stream : NULL;
+    streams[0].context = current_context();
+    return &streams[0];
+}
+
+static void drop_first(CUstream stream) {
+    struct work *work = STAILQ_FIRST(&stream->queue);
+    STAILQ_REMOVE_HEAD(&stream->queue, link);
+    free(work);
+}
+
+// False if a kernel is still running.
+static bool advance(CUstream stream) {
+    for (const struct work *work; (work = STAILQ_FIRST(&stream->queue)); drop_first(stream)) {
+        if (current_context()->unnoticed_fault) continue;
+        CUresult result = work->kernel->run(work->arguments, work->blocks, work->threads);
+        if (result == CUDA_ERROR_NOT_READY) return false;
+        current_context()->unnoticed_fault = result;
+    }
+    return true;
+}
+
+CUresult stream_submit(CUstream stream, CUfunction kernel, void **arguments, unsigned blocks,
+                       unsigned threads) {
+    stream = resolve(stream);
+    if (!stream) return CUDA_ERROR_INVALID_HANDLE;
+    struct work *work = malloc(sizeof *work);
+    if (!work) return CUDA_ERROR_OUT_OF_MEMORY;
+    *work = (struct work){.kernel = kernel, .blocks = blocks, .threads = threads};
+    for (size_t i = 0; kernel->parameters[i].size; i++)
+        memcpy((char *)work->arguments + kernel->parameters[i].offset, arguments[i],
+               kernel->parameters[i].size);
+    STAILQ_INSERT_TAIL(&stream->queue, work, link);
+    advance(stream);
+    return CUDA_SUCCESS;
+}
+
+void streams_end_context(CUcontext context) {
+    FOR_EACH_ITEM (stream, streams) {
+        if (stream->context != context) continue;
+        while (!STAILQ_EMPTY(&stream->queue)) drop_first(stream);
+        stream->context = NULL;
+    }
+}
+
+CUresult cuStreamCreate(CUstream *phStream, unsigned Flags) {
+    (void)Flags;
+    ENTER();
+    if (!phStream) return CUDA_ERROR_INVALID_VALUE;
+    if (stream_count == MOST_HANDLES) return CUDA_ERROR_OUT_OF_MEMORY;
+    *phStream = &streams[stream_count++];
+    (*phStream)->context = current_context();
+    STAILQ_INIT(&(*phStream)->queue);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamCreateWithPriority(CUstream *phStream, unsigned flags, int priority) {
+    (void)priority;
+    return cuStreamCreate(phStream, flags);
+}
+
+CUresult cuStreamDestroy_v2(CUstream hStream) {
+    ENTER();
+    if (!hStream->context) return CUDA_ERROR_INVALID_HANDLE;
+    hStream->context = NULL;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetCtx(CUstream hStream, CUcontext *pctx) {
+    LOCKED();
+    CUstream stream = resolve(hStream);
+    *pctx = stream ? stream->context : NULL;
+    return stream ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+// Asks after one stream, or after all if `awaited` is NULL.
+static CUresult poll_streams(CUstream awaited) {
+    ENTER();
+    bool running = false;
+    for (CUstream stream = streams; stream < streams + stream_count; stream++)
+        running |= !advance(stream) && (!awaited || stream == awaited);
+    current_context()->fault = current_context()->unnoticed_fault;
+    RETURN_FAILURE(context_status());
+    return running ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
+CUresult cuStreamQuery(CUstream hStream) {
+    ENTER();
+    CUstream stream = resolve(hStream);
+    return stream ? poll_streams(stream) : CUDA_ERROR_INVALID_HANDLE;
+}
+
+static CUresult await(CUresult (*query)(CUstream stream), CUstream stream) {
+    CUresult result;
+    while ((result = query(stream)) == CUDA_ERROR_NOT_READY) sched_yield();
+    return result;
+}
+
+CUresult cuStreamSynchronize(CUstream hStream) { return await(cuStreamQuery, hStream); }
+
+CUresult cuCtxSynchronize(void) { return await(poll_streams, NULL); }
+
+CUresult cuEventCreate(CUevent *phEvent, unsigned Flags) {
+    (void)Flags;
+    ENTER();
+    if (event_count == MOST_HANDLES) return CUDA_ERROR_OUT_OF_MEMORY;
+    *phEvent = &events[event_count++];
+    (*phEvent)->live = true;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy_v2(CUevent hEvent) {
+    ENTER();
+    if (!hEvent->live) return CUDA_ERROR_INVALID_HANDLE;
+    hEvent->live = false;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent hEvent, CUstream hStream) {
+    ENTER();
+    hEvent->stream = hStream;
+    return hEvent->live && resolve(hStream) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuEventQuery(CUevent hEvent) {
+    ENTER();
+    return hEvent->live ? cuStreamQuery(hEvent->stream) : CUDA_ERROR_INVALID_HANDLE;
+}

@@ -1,0 +1,48 @@
+// Copies and sets. Each waits for its stream, and is then done at once.
+#include "stand_in.h"
+
+static CUresult copy(void *into, const void *from, size_t size) {
+    if (size == 0) return CUDA_SUCCESS;
+    if (!into || !from) return CUDA_ERROR_INVALID_VALUE;
+    memmove(into, from, size);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyHtoD_v2(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount) {
+    RETURN_FAILURE(cuStreamSynchronize(NULL));
+    LOCKED();
+    return copy(device_bytes(dstDevice, ByteCount), srcHost, ByteCount);
+}
+
+CUresult cuMemcpyDtoHAsync_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream) {
+    RETURN_FAILURE(cuStreamSynchronize(hStream));
+    LOCKED();
+    return copy(dstHost, device_bytes(srcDevice, ByteCount), ByteCount);
+}
+
+CUresult cuMemcpyDtoH_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount) {
+    return cuMemcpyDtoHAsync_v2(dstHost, srcDevice, ByteCount, NULL);
+}
+
+CUresult cuMemcpyDtoD_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount) {
+    RETURN_FAILURE(cuStreamSynchronize(NULL));
+    LOCKED();
+    return copy(device_bytes(dstDevice, ByteCount), device_bytes(srcDevice, ByteCount), ByteCount);
+}
+
+CUresult cuMemsetD2D8_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc, size_t Width,
+                         size_t Height) {
+    RETURN_FAILURE(cuStreamSynchronize(NULL));
+    LOCKED();
+    if (dstPitch < Width) return CUDA_ERROR_INVALID_VALUE;
+    for (size_t row = 0; row < Height; row++) {
+        void *bytes = device_bytes(dstDevice + row * dstPitch, Width);
+        if (!bytes) return CUDA_ERROR_INVALID_VALUE;
+        memset(bytes, uc, Width);
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemsetD8_v2(CUdeviceptr dstDevice, unsigned char uc, size_t N) {
+    return cuMemsetD2D8_v2(dstDevice, N, uc, N, 1);
+}
