@@ -1,0 +1,52 @@
+#include "scenario.h"
+
+#include <string.h>
+#include <sys/resource.h>
+
+enum { MOST_SCENARIOS = 128, EXIT_NO_SUCH_SCENARIO = 99 };
+
+bool faulty;
+CUdeviceptr block;
+int host[2 * COUNT];
+
+static struct scenario {
+    const char *name;
+    void (*run)(void);
+} scenarios[MOST_SCENARIOS];
+static size_t scenario_count;
+
+void offer_scenario(const char *name, void (*run)(void)) {
+    if (scenario_count == MOST_SCENARIOS) abort();
+    scenarios[scenario_count++] = (struct scenario){name, run};
+}
+
+CUfunction kernel(const char *name) {
+    CUmodule module = NULL;
+    CUfunction function = NULL;
+    cuModuleLoadData(&module, "");
+    cuModuleGetFunction(&function, module, name);
+    return function;
+}
+
+void use_primary_context(void) {
+    CUcontext context;
+    cuDevicePrimaryCtxRetain(&context, 0);
+    cuCtxSetCurrent(context);
+}
+
+int main(int count, char **arguments) {
+    // Some scenarios crash, and must lose no output and leave no core file.
+    (void)setvbuf(stdout, NULL, _IONBF, 0);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+    faulty = count > 2;
+    for (size_t i = 0; count > 1 && i < scenario_count; i++) {
+        if (strcmp(scenarios[i].name, arguments[1]) != 0) continue;
+        cuInit(0);
+        use_primary_context();
+        cuMemAlloc(&block, BYTES); // the block
+        scenarios[i].run();
+        puts("finished");
+        return EXIT_SUCCESS;
+    }
+    return EXIT_NO_SUCH_SCENARIO;
+}

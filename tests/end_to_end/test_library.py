@@ -1,0 +1,41 @@
+"""What the library brings into a process, and what a process without CUDA notices of it."""
+
+import re
+import subprocess
+
+import harness
+from end_to_end.support import PROGRAMS, Case
+
+WITHOUT_CUDA = PROGRAMS / "without_cuda"
+HOOKS = {"dlsym", "sigaction", "signal", "_exit", "_Exit", "__gmon_start__", "__asan_default_options"}
+
+
+def inspect(*command):
+    return subprocess.check_output([*command, harness.LIBRARY], text=True)
+
+
+class Library(Case):
+    def test_needs_libc_alone(self):
+        needed = set(re.findall(r"NEEDED\s+(\S+)", inspect("objdump", "-p")))
+        # Before glibc 2.34, these two parts of it were files of their own.
+        self.assertEqual(needed - {"libdl.so.2", "libpthread.so.0"}, {"libc.so.6"})
+
+    def test_exports_only_what_it_intercepts(self):
+        names = {line.split()[-1] for line in inspect("nm", "-D", "--defined-only").splitlines()}
+        self.assertEqual({name for name in names if not re.match(r"(cu|cuda|__cuda)[A-Z]", name)}, HOOKS)
+        self.assertLessEqual({"cudaMalloc", "cudaMemcpy_ptds", "cuMemAlloc_v2", "cuLaunchKernel_ptsz"}, names)
+
+
+class WithoutCuda(Case):
+    def test_is_silent_and_keeps_the_status(self):
+        run = harness.run(["sh", "-c", "echo one | cat; exit 5"])
+        self.assertEqual((run.status, run.stdout, run.stderr), (5, "one\n", ""))
+
+    def test_cuda_is_not_found_because_of_the_wrappers(self):
+        run = harness.run([WITHOUT_CUDA, "cuInit", "cuGetProcAddress", "cudaMalloc", "cuserid"])
+        self.assertEqual((run.stdout.splitlines(), run.stderr), (["missing"] * 3 + ["found"], ""))
+
+    def test_a_later_preload_finds_the_function_after_its_own(self):
+        preload = f"{harness.LIBRARY}:{PROGRAMS / 'next_puts.so'}"
+        run = harness.run([WITHOUT_CUDA, "printf"], env={"LD_PRELOAD": preload})
+        self.assertEqual(run.output, "wrapped: found\n")
