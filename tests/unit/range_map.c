@@ -1,0 +1,80 @@
+#include "base/range_map.h"
+
+#include "inputs.h"
+#include "unit.h"
+
+static void empty_the_record(void *record) { ((struct range *)record)->size = 0; }
+
+TEST(ranges_that_touch_do_not_overlap) {
+    struct range_map map = {0};
+    struct range records[] = {{10, 10}, {20, 10}};
+    ck_assert(range_map_insert(&map, &records[0]) && range_map_insert(&map, &records[1]));
+    ck_assert_ptr_null(range_map_find(&map, range_at(9)));
+    ck_assert_ptr_eq(range_map_find(&map, range_at(19)), &records[0]);
+    ck_assert_ptr_eq(range_map_find(&map, range_at(20)), &records[1]);
+    ck_assert_ptr_null(range_map_find(&map, range_at(30)));
+    range_map_clear(&map, empty_the_record);
+    ck_assert(records[0].size == 0 && records[1].size == 0 && !map.root);
+}
+
+TEST(a_range_does_not_wrap_round_the_address_space) {
+    struct range_map map = {0};
+    struct range top = {UINTPTR_MAX - 4, 100};
+    ck_assert(range_map_insert(&map, &top));
+    ck_assert_ptr_eq(range_map_find(&map, range_at(UINTPTR_MAX)), &top);
+    ck_assert_ptr_eq(range_map_find(&map, (struct range){2, SIZE_MAX}), &top);
+    ck_assert_ptr_null(range_map_find(&map, range_at(2)));
+    ck_assert_uint_eq(range_end(top), UINTPTR_MAX);
+    range_map_clear(&map, empty_the_record);
+}
+
+// The model: a record is in the map if it has a size.
+static struct range records[32];
+
+static bool model_overlaps(struct range range) {
+    for (uintptr_t address = range.start; address < range_end(range); address++) {
+        FOR_EACH_ITEM (record, records) {
+            if (range_holds(*record, address)) return true;
+        }
+    }
+    return false;
+}
+
+struct walk {
+    uintptr_t reached;
+    size_t count;
+};
+
+static void require_order(void *record, void *state) {
+    const struct range *range = record;
+    struct walk *walk = state;
+    REQUIRE(range->size && range->start >= walk->reached);
+    *walk = (struct walk){range_end(*range), walk->count + 1};
+}
+
+TEST(agrees_with_a_list) {
+    struct range_map map = {0};
+    size_t count = 0;
+    for (int round = 0; round < 5 * ROUNDS; round++) {
+        struct range range = {random_below(300), random_below(20)};
+        const struct range *found = range_map_find(&map, range);
+        REQUIRE(found ? ranges_overlap(*found, range) : !model_overlaps(range));
+
+        struct range *record = &RANDOM_ITEM(records);
+        bool fits = range.size && !model_overlaps(range);
+        if (record->size) {
+            range_map_remove(&map, record);
+            record->size = 0;
+            count--;
+        } else {
+            *record = range;
+            REQUIRE(range_map_insert(&map, record) == fits);
+            if (!fits) record->size = 0;
+            count += fits;
+        }
+        struct walk walk = {0};
+        range_map_visit(&map, require_order, &walk);
+        REQUIRE(walk.count == count);
+    }
+    range_map_clear(&map, empty_the_record);
+}
