@@ -57,6 +57,7 @@ struct call {
     CUstream stream;    // Never 0: the default stream is named as legacy or per-thread.
     bool names_stream;
     struct context *context;
+    bool captured;   // Its stream is capturing, so it adds a node to a graph and runs nothing.
     bool recorded;   // A hook has done something before the call that its partner must finish or undo.
     bool forwarding; // The real CUDA is at work on it.
     bool answered;   // `status` is final, so the call is not forwarded (again).

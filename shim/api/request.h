@@ -20,7 +20,10 @@ enum action {
     WAIT,
     RECORD_EVENT,
     AWAIT_EVENT,
-    AWAIT_OUTSIDE, // The stream stalls until something that CUDA cannot see: a host function, a flag.
+    AWAIT_OUTSIDE, // The stream stalls until a flag or a semaphore is set.
+    RUN_ON_HOST,
+    SIGNAL_OUTSIDE, // The stream tells the host, or another process, how far it has got.
+    HIDE_ORDER,     // Streams are ordered in a way that we do not follow.
     DESTROY,
     END_CONTEXT,
     BEGIN_CAPTURE,

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 enum lock {
+    LOCK_WINDOW,
     LOCK_LEAKS,
     LOCK_HELD,
     LOCK_GRAPHS,
@@ -17,7 +18,7 @@ enum lock {
     LOCK_ALLOCATIONS,
     LOCK_REPORT,
     LOCK_CHANNEL,
-    LOCK_SIGNALS,
+    LOCK_TRAPS,
     LOCK_STACKS,
     LOCK_COUNT
 };

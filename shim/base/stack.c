@@ -37,41 +37,47 @@ static const struct stack *intern(const uintptr_t *frames, size_t depth) {
     return stack;
 }
 
-// Unwinding by the tables takes microseconds. But nearly every frame has a fixed size at a given
-// return address, so the sizes that the unwinder finds are kept, and later walks just add them up.
-// An entry holds a return address and, in its top bits, the size in words.
-enum { SIZE_SHIFT = 47, OUTERMOST = 0x1fffe, VARIABLE = 0x1ffff, SIZE_WAYS = 4 };
-static _Atomic uint64_t frame_sizes[1 << 15];
+// Unwinding by the tables takes microseconds, so what the unwinder finds out about each return
+// address is kept, and later walks just follow that.
+struct layout {
+    uint64_t return_address : 47;
+    uint64_t words : 14;    // From its return slot to the next, or one of the values below.
+    uint64_t saves_rbp : 3; // How many words below the next slot the caller's rbp is, or 0.
+};
 
-static _Atomic uint64_t *size_entry(uintptr_t return_address) {
-    _Atomic uint64_t *ways =
-        &frame_sizes[round_down(hash_word(0, return_address) % COUNT_OF(frame_sizes), SIZE_WAYS)];
-    for (size_t way = 0; way < SIZE_WAYS - 1; way++)
-        if (!ways[way] || ways[way] << (64 - SIZE_SHIFT) == return_address << (64 - SIZE_SHIFT))
-            return &ways[way];
-    return &ways[SIZE_WAYS - 1];
+enum { BY_FRAME_POINTER = 0x3ffd, OUTERMOST = 0x3ffe, UNPREDICTABLE = 0x3fff };
+enum { WAYS = 4, FRAME_POINTER_REGISTER = 6, MOST_SAVED_REGISTERS = 7 };
+
+static _Atomic struct layout layouts[1 << 15];
+
+static _Atomic struct layout *layout_entry(uintptr_t return_address) {
+    _Atomic struct layout *ways =
+        &layouts[round_down(hash_word(0, return_address) % COUNT_OF(layouts), WAYS)];
+    for (size_t way = 0; way < WAYS - 1; way++) {
+        struct layout layout = ways[way];
+        if (!layout.words || layout.return_address == return_address) return &ways[way];
+    }
+    return &ways[WAYS - 1];
 }
 
-static size_t known_size(uintptr_t return_address) {
-    uint64_t entry = *size_entry(return_address);
-    return (entry & (((uint64_t)1 << SIZE_SHIFT) - 1)) == return_address ? entry >> SIZE_SHIFT : 0;
+static struct layout known_layout(uintptr_t return_address) {
+    struct layout layout = *layout_entry(return_address);
+    return layout.return_address == return_address ? layout : (struct layout){0};
 }
 
-static void learn_size(uintptr_t return_address, size_t words) {
-    size_t known = known_size(return_address);
-    if (known == words || return_address >> SIZE_SHIFT) return;
-    *size_entry(return_address) = return_address | (uint64_t)(known || words > OUTERMOST ? VARIABLE : words)
-                                                       << SIZE_SHIFT;
-}
-
-// 0 if it meets a frame whose size it does not know.
-static size_t walk_by_sizes(const uintptr_t *slot, uintptr_t *frames) {
+// 0 if it meets a frame whose layout it does not know.
+__attribute__((no_sanitize("address"))) static size_t walk_by_layouts(const uintptr_t *slot,
+                                                                      uintptr_t *frames) {
     uintptr_t top = host_stack_top((uintptr_t)slot);
+    uintptr_t frame_pointer = slot[-1];
     for (size_t depth = 0; (uintptr_t)slot < top;) {
-        size_t words = known_size(frames[depth++] = *slot);
-        if (words == OUTERMOST || (words && depth == STACK_DEPTH)) return depth;
-        if (!words || words == VARIABLE) break;
-        slot += words;
+        struct layout layout = known_layout(frames[depth++] = *slot);
+        if (layout.words == OUTERMOST || (layout.words && depth == STACK_DEPTH)) return depth;
+        const uintptr_t *next =
+            layout.words == BY_FRAME_POINTER ? (const uintptr_t *)frame_pointer + 1 : slot + layout.words;
+        if (layout.words == UNPREDICTABLE || next <= slot || (uintptr_t)next >= top) break;
+        slot = next;
+        if (layout.saves_rbp) frame_pointer = *(slot - layout.saves_rbp);
     }
     return 0;
 }
@@ -81,6 +87,7 @@ struct unwinding {
     size_t skipped, depth;
     uintptr_t frames[STACK_DEPTH + 1];
     uintptr_t stack_pointers[STACK_DEPTH + 1];
+    uintptr_t frame_pointers[STACK_DEPTH + 1];
 };
 
 static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *state) {
@@ -90,6 +97,7 @@ static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *sta
         return ++unwinding->skipped < OWN_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
     if (!address) return _URC_END_OF_STACK;
     unwinding->frames[unwinding->depth] = address;
+    unwinding->frame_pointers[unwinding->depth] = _Unwind_GetGR(context, FRAME_POINTER_REGISTER);
     unwinding->stack_pointers[unwinding->depth++] = _Unwind_GetCFA(context);
     return unwinding->depth > STACK_DEPTH ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
@@ -100,17 +108,34 @@ static size_t unwind(uintptr_t first, struct unwinding *unwinding) {
     return smaller(larger(unwinding->depth, 1), STACK_DEPTH);
 }
 
+__attribute__((no_sanitize("address"))) static void learn_layout(const struct unwinding *unwinding,
+                                                                 size_t i) {
+    size_t words = OUTERMOST;
+    size_t saved = 0;
+    if (i + 1 < unwinding->depth) {
+        const uintptr_t *next_slot = (const uintptr_t *)unwinding->stack_pointers[i + 1] - 1;
+        words = (unwinding->stack_pointers[i + 1] - unwinding->stack_pointers[i]) / sizeof(uintptr_t);
+        if (words >= BY_FRAME_POINTER || *next_slot != unwinding->frames[i + 1]) words = UNPREDICTABLE;
+        for (size_t below = smaller(words - 1, MOST_SAVED_REGISTERS); words != UNPREDICTABLE && below > 0;
+             below--)
+            if (*(next_slot - below) == unwinding->frame_pointers[i + 1]) saved = below;
+        // A frame that can grow, by alloca() or an array of variable length, always has a frame pointer.
+        if (saved == 1 && unwinding->frame_pointers[i] == (uintptr_t)(next_slot - 1))
+            words = BY_FRAME_POINTER;
+    }
+    struct layout known = known_layout(unwinding->frames[i]);
+    if (known.words && known.words != words) words = UNPREDICTABLE;
+    *layout_entry(unwinding->frames[i]) =
+        (struct layout){unwinding->frames[i] & 0x7fffffffffff, words & 0x3fff, saved & 7};
+}
+
 const struct stack *stack_capture(const uintptr_t *return_slot) {
     struct unwinding unwinding;
-    size_t depth = walk_by_sizes(return_slot, unwinding.frames);
+    size_t depth = walk_by_layouts(return_slot, unwinding.frames);
     if (depth) return intern(unwinding.frames, depth);
 
     depth = unwind(*return_slot, &unwinding);
-    for (size_t i = 0; i < smaller(depth, unwinding.depth); i++) {
-        const uintptr_t *pointers = &unwinding.stack_pointers[i];
-        learn_size(unwinding.frames[i],
-                   i + 1 == unwinding.depth ? OUTERMOST : (pointers[1] - pointers[0]) / sizeof *pointers);
-    }
+    for (size_t i = 0; i < smaller(depth, unwinding.depth); i++) learn_layout(&unwinding, i);
     return intern(unwinding.frames, depth);
 }
 

@@ -10,15 +10,23 @@ enum { STACK_DEPTH = 48 };
 struct stack {
     const struct stack *next_in_bucket;
     _Atomic size_t live_blocks; // Allocated here and not yet freed.
+    _Atomic uint32_t visits;    // See stack_is_sampled().
     size_t depth;
     uintptr_t frames[]; // Innermost first.
 };
 
-// Where the enclosing function's return address is kept.
-#define RETURN_SLOT() ((const uintptr_t *)__builtin_dwarf_cfa() - 1)
+// Where the enclosing function's return address is kept. The caller's frame pointer is just below.
+#define RETURN_SLOT() ((const uintptr_t *)__builtin_frame_address(0) + 1)
 
 // The calling thread's stack, from the return address in `return_slot` outwards. Never NULL.
 const struct stack *stack_capture(const uintptr_t *return_slot);
 
 // The same from a signal handler, where `instruction` is the one that was interrupted.
 const struct stack *stack_capture_interrupted(uintptr_t instruction);
+
+// Counts a visit to this site. True for the first few, and then ever more rarely, which is how a
+// costly check stays out of a program's hot loops.
+static inline bool stack_is_sampled(const struct stack *stack) {
+    uint32_t visit = ++((struct stack *)stack)->visits;
+    return visit <= 4 || (visit & (visit - 1)) == 0;
+}

@@ -4,6 +4,7 @@
 #include "api/call.h"
 #include "guard/inspection.h"
 #include "report/verdict.h"
+#include "state/accesses.h"
 
 // Before a call is forwarded.
 void check_handles(struct call *call);
@@ -38,6 +39,15 @@ struct fault {
 void check_fault(const struct fault *fault);
 
 void check_damage(const struct damage *damage);
+
+// Whether two accesses that nothing orders are firm evidence of a race.
+bool accesses_race(const struct access *earlier, const struct access *later);
+void check_stream_race(struct call *call, const struct access *earlier, const struct access *later);
+
+// The host has touched what `access` may still be using. False if it is polling on purpose.
+bool check_host_race(const struct access *access, uintptr_t address, bool writing, const struct stack *stack);
+
+void check_hang(const struct launch *launch, uint64_t running_for, bool interrupted);
 
 // From a signal handler: the host touched `address`, or glibc aborted with these words in sight.
 bool check_may_explain_access(uintptr_t address);

@@ -94,10 +94,38 @@ static uintptr_t symbol_given(const struct request *request) {
     return transfer->to.space == SPACE_SYMBOL ? transfer->to.address : transfer->from.address;
 }
 
+// A call that a capture forbids fails, and ruins the capture, whose own thread finds out later.
+static struct {
+    const struct stack *_Atomic stack;
+    const struct call_info *_Atomic call;
+} capture_breaker;
+
+static bool breaks_capture(int status) {
+    return status >= cudaErrorStreamCaptureUnsupported && status <= cudaErrorStreamCaptureWrongThread &&
+           status != cudaErrorStreamCaptureInvalidated;
+}
+
+static void explain_ruined_capture(struct finding *finding, struct call *call) {
+    const struct stack *stack = capture_breaker.stack;
+    finding_start(finding, RULE_BROKEN_CAPTURE, stack, "%s ruined a stream capture",
+                  call_name_of(capture_breaker.call).text);
+    finding_quote(finding, stack);
+    finding_help(finding, "while any thread captures, make no call that waits or allocates, and keep off "
+                          "stream 0; move it before the capture");
+    finding_note(finding, "%s then failed with %s at %s", call_name(call).text,
+                 status_name(call->info->layer, call->status), PLACE(call_stack(call)));
+}
+
 static void explain_failure(struct finding *finding, struct call *call) {
     const struct request *request = &call->request;
     bool usable = !means_no_cuda(call->status);
-    if (usable && call->deepest_action == LAUNCH)
+    if (call->status == cudaErrorStreamCaptureInvalidated && capture_breaker.stack)
+        explain_ruined_capture(finding, call);
+    else if (breaks_capture(call->status)) {
+        explain_any_failure(finding, call);
+        finding->rule = RULE_BROKEN_CAPTURE;
+        finding->severity = SEVERITY_ERROR;
+    } else if (usable && call->deepest_action == LAUNCH)
         explain_failed_launch(finding, call);
     else if (!(call->status == cudaErrorInvalidSymbol &&
                explain_bad_symbol(finding, call, symbol_given(request))) &&
@@ -142,6 +170,11 @@ void check_outcome(struct call *call) {
         return;
     }
     if (call->request.action == READ_ERROR) verdict_error_read(call->status);
+    if (call->request.action != READ_ERROR && breaks_capture(call->status) &&
+        !strstr(call->info->symbol, "Captur")) {
+        capture_breaker.call = call->info;
+        capture_breaker.stack = call_stack(call);
+    }
     if (call->printed)
         finding_postscript("the call returned %s", status_name(call->info->layer, call->status));
     if (call->reported || is_harmless(call)) return;

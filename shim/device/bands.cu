@@ -1,5 +1,5 @@
-// Fills or checks bands, one to a block. With an empty band it only signs the receipt, which tells
-// the host that everything before it in the stream has finished.
+// Fills, checks, hashes or copies bands, one to a block. With an empty band it only signs the receipt, which
+// tells the host that everything before it in the stream has finished.
 #include "device/bands.h"
 
 __device__ static unsigned char pattern_byte(const band &band, uint64_t address) {
@@ -41,6 +41,16 @@ __device__ static void check_chunk(const band &band, uint64_t chunk, band_receip
     }
 }
 
+__device__ static void hash_or_copy(const band_job &job, const band &band, band_receipt *tally) {
+    for (uint32_t i = threadIdx.x; i < band.length; i += BAND_THREADS) {
+        uint32_t byte = *(const volatile unsigned char *)(band.address + i);
+        if (job.task == BANDS_COPY)
+            *(unsigned char *)(job.copy_to + i) = (unsigned char)byte;
+        else
+            atomicAdd(&tally->changed, __brev((byte + 1) * (2 * i + 1) * 0x9e3779b1U) * 0x85ebca6bU);
+    }
+}
+
 extern "C" __global__ void cudaguard_bands(const band_job job) {
     __shared__ band_receipt tally;
     if (threadIdx.x == 0) tally = {0, 0, UINT32_MAX, 0};
@@ -49,7 +59,9 @@ extern "C" __global__ void cudaguard_bands(const band_job job) {
     const band band = job.bands[blockIdx.x];
     uint64_t end = band.address + band.length;
     uint64_t chunk = band.address - band.address % sizeof(uint4) + threadIdx.x * sizeof(uint4);
-    for (; chunk < end; chunk += BAND_THREADS * sizeof(uint4)) {
+    bool by_bytes = job.task == BANDS_HASH || job.task == BANDS_COPY;
+    if (by_bytes) hash_or_copy(job, band, &tally);
+    for (; !by_bytes && chunk < end; chunk += BAND_THREADS * sizeof(uint4)) {
         if (job.task == BANDS_FILL)
             fill_chunk(band, chunk);
         else
@@ -57,6 +69,7 @@ extern "C" __global__ void cudaguard_bands(const band_job job) {
     }
     // Once the host sees the receipt, a kernel in another stream may check what we filled.
     if (job.task == BANDS_FILL) __threadfence();
+    if (job.task == BANDS_COPY) __threadfence_system();
     __syncthreads();
 
     if (threadIdx.x != 0) return;

@@ -5,7 +5,7 @@
 
 enum { MOST_BANDS = 32, BAND_THREADS = 256 };
 
-enum band_task { BANDS_FILL, BANDS_CHECK };
+enum band_task { BANDS_FILL, BANDS_CHECK, BANDS_HASH, BANDS_COPY };
 
 struct band {
     uint64_t address;
@@ -16,12 +16,13 @@ struct band {
 // Lives in host memory. The host clears it, and the kernel sets `done` last.
 struct band_receipt {
     uint32_t done;
-    uint32_t changed;     // How many bytes differ from the pattern,
+    uint32_t changed;     // The hash, or how many bytes differ from the pattern,
     uint32_t first, last; // and the offsets of the outermost ones.
 };
 
 struct band_job {
     struct band_receipt *receipts;
+    uint64_t copy_to; // For BANDS_COPY, which takes one band.
     uint32_t task;
     struct band bands[MOST_BANDS];
 };

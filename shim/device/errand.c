@@ -2,15 +2,18 @@
 
 #include "base/arena.h"
 #include "base/lock.h"
+#include "device/dump.h"
 #include "real/driver.h"
 #include "report/summary.h"
+#include <stdlib.h>
 
 #include <sched.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 
-enum { ERRANDS = 512 };
+enum { ERRANDS = 1024, SNAPSHOTS = 16 };
 #define RECEIPT_BYTES (ERRANDS * MOST_BANDS * sizeof(struct band_receipt))
+#define SHARED_BYTES (RECEIPT_BYTES + SNAPSHOTS * SNAPSHOT_BYTES)
 
 extern const char device_image[];
 
@@ -19,12 +22,15 @@ struct errand {
     struct errand *next_idle;
     volatile struct band_receipt *receipts;
     size_t count;
+    unsigned char *snapshot;
 };
 
 struct equipment {
     CUfunction kernel;
     CUstream stream;
     ptrdiff_t device_offset; // From a receipt's host address to the one that kernels use.
+    unsigned char *snapshots;
+    atomic_uint snapshots_taken;
     struct errand *idle;
     struct errand errands[ERRANDS];
 };
@@ -44,7 +50,7 @@ static CUresult load(struct equipment *equipment, struct band_receipt *receipts)
     if (!result)
         result =
             driver.cuStreamCreateWithPriority(&equipment->stream, CU_STREAM_NON_BLOCKING, highest_priority);
-    if (!result) result = driver.cuMemHostRegister_v2(receipts, RECEIPT_BYTES, CU_MEMHOSTREGISTER_DEVICEMAP);
+    if (!result) result = driver.cuMemHostRegister_v2(receipts, SHARED_BYTES, CU_MEMHOSTREGISTER_DEVICEMAP);
     if (!result) result = driver.cuMemHostGetDevicePointer_v2(&on_device, receipts, 0);
     equipment->device_offset = (ptrdiff_t)(on_device - (uintptr_t)receipts);
     return result;
@@ -53,7 +59,7 @@ static CUresult load(struct equipment *equipment, struct band_receipt *receipts)
 static struct equipment *make_equipment(const struct context *context) {
     // Our own pages rather than the driver's, so that they stay readable when the context ends.
     struct band_receipt *receipts =
-        mmap(NULL, RECEIPT_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mmap(NULL, SHARED_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     struct equipment *equipment = arena_take(sizeof *equipment);
     USE_CONTEXT(context->handle);
     IGNORE_OTHER_CAPTURES();
@@ -66,6 +72,7 @@ static struct equipment *make_equipment(const struct context *context) {
             context->device, result);
         return IMPOSSIBLE;
     }
+    equipment->snapshots = (unsigned char *)receipts + RECEIPT_BYTES;
     for (size_t i = ERRANDS; i-- > 0;) {
         equipment->errands[i] =
             (struct errand){equipment, equipment->idle, .receipts = receipts + i * MOST_BANDS};
@@ -106,8 +113,10 @@ int context_probe(const struct context *context) {
 
 static struct errand *take_idle(struct equipment *equipment) {
     HOLD(LOCK_ERRANDS);
-    struct errand *errand = equipment->idle;
-    if (errand) equipment->idle = errand->next_idle;
+    struct errand **link = &equipment->idle;
+    while (*link && !errand_done(*link)) link = &(*link)->next_idle;
+    struct errand *errand = *link;
+    if (errand) *link = errand->next_idle;
     return errand;
 }
 
@@ -120,12 +129,17 @@ struct errand *errand_start(struct context *context, CUstream stream, enum band_
     memset((void *)errand->receipts, 0, errand->count * sizeof *errand->receipts);
     struct band_job job = {(void *)((uintptr_t)errand->receipts + (uintptr_t)equipment->device_offset),
                            .task = task};
+    if (task == BANDS_COPY) {
+        errand->snapshot = equipment->snapshots + equipment->snapshots_taken++ % SNAPSHOTS * SNAPSHOT_BYTES;
+        job.copy_to = (uintptr_t)errand->snapshot + (uintptr_t)equipment->device_offset;
+    }
     if (count) memcpy(job.bands, bands, count * sizeof *bands);
 
     USE_CONTEXT(context->handle);
     if (driver.cuLaunchKernel(equipment->kernel, (unsigned)errand->count, 1, 1, BAND_THREADS, 1, 1, 0, stream,
                               (void *[]){&job}, NULL) == CUDA_SUCCESS)
         return errand;
+    errand->count = 0;
     errand_release(errand);
     return NULL;
 }
@@ -141,6 +155,8 @@ struct band_receipt errand_receipt(const struct errand *errand, size_t band) {
     return errand->receipts[band];
 }
 
+const unsigned char *errand_snapshot(const struct errand *errand) { return errand->snapshot; }
+
 void errand_release(struct errand *errand) {
     HOLD(LOCK_ERRANDS);
     errand->next_idle = errand->equipment->idle;
@@ -155,7 +171,10 @@ bool context_await(const struct context *context, uint64_t patience, bool (*fini
         uint64_t waited = clock_now() - start;
         if (waited > patience) return false;
         if (waited < next_probe) continue;
-        if (context->ended || context_probe(context)) return false;
+        // A query at the wrong moment can cost us the dump of a failed assertion.
+        if (context->ended ||
+            (dump_enabled() && !getenv("PROBE") ? dump_begun() : context_probe(context) != 0))
+            return false;
         next_probe = waited + MILLISECOND / 4;
         sched_yield();
     }

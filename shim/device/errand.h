@@ -23,7 +23,11 @@ struct errand *errand_start(struct context *context, CUstream stream, enum band_
 bool errand_done(const struct errand *errand);
 struct band_receipt errand_receipt(const struct errand *errand, size_t band);
 
-// Only once it is done, or its context is dead.
+// What BANDS_COPY copied, of at most SNAPSHOT_BYTES. The next few such errands leave it alone.
+#define SNAPSHOT_BYTES (4 * KIB)
+const unsigned char *errand_snapshot(const struct errand *errand);
+
+// It is not used again until it is done.
 void errand_release(struct errand *errand);
 
 // Spins until `finished`. False if `patience` runs out or the context faults first.

@@ -4,6 +4,7 @@
 #include "base/host_memory.h"
 #include "base/lock.h"
 #include "check/check.h"
+#include "guard/traps.h"
 #include "hooks/hooks.h"
 #include "real/loader.h"
 
@@ -33,6 +34,16 @@ static bool is_watched(int number) {
     return false;
 }
 
+static bool is_request_to_stop(int number) { return number == SIGINT || number == SIGTERM; }
+
+static bool is_write(const ucontext_t *context) {
+    return context->uc_mcontext.gregs[REG_ERR] & PAGE_FAULT_WAS_WRITE;
+}
+
+static const struct stack *interrupted_stack(const void *context) {
+    return stack_capture_interrupted((uintptr_t)((const ucontext_t *)context)->uc_mcontext.gregs[REG_RIP]);
+}
+
 struct arrival {
     int number;
     const siginfo_t *info;
@@ -55,36 +66,44 @@ static void examine(void *state) {
     current_call = NULL; // So that reporting calls no CUDA.
     bool bad_access = (arrival->number == SIGSEGV || arrival->number == SIGBUS) && arrival->info->si_code > 0;
     if (bad_access && !explained)
-        check_host_access((uintptr_t)arrival->info->si_addr,
-                          arrival->context->uc_mcontext.gregs[REG_ERR] & PAGE_FAULT_WAS_WRITE,
-                          arrival->stack);
+        check_host_access((uintptr_t)arrival->info->si_addr, is_write(arrival->context), arrival->stack);
     if (arrival->number == SIGABRT) examine_abort(arrival);
-    if (arrival->fatal) hooks_finish(0, arrival->number != SIGINT && arrival->number != SIGTERM);
+    if (is_request_to_stop(arrival->number)) hooks_interrupted();
+    if (arrival->fatal) hooks_finish(0, !is_request_to_stop(arrival->number));
     current_call = interrupted;
 }
 
 // Runtimes such as Java's take faults all the time, and those must stay cheap.
 static bool is_of_interest(const struct arrival *arrival) {
     uintptr_t address = (uintptr_t)arrival->info->si_addr;
-    if (arrival->fatal || arrival->number == SIGABRT) return true;
+    if (arrival->fatal || arrival->number == SIGABRT || is_request_to_stop(arrival->number)) return true;
     return (arrival->number == SIGSEGV || arrival->number == SIGBUS) && check_may_explain_access(address);
 }
 
 static void die(int number, const siginfo_t *info) {
     real_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     // A fault happens again when we return, which leaves the core file as it would have been.
-    bool recurs = info->si_code > 0 && number != SIGINT && number != SIGTERM;
+    bool recurs = info->si_code > 0 && !is_request_to_stop(number);
     if (!recurs) (void)raise(number);
+}
+
+static bool is_trap(uintptr_t address, const ucontext_t *context) {
+    return hooks_host_touches(range_at(address), is_write(context), interrupted_stack, context) ||
+           traps_lately_held(address);
 }
 
 static void take_over(int number, const struct sigaction *programs_action);
 
 static void handle(int number, siginfo_t *info, void *context) {
     int saved_errno = errno;
+    if (number == SIGSEGV && info->si_code == SEGV_ACCERR && is_trap((uintptr_t)info->si_addr, context)) {
+        errno = saved_errno;
+        return;
+    }
     struct sigaction action = programs[number];
     struct arrival arrival = {number, info, context, .fatal = action.sa_handler == SIG_DFL};
     if (!lock_any_held() && is_of_interest(&arrival) && hooks_cuda_used()) {
-        arrival.stack = stack_capture_interrupted((uintptr_t)arrival.context->uc_mcontext.gregs[REG_RIP]);
+        arrival.stack = interrupted_stack(context);
         run_on_big_stack(examine, &arrival);
     }
     errno = saved_errno;
@@ -111,7 +130,16 @@ static void take_over(int number, const struct sigaction *programs_action) {
     real_sigaction(number, &ours, NULL);
 }
 
+// A fault that is blocked, or that goes to a handler which went round ours, would end the program.
+static bool can_catch_faults(void) {
+    struct sigaction action;
+    sigset_t blocked;
+    return real_sigaction(SIGSEGV, NULL, &action) == 0 && action.sa_sigaction == handle &&
+           pthread_sigmask(SIG_BLOCK, NULL, &blocked) == 0 && !sigismember(&blocked, SIGSEGV);
+}
+
 void signals_install(void) {
+    hooks_can_catch_faults = can_catch_faults;
     if (atomic_exchange(&owner, getpid())) return;
     FOR_EACH_ITEM (number, watched) {
         struct sigaction action;

@@ -110,9 +110,10 @@ static CUresult allocate_natively(const struct call *call, size_t size, CUdevice
     }
 }
 
-static size_t padding_within_budget(const struct context *context, size_t size) {
-    size_t padding =
-        round_up(size + smaller(larger(size, NATIVE_ALIGNMENT / 2), CANARY_BYTES), NATIVE_ALIGNMENT) - size;
+static size_t padding_within_budget(const struct context *context, size_t size, enum memory_kind kind) {
+    // With host pages to itself, a block can be protected without troubling its neighbours.
+    size_t unit = memory_is_host_visible(kind) ? HOST_PAGE : NATIVE_ALIGNMENT;
+    size_t padding = round_up(size + smaller(larger(size, NATIVE_ALIGNMENT / 2), CANARY_BYTES), unit) - size;
     HOLD(LOCK_GUARD);
     const struct device_guards *guards = guards_of(context->device);
     if (guards->spent + padding <= guards->budget) return padding;
@@ -130,7 +131,7 @@ static CUmemoryPool pool_of(uintptr_t address) {
 
 // The padding goes after the block only, so that the program holds CUDA's own pointer.
 static uintptr_t allocate_padded(struct call *call, struct context *context, size_t size) {
-    size_t padding = padding_within_budget(context, size);
+    size_t padding = padding_within_budget(context, size, call->request.memory.kind);
     CUdeviceptr start = 0;
     if (!padding || allocate_natively(call, size + padding, &start) != CUDA_SUCCESS) return 0;
     HOLD(LOCK_GUARD);
@@ -156,7 +157,7 @@ static bool can_be_guarded(const struct call *call, const struct context *contex
     case MEMORY_MANAGED:
         return driver_attribute(context->device, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS);
     case MEMORY_PINNED: return !(request->flags & CU_MEMHOSTALLOC_WRITECOMBINED);
-    case MEMORY_POOL: return !stream_is_capturing(call->stream);
+    case MEMORY_POOL: return !call->captured;
     default: return false;
     }
 }
@@ -235,8 +236,7 @@ static void await_other_users(struct block *block) {
 void guard_release(struct call *call) {
     enum memory_kind by = call->request.memory.kind;
     bool in_stream = by == MEMORY_POOL;
-    if (!blocks_may_hold(call->request.memory.address) || (in_stream && stream_is_capturing(call->stream)))
-        return;
+    if (!blocks_may_hold(call->request.memory.address) || call->captured) return;
     struct block *block = claim(call);
     if (!block) return;
 

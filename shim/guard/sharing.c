@@ -2,13 +2,12 @@
 
 #include "base/lock.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "guard/pages.h"
 #include "real/driver.h"
 #include "report/helper.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -106,19 +105,10 @@ static bool start_serving(void) {
     int file = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (file < 0) return false;
     listener = file_tucked_away(file);
-    pthread_t thread;
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before); // The program's signals are for its own threads.
     bool serving = getrandom(&own_name, sizeof own_name, 0) == sizeof own_name &&
                    bind(listener, (struct sockaddr *)&address, address_of(own_name, &address)) == 0 &&
-                   listen(listener, SOMAXCONN) == 0 && pthread_create(&thread, NULL, serve, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (serving)
-        pthread_detach(thread);
-    else
-        sharing_after_fork();
+                   listen(listener, SOMAXCONN) == 0 && thread_start(serve);
+    if (!serving) sharing_after_fork();
     return serving;
 }
 

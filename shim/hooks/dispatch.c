@@ -5,6 +5,7 @@
 #include "hooks/families.h"
 #include "options/options.h"
 #include "report/summary.h"
+#include "state/handles.h"
 
 #include <stdatomic.h>
 #include <unistd.h>
@@ -23,10 +24,16 @@ static const struct family {
     [LAUNCH_UNSEEN] = {NULL, before_launch, after_launch},
     [LAUNCH_GRAPH] = {NULL, before_launch, after_launch},
     [AWAIT_OUTSIDE] = {NULL, NULL, after_await_outside},
+    [RUN_ON_HOST] = {NULL, order_signal, after_await_outside},
+    [SIGNAL_OUTSIDE] = {NULL, order_signal, NULL},
+    [HIDE_ORDER] = {NULL, NULL, after_hide_order},
+    [WAIT] = {NULL, NULL, after_wait},
+    [RECORD_EVENT] = {NULL, NULL, after_event_call},
+    [AWAIT_EVENT] = {NULL, NULL, after_event_call},
     [DESTROY] = {NULL, before_destroy, after_destroy},
     [END_CONTEXT] = {NULL, before_end_context, after_end_context},
     [BEGIN_CAPTURE] = {NULL, before_begin_capture, after_begin_capture},
-    [END_CAPTURE] = {NULL, before_end_capture, after_end_capture},
+    [END_CAPTURE] = {NULL, NULL, after_end_capture},
     [ADD_GRAPH_NODE] = {NULL, NULL, after_add_graph_node},
     [SET_GRAPH] = {NULL, NULL, after_set_graph},
     [SET_GRAPH_NODE] = {NULL, NULL, after_set_graph_node},
@@ -64,6 +71,13 @@ static void judge_arguments(struct call *call, const struct family *family) {
     outermost->judged = call == outermost;
 }
 
+// The program is about to learn of its launches, or to take their stream away.
+static bool ends_a_run_of_launches(const struct call *call) {
+    enum action action = call->request.action;
+    return call->request.blocking || action == RECORD_EVENT || action == DESTROY || action == BEGIN_CAPTURE ||
+           action == END_CONTEXT || action == AWAIT_EVENT || action == AWAIT_OUTSIDE || action == RUN_ON_HOST;
+}
+
 void hooks_before(struct call *call) {
     if (!user) user = getpid();
     call->outer = current_call;
@@ -74,7 +88,12 @@ void hooks_before(struct call *call) {
     if (outermost->deepest_action == OTHER && action != INITIALIZE) outermost->deepest_action = action;
 
     judge_arguments(call, &families[action]);
-    if (keeps_state(call) && families[action].before) families[action].before(call);
+    if (!keeps_state(call) || (action == OTHER && !call->names_stream)) return;
+    call->captured = call->names_stream && !outermost->reported && stream_is_capturing(call->stream);
+    if (ends_a_run_of_launches(call)) inspection_send_passengers(NULL);
+    // The GPU must never find one of its own pages protected.
+    if (action != WAIT && action != RECORD_EVENT && action != ASK_ATTRIBUTES) lift_managed_traps();
+    if (families[action].before) families[action].before(call);
 }
 
 bool hooks_retry(struct call *call) {
@@ -104,6 +123,7 @@ bool hooks_cuda_used(void) { return user == getpid(); }
 int hooks_finish(int status, bool crashed) {
     if (!hooks_cuda_used()) return status;
     if (!atomic_flag_test_and_set(&finished)) {
+        watchdog_stop();
         verdict_finish(crashed || status != 0);
         summary_print();
     }
@@ -120,4 +140,5 @@ void hooks_after_fork(void) {
     log_forget();
     check_forget_outcomes();
     sharing_after_fork();
+    lift_all_traps();
 }

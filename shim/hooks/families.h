@@ -3,7 +3,7 @@
 #pragma once
 
 #include "hooks/hooks.h"
-#include "state/launch.h"
+#include "state/accesses.h"
 
 void before_initialize(struct call *call);
 void after_initialize(struct call *call);
@@ -14,7 +14,7 @@ void before_destroy(struct call *call);
 void after_destroy(struct call *call);
 void before_begin_capture(struct call *call);
 void after_begin_capture(struct call *call);
-void before_end_capture(struct call *call);
+
 void after_end_capture(struct call *call);
 void record_new_handles(struct call *call);
 
@@ -35,6 +35,50 @@ void after_add_graph_node(struct call *call);
 void after_set_graph(struct call *call);
 void after_set_graph_node(struct call *call);
 void note_captured_node(struct call *call);
+
+// What a kernel's outputs held before and after it.
+struct observation {
+    uint64_t launches;
+    size_t count;
+    struct observed {
+        const struct reference *reference;
+        struct errand *before, *after, *snapshot;
+        struct range watched;
+    } outputs[4];
+};
+void observe_before(struct observation *observation, struct call *call, const struct launch *launch);
+void observe_after(struct observation *observation, const struct launch *launch);
+uint32_t observed_changes(const struct observation *observation, const struct reference *reference);
+const unsigned char *observed_snapshot(const struct observation *observation, uintptr_t address,
+                                       struct range *watched);
+void observe_finish(struct observation *observation);
+
+void after_wait(struct call *call);
+void after_event_call(struct call *call);
+void after_hide_order(struct call *call);
+void order_transfer(struct call *call);
+void order_launch(struct call *call, struct launch *launch, const struct observation *observation);
+void order_pool_call(struct call *call, enum access_kind kind, uintptr_t address);
+void order_device_wait(const struct context *context);
+void order_destroy(const struct call *call);
+
+// The host may learn how far the call's stream has got, by a way that we do not see.
+void order_signal(struct call *call);
+void order_give_up(const char *because);
+bool order_is_followed(void);
+
+// A typed pointer into a live block, which is not declared as shared with running code.
+bool reference_is_plain(const struct launch *launch, const struct reference *reference);
+
+void trap_copy(const struct access *access);
+void trap_output(const struct access *access, const struct observation *observation);
+void lift_traps_host_knows(void); // Under LOCK_ORDER.
+void lift_traps_in(struct range range);
+void lift_managed_traps(void);
+void lift_all_traps(void);
+
+void watchdog_start(void);
+void watchdog_stop(void);
 
 // Notices a kernel's fault, reports it, and gives the call the status that it would have natively.
 // `suspected` means that a wait of ours has just failed. `call` is NULL at exit.

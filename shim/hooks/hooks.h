@@ -23,3 +23,14 @@ void settle_earlier_work(void);
 
 // True once this process has made a CUDA call.
 bool hooks_cuda_used(void);
+
+// The program has been told to stop. Names the kernel that it was stuck behind, if any.
+void hooks_interrupted(void);
+
+// The host is about to touch `bytes`. Springs any traps there, and returns true if it did.
+// `capture(where)` gives the stack.
+bool hooks_host_touches(struct range bytes, bool writing, const struct stack *(*capture)(const void *where),
+                        const void *where);
+
+// Set as the process starts: whether a fault on a trap would reach hooks_host_touches().
+extern bool (*hooks_can_catch_faults)(void);

@@ -21,10 +21,17 @@ static struct launch *new_launch(const struct request *request) {
                                      : launch_of_references("a kernel", NULL, 0);
 }
 
+static bool is_waited_for(const struct launch *launch) {
+    return options.sync && !launch->graph && launch_is_selected(launch);
+}
+
 static bool is_vendors(struct call *call, const struct launch *launch) {
 
     return launch->kernel && (launch->kernel->from_nvidia || call_is_from_nvidia(call));
 }
+
+// Launches do not nest, so one for each thread is enough.
+static PER_THREAD struct observation observation;
 
 void before_launch(struct call *call) {
     struct call *outermost = call_outermost(call);
@@ -33,20 +40,22 @@ void before_launch(struct call *call) {
     launch_release(outermost->launch);
     outermost->launch = launch;
     launch->stream = call->stream;
+    if (!call->captured) launch->number = summary_count(TALLY_LAUNCHES);
     // After a finding about the stream itself, even asking about it could crash.
-    bool captured = !outermost->reported && stream_is_capturing(call->stream);
-    if (!captured) launch->number = summary_count(TALLY_LAUNCHES);
     if (outermost->reported) return;
 
     launch->context = context_of_stream(call->stream);
     if (!launch->context || launch->context->fatal_status) return;
     if (launch->graph) check_graph_launch(call, launch);
-    if (captured || launch_is_selected(launch)) check_launch(call, launch);
+    if (call->captured || launch_is_selected(launch)) check_launch(call, launch);
     if (is_vendors(call, launch)) disguise_for_vendor(launch);
-    if (captured) return;
+    if (call->captured) return;
     arrange_final_checks();
     call->recorded = context_equip(launch->context);
-    if (call->recorded) inspection_prepare(launch);
+    if (!call->recorded) return;
+    inspection_send_passengers(is_waited_for(launch) ? NULL : launch);
+    inspection_prepare(launch);
+    observe_before(&observation, call, launch);
 }
 
 struct use {
@@ -80,10 +89,9 @@ static void record_uses(const struct launch *launch) {
 static bool wait_for(const struct launch *launch, inspection_id inspection) {
     static _Atomic uint64_t patience = LONGEST_WAIT;
     struct kernel *kernel = launch->kernel;
-    if (launch->graph || !launch_is_selected(launch)) return true;
     if (inspections_abandoned()) inspections_collect(true);
     // NCCL hands a collective's work to its proxy thread only after the launch.
-    if (kernel && (kernel->outlasted_wait || starts_with(kernel->name, "nccl"))) {
+    if (kernel && (kernel->outlasted_wait || launch_is_collective(launch))) {
         inspection_abandon(inspection);
         return true;
     }
@@ -94,29 +102,48 @@ static bool wait_for(const struct launch *launch, inspection_id inspection) {
     return false;
 }
 
-void after_launch(struct call *call) {
-    struct launch *launch = call_outermost(call)->launch;
-    if (!launch) return;
-    bool running = call->status == CUDA_SUCCESS && call->recorded;
-    inspection_id inspection = running ? inspection_follow(launch) : 0;
+static void follow(struct call *call, struct launch *launch) {
+    bool waits = is_waited_for(launch);
+    inspection_id inspection = 0;
+    observe_after(&observation, launch);
+    if (waits)
+        inspection = inspection_follow(launch);
+    else
+        inspection_follow_lazily(launch);
 
     // From here to the wait, our work overlaps the kernel's.
     launch->stack = call_stack(call);
     log_launch(launch);
-    if (call->status != CUDA_SUCCESS) return;
     record_uses(launch);
-    if (!launch->number) note_captured_node(call);
-    if (!running) return;
     remember_launch(launch);
-    bool finished = inspection && wait_for(launch, inspection);
-    inspections_collect(false);
-    if (!finished || (inspections_outstanding() && dump_begun())) watch_for_fault(call, true);
+    watchdog_start();
+    if (waits) {
+        bool finished = inspection && wait_for(launch, inspection);
+        inspections_collect(observation.count > 0);
+        if (!finished || (inspections_outstanding() && dump_begun())) watch_for_fault(call, true);
+    }
+    order_launch(call, launch, &observation);
+}
+
+void after_launch(struct call *call) {
+    struct launch *launch = call_outermost(call)->launch;
+    if (!launch) return;
+    if (call->status == CUDA_SUCCESS && call->recorded) {
+        follow(call, launch);
+    } else {
+        launch->stack = call_stack(call);
+        log_launch(launch);
+    }
+    observe_finish(&observation);
+    if (call->status != CUDA_SUCCESS || !call->captured) return;
+    record_uses(launch);
+    note_captured_node(call);
 }
 
 void after_await_outside(struct call *call) {
-    struct context *context = call->status == CUDA_SUCCESS && !stream_is_capturing(call->stream)
-                                  ? context_of_stream(call->stream)
-                                  : NULL;
+    if (call->status != CUDA_SUCCESS || call->captured) return;
+    if (call->request.action == AWAIT_OUTSIDE) order_give_up("a stream that waits for a flag or a semaphore");
+    struct context *context = context_of_stream(call->stream);
     struct launch *marker = context && context_own_stream(context) ? launch_of_references("", NULL, 0) : NULL;
     if (!marker) return;
     marker->context = context;
@@ -129,15 +156,29 @@ void note_captured_node(struct call *call) {
     CUstreamCaptureStatus status;
     const CUgraphNode *last = NULL;
     size_t count = 0;
-    if (stream_is_capturing(call->stream) &&
+    if (call->captured &&
         driver.cuStreamGetCaptureInfo_v3(call->stream, &status, NULL, NULL, &last, NULL, &count) ==
             CUDA_SUCCESS &&
         count == 1)
         graphs_note_origin(*last, call_stack(call));
 }
 
+static void check_node(struct call *call) {
+    struct launch *node = graphs_node_work(&call->request.graph);
+    if (node && node->kernel) {
+        node->stack = call_stack(call);
+        log_launch(node);
+        check_launch(call, node);
+        if (is_vendors(call, node)) disguise_for_vendor(node);
+    }
+    if (node) record_uses(node);
+    launch_release(node);
+}
+
 void after_add_graph_node(struct call *call) {
-    if (call->status == CUDA_SUCCESS) graphs_note_origin(*call->request.graph.node_out, call_stack(call));
+    if (call->status != CUDA_SUCCESS) return;
+    graphs_note_origin(*call->request.graph.node_out, call_stack(call));
+    check_node(call);
 }
 
 void after_set_graph(struct call *call) {
@@ -147,5 +188,7 @@ void after_set_graph(struct call *call) {
 }
 
 void after_set_graph_node(struct call *call) {
-    if (call->status == CUDA_SUCCESS) graphs_set_node(&call->request.graph, call_stack(call));
+    if (call->status != CUDA_SUCCESS) return;
+    graphs_set_node(&call->request.graph, call_stack(call));
+    check_node(call);
 }

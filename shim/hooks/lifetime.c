@@ -3,6 +3,7 @@
 #include "device/dump.h"
 #include "guard/allocator.h"
 #include "hooks/families.h"
+#include "options/options.h"
 #include "real/driver.h"
 #include "real/objects.h"
 #include "report/summary.h"
@@ -58,15 +59,31 @@ void before_control_dumps(struct call *call) {
     dump_yield();
 }
 
+static int is_mpi(struct dl_phdr_info *info, size_t size, void *unused) {
+    (void)size;
+    (void)unused;
+    return starts_with(base_name(info->dlpi_name), "libmpi");
+}
+
+static void admit_what_is_skipped(void) {
+    if (!options.sync)
+        summary_caveat("not checked with sync=off: races that depend on what a kernel changed");
+    if (options.guard == GUARD_OFF) summary_caveat("not checked with guard=off: overruns that do not fault");
+    if (dl_iterate_phdr(is_mpi, NULL))
+        summary_caveat("not checked: device buffers handed to MPI while a kernel may still write them");
+}
+
 static void run_final_checks(void) {
     if (final_checker != getpid()) return;
     exiting = true;
+    lift_all_traps();
     making_own_calls = true;
     for (struct context *context = contexts_newest(); context; context = context->next)
         inspection_sweep_context(context, NULL);
     watch_for_fault(NULL, inspections_outstanding());
     report_damage();
     if (inspections_outstanding()) summary_caveat("not checked: GPU work that was still running at exit");
+    admit_what_is_skipped();
     check_leaks_at_exit();
     making_own_calls = false;
 }
@@ -83,6 +100,7 @@ void before_end_context(struct call *call) {
     const struct context_request *request = &call->request.context;
     call->context = request->context ? context_known(request->context) : context_primary(request->device);
     // A release seldom ends the context, and libraries make many.
+    if (call->context) lift_all_traps();
     if (!call->context || call->request.probe) return;
     inspection_sweep_context(call->context, call_stack(call));
     watch_for_fault(call, inspections_outstanding());
@@ -101,6 +119,7 @@ void after_end_context(struct call *call) {
     inspections_drop(context);
     // cudart lets go of its context at exit, which frees nothing as far as the program is concerned.
     if (call->request.probe && exiting) return;
+    order_device_wait(context);
     allocations_end_context(context, call_stack(call));
     handles_end_context(context, call_stack(call));
     guard_end_context(context);
@@ -122,10 +141,12 @@ void before_destroy(struct call *call) {
     if (call_outermost(call)->reported) return;
     if (call->arguments[0].type == VALUE_GRAPH) graphs_destroy((CUgraphExec)handle);
     handles_set_destroyed(handle, call_stack(call));
+    order_destroy(call);
     call->recorded = true;
 }
 
 void after_destroy(struct call *call) {
+    if (call->arguments[0].type == VALUE_ARRAY) order_device_wait(context_current()); // It is a free.
     if (call->recorded && call->status != CUDA_SUCCESS)
         handles_set_destroyed(load_word(call->arguments[0].value), NULL);
 }
@@ -139,8 +160,6 @@ void after_begin_capture(struct call *call) {
     if (call->status != CUDA_SUCCESS) streams_count_capture(-1);
 }
 
-void before_end_capture(struct call *call) { call->recorded = stream_is_capturing(call->stream); }
-
 void after_end_capture(struct call *call) {
-    if (call->recorded && !stream_is_capturing(call->stream)) streams_count_capture(-1);
+    if (call->captured && !stream_is_capturing(call->stream)) streams_count_capture(-1);
 }

@@ -5,7 +5,7 @@
 #include "guard/sharing.h"
 #include "hooks/families.h"
 #include "report/summary.h"
-#include "state/handles.h"
+
 #include "state/whereabouts.h"
 
 void before_allocate(struct call *call) {
@@ -32,7 +32,7 @@ void after_allocate(struct call *call) {
     const struct memory_request *request = &call->request.memory;
     if (call->status != CUDA_SUCCESS) return;
     struct range range = allocated_range(request);
-    if (request->kind == MEMORY_POOL && stream_is_capturing(call->stream)) {
+    if (call->captured) {
         allocations_forget(range); // A graph's own memory lives and dies with each of its launches.
         return;
     }
@@ -52,6 +52,7 @@ void after_allocate(struct call *call) {
     if (outermost->request.action == ALLOCATE && !memory_is_host_visible(request->kind))
         allocations_note_slot((struct out_slot){(uintptr_t)outermost->request.memory.out,
                                                 allocation.allocated_at, call_name(call)});
+    if (request->kind == MEMORY_POOL) order_pool_call(call, ACCESS_ALLOCATE, range.start);
     check_for_leak(call, &allocation);
 }
 
@@ -63,6 +64,12 @@ void before_release(struct call *call) {
     if (request->kind != MEMORY_IMPORTED && allocations_find(request->address, &allocation) &&
         memory_is_freed_by(allocation.kind, request->kind))
         call->recorded = allocations_set_freed(request->address, call_stack(call));
+    if (call->recorded) lift_traps_in(allocation.range);
+    // Before the driver has it, because another thread may be given the same address at once.
+    if (call->recorded && request->kind == MEMORY_POOL) order_pool_call(call, ACCESS_FREE, request->address);
+    call->context = call->recorded && allocation.kind != MEMORY_POOL && request->kind != MEMORY_POOL
+                        ? allocation.context
+                        : NULL;
     guard_release(call);
     // What the last check found must be told while the block's record is still there.
     if (!call->answered) report_damage();
@@ -71,6 +78,7 @@ void before_release(struct call *call) {
 void after_release(struct call *call) {
     const struct memory_request *request = &call->request.memory;
     struct allocation allocation;
+    if (call->status == CUDA_SUCCESS && call->context) order_device_wait(call->context);
     if (call->status != CUDA_SUCCESS) {
         if (call->recorded) allocations_set_freed(request->address, NULL);
     } else if (request->kind == MEMORY_IMPORTED) {
@@ -129,6 +137,7 @@ void after_transfer(struct call *call) {
     struct transfer transfer;
     if (call->status != CUDA_SUCCESS) return;
     note_captured_node(call);
+    order_transfer(call);
     for (size_t i = 0; transfer_at(&call->request.transfer, i, &transfer); i++) {
         if (!operand_is_address(&transfer.to) || transfer.to.space == SPACE_HOST ||
             !allocations_may_hold(transfer.to.address))

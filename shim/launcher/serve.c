@@ -72,7 +72,12 @@ static void answer_source(char *question) {
     const char *callee = strsep(&question, " ");
     const struct frame *frame = question ? frames_users(question) : NULL;
     char *text = frame && frame->path ? source_read(frame->path, frame->line, SOURCE_STATEMENT_LINES) : NULL;
-    if (text) source_split_call(text, callee, &call);
+    if (text && *callee) source_split_call(text, callee, &call);
+    if (text && !*callee) {
+        struct text line = text_in(call.arguments[call.count++], sizeof call.arguments[0]);
+        const char *code = text + strspn(text, " \t");
+        text_add_untrusted(&line, code, strcspn(code, "\r\n"));
+    }
     free(text);
     wire_send(HELPER_SOCKET, WIRE_SOURCE, &call, sizeof call);
 }

@@ -31,6 +31,7 @@ struct place {
 struct place output_mark(enum mark kind, const struct stack *stack);
 #define PLACE(stack) output_mark(MARK_PLACE, stack).text
 
-// Asks the helper how the call to `callee` at `stack` is spelled. False if there is no source.
+// Asks the helper how the call to `callee` at `stack` is spelled. With "" as the callee,
+// the one argument is the whole line. False if there is no source.
 bool output_ask_source(const struct stack *stack, const char *callee, struct source_call *source);
 bool output_ask_dump(const char *path, struct fault_site *site);

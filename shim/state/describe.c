@@ -115,7 +115,7 @@ struct log_line launch_log_line(const struct launch *launch, const char *place) 
     if (launch->number)
         text_add(&text, "launch %lu: ", launch->number);
     else
-        text_add(&text, "captured: ");
+        text_add(&text, "graph node: ");
     if (launch->kernel)
         text_add(&text, "%s %s at %s with %s", launch->kernel->brief, launch_configuration(launch).text,
                  place, launch_arguments(launch).text);

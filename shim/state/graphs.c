@@ -23,6 +23,7 @@ struct graph {
     size_t count, capacity;
     bool anonymous;  // After an update, the handles that the program uses are not those in `nodes`.
     bool lost_track; // Some node is switched off, and we cannot say which.
+    bool signals_outside;
     bool changed;
     uint64_t frees_at_check;
     struct launch *whole; // Refers to what all the nodes refer to. Made on demand.
@@ -124,6 +125,9 @@ static void read_nodes(struct graph *graph, CUgraph source, CUgraphNode parent, 
         CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
         CUgraph child;
         driver.cuGraphNodeGetType(nodes[i], &type);
+        graph->signals_outside |=
+            type == CU_GRAPH_NODE_TYPE_HOST || type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP ||
+            (type >= CU_GRAPH_NODE_TYPE_WAIT_EVENT && type <= CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT);
         if (type == CU_GRAPH_NODE_TYPE_GRAPH && !driver.cuGraphChildGraphNodeGetGraph(nodes[i], &child))
             read_nodes(graph, child, handle, at);
         else
@@ -154,7 +158,7 @@ void graphs_set(CUgraphExec executable, CUgraph source, const struct stack *at) 
     graph->lost_track |= any_disabled;
 }
 
-static struct launch *changed_work(const struct graph_request *change) {
+struct launch *graphs_node_work(const struct graph_request *change) {
     const CUgraphNodeParams *any = change->any;
     CUgraphNodeType type = any ? any->type : CU_GRAPH_NODE_TYPE_EMPTY;
     // The structs inside CUgraphNodeParams extend the plain ones.
@@ -186,7 +190,7 @@ void graphs_set_node(const struct graph_request *change, const struct stack *at)
     if (!change->enabled) {
         drop_nodes(graph, change->node);
         if (change->graph) read_nodes(graph, change->graph, change->node, at);
-        add_node(graph, change->node, changed_work(change), at);
+        add_node(graph, change->node, graphs_node_work(change), at);
     }
     for (size_t i = 0; i < graph->count; i++)
         if (graph->nodes[i].handle == change->node) graph->nodes[i].disabled = disabled;
@@ -244,4 +248,10 @@ bool graphs_need_recheck(CUgraphExec executable) {
     graph->changed = false;
     graph->frees_at_check = frees;
     return true;
+}
+
+bool graphs_signal_outside(CUgraphExec executable) {
+    HOLD(LOCK_GRAPHS);
+    const struct graph *graph = find(executable);
+    return graph && graph->signals_outside;
 }

@@ -11,6 +11,12 @@ void graphs_set(CUgraphExec executable, CUgraph source, const struct stack *at);
 void graphs_set_node(const struct graph_request *change, const struct stack *at);
 void graphs_destroy(CUgraphExec executable);
 
+// What a node that is being added or changed will run, or NULL if it is of another kind.
+struct launch *graphs_node_work(const struct graph_request *change);
+
+// True if it has event, semaphore or host nodes, which order work outside the graph.
+bool graphs_signal_outside(CUgraphExec executable);
+
 // A launch that refers to the allocations of all the graph's nodes.
 struct launch *graphs_launch(CUgraphExec executable);
 

@@ -8,7 +8,7 @@
 
 // Handles are heap addresses that the driver reuses, which bounds the records of destroyed ones.
 static struct range_map handles;
-static uint64_t streams_created;
+static _Atomic uint64_t streams_created;
 static atomic_int captures;
 
 void handles_create(enum value_type type, uintptr_t value, struct context *context) {
@@ -83,6 +83,8 @@ uintptr_t stream_identity(CUstream stream) {
     if (!thread) thread = 2 * ++threads + 1;
     return thread;
 }
+
+bool streams_any_created(void) { return streams_created > 0; }
 
 void streams_count_capture(int change) { captures += change; }
 

@@ -33,6 +33,8 @@ struct stream_name stream_name(CUstream stream);
 // Equal for two launches only if they are in one queue, given that they share a context.
 uintptr_t stream_identity(CUstream stream);
 
+bool streams_any_created(void);
+
 // Captures are counted, so that most programs never have to ask the driver about them.
 void streams_count_capture(int change);
 bool streams_any_capturing(void);

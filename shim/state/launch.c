@@ -158,3 +158,7 @@ bool launch_is_selected(const struct launch *launch) {
     return launch->number >= options.launches.first && launch->number <= options.launches.last &&
            (launch->kernel ? launch->kernel->selected : !*options.kernel);
 }
+
+bool launch_is_collective(const struct launch *launch) {
+    return launch->kernel && starts_with(launch->kernel->name, "nccl");
+}

@@ -57,3 +57,5 @@ uint64_t dim3_volume(dim3 size);
 
 // The filters let it be logged, waited for and scanned.
 bool launch_is_selected(const struct launch *launch);
+
+bool launch_is_collective(const struct launch *launch);

@@ -91,13 +91,15 @@ static bool strip_qualifiers(struct slice *type) {
 static struct parameter_type classify(struct slice text) {
     strip_qualifiers(&text);
     bool pointer = strip_suffix(&text, "*");
+    bool shared =
+        memmem(text.start, text.length, "volatile", 8) || memmem(text.start, text.length, "atomic", 6);
     bool constant = strip_qualifiers(&text);
     unsigned lanes = 0;
     const struct plain_type *plain = plain_type(text, &lanes);
     if (!pointer)
         return (struct parameter_type){.class = plain && lanes == 1 ? plain->class : PARAMETER_OPAQUE};
     return (struct parameter_type){PARAMETER_POINTER, constant, (uint16_t)(plain ? plain->size * lanes : 0),
-                                   plain ? plain->format : FORMAT_OTHER};
+                                   plain ? plain->format : FORMAT_OTHER, shared};
 }
 
 size_t signature_parameters(const char *signature, struct parameter_type *types, size_t capacity) {

@@ -19,6 +19,7 @@ struct parameter_type {
     bool points_to_const;
     uint16_t element_size; // Of what a pointer points to, if that is a plain number or vector.
     enum element_format format;
+    bool points_to_volatile; // Or to an atomic: it is meant to be shared with running code.
 };
 
 // Fills up to `capacity` types, and returns how many parameters the signature has. A name with no

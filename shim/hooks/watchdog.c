@@ -1,0 +1,48 @@
+// A thread that follows the launches for which nobody waits. It collects their receipts as they
+// come, so that after a fault the oldest one left is the culprit, and it notices hangs. It makes no
+// CUDA call.
+#include "base/thread.h"
+#include "check/check.h"
+#include "device/dump.h"
+#include "hooks/families.h"
+#include "options/options.h"
+
+#include <stdatomic.h>
+
+// A dump begins some tens of milliseconds after its fault.
+#define BUSY_INTERVAL (5 * MILLISECOND)
+#define IDLE_INTERVAL (20 * MILLISECOND)
+
+static atomic_bool started, stopped;
+
+static void warn_if_stalled(uint64_t patience, bool interrupted) {
+    static _Atomic uint64_t last_warned;
+    uint64_t running_for = 0;
+    struct launch *launch = inspections_stalled(&running_for);
+    // A collective waits for the other ranks, however long they take.
+    bool is_hang =
+        launch && launch->stack && running_for >= patience && !launch_is_collective(launch) && !dump_begun();
+    if (is_hang && atomic_exchange(&last_warned, launch->number) != launch->number)
+        check_hang(launch, running_for, interrupted);
+    launch_release(launch);
+}
+
+static void *watch(void *unused) {
+    (void)unused;
+    while (!stopped) {
+        inspections_collect(true);
+        if (options.hang_timeout) warn_if_stalled(options.hang_timeout * SECOND, false);
+        sleep_for(inspections_outstanding() ? BUSY_INTERVAL : IDLE_INTERVAL);
+    }
+    return NULL;
+}
+
+void watchdog_start(void) {
+    if (!started && !atomic_exchange(&started, true)) thread_start(watch);
+}
+
+void watchdog_stop(void) { stopped = true; }
+
+void hooks_interrupted(void) {
+    if (started && !stopped) warn_if_stalled(SECOND, true);
+}
