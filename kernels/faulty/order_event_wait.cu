@@ -1,0 +1,19 @@
+// fault: A stream waits for an event that was recorded before the work, not after it.
+// expect: warning[stream-race]
+#include "streams.h"
+
+int main() {
+    DeviceInts values, sums;
+    Stream first, second;
+    Event done;
+#ifndef FIXED
+    cudaEventRecord(done, first);
+#endif
+    fill<<<BLOCKS, THREADS, 0, first>>>(values, 7); // BUG
+#ifdef FIXED
+    cudaEventRecord(done, first);
+#endif
+    cudaStreamWaitEvent(second, done);
+    add_one<<<BLOCKS, THREADS, 0, second>>>(values, sums); // BUG
+    print_result(ends_as(sums, 8));
+}
