@@ -32,6 +32,7 @@ MODES = [
     Mode("native"),
     Mode("CUDA_LAUNCH_BLOCKING=1", env={"CUDA_LAUNCH_BLOCKING": "1"}),
     Mode("cudaguard", options=""),
+    Mode("cudaguard sync=off", options="sync=off"),
     Mode("compute-sanitizer memcheck", prefix=(SANITIZER, "--tool", "memcheck")),
 ]
 

@@ -23,6 +23,7 @@ UNLESS: dict[str, Callable[[], bool]] = {
 class Program:
     source: Path
     variant: str  # faulty, fixed or clean, perhaps followed by .shared or .stripped
+    options: tuple[str, ...] = ()  # added to those of its header
 
     @property
     def name(self) -> str:
@@ -30,6 +31,10 @@ class Program:
 
     def headers(self, key: str) -> list[str]:
         return re.findall(rf"^// {key}: *(.*)$", self.source.read_text(), re.MULTILINE)
+
+    def expected(self) -> list[str]:
+        """The labels that its findings start with."""
+        return self.headers("expect") + self.headers("then")
 
     def marked(self, mark: str) -> set[int]:
         """The lines that carry a mark. BUG takes in BUG-DEVICE too."""
@@ -44,13 +49,13 @@ class Program:
         return None
 
     def run(self, *extra_options: str) -> harness.Run:
-        options = ",".join([*self.headers("options"), *extra_options])
+        options = ",".join([*self.headers("options"), *self.options, *extra_options])
         return harness.run([BINARIES / self.name], options)
 
     def run_and_log(self) -> harness.Run:
         run = self.run()
         LOGS.mkdir(exist_ok=True)
-        (LOGS / f"{self.name}.log").write_text(str(run))
+        (LOGS / ".".join([self.name, *self.options, "log"])).write_text(str(run))
         return run
 
 

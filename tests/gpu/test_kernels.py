@@ -1,8 +1,8 @@
 """Every program in kernels/ against its header comments."""
 
+import dataclasses
 import re
 import unittest
-from typing import ClassVar
 
 import harness
 from gpu import programs
@@ -22,14 +22,28 @@ KERNEL_FAULT_RULES = {
     "kernel-trap",
     "stack-overflow",
 }
+RACE_RULES = {"stream-race", "host-race"}
 
 
-@harness.needs_gpu
-class Programs(unittest.TestCase):
+def errors_among(labels):
+    return [label for label in labels if label.startswith("error")]
+
+
+UNWAITED = [
+    dataclasses.replace(program, options=("sync=off",))
+    for program in CORRECT + [faulty for faulty in FAULTY if errors_among(faulty.expected())]
+]
+
+
+class ProgramCase(unittest.TestCase):
     """One test a program. Those that the filter selects run ahead in setUpClass, several at once."""
 
-    by_test: ClassVar = {}
-    selected: ClassVar = []
+    def __init_subclass__(cls, cases):
+        super().__init_subclass__()
+        cls.by_test = {"test_" + program.name.replace(".", "_"): program for program in cases}
+        cls.selected = []
+        for name, program in cls.by_test.items():
+            setattr(cls, name, lambda self, program=program: self.check(program))
 
     def __init__(self, name="runTest"):
         super().__init__(name)
@@ -54,8 +68,16 @@ class Programs(unittest.TestCase):
             self.assertTrue("result ok" in run.stdout, run)
             self.assertTrue("cudaguard" in run.stderr, f"cudaguard saw nothing{run}")
 
+    def check_status(self, program, run):
+        usual = harness.ERROR_STATUS if errors_among(program.expected()) else 0
+        allowed = " ".join(program.headers("status")).split() or [str(usual)]
+        self.assertIn("signal" if run.status < 0 else str(run.status), allowed, run)
+
+
+@harness.needs_gpu
+class Programs(ProgramCase, cases=FAULTY + CORRECT + LINKINGS):
     def check_findings(self, program, run):
-        expected = program.headers("expect") + program.headers("then")
+        expected = program.expected()
         self.assertEqual(run.labels[: len(expected)], expected, run)
         for text in program.headers("says"):
             self.assertTrue(text in run.output, f"{text!r} is missing{run}")
@@ -64,25 +86,19 @@ class Programs(unittest.TestCase):
         file_name = program.source.name
         marked, on_device = program.marked("BUG"), program.marked("BUG-DEVICE")
         self.assertTrue(run.findings[0].lines_in(file_name) & marked, f"none of {marked} is named{run}")
+        if run.findings[0].rule in RACE_RULES:
+            self.assertLessEqual(marked, run.findings[0].lines_in(file_name), run)
         for finding in run.findings[: len(expected)]:
             if on_device and finding.rule in KERNEL_FAULT_RULES:
                 self.assertTrue(finding.lines_in(file_name) & on_device, f"{on_device} is not named{run}")
 
-    def check_status(self, program, run):
-        expected = program.headers("expect") + program.headers("then")
-        usual = harness.ERROR_STATUS if any(label.startswith("error") for label in expected) else 0
-        allowed = " ".join(program.headers("status")).split() or [str(usual)]
-        self.assertIn("signal" if run.status < 0 else str(run.status), allowed, run)
 
+@harness.needs_gpu
+class WithoutWaiting(ProgramCase, cases=UNWAITED):
+    """With sync=off, each first error stays the same and correct programs stay free of findings."""
 
-def add_test(program):
-    name = "test_" + program.name.replace(".", "_")
-    Programs.by_test[name] = program
-    setattr(Programs, name, lambda self: self.check(program))
-
-
-for each in FAULTY + CORRECT + LINKINGS:
-    add_test(each)
+    def check_findings(self, program, run):
+        self.assertEqual(errors_among(run.labels)[:1], errors_among(program.expected())[:1], run)
 
 
 class Headers(unittest.TestCase):

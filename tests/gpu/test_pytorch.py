@@ -10,11 +10,12 @@ import harness
 # Deterministic cuBLAS needs a fixed workspace.
 CACHED = {"CUBLAS_WORKSPACE_CONFIG": ":4096:8"}
 UNCACHED = {**CACHED, "PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
+LOOPBACK_ONLY = {"NCCL_SOCKET_IFNAME": "lo", "NCCL_IB_DISABLE": "1", "NCCL_NET_PLUGIN": "none"}
 
 
-def run_work(name, env, preload=True):
+def run_work(name, env, preload=True, options=""):
     command = [sys.executable, Path(__file__).with_name("torch_work.py"), name]
-    return harness.run(command, env=env, preload=preload, limit_s=120)
+    return harness.run(command, options, env=env, preload=preload, limit_s=120)
 
 
 @harness.needs_gpu
@@ -39,3 +40,10 @@ class PyTorch(unittest.TestCase):
         run = run_work("convolve", UNCACHED)
         self.assert_clean(run)
         self.assertIn("result ok", run.stdout, run)
+
+    def test_side_streams_pinned_copies_graphs_and_nccl_draw_no_finding(self):
+        for options in ("", "sync=off"):
+            with self.subTest(options):
+                run = run_work("overlap", LOOPBACK_ONLY, options=options)
+                self.assert_clean(run)
+                self.assertIn("result ok", run.stdout, run)

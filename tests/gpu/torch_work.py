@@ -1,9 +1,10 @@
-"""PyTorch work for the tests and the benchmark: torch_work.py train|convolve prints exact results."""
+"""PyTorch work for the tests and the benchmark: torch_work.py train|convolve|overlap prints results."""
 
 from __future__ import annotations
 
 import random
 import sys
+import tempfile
 from typing import Any, Callable
 
 import torch
@@ -62,5 +63,54 @@ def convolve() -> None:
     print("result ok")
 
 
+def prefetch_on_side_stream() -> None:
+    """The allocators hand the same pinned and device memory out again, batch after batch."""
+    side, main = torch.cuda.Stream(), torch.cuda.current_stream()
+    result = torch.empty(1 << 18).pin_memory()
+    for number in range(8):
+        with torch.cuda.stream(side):
+            batch = torch.full_like(result, number).pin_memory().to("cuda", non_blocking=True).add_(1)
+        main.wait_stream(side)
+        batch.record_stream(main)
+        result.copy_(batch * 2, non_blocking=True)
+        main.record_event().synchronize()
+        assert result.eq(2 * number + 2).all()
+
+
+def replay_graph() -> None:
+    matrix = torch.ones(64, 64, device="cuda")
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        torch.mm(matrix, matrix)  # cuBLAS cannot set itself up during a capture.
+    torch.cuda.current_stream().wait_stream(side)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        square = torch.mm(matrix, matrix).relu()
+    for number in range(4):
+        matrix.fill_(number)
+        graph.replay()
+        assert square.eq(64 * number * number).all()
+
+
+def reduce_on_one_rank() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        torch.distributed.init_process_group("nccl", f"file://{folder}/store", rank=0, world_size=1)
+        for number in range(4):
+            values = torch.full((1 << 18,), float(number), device="cuda")
+            gathered = torch.empty_like(values)
+            torch.distributed.all_reduce(values, async_op=True).wait()
+            torch.distributed.all_gather_into_tensor(gathered, values)
+            assert gathered.eq(number).all()
+        torch.distributed.destroy_process_group()
+
+
+def overlap() -> None:
+    prefetch_on_side_stream()
+    replay_graph()
+    reduce_on_one_rank()
+    print("result ok")
+
+
 if __name__ == "__main__":
-    {"train": train, "convolve": convolve}[sys.argv[1]]()
+    {"train": train, "convolve": convolve, "overlap": overlap}[sys.argv[1]]()
