@@ -49,15 +49,28 @@ static CUresult do_nothing(const void *arguments, unsigned blocks, unsigned thre
     return CUDA_SUCCESS;
 }
 
-static CUresult serve_band(struct band band, enum band_task task, struct band_receipt *receipt) {
-    unsigned char *bytes = device_bytes(band.address, band.length);
-    if (!receipt || (band.length && !bytes)) return CUDA_ERROR_ILLEGAL_ADDRESS;
+static void fill_or_check(struct band band, unsigned char *bytes, bool filling,
+                          struct band_receipt *receipt) {
     for (uint32_t i = 0; i < band.length; i++) {
         unsigned char expected = (unsigned char)(band.pattern >> 8 * ((band.address + i) % 4));
-        if (task == BANDS_FILL) bytes[i] = expected;
+        if (filling) bytes[i] = expected;
         if (bytes[i] == expected) continue;
         if (receipt->changed++ == 0) receipt->first = i;
         receipt->last = i;
+    }
+}
+
+static CUresult serve_band(const struct band_job *job, struct band band, struct band_receipt *receipt) {
+    unsigned char *bytes = device_bytes(band.address, band.length);
+    if (!receipt || (band.length && !bytes)) return CUDA_ERROR_ILLEGAL_ADDRESS;
+    if (job->task == BANDS_HASH) {
+        for (uint32_t i = 0; i < band.length; i++) receipt->changed = 31 * receipt->changed + bytes[i];
+    } else if (job->task == BANDS_COPY) {
+        void *copy = device_bytes(job->copy_to, band.length);
+        if (!copy || !bytes) return CUDA_ERROR_ILLEGAL_ADDRESS;
+        memcpy(copy, bytes, band.length);
+    } else {
+        fill_or_check(band, bytes, job->task == BANDS_FILL, receipt);
     }
     __atomic_store_n(&receipt->done, 1, __ATOMIC_RELEASE);
     return CUDA_SUCCESS;
@@ -67,7 +80,7 @@ static CUresult bands(const void *arguments, unsigned blocks, unsigned threads) 
     (void)threads;
     const struct band_job *job = arguments;
     for (unsigned i = 0; i < blocks; i++)
-        RETURN_FAILURE(serve_band(job->bands[i], job->task,
+        RETURN_FAILURE(serve_band(job, job->bands[i],
                                   device_bytes((CUdeviceptr)&job->receipts[i], sizeof *job->receipts)));
     return CUDA_SUCCESS;
 }

@@ -16,6 +16,7 @@ struct work {
 // Handles are never reused, so a stale one gives an error rather than a crash.
 static struct CUstream_st {
     CUcontext context; // NULL once it is destroyed.
+    unsigned flags;
     STAILQ_HEAD(, work) queue;
 } streams[MOST_HANDLES] = {{.queue = STAILQ_HEAD_INITIALIZER(streams[0].queue)}};
 static size_t stream_count = 1; // The first serves as both kinds of default stream.
@@ -74,12 +75,12 @@ void streams_end_context(CUcontext context) {
 }
 
 CUresult cuStreamCreate(CUstream *phStream, unsigned Flags) {
-    (void)Flags;
     ENTER();
     if (!phStream) return CUDA_ERROR_INVALID_VALUE;
     if (stream_count == MOST_HANDLES) return CUDA_ERROR_OUT_OF_MEMORY;
     *phStream = &streams[stream_count++];
     (*phStream)->context = current_context();
+    (*phStream)->flags = Flags;
     STAILQ_INIT(&(*phStream)->queue);
     return CUDA_SUCCESS;
 }
@@ -100,6 +101,13 @@ CUresult cuStreamGetCtx(CUstream hStream, CUcontext *pctx) {
     LOCKED();
     CUstream stream = resolve(hStream);
     *pctx = stream ? stream->context : NULL;
+    return stream ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuStreamGetFlags(CUstream hStream, unsigned *flags) {
+    ENTER();
+    CUstream stream = resolve(hStream);
+    *flags = stream ? stream->flags : 0;
     return stream ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }
 
@@ -130,6 +138,12 @@ CUresult cuStreamSynchronize(CUstream hStream) { return await(cuStreamQuery, hSt
 
 CUresult cuCtxSynchronize(void) { return await(poll_streams, NULL); }
 
+CUresult cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData) {
+    RETURN_FAILURE(cuStreamSynchronize(hStream));
+    fn(userData);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuEventCreate(CUevent *phEvent, unsigned Flags) {
     (void)Flags;
     ENTER();
@@ -155,4 +169,14 @@ CUresult cuEventRecord(CUevent hEvent, CUstream hStream) {
 CUresult cuEventQuery(CUevent hEvent) {
     ENTER();
     return hEvent->live ? cuStreamQuery(hEvent->stream) : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuEventSynchronize(CUevent hEvent) {
+    return hEvent->live ? cuStreamSynchronize(hEvent->stream) : CUDA_ERROR_INVALID_HANDLE;
+}
+
+// The host waits in the stream's place.
+CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned Flags) {
+    (void)hStream, (void)Flags;
+    return cuEventSynchronize(hEvent);
 }
