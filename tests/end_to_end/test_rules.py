@@ -73,6 +73,14 @@ class Rules(Case):
         self.assertIn(says, run.findings[0].text)
         self.expect_native_behaviour(run, f"{name} faulty")
 
+    def test_without_waiting_each_finding_stays_the_same(self):
+        for name, (label, _) in EXPECTED.items():
+            with self.subTest(name):
+                run = scenario(f"{name} faulty", "sync=off")
+                self.assertEqual(run.labels, [label], run)
+                self.expect_at(run.findings[0], place(SOURCE, "BUG", after=f"SCENARIO({name})"))
+                self.expect_clean(scenario(name, "sync=off"))
+
     def check_twin(self, name):
         run = scenario(name)
         self.expect_clean(run)

@@ -26,9 +26,7 @@ SCENARIO(escape_codes_in_name) {
 }
 
 static int *start_waiting_kernel(void) {
-    int *flag;
-    cuMemHostAlloc((void **)&flag, sizeof *flag, 0);
-    *flag = 0;
+    int *flag = pinned_ints(1);
     LAUNCH(WAIT_KERNEL, 1, 1, &flag);
     return flag;
 }

@@ -28,6 +28,12 @@ CUfunction kernel(const char *name) {
     return function;
 }
 
+int *pinned_ints(size_t count) {
+    void *values = NULL;
+    if (cuMemHostAlloc(&values, count * sizeof(int), 0) != CUDA_SUCCESS) abort();
+    return memset(values, 0, count * sizeof(int));
+}
+
 void use_primary_context(void) {
     CUcontext context;
     cuDevicePrimaryCtxRetain(&context, 0);

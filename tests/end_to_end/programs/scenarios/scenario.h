@@ -28,4 +28,5 @@ void offer_scenario(const char *name, void (*run)(void));
 #define POKE(values, index) LAUNCH(POKE_KERNEL, 1, 1, &(CUdeviceptr){values}, &(long){index})
 
 CUfunction kernel(const char *name);
+int *pinned_ints(size_t count); // All 0.
 void use_primary_context(void);

@@ -1,0 +1,117 @@
+// For races, hangs and sync=off.
+#include "scenario.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+static CUstream new_stream(void) {
+    CUstream stream = NULL;
+    cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
+    return stream;
+}
+
+static void wait_unless_faulty(CUstream stream) {
+    if (!faulty) cuStreamSynchronize(stream);
+}
+
+SCENARIO(kernel_reads_kernels_output) {
+    CUstream stream = new_stream();
+    FILL(block, 1, COUNT); // earlier
+    wait_unless_faulty(NULL);
+    void *arguments[] = {&block, &(int){0}, &(unsigned){0}, &(float){0}, &(double){0}};
+    cuLaunchKernel(kernel(TYPED_KERNEL), 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL); // later
+}
+
+// The twin's kernel leaves the copied half alone.
+SCENARIO(copy_reads_kernels_output) {
+    CUstream stream = new_stream();
+    FILL(block, 1, faulty ? COUNT : COUNT / 2);                    // earlier
+    cuMemcpyDtoHAsync(host, block + BYTES / 2, BYTES / 2, stream); // later
+}
+
+SCENARIO(query_that_fails) {
+    cuMemsetD8Async(block, 0, BYTES, NULL); // earlier
+    int *flag = pinned_ints(1);
+    *flag = !faulty;
+    LAUNCH(WAIT_KERNEL, 1, 1, &flag);
+    cuStreamQuery(NULL);
+    cuMemcpyDtoHAsync(host, block, BYTES, new_stream()); // later
+    *flag = 1;
+}
+
+SCENARIO(host_reads_download) {
+    int *values = pinned_ints(COUNT);
+    FILL(block, 1, COUNT);
+    cuMemcpyDtoHAsync(values, block, BYTES, NULL); // earlier
+    wait_unless_faulty(NULL);
+    if (values[COUNT - 1] != 7) abort(); // later
+}
+
+SCENARIO(host_overwrites_download) {
+    int *values = pinned_ints(COUNT);
+    cuMemcpyDtoHAsync(values, block, BYTES, NULL); // earlier
+    wait_unless_faulty(NULL);
+    values[1] = 1; // later
+}
+
+// The twin only reads the source.
+SCENARIO(host_changes_upload) {
+    int *values = pinned_ints(COUNT);
+    cuMemcpyAsync(block, (CUdeviceptr)values, BYTES, NULL); // earlier
+    *host = values[0];
+    if (faulty) values[0] = 1; // later
+}
+
+SCENARIO(host_saves_download) {
+    int *values = pinned_ints(COUNT);
+    int ends[2];
+    if (pipe(ends) != 0) abort();
+    cuMemcpyDtoHAsync(values, block, BYTES, NULL); // earlier
+    wait_unless_faulty(NULL);
+    if (write(ends[1], values, BYTES) != BYTES) abort(); // later
+}
+
+// The twin reads the first word after the copy, on a page that the copy shares.
+SCENARIO(host_reads_part_of_block) {
+    enum { COPIED = 2500 };
+    int *values = pinned_ints(COPIED + COUNT);
+    CUdeviceptr source;
+    cuMemAlloc(&source, COPIED * sizeof(int));
+    cuMemcpyDtoHAsync(values, source, COPIED * sizeof(int), NULL); // earlier
+    *host = values[faulty ? COPIED / 2 : COPIED];                  // later
+    cuMemFree(source);
+}
+
+SCENARIO(host_polls_download) {
+    const int *values = pinned_ints(COUNT);
+    FILL(block, 1, COUNT);
+    cuMemcpyDtoHAsync((void *)values, block, BYTES, NULL);
+    while (values[0] != 7) continue;
+}
+
+// The kernel ends after three seconds, unless the signal in $SIGNAL ends the program first.
+SCENARIO(slow_kernel) {
+    const char *named = getenv("SIGNAL");
+    int number = named ? (int)strtol(named, NULL, 10) : 0;
+    if (number) (void)signal(number, SIG_DFL); // A background job starts with SIGINT ignored.
+    int *flag = pinned_ints(1);
+    LAUNCH(WAIT_KERNEL, 1, 1, &flag); // slow launch
+    sleep(3);
+    if (number) (void)raise(number);
+    *flag = 1;
+    cuCtxSynchronize();
+}
+
+// All 100 are queued before the first one runs.
+static void poke_37th_at(long index) {
+    int *flag = pinned_ints(1);
+    LAUNCH(WAIT_KERNEL, 1, 1, &flag);
+    for (int launch = 2; launch <= 100; launch++)
+        POKE(block, faulty && launch == 37 ? index : 0); // one of many
+    *flag = 1;
+    cuCtxSynchronize();
+}
+
+SCENARIO(overrun_among_many) { poke_37th_at(COUNT); }
+
+SCENARIO(fault_among_many) { poke_37th_at(100L * COUNT); }
