@@ -17,7 +17,7 @@ PROGRAM_SOURCES := $(wildcard shim/launcher/*.c) shim/base/text.c shim/base/rang
 objects = $(patsubst %,$(BUILD)/objects/%.o,$(1))
 GENERATED := $(BUILD)/generated/other_calls.def
 
-.PHONY: all setup demo bench clean
+.PHONY: all setup demo bench lint clean
 .DELETE_ON_ERROR:
 all: $(BUILD)/libcudaguard.so $(BUILD)/cudaguard
 
@@ -48,6 +48,27 @@ $(GENERATED): shim/api/calls.def shim/api/rows.h shim/api/other_calls.awk | setu
 	$(CC) $(C_FLAGS) -fsyntax-only -aux-info $@.legacy shim/api/cuda_types.h -w
 	$(CC) $(C_FLAGS) -fsyntax-only -aux-info $@.per-thread -DCUDA_API_PER_THREAD_DEFAULT_STREAM shim/api/cuda_types.h -w
 	awk -f shim/api/other_calls.awk $@.rows $@.legacy $@.per-thread > $@
+
+# With no GPU to ask, nvcc builds for its default architecture.
+DEMO := $(BUILD)/kernels/sum
+demo: all
+	@$(MAKE) --no-print-directory $(DEMO).faulty $(DEMO).fixed
+	@echo; echo "== kernels/faulty/sum.cu, with its missing &"
+	@LD_PRELOAD=$(abspath $(BUILD))/libcudaguard.so $(DEMO).faulty; echo "(exit status $$?)"
+	@echo; echo "== The same program, fixed"
+	@LD_PRELOAD=$(abspath $(BUILD))/libcudaguard.so $(DEMO).fixed; echo "(exit status $$?)"
+
+bench: all bench-programs
+	BUILD=$(BUILD) python3 tests/bench/run.py
+
+C_FILES = $(shell find shim include kernels tests -name '*.[ch]' -o -name '*.cu' 2> /dev/null)
+lint: $(GENERATED)
+	@CUDA_HOME=$(CUDA_HOME) tests/setup.sh lint
+	clang-format --dry-run -Werror $(C_FILES)
+	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $$(nproc) -I{} clang-tidy --quiet {} -- $(TEST_FLAGS) -Werror
+	ruff check .
+	ruff format --check .
+	mypy
 
 clean:
 	rm -rf $(BUILD)

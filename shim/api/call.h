@@ -71,7 +71,7 @@ struct call {
     bool printed;               // That finding was new, so it can take a postscript.
     bool folded;                // Its failure follows from an earlier finding.
     struct launch *launch;
-    char reason[160]; // From the driver's log.
+    const char *reason; // From the driver's log, or NULL.
 };
 
 // A short string, returned by value for use within one expression.
@@ -103,5 +103,7 @@ static inline void call_answer(struct call *call, CUresult status) {
     call->status = (int)status;
 }
 
-static inline bool value_is_handle(char type) { return type && strchr("seag", type); }
-static inline bool value_is_handle_out(char type) { return type && strchr("SEAG", type); }
+static inline bool value_is_handle(char type) {
+    return type == VALUE_STREAM || type == VALUE_EVENT || type == VALUE_ARRAY || type == VALUE_GRAPH;
+}
+static inline bool value_is_handle_out(char type) { return value_is_handle((char)(type - 'A' + 'a')); }

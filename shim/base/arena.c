@@ -30,11 +30,16 @@ struct range arena_range(void) {
     return (struct range){(uintptr_t)base, base ? ARENA_BYTES : 0};
 }
 
-void *recycler_take(struct recycler *recycler) {
+void *recycler_take_unzeroed(struct recycler *recycler) {
     void **record = recycler->unused;
     if (!record) return arena_take(recycler->record_size);
     recycler->unused = *record;
-    return memset(record, 0, recycler->record_size);
+    return record;
+}
+
+void *recycler_take(struct recycler *recycler) {
+    void *record = recycler_take_unzeroed(recycler);
+    return record ? memset(record, 0, recycler->record_size) : NULL;
 }
 
 void recycler_give(struct recycler *recycler, void *record) {

@@ -16,4 +16,5 @@ struct recycler {
 };
 
 void *recycler_take(struct recycler *recycler);
+void *recycler_take_unzeroed(struct recycler *recycler);
 void recycler_give(struct recycler *recycler, void *record);

@@ -19,6 +19,7 @@ enum lock {
     LOCK_REPORT,
     LOCK_CHANNEL,
     LOCK_TRAPS,
+    LOCK_LAUNCHES,
     LOCK_STACKS,
     LOCK_COUNT
 };

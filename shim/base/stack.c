@@ -40,12 +40,15 @@ static const struct stack *intern(const uintptr_t *frames, size_t depth) {
 // Unwinding by the tables takes microseconds, so what the unwinder finds out about each return
 // address is kept, and later walks just follow that.
 struct layout {
-    uint64_t return_address : 47;
-    uint64_t words : 14;    // From its return slot to the next, or one of the values below.
-    uint64_t saves_rbp : 3; // How many words below the next slot the caller's rbp is, or 0.
+    uint64_t return_address : 41; // Its low bits.
+    uint64_t words : 20;          // From its return slot to the next, or one of the values below.
+    // How many words below the next slot the caller's frame pointer is saved, or 0. In a realigned
+    // frame: how many words below the frame pointer the caller's stack pointer is.
+    uint64_t saved : 3;
 };
 
-enum { BY_FRAME_POINTER = 0x3ffd, OUTERMOST = 0x3ffe, UNPREDICTABLE = 0x3fff };
+enum { REALIGNED = 0xffffc, BY_FRAME_POINTER = 0xffffd, OUTERMOST = 0xffffe, UNPREDICTABLE = 0xfffff };
+#define LOW_BITS(address) ((address)&0x1ffffffffff)
 enum { WAYS = 4, FRAME_POINTER_REGISTER = 6, MOST_SAVED_REGISTERS = 7 };
 
 static _Atomic struct layout layouts[1 << 15];
@@ -55,29 +58,34 @@ static _Atomic struct layout *layout_entry(uintptr_t return_address) {
         &layouts[round_down(hash_word(0, return_address) % COUNT_OF(layouts), WAYS)];
     for (size_t way = 0; way < WAYS - 1; way++) {
         struct layout layout = ways[way];
-        if (!layout.words || layout.return_address == return_address) return &ways[way];
+        if (!layout.words || layout.return_address == LOW_BITS(return_address)) return &ways[way];
     }
     return &ways[WAYS - 1];
 }
 
 static struct layout known_layout(uintptr_t return_address) {
     struct layout layout = *layout_entry(return_address);
-    return layout.return_address == return_address ? layout : (struct layout){0};
+    return layout.return_address == LOW_BITS(return_address) ? layout : (struct layout){0};
 }
 
+// These read other functions' frames, which ASan would take for a stray access.
+#define READS_FRAMES __attribute__((no_sanitize("address")))
+
 // 0 if it meets a frame whose layout it does not know.
-__attribute__((no_sanitize("address"))) static size_t walk_by_layouts(const uintptr_t *slot,
-                                                                      uintptr_t *frames) {
-    uintptr_t top = host_stack_top((uintptr_t)slot);
-    uintptr_t frame_pointer = slot[-1];
-    for (size_t depth = 0; (uintptr_t)slot < top;) {
+READS_FRAMES static size_t walk_by_layouts(const uintptr_t *slot, uintptr_t *frames) {
+    const uintptr_t *top = (const uintptr_t *)host_stack_top((uintptr_t)slot);
+    const uintptr_t *frame = (const uintptr_t *)slot[-1];
+    for (size_t depth = 0; slot < top;) {
         struct layout layout = known_layout(frames[depth++] = *slot);
         if (layout.words == OUTERMOST || (layout.words && depth == STACK_DEPTH)) return depth;
-        const uintptr_t *next =
-            layout.words == BY_FRAME_POINTER ? (const uintptr_t *)frame_pointer + 1 : slot + layout.words;
-        if (layout.words == UNPREDICTABLE || next <= slot || (uintptr_t)next >= top) break;
+        bool realigned = layout.words == REALIGNED;
+        if (layout.words == UNPREDICTABLE || (realigned && (frame - layout.saved <= slot || frame >= top)))
+            break;
+        const uintptr_t *next = layout.words == BY_FRAME_POINTER ? frame + 1 : slot + layout.words;
+        if (realigned) next = (const uintptr_t *)*(frame - layout.saved) - 1;
+        if (next <= slot || next >= top) break;
         slot = next;
-        if (layout.saves_rbp) frame_pointer = *(slot - layout.saves_rbp);
+        if (layout.saved) frame = (const uintptr_t *)(realigned ? *frame : *(slot - layout.saved));
     }
     return 0;
 }
@@ -108,25 +116,39 @@ static size_t unwind(uintptr_t first, struct unwinding *unwinding) {
     return smaller(larger(unwinding->depth, 1), STACK_DEPTH);
 }
 
-__attribute__((no_sanitize("address"))) static void learn_layout(const struct unwinding *unwinding,
-                                                                 size_t i) {
-    size_t words = OUTERMOST;
-    size_t saved = 0;
-    if (i + 1 < unwinding->depth) {
-        const uintptr_t *next_slot = (const uintptr_t *)unwinding->stack_pointers[i + 1] - 1;
-        words = (unwinding->stack_pointers[i + 1] - unwinding->stack_pointers[i]) / sizeof(uintptr_t);
-        if (words >= BY_FRAME_POINTER || *next_slot != unwinding->frames[i + 1]) words = UNPREDICTABLE;
-        for (size_t below = smaller(words - 1, MOST_SAVED_REGISTERS); words != UNPREDICTABLE && below > 0;
-             below--)
-            if (*(next_slot - below) == unwinding->frame_pointers[i + 1]) saved = below;
-        // A frame that can grow, by alloca() or an array of variable length, always has a frame pointer.
-        if (saved == 1 && unwinding->frame_pointers[i] == (uintptr_t)(next_slot - 1))
-            words = BY_FRAME_POINTER;
-    }
+// How many words below `from` the value is saved, or 0.
+READS_FRAMES static unsigned saved_below(const uintptr_t *from, const uintptr_t *bottom, uintptr_t value) {
+    for (unsigned below = 1; below <= MOST_SAVED_REGISTERS && from - below >= bottom; below++)
+        if (*(from - below) == value) return below;
+    return 0;
+}
+
+READS_FRAMES static struct layout layout_of(const struct unwinding *unwinding, size_t i) {
+    if (i + 1 == unwinding->depth) return (struct layout){.words = OUTERMOST};
+    const uintptr_t *bottom = (const uintptr_t *)unwinding->stack_pointers[i];
+    const uintptr_t *next_slot = (const uintptr_t *)unwinding->stack_pointers[i + 1] - 1;
+    const uintptr_t *frame = (const uintptr_t *)unwinding->frame_pointers[i];
+    size_t words = (size_t)(next_slot - bottom) + 1;
+    if (words >= REALIGNED || *next_slot != unwinding->frames[i + 1])
+        return (struct layout){.words = UNPREDICTABLE};
+
+    // A frame whose size can vary always has a frame pointer.
+    bool has_frame_pointer = frame >= bottom && frame < next_slot && (uintptr_t)frame % sizeof *frame == 0 &&
+                             frame[0] == unwinding->frame_pointers[i + 1] && frame[1] == *next_slot;
+    if (has_frame_pointer && frame + 1 == next_slot)
+        return (struct layout){.words = BY_FRAME_POINTER, .saved = 1};
+    unsigned realigned = has_frame_pointer ? saved_below(frame, bottom, unwinding->stack_pointers[i + 1]) : 0;
+    if (realigned) return (struct layout){.words = REALIGNED, .saved = realigned & 7};
+    return (struct layout){.words = words & 0xfffff,
+                           .saved = saved_below(next_slot, bottom, unwinding->frame_pointers[i + 1]) & 7};
+}
+
+static void learn_layout(const struct unwinding *unwinding, size_t i) {
     struct layout known = known_layout(unwinding->frames[i]);
-    if (known.words && known.words != words) words = UNPREDICTABLE;
-    *layout_entry(unwinding->frames[i]) =
-        (struct layout){unwinding->frames[i] & 0x7fffffffffff, words & 0x3fff, saved & 7};
+    struct layout layout = layout_of(unwinding, i);
+    if (known.words && known.words != layout.words) layout.words = UNPREDICTABLE;
+    layout.return_address = LOW_BITS(unwinding->frames[i]);
+    *layout_entry(unwinding->frames[i]) = layout;
 }
 
 const struct stack *stack_capture(const uintptr_t *return_slot) {

@@ -158,9 +158,10 @@ static size_t immediate_length(const struct decoder *decoder, unsigned traits) {
 }
 
 bool x86_decode(const uint8_t *code, struct x86_instruction *instruction) {
+    static const uint8_t prefixes[] = {0x66, 0xf2, 0xf3, 0x2e, 0x64};
     *instruction = (struct x86_instruction){0};
     struct decoder decoder = {.next = code, .instruction = instruction};
-    for (; decoder.next < code + 3 && memchr("\x66\xf2\xf3\x2e\x64", *decoder.next, 5); decoder.next++) {
+    for (; decoder.next < code + 3 && memchr(prefixes, *decoder.next, sizeof prefixes); decoder.next++) {
         decoder.narrow |= *decoder.next == 0x66;
         decoder.scalar_float |= *decoder.next == 0xf3;
     }

@@ -16,6 +16,7 @@ void check_graph_launch(struct call *call, const struct launch *launch);
 
 // After the program's own call has returned `call->status`.
 void check_outcome(struct call *call);
+void check_outcomes_at_end(void);
 
 // True once CUDA has proved unusable, as it is with no GPU. No pointer means anything then.
 bool check_is_pointless(void);

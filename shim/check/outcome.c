@@ -84,7 +84,7 @@ static void explain_any_failure(struct finding *finding, struct call *call) {
     }
     if (request->action == ALLOCATE && !means_no_cuda(call->status))
         finding_note(finding, "it asked for %zu B", request->memory.size);
-    if (*call->reason) finding_note(finding, "the driver says: %s", call->reason);
+    if (call->reason) finding_note(finding, "the driver says: %s", call->reason);
 }
 
 static uintptr_t symbol_given(const struct request *request) {
@@ -98,6 +98,8 @@ static uintptr_t symbol_given(const struct request *request) {
 static struct {
     const struct stack *_Atomic stack;
     const struct call_info *_Atomic call;
+    _Atomic held_id failure;
+    _Atomic uint64_t launches; // How many there had been by then.
 } capture_breaker;
 
 static bool breaks_capture(int status) {
@@ -145,7 +147,7 @@ static void leave_traces(const struct call *call, held_id failure) {
     if (call->request.action == ALLOCATE) {
         suspect_add(0, RULE_FAILED_CALL, failure);
         if (host_read(&unset, (uintptr_t)call->request.memory.out, sizeof unset) && unset &&
-            !allocations_may_hold(unset))
+            !allocations_find(unset, &(struct allocation){0}))
             suspect_add(unset, RULE_FAILED_CALL, failure);
     }
     for (size_t i = 0; call->launch && i < call->launch->reference_count; i++) {
@@ -184,8 +186,20 @@ void check_outcome(struct call *call) {
     }
     struct finding finding;
     explain_failure(&finding, call);
-    leave_traces(call, hold_call(call, &finding));
+    held_id failure = hold_call(call, &finding);
+    leave_traces(call, failure);
+    if (finding.rule == RULE_BROKEN_CAPTURE) {
+        capture_breaker.failure = failure;
+        capture_breaker.launches = summary_counted(TALLY_LAUNCHES);
+    }
     if (means_no_cuda(call->status)) hopeless_status = call->status;
+}
+
+void check_outcomes_at_end(void) {
+    // Recovering from a ruined capture means running its kernels some other way.
+    if (capture_breaker.failure && capture_breaker.launches == summary_counted(TALLY_LAUNCHES))
+        verdict_went_on(capture_breaker.failure,
+                        "no kernel was launched afterwards, so the captured work never ran");
 }
 
 void check_stray_message(const char *message, const struct stack *stack) {

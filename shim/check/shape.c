@@ -157,7 +157,7 @@ void explain_failed_launch(struct finding *finding, struct call *call) {
          explain_cooperation(&refusal));
     if (!explained)
         finding_extend_title(finding, "%s",
-                             *call->reason ? call->reason : status_meaning(call->info->layer, call->status));
+                             call->reason ? call->reason : status_meaning(call->info->layer, call->status));
     finding_note(finding, "the launch was %s, and it returned %s", launch_configuration(launch).text,
                  status_name(call->info->layer, call->status));
 }

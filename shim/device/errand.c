@@ -5,7 +5,6 @@
 #include "device/dump.h"
 #include "real/driver.h"
 #include "report/summary.h"
-#include <stdlib.h>
 
 #include <sched.h>
 #include <stdatomic.h>
@@ -172,9 +171,7 @@ bool context_await(const struct context *context, uint64_t patience, bool (*fini
         if (waited > patience) return false;
         if (waited < next_probe) continue;
         // A query at the wrong moment can cost us the dump of a failed assertion.
-        if (context->ended ||
-            (dump_enabled() && !getenv("PROBE") ? dump_begun() : context_probe(context) != 0))
-            return false;
+        if (context->ended || (dump_enabled() ? dump_begun() : context_probe(context) != 0)) return false;
         next_probe = waited + MILLISECOND / 4;
         sched_yield();
     }

@@ -43,28 +43,36 @@ struct any_arguments {
     double x, y;
 };
 
-__attribute__((noinline)) static int forward_any(enum call_id id, const char *types,
-                                                 const struct any_arguments *given,
-                                                 const uintptr_t *return_slot) {
+static inline int call_with(any_function *real, const struct any_arguments *given) {
     const uintptr_t *words = given->registers;
+    return real(words[0], words[1], words[2], words[3], words[4], words[5], given->x, given->y, given->rest);
+}
+
+__attribute__((noinline)) static int forward_any(enum call_id id, const char *types, size_t count,
+                                                 bool has_handles, const struct any_arguments *given,
+                                                 const uintptr_t *return_slot) {
+    // cudart makes several plain queries for each call of the program's, and only a failure is of interest.
+    any_function *plain = has_handles ? NULL : wrapper_inner_driver_entry(id);
+    int status = plain ? call_with(plain, given) : 0;
+    if (plain && status == 0) return 0;
+
     struct argument arguments[COUNT_OF(given->registers) + COUNT_OF(given->rest.words)];
-    size_t count = smaller(strlen(types), COUNT_OF(arguments));
     for (size_t i = 0; i < count; i++)
-        arguments[i] =
-            (struct argument){NULL, types[i], sizeof *words, i < 6 ? &words[i] : &given->rest.words[i - 6]};
-    struct call call = {.arguments = arguments, .argument_count = count, .return_slot = return_slot};
+        arguments[i] = (struct argument){NULL, types[i], sizeof(uintptr_t),
+                                         i < 6 ? &given->registers[i] : &given->rest.words[i - 6]};
+    struct call call = {
+        .arguments = arguments, .argument_count = count, .return_slot = return_slot, .status = status};
     any_function *real = wrapper_begin(&call, id);
-    while (wrapper_should_forward(&call))
-        call.status =
-            real(words[0], words[1], words[2], words[3], words[4], words[5], given->x, given->y, given->rest);
+    call.forwarding = plain != NULL;
+    while (wrapper_should_forward(&call)) call.status = call_with(real, given);
     return wrapper_end(&call);
 }
 
 #define OTHER_CALL(layer, symbol, per_thread, types)                                                         \
     EXPORTED int wrap_##symbol(ANY_DECLARATIONS) __asm__(#symbol);                                           \
     int wrap_##symbol(ANY_DECLARATIONS) {                                                                    \
-        return forward_any(CALL_##symbol, types, &(struct any_arguments){{a, b, c, d, e, f}, rest, x, y},    \
-                           RETURN_SLOT());                                                                   \
+        return forward_any(CALL_##symbol, types, sizeof(types) - 1, strpbrk(types, "seagSEAG") != NULL,      \
+                           &(struct any_arguments){{a, b, c, d, e, f}, rest, x, y}, RETURN_SLOT());          \
     }
 #include "other_calls.def"
 #undef OTHER_CALL

@@ -108,7 +108,7 @@ static void handle(int number, siginfo_t *info, void *context) {
     }
     errno = saved_errno;
     if (arrival.fatal) die(number, info);
-    if (arrival.fatal || action.sa_handler == SIG_IGN) return;
+    if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) return;
 
     if (action.sa_flags & (int)SA_RESETHAND) take_over(number, &(struct sigaction){.sa_handler = SIG_DFL});
     struct call *interrupted = current_call;

@@ -19,6 +19,8 @@ void *driver_entry(enum call_id id) {
     return entries[id];
 }
 
+void *wrapper_inner_driver_entry(enum call_id id) { return current_call ? driver_entry(id) : NULL; }
+
 static void *runtime_function(const struct call *call, enum call_id id) {
     struct runtime_copy *copy =
         entered_runtime ? entered_runtime : runtime_for_caller(call_return_address(call));

@@ -19,3 +19,6 @@ int wrapper_end(struct call *call);
 
 // The driver's own function, or NULL.
 void *driver_entry(enum call_id id);
+
+// The same, but NULL unless this is a driver call that a runtime call is making.
+void *wrapper_inner_driver_entry(enum call_id id);

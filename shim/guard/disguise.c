@@ -148,17 +148,26 @@ static void add_slack(void *record, void *state) {
     if (block && block->life == BLOCK_LIVE && block_is_paged(block)) pages_add_slack(block);
 }
 
+static void note_vendor(struct allocation *allocation, const void *unused) {
+    (void)unused;
+    allocation->contents.seen_by_vendor = true;
+}
+
 void disguise_for_vendor(const struct launch *launch) {
-    bool indirect = launch->reference_count == MOST_REFERENCES;
     for (size_t i = 0; i < launch->reference_count; i++) {
-        // A batched call gets a table of pointers, and so may reach any block.
+        const struct reference *reference = &launch->references[i];
+        if (reference->seen_by_vendor && launch->reference_count < MOST_REFERENCES) continue;
         struct allocation allocation;
-        indirect |= allocations_find(launch->references[i].block.start, &allocation) &&
-                    allocations_may_hold(allocation.contents.stored_address);
+        bool indirect = launch->reference_count == MOST_REFERENCES ||
+                        (allocations_find(reference->block.start, &allocation) &&
+                         allocations_find(allocation.contents.stored_address, &allocation));
+        {
+            IGNORE_OTHER_CAPTURES();
+            HOLD(LOCK_GUARD);
+            // A batched call gets a table of pointers, and so may reach any block.
+            if (indirect) blocks_visit(add_slack, NULL);
+            add_slack(block_at(reference->block.start), NULL);
+        }
+        allocations_update(reference->block.start, note_vendor, NULL);
     }
-    IGNORE_OTHER_CAPTURES();
-    HOLD(LOCK_GUARD);
-    if (indirect) blocks_visit(add_slack, NULL);
-    for (size_t i = 0; i < launch->reference_count; i++)
-        add_slack(block_at(launch->references[i].block.start), NULL);
 }

@@ -99,8 +99,10 @@ static struct inspection *plan_following(struct launch *launch, bool may_ride) {
     HOLD(LOCK_GUARD);
     struct inspection *inspection = NULL;
     for (size_t i = 0; i < launch->reference_count && launch_is_selected(launch); i++) {
-        struct block *block = block_at(launch->references[i].block.start);
-        if (!block || !has_canary(block) || !is_checkable(block, launch->context, launch->stream)) continue;
+        const struct reference *reference = &launch->references[i];
+        struct block *block =
+            reference->has_canary || reference->freed ? block_at(reference->block.start) : NULL;
+        if (!block || !is_checkable(block, launch->context, launch->stream)) continue;
         if (!inspection) inspection = inspection_new(launch->context, BANDS_CHECK, NULL);
         if (inspection && has_room(inspection) && !covers(inspection, block)) add_block(inspection, block);
     }
@@ -140,6 +142,7 @@ void inspection_send_passengers(const struct launch *next) {
     if (!__atomic_load_n(&waiting_passengers.count, __ATOMIC_RELAXED)) return;
     HOLD(LOCK_WINDOW);
     if (!waiting_passengers.count || (next && can_join_passengers(next))) return;
+    inspections_collect(false);
     const struct launch *first = waiting_passengers.launches[0];
     struct inspection *inspection;
     {
@@ -174,6 +177,7 @@ void inspection_sweep_block(struct block *block, CUstream stream, const struct s
         if (!inspection) return;
         if (checks) add_block(inspection, block);
         if (holds_block && !inspection->count) {
+            inspection->bands[0] = (struct band){0};
             inspection->targets[inspection->count++] = (struct target){.block = block};
             block->users++;
         }

@@ -20,8 +20,9 @@ static atomic_size_t damage_count;
 struct passengers waiting_passengers;
 
 struct inspection *inspection_new(struct context *context, enum band_task task, const struct stack *at) {
-    struct inspection *inspection = recycler_take(&recycler);
+    struct inspection *inspection = recycler_take_unzeroed(&recycler);
     if (!inspection) return NULL;
+    memset(inspection, 0, offsetof(struct inspection, bands));
     inspection->id = ++last_id;
     inspection->started = clock_now();
     inspection->context = context;

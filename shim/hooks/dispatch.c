@@ -124,6 +124,7 @@ int hooks_finish(int status, bool crashed) {
     if (!hooks_cuda_used()) return status;
     if (!atomic_flag_test_and_set(&finished)) {
         watchdog_stop();
+        check_outcomes_at_end();
         verdict_finish(crashed || status != 0);
         summary_print();
     }

@@ -158,6 +158,8 @@ static void end_faulted_contexts(void) {
 
 static void explain(struct context *context, int status, struct call *call) {
     static struct fault_site site; // Only one thread settles at a time.
+    // Without dumps a fault stops the stream, so whatever has its receipt is innocent.
+    if (!dump_enabled()) inspections_collect(true);
     bool has_site = read_dump(&site);
     if (has_site && site.exception == ASSERT_EXCEPTION) assertion_failed = true;
 

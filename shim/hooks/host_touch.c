@@ -63,7 +63,8 @@ static bool reads_changed_bytes(const struct trap *trap, struct range bytes) {
     for (size_t i = 0; i < launch->reference_count; i++)
         numbers |= launch->references[i].address == trap->watched.start && launch->references[i].certain &&
                    launch->kernel->parameters[launch->references[i].parameter].type.element_size;
-    size_t reach = larger(bytes.size, numbers && trap->watched.size >= 256 ? 32 : 4);
+    size_t reach = larger(
+        bytes.size, numbers && bytes.start == trap->watched.start && trap->watched.size >= 256 ? 32 : 4);
     uintptr_t start = larger(bytes.start, trap->watched.start);
     uintptr_t end = smaller(bytes.start + reach, range_end(trap->watched));
     return start < end && bytes.start + bytes.size > start &&

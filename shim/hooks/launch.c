@@ -78,9 +78,10 @@ static void record_use(struct allocation *allocation, const void *state) {
 }
 
 static void record_uses(const struct launch *launch) {
-    for (size_t i = 0; i < launch->reference_count; i++)
-        allocations_update(launch->references[i].block.start, record_use,
-                           &(struct use){launch, &launch->references[i]});
+    for (const struct reference *reference = launch->references;
+         reference < launch->references + launch->reference_count; reference++)
+        if (reference->certain || !reference->written)
+            allocations_update(reference->block.start, record_use, &(struct use){launch, reference});
 }
 
 // A kernel may be waiting for something that the program does only once this launch has returned.

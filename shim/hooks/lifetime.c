@@ -25,8 +25,9 @@ static void hear_driver(void *unused, CUlogLevel level, char *message, size_t le
     while (length > 0 && message[length - 1] == '\n') length--;
     if (current_call && !current_call->forwarding) return; // One of our own probes.
     if (current_call) {
-        struct call *call = call_outermost(current_call);
-        struct text reason = text_in(call->reason, sizeof call->reason);
+        static PER_THREAD char storage[160];
+        struct text reason = text_in(storage, sizeof storage);
+        call_outermost(current_call)->reason = storage;
         text_add_untrusted(&reason, message, length);
     } else if (!making_own_calls) {
         TEXT(said, 200);
@@ -130,8 +131,7 @@ void record_new_handles(struct call *call) {
          argument++) {
         const uintptr_t *out =
             value_is_handle_out(argument->type) ? (const uintptr_t *)load_word(argument->value) : NULL;
-        if (out && *out)
-            handles_create((enum value_type)(argument->type - 'A' + 'a'), *out, context_current());
+        if (out && *out) handles_create((enum value_type)(argument->type - 'A' + 'a'), *out);
     }
 }
 

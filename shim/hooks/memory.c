@@ -43,6 +43,7 @@ void after_allocate(struct call *call) {
                                     summary_count(TALLY_ALLOCATIONS),
                                     request->kind,
                                     .reserved = pages.size != 0,
+                                    .has_canary = pages.size != range.size,
                                     .hidden_start = pages.size && pages.start != range.start,
                                     .pitch = request->size_out ? *request->size_out : 0,
                                     .context = call->context,
@@ -59,7 +60,7 @@ void after_allocate(struct call *call) {
 // Recorded first, because another thread may be given the same address as soon as it is free.
 void before_release(struct call *call) {
     const struct memory_request *request = &call->request.memory;
-    struct allocation allocation;
+    struct allocation allocation = {0};
     // An import can be open several times, and is then still there after a close.
     if (request->kind != MEMORY_IMPORTED && allocations_find(request->address, &allocation) &&
         memory_is_freed_by(allocation.kind, request->kind))

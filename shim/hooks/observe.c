@@ -6,16 +6,11 @@
 #include "hooks/families.h"
 #include "options/options.h"
 #include "report/summary.h"
-#include "state/handles.h"
 
 static bool is_output(const struct launch *launch, const struct reference *reference) {
     return reference_is_plain(launch, reference) && !reference->read_only &&
            reference->kind != MEMORY_PINNED && reference->kind != MEMORY_REGISTERED &&
            reference->kind != MEMORY_MAPPED;
-}
-
-static bool has_company(const struct launch *launch) {
-    return launch->stream != CU_STREAM_LEGACY || streams_any_created();
 }
 
 static struct errand *hash_windows(const struct launch *launch, struct range block) {
@@ -30,15 +25,12 @@ static struct errand *hash_windows(const struct launch *launch, struct range blo
 void observe_before(struct observation *observation, struct call *call, const struct launch *launch) {
     observation->count = 0;
     bool any_output = false;
-    bool any_managed = false;
+
     for (const struct reference *reference = launch->references;
-         reference < launch->references + launch->reference_count; reference++) {
+         reference < launch->references + launch->reference_count; reference++)
         any_output |= is_output(launch, reference);
-        any_managed |= is_output(launch, reference) && reference->kind == MEMORY_MANAGED;
-    }
     if (!any_output || !options.sync || !order_is_followed() || !launch_is_selected(launch)) return;
-    bool hashes = has_company(launch);
-    if ((!hashes && !any_managed) || !stack_is_sampled(call_stack(call)) || inspections_abandoned()) return;
+    if (!stack_is_sampled(call_stack(call)) || inspections_abandoned()) return;
 
     observation->launches = summary_counted(TALLY_LAUNCHES);
     for (size_t i = 0; i < launch->reference_count && observation->count < COUNT_OF(observation->outputs);
@@ -51,7 +43,7 @@ void observe_before(struct observation *observation, struct call *call, const st
             continue;
         struct observed *output = &observation->outputs[observation->count++];
         *output = (struct observed){.reference = reference};
-        if (hashes) output->before = hash_windows(launch, reference->block);
+        output->before = hash_windows(launch, reference->block);
         if (reference->kind != MEMORY_MANAGED || !options.host_races) continue;
         output->watched = (struct range){
             reference->address, smaller(range_end(reference->block) - reference->address, SNAPSHOT_BYTES)};

@@ -2,7 +2,6 @@
 #include "base/lock.h"
 #include "check/check.h"
 #include "hooks/families.h"
-#include "real/driver.h"
 #include "real/objects.h"
 #include "report/summary.h"
 #include "state/graphs.h"
@@ -21,16 +20,16 @@ void order_give_up(const char *because) {
 
 bool order_is_followed(void) { return !order_is_hidden; }
 
-static bool name_queue(const struct call *call, struct queue_name *name) {
-    const struct launch *launch =
-        call->request.action == LAUNCH ? call_outermost((struct call *)call)->launch : NULL;
-    const struct context *context = launch ? launch->context : context_of_stream(call->stream);
-    unsigned flags = 0;
+static bool name_queue(struct call *call, struct queue_name *name) {
+    struct handle stream = {0};
+    const struct launch *launch = call->request.action == LAUNCH ? call_outermost(call)->launch : NULL;
+    handles_find((uintptr_t)call->stream, &stream);
+    const struct context *context = launch ? launch->context : stream.context;
+    if (!context) context = context_current();
     if (!context) return false;
-    *name = (struct queue_name){stream_identity(call->stream), context->device, QUEUE_LEGACY};
-    if (call->stream == CU_STREAM_LEGACY) return true;
-    if (call->stream != CU_STREAM_PER_THREAD) driver.cuStreamGetFlags(call->stream, &flags);
-    name->kind = flags & CU_STREAM_NON_BLOCKING ? QUEUE_NON_BLOCKING : QUEUE_BLOCKING;
+    *name = (struct queue_name){stream_identity(call->stream), context->device,
+                                stream.non_blocking ? QUEUE_NON_BLOCKING : QUEUE_BLOCKING};
+    if (call->stream == CU_STREAM_LEGACY) name->kind = QUEUE_LEGACY;
     return true;
 }
 
@@ -199,7 +198,8 @@ void order_signal(struct call *call) {
 
 void after_event_call(struct call *call) {
     struct operation operation;
-    if (!begin_operation(&operation, call)) return;
+    // Waiting for a captured event makes a stream join the capture.
+    if (!begin_operation(&operation, call) || stream_is_capturing(call->stream)) return;
     HOLD(LOCK_ORDER);
     (call->request.action == RECORD_EVENT ? order_record_event : order_await_event)(
         operation.queue, call_handle(call, VALUE_EVENT));

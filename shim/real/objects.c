@@ -20,7 +20,7 @@ static bool imports_like_runtime(const struct dl_phdr_info *info, const ElfW(Phd
         if (entry->d_tag == DT_STRSZ) size = entry->d_un.d_val;
     }
     if (strings < info->dlpi_addr) strings += info->dlpi_addr;
-    return size && memmem((void *)strings, size, "dlvsym", sizeof "dlvsym");
+    return strings && memmem((void *)strings, size, "dlvsym", sizeof "dlvsym");
 }
 
 static bool is_nvidia_library(const char *path) {
@@ -78,9 +78,18 @@ static struct object *known_object(struct range range) {
 }
 
 struct object *object_at(uintptr_t address) {
+    // A record is stale only once a newer one hides it.
+    static PER_THREAD struct { struct object *newest, *found; } recent[4];
+    size_t slot = hash_word(0, address >> 24) % COUNT_OF(recent);
+    struct object *newest = objects;
+    if (recent[slot].found && recent[slot].newest == newest &&
+        range_holds(recent[slot].found->range, address))
+        return recent[slot].found;
     struct object *object = known_object(range_at(address));
     struct search search = {.address = address};
-    return object || !dl_iterate_phdr(describe_if_holds, &search) ? object : remember(&search.found);
+    if (!object && dl_iterate_phdr(describe_if_holds, &search)) return remember(&search.found);
+    recent[slot].newest = newest;
+    return recent[slot].found = object;
 }
 
 const struct object *object_calling(struct call *call) {
@@ -158,7 +167,7 @@ void *runtime_entry(struct runtime_copy *copy, enum call_id id, const char *symb
 }
 
 void runtime_seen(struct runtime_copy *copy) {
-    if (copy->error_name && copy->error_string) naming_copy = copy;
+    if (naming_copy != copy && copy->error_name && copy->error_string) naming_copy = copy;
 }
 
 const char *status_name(enum layer layer, int status) {

@@ -18,7 +18,18 @@ static struct recycler recycler = {.record_size = sizeof(struct record)};
 static TAILQ_HEAD(, record) history = TAILQ_HEAD_INITIALIZER(history);
 static size_t history_length;
 static _Atomic uint64_t free_count;
-static _Atomic uintptr_t lowest = UINTPTR_MAX, highest;
+// A bit for each stretch of addresses, by hash, that is set once any record has reached into it.
+// Most words that we ask about are no device pointers, and this turns them away without the lock.
+enum { STRETCH_BITS = 24, FILTER_BITS = 1 << 16 };
+static _Atomic uint64_t filter[FILTER_BITS / 64];
+
+static size_t filter_bit(uintptr_t address) { return hash_word(0, address >> STRETCH_BITS) % FILTER_BITS; }
+
+static void add_to_filter(struct range range) {
+    for (uintptr_t at = round_down(range.start, 1 << STRETCH_BITS); at <= range_end(range);
+         at += 1 << STRETCH_BITS)
+        filter[filter_bit(at) / 64] |= (uint64_t)1 << filter_bit(at) % 64;
+}
 
 static struct out_slot slots[256];
 static size_t slots_noted;
@@ -57,11 +68,13 @@ void allocations_add(const struct allocation *allocation) {
         return;
     }
     count_live(allocation, 1);
-    lowest = smaller(lowest, allocation->range.start);
-    highest = larger(highest, range_end(allocation->range));
+    add_to_filter(allocation->range);
 }
 
-bool allocations_may_hold(uintptr_t address) { return address >= lowest && address <= highest; }
+bool allocations_may_hold(uintptr_t address) {
+    return address >= 64 * KIB && address >> 56 == 0 &&
+           (filter[filter_bit(address) / 64] >> filter_bit(address) % 64 & 1);
+}
 
 static struct allocation *holding(uintptr_t address) { return range_map_find(&records, range_at(address)); }
 

@@ -13,6 +13,7 @@ struct contents {
     uintptr_t stored_address; // A word of that copy which may be a pointer, or 0.
     uint64_t missed_launch;   // A held failure of a launch that should have filled the block.
     uint16_t element_size;    // From a kernel's signature, or 0.
+    bool seen_by_vendor;      // One of NVIDIA's kernels has been given it.
     bool counted_in_elements; // A kernel was told the number of elements.
     bool written_otherwise;   // By a kernel, or by a copy that `uploaded` does not describe.
 };
@@ -22,7 +23,8 @@ struct allocation {
     uint64_t number;
     enum memory_kind kind;
     bool freed_by_reset;
-    bool reserved;     // Its addresses are ours, so they mean nothing else while this record lasts.
+    bool reserved; // Its addresses are ours, so they mean nothing else while this record lasts.
+    bool has_canary;
     bool hidden_start; // The driver has never been told its address.
     size_t pitch;
     struct context *context;

@@ -8,10 +8,14 @@
 
 // Handles are heap addresses that the driver reuses, which bounds the records of destroyed ones.
 static struct range_map handles;
-static _Atomic uint64_t streams_created;
+static uint64_t streams_created;
 static atomic_int captures;
 
-void handles_create(enum value_type type, uintptr_t value, struct context *context) {
+void handles_create(enum value_type type, uintptr_t value) {
+    // Asked now, because asking a stream for its flags during its capture ruins the capture.
+    unsigned flags = 0;
+    if (type == VALUE_STREAM) driver.cuStreamGetFlags((CUstream)value, &flags);
+    struct context *context = type == VALUE_STREAM ? context_of_stream((CUstream)value) : context_current();
     HOLD(LOCK_HANDLES);
     struct handle *handle = range_map_find(&handles, range_at(value));
     if (handle && handle->type == type && !handle->destroyed_at) return; // Seen at the other layer.
@@ -19,7 +23,7 @@ void handles_create(enum value_type type, uintptr_t value, struct context *conte
     if (!known) handle = arena_take(sizeof *handle);
     if (!handle) return;
     *handle = (struct handle){range_at(value), type, type == VALUE_STREAM ? ++streams_created : 0,
-                              .context = context};
+                              .context = context, .non_blocking = flags & CU_STREAM_NON_BLOCKING};
     if (!known) range_map_insert(&handles, handle);
 }
 
@@ -83,8 +87,6 @@ uintptr_t stream_identity(CUstream stream) {
     if (!thread) thread = 2 * ++threads + 1;
     return thread;
 }
-
-bool streams_any_created(void) { return streams_created > 0; }
 
 void streams_count_capture(int change) { captures += change; }
 

@@ -12,9 +12,10 @@ struct handle {
     struct context *context;
     const struct stack *destroyed_at; // NULL while it exists.
     bool destroyed_by_reset;
+    bool non_blocking;
 };
 
-void handles_create(enum value_type type, uintptr_t value, struct context *context);
+void handles_create(enum value_type type, uintptr_t value);
 
 // Marks a handle as destroyed, or as existing again if `at` is NULL.
 void handles_set_destroyed(uintptr_t value, const struct stack *at);
@@ -32,8 +33,6 @@ struct stream_name stream_name(CUstream stream);
 
 // Equal for two launches only if they are in one queue, given that they share a context.
 uintptr_t stream_identity(CUstream stream);
-
-bool streams_any_created(void);
 
 // Captures are counted, so that most programs never have to ask the driver about them.
 void streams_count_capture(int change);

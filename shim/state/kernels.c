@@ -122,8 +122,12 @@ static struct kernel *remembered(CUfunction function) {
 }
 
 struct kernel *kernel_of(CUfunction function) {
-    struct kernel *kernel = remembered(function);
+    static struct kernel *_Atomic recent[1024];
+    struct kernel *_Atomic *slot = &recent[hash_word(0, (uintptr_t)function) % COUNT_OF(recent)];
+    struct kernel *kernel = *slot;
+    if (!kernel || kernel->key.start != (uintptr_t)function) *slot = kernel = remembered(function);
     if (kernel && still_describes(kernel, function)) return kernel;
+    *slot = NULL;
     kernel = describe(function);
     if (!kernel) return NULL;
     HOLD(LOCK_KERNELS);

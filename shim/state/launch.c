@@ -1,18 +1,36 @@
 #include "state/launch.h"
 
+#include "base/arena.h"
+#include "base/lock.h"
 #include "options/options.h"
 
 #include <stdatomic.h>
-#include <stdlib.h>
 
 enum { MOST_ARGUMENT_BYTES = 32768 };
 
+// Records come from the arena, where the leak search does not take their arguments for the program's
+// pointers.
+#define SMALLEST_RECORD ((size_t)512)
+static struct recycler recyclers[8];
+
+static struct launch *take_record(unsigned size_class) {
+    HOLD(LOCK_LAUNCHES);
+    recyclers[size_class].record_size = SMALLEST_RECORD << size_class;
+    return recycler_take_unzeroed(&recyclers[size_class]);
+}
+
 static struct launch *new_launch(const struct reference *references, size_t count, const void *arguments,
                                  size_t bytes) {
-    struct launch *launch = malloc(sizeof *launch + count * sizeof *references + bytes);
+    unsigned size_class = 0;
+    while (SMALLEST_RECORD << size_class < sizeof(struct launch) + count * sizeof *references + bytes)
+        size_class++;
+    struct launch *launch = take_record(size_class);
     if (!launch) return NULL;
-    *launch =
-        (struct launch){.holders = 1, .label = "a kernel", .reference_count = count, .argument_bytes = bytes};
+    *launch = (struct launch){.holders = 1,
+                              .size_class = size_class,
+                              .label = "a kernel",
+                              .reference_count = count,
+                              .argument_bytes = bytes};
     launch->references = (struct reference *)(launch + 1);
     launch->arguments = (unsigned char *)(launch->references + count);
     if (count) memcpy(launch->references, references, count * sizeof *references);
@@ -43,6 +61,9 @@ static void add_reference(struct references *found, struct reference reference) 
     reference.allocation = allocation.number;
     reference.kind = allocation.kind;
     reference.freed = allocation.freed_at != NULL;
+    reference.has_canary = allocation.has_canary;
+    reference.written = allocation.contents.written_otherwise;
+    reference.seen_by_vendor = allocation.contents.seen_by_vendor && !allocation.contents.stored_address;
     found->items[found->count++] = reference;
 }
 
@@ -54,9 +75,10 @@ static void find_references(const struct kernel *kernel, const unsigned char *ar
         size_t end = smaller(parameter->offset + parameter->size, bytes);
         for (size_t at = round_up(parameter->offset, sizeof(void *)); at + sizeof(void *) <= end;
              at += sizeof(void *))
-            add_reference(found, (struct reference){load_word(arguments + at), .parameter = i,
-                                                    .certain = parameter->type.class == PARAMETER_POINTER,
-                                                    .read_only = parameter->type.points_to_const});
+            if (allocations_may_hold(load_word(arguments + at)))
+                add_reference(found, (struct reference){load_word(arguments + at), .parameter = i,
+                                                        .certain = parameter->type.class == PARAMETER_POINTER,
+                                                        .read_only = parameter->type.points_to_const});
     }
 }
 
@@ -115,10 +137,8 @@ struct launch *launch_hold(struct launch *launch) {
 
 void launch_release(struct launch *launch) {
     if (!launch || --launch->holders > 0) return;
-    // The leak search would take what is left in freed memory for the program's own pointers.
-    explicit_bzero(launch->references,
-                   launch->reference_count * sizeof *launch->references + launch->argument_bytes);
-    free(launch);
+    HOLD(LOCK_LAUNCHES);
+    recycler_give(&recyclers[launch->size_class], launch);
 }
 
 uint64_t launch_argument(const struct launch *launch, size_t parameter) {

@@ -17,11 +17,14 @@ struct reference {
     bool freed;
     bool certain; // It is a pointer. Any other word may only look like one.
     bool read_only;
+    // Copied from the allocation, to spare later steps a look-up when they have nothing to do.
+    bool has_canary, written, seen_by_vendor;
 };
 
 // Shared by counting. It does not change once it has been forwarded, except to gain its stack.
 struct launch {
     _Atomic int holders;
+    unsigned size_class;
     uint64_t number;       // 0 for a node of a graph.
     struct kernel *kernel; // NULL for a graph, for a copy in one, or if the driver does not know it.
     const char *label;     // What to call it without a kernel.

@@ -4,8 +4,11 @@
 from __future__ import annotations
 
 import argparse
+import os
 import re
 import shutil
+import statistics
+import subprocess
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +19,9 @@ import harness
 
 WORKLOADS = str(harness.BUILD / "bench/workloads")
 TORCH_STEP = str(Path(__file__).with_name("torch_step.py"))
+TORCH_WORK = "PyTorch transformer step"
+TORCH_TURNS = 11
+TORCH_CORES = 4
 SANITIZER = "compute-sanitizer"
 
 
@@ -37,34 +43,51 @@ MODES = [
 ]
 
 
-@dataclass(frozen=True)
-class Program:
-    command: list[str]
-    workloads: list[str]
+def measure(mode: Mode, workloads: list[str]) -> tuple[dict[str, float], bool]:
+    """Microseconds by workload, and whether the program ended cleanly."""
+    if not workloads:
+        return {}, True
+    command = [*mode.prefix, WORKLOADS, *workloads]
+    run = harness.run(command, mode.options or "", preload=mode.options is not None, env=mode.env)
+    clean = run.status == 0 and not run.findings
+    if not clean:
+        print(run, file=sys.stderr)
+    return {name: float(time) for name, time in re.findall(r"^(.+)\t([\d.]+)$", run.stdout, re.M)}, clean
 
 
-def find_programs(only: str) -> list[Program]:
-    programs = [Program([WORKLOADS], harness.run([WORKLOADS], preload=False).stdout.splitlines())]
-    if harness.has_torch():
-        programs.append(Program([sys.executable, TORCH_STEP], ["PyTorch transformer step"]))
-    chosen = [Program(p.command, [name for name in p.workloads if re.search(only, name)]) for p in programs]
-    return [program for program in chosen if program.workloads]
+def start_torch(mode: Mode) -> subprocess.Popen[str]:
+    env = {**os.environ, **mode.env}
+    if mode.options is not None:
+        env |= {"LD_PRELOAD": str(harness.LIBRARY), "CUDAGUARD_OPTIONS": f"log=off,{mode.options}"}
+    command = [*mode.prefix, sys.executable, TORCH_STEP]
+    return subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 
-def measure(mode: Mode, programs: list[Program]) -> tuple[dict[str, float], bool]:
-    """Microseconds by workload, and whether every program ended cleanly."""
-    times: dict[str, float] = {}
-    clean = True
-    for program in programs:
-        command = [*mode.prefix, *program.command, *program.workloads]
-        run = harness.run(command, mode.options or "", preload=mode.options is not None, env=mode.env)
-        times |= {
-            name: float(time) for name, time in re.findall(r"^(.+)\t([\d.]+)$", run.stdout, re.MULTILINE)
-        }
-        if run.status != 0 or run.findings:
-            print(run, file=sys.stderr)
-            clean = False
-    return times, clean
+def read_until(process: subprocess.Popen[str], pattern: str) -> str:
+    assert process.stdout
+    for line in process.stdout:
+        if re.fullmatch(pattern, line.strip()):
+            return line
+    sys.exit(f"{process.args!r} ended early")
+
+
+def measure_torch(modes: list[Mode]) -> list[float]:
+    """The step is bound by the host, whose speed drifts, so the modes take turns on the same cores."""
+    processes = [start_torch(mode) for mode in modes]
+    for process in processes:
+        read_until(process, "ready")
+    cores = sorted(os.sched_getaffinity(0))[:TORCH_CORES]
+    for process in processes:
+        for thread in Path(f"/proc/{process.pid}/task").iterdir():
+            os.sched_setaffinity(int(thread.name), cores)
+    turns: list[list[float]] = [[] for _ in modes]
+    for _ in range(TORCH_TURNS):
+        for process, times in zip(processes, turns):
+            print(file=process.stdin, flush=True)
+            times.append(float(read_until(process, r"[\d.]+")))
+    for process in processes:
+        process.communicate()
+    return [statistics.median(times) for times in turns]
 
 
 def figure(value: float) -> str:
@@ -89,20 +112,23 @@ def main() -> int:
         sys.exit("the benchmark needs a GPU")
     if not Path(WORKLOADS).exists():
         sys.exit(f"{WORKLOADS} is missing: run make bench-programs")
-    programs = find_programs(arguments.only)
-    if not programs:
+    offered = harness.run([WORKLOADS], preload=False).stdout.splitlines()
+    names = [name for name in offered + [TORCH_WORK] * harness.has_torch() if re.search(arguments.only, name)]
+    if not names:
         parser.error("no workload matches")
     if not arguments.skip_sanitizer and not shutil.which(SANITIZER):
         print(f"{SANITIZER} is not on the PATH, so its column is left out", file=sys.stderr)
         arguments.skip_sanitizer = True
 
     modes = [mode for mode in MODES if not (arguments.skip_sanitizer and SANITIZER in mode.prefix)]
-    columns, clean = zip(*(measure(mode, programs) for mode in modes))
+    columns, clean = zip(*(measure(mode, [name for name in names if name in offered]) for mode in modes))
+    if TORCH_WORK in names:
+        for times, time in zip(columns, measure_torch(modes)):
+            times[TORCH_WORK] = time
     print("| work |", " | ".join(mode.title for mode in modes), "|")
     print("|---" + "|--:" * len(modes) + "|")
-    for program in programs:
-        for name in program.workloads:
-            print(f"| {name} |", " | ".join(cell(name, times, columns[0]) for times in columns), "|")
+    for name in names:
+        print(f"| {name} |", " | ".join(cell(name, times, columns[0]) for times in columns), "|")
     return 0 if all(clean) else 1
 
 
