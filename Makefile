@@ -29,7 +29,7 @@ $(BUILD)/libcudaguard.so: $(call objects,$(LIBRARY_SOURCES))
 	    -Wl,-soname,libcudaguard.so,-Bsymbolic-functions,--exclude-libs,ALL,-z,defs,-z,now,-z,nodelete
 
 $(BUILD)/cudaguard: $(call objects,$(PROGRAM_SOURCES))
-	$(CC) $(CFLAGS) -o $@ $^ $(DWARF_LIBRARIES) -ldl -pthread $(LDFLAGS)
+	$(CC) $(CFLAGS) -o $@ $^ $(DWARF_LIBRARIES) -lm -ldl -pthread $(LDFLAGS)
 
 $(BUILD)/objects/%.o: % | $(GENERATED)
 	@mkdir -p $(@D)
@@ -37,9 +37,10 @@ $(BUILD)/objects/%.o: % | $(GENERATED)
 
 $(call objects,shim/device/image.S): $(BUILD)/generated/kernels.fatbin
 
-$(BUILD)/generated/kernels.fatbin: shim/device/bands.cu $(wildcard shim/device/*.h) | setup
+$(BUILD)/generated/kernels.fatbin: shim/device/kernels.cu $(wildcard shim/device/*.h shim/device/*.cu) | setup
 	@mkdir -p $(@D)
-	$(NVCC) -Ishim -arch=all-major -Wno-deprecated-gpu-targets -fatbin -o $@ $<
+	$(NVCC) -Ishim $(foreach sm,75 80 90 100 120,-gencode arch=compute_$(sm),code=sm_$(sm)) \
+	    -gencode arch=compute_75,code=compute_75 --threads 0 -Wno-deprecated-gpu-targets -fatbin -o $@ $<
 
 # The calls that CUDA's headers declare, in both default-stream modes, less those that have rows.
 $(GENERATED): shim/api/calls.def shim/api/rows.h shim/api/other_calls.awk | setup

@@ -51,8 +51,10 @@ void check_launch(struct call *call, const struct launch *launch) {
             check_untracked(call, launch, i);
         else if (reference->freed)
             check_freed(call, launch, reference);
-        else
+        else {
             check_input_units(call, launch, reference);
+            check_input_written(call, launch, reference);
+        }
     }
 }
 

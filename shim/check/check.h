@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/call.h"
+#include "device/scan.h"
 #include "guard/inspection.h"
 #include "report/verdict.h"
 #include "state/accesses.h"
@@ -47,6 +48,18 @@ void check_stream_race(struct call *call, const struct access *earlier, const st
 
 // The host has touched what `access` may still be using. False if it is polling on purpose.
 bool check_host_race(const struct access *access, uintptr_t address, bool writing, const struct stack *stack);
+
+// After a blocking copy has finished.
+void check_download(struct call *call, const struct transfer *transfer);
+
+// A launch's buffer, as it was before and after.
+struct scanned_buffer {
+    const struct reference *reference;
+    struct scan_target target;
+    struct scan_result before, after;
+};
+void check_values(struct call *call, const struct launch *launch, const struct scanned_buffer *buffers,
+                  size_t count);
 
 void check_hang(const struct launch *launch, uint64_t running_for, bool interrupted);
 

@@ -58,3 +58,4 @@ bool explain_failed_release(struct finding *finding, struct call *call);
 // Adds help if the launch is plainly too large for this argument's block. True if it did.
 bool advise_on_overrun(struct finding *finding, const struct launch *launch,
                        const struct reference *reference);
+void check_input_written(struct call *call, const struct launch *launch, const struct reference *reference);

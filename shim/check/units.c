@@ -70,8 +70,8 @@ static void start_count_in_elements(struct finding *finding, const struct stack 
     note_allocation(finding, allocation);
 }
 
-static void check_download(struct call *call, const struct transfer *transfer,
-                           const struct whereabouts *from) {
+static void check_download_units(struct call *call, const struct transfer *transfer,
+                                 const struct whereabouts *from) {
     const struct allocation *allocation = &from->allocation;
     const struct contents *contents = &allocation->contents;
     if (!contents->counted_in_elements || from->address != allocation->range.start || transfer->width < 16 ||
@@ -97,7 +97,7 @@ void check_transfer_units(struct call *call, const struct transfer *transfer, co
     if (call->outer || !call->request.transfer.size_argument) return;
     if (transfer->width == sizeof(void *))
         check_sizeof_pointer(call, (const struct whereabouts *[]){to, from});
-    if (from->region == REGION_LIVE) check_download(call, transfer, from);
+    if (from->region == REGION_LIVE) check_download_units(call, transfer, from);
 }
 
 void check_input_units(struct call *call, const struct launch *launch, const struct reference *reference) {

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-enum { MOST_BANDS = 32, BAND_THREADS = 256 };
+enum { MOST_BANDS = 32, BAND_THREADS = 256, SNAPSHOTS = 64 };
 
 enum band_task { BANDS_FILL, BANDS_CHECK, BANDS_HASH, BANDS_COPY };
 

@@ -123,6 +123,14 @@ size_t dump_size(void) {
     return size > 0 ? (size_t)size : 0;
 }
 
+static atomic_bool debugger_loaded;
+
+void dump_note_library(const char *library) {
+    if (file >= 0 && starts_with(base_name(library), "libcudadebugger")) debugger_loaded = true;
+}
+
+bool dump_is_coming(void) { return debugger_loaded || dump_begun(); }
+
 const char *dump_path(void) { return path; }
 
 bool dump_save(int into) {
@@ -132,5 +140,6 @@ bool dump_save(int into) {
 }
 
 void dump_discard(void) {
+    debugger_loaded = false;
     if (file >= 0 && ftruncate(file, 0) != 0) dump_yield();
 }

@@ -21,6 +21,11 @@ const char *dump_absence_reason(void);
 size_t dump_size(void);
 static inline bool dump_begun(void) { return dump_size() > 0; }
 
+// The driver loads its debugger library when a fault happens. That can be seconds before the first
+// byte of a large dump.
+void dump_note_library(const char *path);
+bool dump_is_coming(void);
+
 // A path that another process of this user can open.
 const char *dump_path(void);
 

@@ -10,7 +10,7 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 
-enum { ERRANDS = 1024, SNAPSHOTS = 16 };
+enum { ERRANDS = 1024 };
 #define RECEIPT_BYTES (ERRANDS * MOST_BANDS * sizeof(struct band_receipt))
 #define SHARED_BYTES (RECEIPT_BYTES + SNAPSHOTS * SNAPSHOT_BYTES)
 
@@ -25,6 +25,7 @@ struct errand {
 };
 
 struct equipment {
+    CUmodule module;
     CUfunction kernel;
     CUstream stream;
     ptrdiff_t device_offset; // From a receipt's host address to the one that kernels use.
@@ -39,13 +40,13 @@ static struct equipment *const IN_PROGRESS = (struct equipment *)1;
 static struct equipment *const IMPOSSIBLE = (struct equipment *)2;
 
 static CUresult load(struct equipment *equipment, struct band_receipt *receipts) {
-    CUmodule module;
     CUdeviceptr on_device = 0;
     int lowest_priority = 0;
     int highest_priority = 0;
     driver.cuCtxGetStreamPriorityRange(&lowest_priority, &highest_priority);
-    CUresult result = driver.cuModuleLoadData(&module, device_image);
-    if (!result) result = driver.cuModuleGetFunction(&equipment->kernel, module, "cudaguard_bands");
+    CUresult result = driver.cuModuleLoadData(&equipment->module, device_image);
+    if (!result)
+        result = driver.cuModuleGetFunction(&equipment->kernel, equipment->module, "cudaguard_bands");
     if (!result)
         result =
             driver.cuStreamCreateWithPriority(&equipment->stream, CU_STREAM_NON_BLOCKING, highest_priority);
@@ -119,28 +120,55 @@ static struct errand *take_idle(struct equipment *equipment) {
     return errand;
 }
 
-struct errand *errand_start(struct context *context, CUstream stream, enum band_task task,
-                            const struct band *bands, size_t count) {
+CUfunction context_own_kernel(const struct context *context, const char *name) {
+    const struct equipment *equipment = equipment_of(context);
+    CUfunction kernel = NULL;
+    USE_CONTEXT(context->handle);
+    return equipment && driver.cuModuleGetFunction(&kernel, equipment->module, name) == CUDA_SUCCESS ? kernel
+                                                                                                     : NULL;
+}
+
+struct errand *errand_prepare(struct context *context, size_t receipts, bool needs_snapshot,
+                              struct errand_addresses *addresses) {
     struct equipment *equipment = equipment_of(context);
     struct errand *errand = equipment ? take_idle(equipment) : NULL;
     if (!errand) return NULL;
-    errand->count = larger(count, 1);
-    memset((void *)errand->receipts, 0, errand->count * sizeof *errand->receipts);
-    struct band_job job = {(void *)((uintptr_t)errand->receipts + (uintptr_t)equipment->device_offset),
-                           .task = task};
-    if (task == BANDS_COPY) {
-        errand->snapshot = equipment->snapshots + equipment->snapshots_taken++ % SNAPSHOTS * SNAPSHOT_BYTES;
-        job.copy_to = (uintptr_t)errand->snapshot + (uintptr_t)equipment->device_offset;
-    }
-    if (count) memcpy(job.bands, bands, count * sizeof *bands);
+    errand->count = receipts;
+    memset((void *)errand->receipts, 0, receipts * sizeof *errand->receipts);
+    unsigned slot = needs_snapshot ? equipment->snapshots_taken++ % SNAPSHOTS : 0;
+    errand->snapshot = equipment->snapshots + slot * SNAPSHOT_BYTES;
+    *addresses =
+        (struct errand_addresses){(void *)((uintptr_t)errand->receipts + (uintptr_t)equipment->device_offset),
+                                  (uintptr_t)errand->snapshot + (uintptr_t)equipment->device_offset, slot};
+    return errand;
+}
 
+struct errand *errand_launch(struct errand *errand, const struct context *context, CUstream stream,
+                             CUfunction kernel, struct errand_shape shape, void *job) {
     USE_CONTEXT(context->handle);
-    if (driver.cuLaunchKernel(equipment->kernel, (unsigned)errand->count, 1, 1, BAND_THREADS, 1, 1, 0, stream,
-                              (void *[]){&job}, NULL) == CUDA_SUCCESS)
+    if (kernel && driver.cuLaunchKernel(kernel, shape.columns, shape.rows, 1, shape.threads, 1, 1,
+                                        shape.shared_bytes, stream, (void *[]){job}, NULL) == CUDA_SUCCESS)
         return errand;
     errand->count = 0;
     errand_release(errand);
     return NULL;
+}
+
+struct errand *errand_start(struct context *context, CUstream stream, enum band_task task,
+                            const struct band *bands, size_t count) {
+    struct errand_addresses addresses;
+    struct errand *errand = errand_prepare(context, larger(count, 1), task == BANDS_COPY, &addresses);
+    if (!errand) return NULL;
+    struct band_job job = {addresses.receipts, addresses.snapshot, .task = task};
+    if (count) memcpy(job.bands, bands, count * sizeof *bands);
+    return errand_launch(errand, context, stream, errand->equipment->kernel,
+                         (struct errand_shape){(unsigned)errand->count, 1, BAND_THREADS, 0}, &job);
+}
+
+static bool is_done(const void *errand) { return errand_done(errand); }
+
+bool errand_await(const struct errand *errand, const struct context *context, uint64_t patience) {
+    return errand && context_await(context, patience, is_done, errand);
 }
 
 bool errand_done(const struct errand *errand) {
@@ -157,6 +185,7 @@ struct band_receipt errand_receipt(const struct errand *errand, size_t band) {
 const unsigned char *errand_snapshot(const struct errand *errand) { return errand->snapshot; }
 
 void errand_release(struct errand *errand) {
+    if (!errand) return;
     HOLD(LOCK_ERRANDS);
     errand->next_idle = errand->equipment->idle;
     errand->equipment->idle = errand;

@@ -20,6 +20,23 @@ int context_probe(const struct context *context);
 // NULL if the launch failed, or if too many errands are outstanding. `count` may be 0.
 struct errand *errand_start(struct context *context, CUstream stream, enum band_task task,
                             const struct band *bands, size_t count);
+// The same in two steps, for our other kernels. Each takes one job struct, and signs its receipts.
+struct errand_addresses {
+    struct band_receipt *receipts;
+    uint64_t snapshot;
+    unsigned snapshot_slot;
+};
+struct errand_shape {
+    unsigned columns, rows, threads, shared_bytes;
+};
+CUfunction context_own_kernel(const struct context *context, const char *name);
+struct errand *errand_prepare(struct context *context, size_t receipts, bool needs_snapshot,
+                              struct errand_addresses *addresses);
+struct errand *errand_launch(struct errand *errand, const struct context *context, CUstream stream,
+                             CUfunction kernel, struct errand_shape shape, void *job);
+
+// False for NULL, or if patience runs out or the context faults first.
+bool errand_await(const struct errand *errand, const struct context *context, uint64_t patience);
 bool errand_done(const struct errand *errand);
 struct band_receipt errand_receipt(const struct errand *errand, size_t band);
 
@@ -27,7 +44,7 @@ struct band_receipt errand_receipt(const struct errand *errand, size_t band);
 #define SNAPSHOT_BYTES (4 * KIB)
 const unsigned char *errand_snapshot(const struct errand *errand);
 
-// It is not used again until it is done.
+// Accepts NULL. The errand is not used again until it is done.
 void errand_release(struct errand *errand);
 
 // Spins until `finished`. False if `patience` runs out or the context faults first.

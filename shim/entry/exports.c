@@ -19,6 +19,7 @@
         struct call call = {.request = {ALL fields},                                                         \
                             .arguments = arguments + 1,                                                      \
                             .argument_count = COUNT_OF(arguments) - 1,                                       \
+                            .plain = CALL_##symbol == CALL_cudaGetLastError,                                 \
                             .return_slot = RETURN_SLOT()};                                                   \
         __typeof__(wrap_##symbol) *real = wrapper_begin(&call, CALL_##symbol);                               \
         while (wrapper_should_forward(&call)) call.status = real(EACH(AS_VALUE, __VA_ARGS__));               \
@@ -60,8 +61,11 @@ __attribute__((noinline)) static int forward_any(enum call_id id, const char *ty
     for (size_t i = 0; i < count; i++)
         arguments[i] = (struct argument){NULL, types[i], sizeof(uintptr_t),
                                          i < 6 ? &given->registers[i] : &given->rest.words[i - 6]};
-    struct call call = {
-        .arguments = arguments, .argument_count = count, .return_slot = return_slot, .status = status};
+    struct call call = {.arguments = arguments,
+                        .argument_count = count,
+                        .return_slot = return_slot,
+                        .status = status,
+                        .plain = !has_handles};
     any_function *real = wrapper_begin(&call, id);
     call.forwarding = plain != NULL;
     while (wrapper_should_forward(&call)) call.status = call_with(real, given);

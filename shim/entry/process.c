@@ -1,6 +1,7 @@
 #include "entry/process.h"
 
 #include "base/lock.h"
+#include "device/dump.h"
 #include "entry/signals.h"
 #include "entry/static_runtime.h"
 #include "hooks/hooks.h"
@@ -99,7 +100,12 @@ __attribute__((destructor)) static void admit_if_bypassed(void) {
 // us of each dlopen() without wrapping it, which would change the caller's search path.
 EXPORTED void on_object_loaded(void) __asm__("__gmon_start__");
 
-void on_object_loaded(void) { static_runtime_hook((uintptr_t)__builtin_return_address(0)); }
+void on_object_loaded(void) {
+    uintptr_t caller = (uintptr_t)__builtin_return_address(0);
+    static_runtime_hook(caller);
+    const struct object *object = dump_enabled() ? object_at(caller) : NULL;
+    if (object) dump_note_library(object->path);
+}
 
 // ASan insists on being the first library unless it is told otherwise.
 EXPORTED const char *address_sanitizer_defaults(void) __asm__("__asan_default_options");

@@ -107,6 +107,7 @@ static struct inspection *plan_following(struct launch *launch, bool may_ride) {
         if (inspection && has_room(inspection) && !covers(inspection, block)) add_block(inspection, block);
     }
     if (!inspection && may_ride) {
+        waiting_passengers.kernels[waiting_passengers.count] = launch->kernel;
         waiting_passengers.launches[waiting_passengers.count++] = launch_hold(launch);
         return NULL;
     }
@@ -122,8 +123,8 @@ inspection_id inspection_follow(struct launch *launch) {
 
 static bool can_join_passengers(const struct launch *launch) {
     const struct passengers *waiting = &waiting_passengers;
-    for (size_t i = 0; i < waiting->count; i++)
-        if (waiting->launches[i]->kernel == launch->kernel) return false;
+    for (size_t i = 0; i < waiting->count && !launch->from_nvidia; i++)
+        if (waiting->kernels[i] == launch->kernel) return false;
     return !waiting->count ||
            (waiting->count < MOST_PASSENGERS && waiting->launches[0]->stream == launch->stream &&
             waiting->launches[0]->context == launch->context);

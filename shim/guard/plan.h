@@ -5,12 +5,14 @@
 #include "guard/block.h"
 #include "guard/pending.h"
 
-enum { MOST_PASSENGERS = 16 };
+enum { MOST_PASSENGERS = 32 };
 
 // Launches that had nothing to check and that nobody waited for. They share the next receipt in
-// their stream. No kernel is among them twice, so the name in a dump still singles one out.
+// their stream. None of the program's own kernels is among them twice, so the name in a dump still singles
+// one out.
 struct passengers {
     size_t count;
+    const struct kernel *kernels[MOST_PASSENGERS];
     struct launch *launches[MOST_PASSENGERS];
 };
 

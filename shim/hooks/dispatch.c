@@ -82,6 +82,7 @@ void hooks_before(struct call *call) {
     if (!user) user = getpid();
     call->outer = current_call;
     current_call = call;
+    if (call->plain) return;
     call_decode(call);
     enum action action = call->request.action;
     struct call *outermost = call_outermost(call);
@@ -101,6 +102,10 @@ bool hooks_retry(struct call *call) {
 }
 
 void hooks_after(struct call *call) {
+    if (call->plain && call->status == 0 && call->deepest_action == OTHER && options.log != LOG_CALLS) {
+        current_call = call->outer;
+        return;
+    }
     enum action action = call->request.action;
     if (call->status == 0 && !state_is_inherited) record_new_handles(call);
     if (keeps_state(call)) {

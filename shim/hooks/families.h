@@ -77,6 +77,14 @@ void lift_traps_in(struct range range);
 void lift_managed_traps(void);
 void lift_all_traps(void);
 
+// Scans of a launch's or a transfer's buffers, for values=1 and for recordings.
+bool values_are_read(void);
+void values_before_launch(const struct launch *launch);
+void values_after_launch(const struct launch *launch);
+void values_conclude_launch(struct call *call, const struct launch *launch);
+void values_finish_launch(void);
+void values_after_transfer(struct call *call, const struct transfer *transfer);
+
 void watchdog_start(void);
 void watchdog_stop(void);
 

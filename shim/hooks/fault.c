@@ -73,24 +73,13 @@ static struct context *find_faulted(int *status) {
     return NULL;
 }
 
-static void announce_slow_dump(void) {
-    struct launch *launch = inspections_find(context_current(), could_be_culprit, &(struct culprit){0});
-    if (launch && launch->stack)
-        output_line("%s, at %s, has faulted; waiting for the driver's dump", launch_title(launch).text,
-                    PLACE(launch->stack));
-    launch_release(launch);
-}
-
 // Once a dump has begun, the error is certain to follow.
 static struct context *await_error(int *status) {
-    bool announced = false;
     for (uint64_t start = clock_now();; sleep_for(MILLISECOND)) {
-        struct context *context = find_faulted(status);
-        if (context || !dump_begun() || clock_now() - start > LONGEST_DUMP) return context;
-        if (!announced && clock_now() - start > SLOW_DUMP) {
-            announce_slow_dump();
-            announced = true;
-        }
+        // Asking before the dump has begun can cost us the dump.
+        bool early = dump_is_coming() && !dump_begun() && clock_now() - start < SLOW_DUMP;
+        struct context *context = early ? NULL : find_faulted(status);
+        if (context || !(early || dump_begun()) || clock_now() - start > LONGEST_DUMP) return context;
     }
 }
 
@@ -213,8 +202,11 @@ void watch_for_fault(struct call *call, bool suspected) {
 // On a busy GPU a fault can take longer to surface than our wait, and it must still be told first.
 void settle_earlier_work(void) {
     enum { PATIENCE_MS = 2000 };
-    if (!current_call || settling) return;
-    for (int waited = 0; waited < PATIENCE_MS && inspections_abandoned() && !dump_begun(); waited++) {
+    if (!current_call || settling || (options.sync && !inspections_abandoned() && !dump_is_coming())) return;
+    inspection_send_passengers(NULL);
+    for (int waited = 0;
+         waited < (dump_is_coming() ? 30 : 1) * PATIENCE_MS && inspections_outstanding() && !dump_begun();
+         waited++) {
         sleep_for(MILLISECOND);
         inspections_collect(true);
     }

@@ -1,5 +1,6 @@
 // Launches of kernels and graphs, and the bounded wait after each kernel.
 #include "check/check.h"
+#include "device/disturb.h"
 #include "device/dump.h"
 #include "device/errand.h"
 #include "guard/disguise.h"
@@ -22,7 +23,7 @@ static struct launch *new_launch(const struct request *request) {
 }
 
 static bool is_waited_for(const struct launch *launch) {
-    return options.sync && !launch->graph && launch_is_selected(launch);
+    return options.sync && (!launch->graph || values_are_read()) && launch_is_selected(launch);
 }
 
 static bool is_vendors(struct call *call, const struct launch *launch) {
@@ -46,9 +47,10 @@ void before_launch(struct call *call) {
 
     launch->context = context_of_stream(call->stream);
     if (!launch->context || launch->context->fatal_status) return;
+    launch->from_nvidia = is_vendors(call, launch);
     if (launch->graph) check_graph_launch(call, launch);
     if (call->captured || launch_is_selected(launch)) check_launch(call, launch);
-    if (is_vendors(call, launch)) disguise_for_vendor(launch);
+    if (launch->from_nvidia) disguise_for_vendor(launch);
     if (call->captured) return;
     arrange_final_checks();
     call->recorded = context_equip(launch->context);
@@ -56,6 +58,10 @@ void before_launch(struct call *call) {
     inspection_send_passengers(is_waited_for(launch) ? NULL : launch);
     inspection_prepare(launch);
     observe_before(&observation, call, launch);
+    if (!is_waited_for(launch)) return;
+    values_before_launch(launch);
+    if (options.disturb && launch->kernel && stack_is_sampled(call_stack(call)))
+        disturb_before_launch(launch->context, launch->stream);
 }
 
 struct use {
@@ -67,11 +73,13 @@ static void record_use(struct allocation *allocation, const void *state) {
     const struct use *use = state;
     struct contents *contents = &allocation->contents;
     if (!use->reference->read_only) {
+        contents->first_written_by_kernel |= !contents->written_otherwise && !contents->uploaded;
         contents->written_otherwise = true;
         contents->missed_launch = 0;
     }
     if (!use->launch->kernel || !use->reference->certain) return;
     contents->element_size = use->launch->kernel->parameters[use->reference->parameter].type.element_size;
+    contents->format = use->launch->kernel->parameters[use->reference->parameter].type.format;
     contents->counted_in_elements =
         contents->element_size > 1 &&
         launch_has_integer(use->launch, allocation->range.size / contents->element_size);
@@ -107,6 +115,7 @@ static void follow(struct call *call, struct launch *launch) {
     bool waits = is_waited_for(launch);
     inspection_id inspection = 0;
     observe_after(&observation, launch);
+    values_after_launch(launch);
     if (waits)
         inspection = inspection_follow(launch);
     else
@@ -120,10 +129,11 @@ static void follow(struct call *call, struct launch *launch) {
     watchdog_start();
     if (waits) {
         bool finished = inspection && wait_for(launch, inspection);
-        inspections_collect(observation.count > 0);
+        inspections_collect(observation.count > 0 || values_are_read());
         if (!finished || (inspections_outstanding() && dump_begun())) watch_for_fault(call, true);
     }
     order_launch(call, launch, &observation);
+    if (waits) values_conclude_launch(call, launch);
 }
 
 void after_launch(struct call *call) {
@@ -136,6 +146,7 @@ void after_launch(struct call *call) {
         log_launch(launch);
     }
     observe_finish(&observation);
+    values_finish_launch();
     if (call->status != CUDA_SUCCESS || !call->captured) return;
     record_uses(launch);
     note_captured_node(call);

@@ -2,6 +2,7 @@
 #include "base/host_memory.h"
 #include "check/check.h"
 #include "guard/allocator.h"
+#include "guard/fill.h"
 #include "guard/sharing.h"
 #include "hooks/families.h"
 #include "report/summary.h"
@@ -48,6 +49,7 @@ void after_allocate(struct call *call) {
                                     .pitch = request->size_out ? *request->size_out : 0,
                                     .context = call->context,
                                     .allocated_at = call_stack(call)};
+    allocation.contents.filled = fill_fresh_memory(&allocation, call->stream);
     allocations_add(&allocation);
     const struct call *outermost = call_outermost(call);
     if (outermost->request.action == ALLOCATE && !memory_is_host_visible(request->kind))
@@ -140,6 +142,8 @@ void after_transfer(struct call *call) {
     note_captured_node(call);
     order_transfer(call);
     for (size_t i = 0; transfer_at(&call->request.transfer, i, &transfer); i++) {
+        if (!call->captured) values_after_transfer(call, &transfer);
+        if (call->request.blocking) check_download(call, &transfer);
         if (!operand_is_address(&transfer.to) || transfer.to.space == SPACE_HOST ||
             !allocations_may_hold(transfer.to.address))
             continue;

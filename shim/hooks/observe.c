@@ -97,10 +97,9 @@ const unsigned char *observed_snapshot(const struct observation *observation, ui
 void observe_finish(struct observation *observation) {
     for (struct observed *output = observation->outputs; output < observation->outputs + observation->count;
          output++) {
-        struct errand *errands[] = {output->before, output->after, output->snapshot};
-        FOR_EACH_ITEM (errand, errands) {
-            if (*errand) errand_release(*errand);
-        }
+        errand_release(output->before);
+        errand_release(output->after);
+        errand_release(output->snapshot);
     }
     observation->count = 0;
 }

@@ -6,6 +6,7 @@
 #include "device/dump.h"
 #include "hooks/families.h"
 #include "options/options.h"
+#include "state/describe.h"
 
 #include <stdatomic.h>
 
@@ -20,17 +21,36 @@ static void warn_if_stalled(uint64_t patience, bool interrupted) {
     uint64_t running_for = 0;
     struct launch *launch = inspections_stalled(&running_for);
     // A collective waits for the other ranks, however long they take.
-    bool is_hang =
-        launch && launch->stack && running_for >= patience && !launch_is_collective(launch) && !dump_begun();
+    bool is_hang = launch && launch->stack && running_for >= patience && !launch_is_collective(launch) &&
+                   !dump_is_coming();
     if (is_hang && atomic_exchange(&last_warned, launch->number) != launch->number)
         check_hang(launch, running_for, interrupted);
     launch_release(launch);
+}
+
+// A fault in every warp of a full GPU takes many seconds to dump.
+static void announce_slow_dump(void) {
+    static uint64_t coming_since;
+    static bool announced;
+    if (!dump_is_coming())
+        coming_since = 0;
+    else if (!coming_since)
+        coming_since = clock_now();
+    if (announced || !coming_since || dump_begun() || clock_now() - coming_since < SECOND) return;
+    uint64_t unused;
+    struct launch *launch = inspections_stalled(&unused);
+    if (launch)
+        output_line("%s, at %s, seems to have faulted; waiting for the driver's dump",
+                    launch_title(launch).text, PLACE(launch->stack));
+    launch_release(launch);
+    announced = true;
 }
 
 static void *watch(void *unused) {
     (void)unused;
     while (!stopped) {
         inspections_collect(true);
+        announce_slow_dump();
         if (options.hang_timeout) warn_if_stalled(options.hang_timeout * SECOND, false);
         sleep_for(inspections_outstanding() ? BUSY_INTERVAL : IDLE_INTERVAL);
     }

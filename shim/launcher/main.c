@@ -1,4 +1,6 @@
 // The cudaguard program: a launcher for people, and a helper for the library.
+#include "launcher/diff.h"
+#include "launcher/hunt.h"
 #include "launcher/run.h"
 #include "launcher/serve.h"
 #include "report/wire.h"
@@ -8,5 +10,13 @@
 int main(int count, char **arguments) {
     if (count == 3 && strcmp(arguments[1], HELPER_COMMAND) == 0)
         return serve_library((pid_t)strtol(arguments[2], NULL, 10));
-    return run_program(arguments + 1);
+    const char *command = count > 1 ? arguments[1] : "";
+    if (strcmp(command, "diff") == 0) return diff_recordings(arguments + 2);
+    if (strcmp(command, "hunt") == 0) return run_program(arguments + 2, NULL, hunt);
+    if (strcmp(command, "record") == 0) {
+        bool named = count > 2 && *arguments[2] != '-';
+        return run_program(arguments + 2 + named, named ? arguments[2] : "cudaguard.recording",
+                           become_program);
+    }
+    return run_program(arguments + 1, NULL, become_program);
 }

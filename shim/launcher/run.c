@@ -1,5 +1,6 @@
 #include "launcher/run.h"
 
+#include "launcher/recording.h"
 #include "options/options.h"
 
 #include <errno.h>
@@ -10,7 +11,7 @@
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
-static int complain(int status, const char *what, const char *typed, const char *why) {
+int complain(int status, const char *what, const char *typed, const char *why) {
     TEXT(shown, PATH_MAX);
     text_add_untrusted(&shown, typed, strlen(typed));
     (void)fprintf(stderr, "cudaguard: %s%s%s%s\n", what, shown.data, *why ? ": " : "", why);
@@ -21,7 +22,10 @@ static int show_usage(FILE *stream, int status) {
     TEXT(help, 8192);
     options_describe(&help, "--");
     (void)fprintf(stream,
-                  "usage: cudaguard [--name=value]... [--] program [argument]...\n\n"
+                  "usage: cudaguard [option]... [--] program [argument]...\n"
+                  "       cudaguard hunt [option]... [--] program [argument]...\n"
+                  "       cudaguard record [FILE] [option]... [--] program [argument]...\n"
+                  "       cudaguard diff [--tolerance=X] FILE FILE\n\n"
                   "Runs a CUDA program and reports its mistakes. The options, with their defaults:\n%s",
                   help.data);
     return status;
@@ -40,7 +44,7 @@ static bool find_library(struct text *path) {
     return false;
 }
 
-static int become(char **program, const char *settings) {
+int become_program(char **program, const char *settings) {
     TEXT(preload, 4 * PATH_MAX);
     if (!find_library(&preload))
         return complain(EXIT_CANNOT_RUN, "libcudaguard.so is not beside this program", "", "");
@@ -56,7 +60,19 @@ static int become(char **program, const char *settings) {
                     strerror(errno));
 }
 
-int run_program(char **arguments) {
+// An earlier recording is replaced, but nothing else is: the name may be the program's, typed too soon.
+static int make_way_for_recording(const char *path) {
+    if (strchr(path, ','))
+        return complain(EXIT_BAD_OPTIONS, "a recording's name cannot hold a comma: ", path, "");
+    if (access(path, F_OK) != 0) return 0;
+    struct recording *old = recording_open(path);
+    bool replaceable = !*old->problem;
+    recording_close(old);
+    if (!replaceable) return complain(EXIT_BAD_OPTIONS, "will not overwrite ", path, "it is not a recording");
+    return unlink(path) == 0 ? 0 : complain(EXIT_BAD_OPTIONS, "cannot replace ", path, strerror(errno));
+}
+
+int run_program(char **arguments, const char *recording, program_starter *start) {
     TEXT(settings, OPTIONS_LIMIT + 1); // One more than the parser takes, so that it refuses what was cut.
     const char *inherited = getenv(OPTIONS_VARIABLE);
     text_add(&settings, "%s", inherited ? inherited : "");
@@ -67,9 +83,12 @@ int run_program(char **arguments) {
         text_add(&settings, "%s%s", settings.length ? "," : "",
                  strcmp(flag, "-h") == 0 ? "help" : flag + strspn(flag, "-"));
     }
+    if (recording) text_add(&settings, ",record=%s", recording);
     TEXT(problem, 512);
     enum options_outcome outcome = options_parse(settings.data, &options, &problem);
     if (outcome == OPTIONS_WANT_HELP) return show_usage(stdout, EXIT_SUCCESS);
     if (outcome == OPTIONS_WRONG) return complain(EXIT_BAD_OPTIONS, problem.data, "", "");
-    return *arguments ? become(arguments, settings.data) : show_usage(stderr, EXIT_BAD_OPTIONS);
+    if (!*arguments) return show_usage(stderr, EXIT_BAD_OPTIONS);
+    int refusal = recording ? make_way_for_recording(recording) : 0;
+    return refusal ? refusal : start(arguments, settings.data);
 }

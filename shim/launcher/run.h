@@ -1,6 +1,14 @@
-// `cudaguard [--name=value]... program [argument]...`
+// The command line: `[--name=value]... program [argument]...`
 #pragma once
 
+// Returns an exit status, if it returns.
+typedef int program_starter(char **program, const char *settings);
+
 // Becomes the program, so that its signals, input and status need no passing on.
-// Returns an exit status only if it does not.
-int run_program(char **arguments);
+program_starter become_program;
+
+// Reads the options, and hands the rest to `start`. `recording` is a path to record to, or NULL.
+int run_program(char **arguments, const char *recording, program_starter *start);
+
+// Prints "cudaguard: WHAT TYPED: WHY", where only `typed` is the user's, and returns `status`.
+int complain(int status, const char *what, const char *typed, const char *why);

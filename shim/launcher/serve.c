@@ -7,10 +7,12 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 static int copy_file = -1;
+static int recording = -1;
 
 // The program's pipes and sockets must close when it closes them.
 static void close_inherited_files(void) {
@@ -58,10 +60,27 @@ static void expand(enum mark kind, const char *payload, size_t length, struct te
     free(text);
 }
 
-static void print(const char *marked) {
+static struct text expanded(const char *marked) {
     static char storage[WIRE_LIMIT];
     struct text text = text_in(storage, sizeof storage);
     wire_expand(marked, &text, expand);
+    return text;
+}
+
+static void reopen(int *file, const char *path) {
+    if (*file >= 0) close(*file);
+    *file = *path ? open(path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC) : -1;
+}
+
+static void record(const char *marked) {
+    struct text line = expanded(marked);
+    if (recording < 0 || write_fully(recording, line.data, line.length)) return;
+    perror("cudaguard: the recording ends here");
+    reopen(&recording, "");
+}
+
+static void print(const char *marked) {
+    struct text text = expanded(marked);
     // One write, so that the lines of several processes do not interleave.
     write_fully(STDERR_FILENO, text.data, text.length);
     if (copy_file >= 0) write_fully(copy_file, text.data, text.length);
@@ -97,10 +116,9 @@ static void handle(enum wire_kind kind, char *payload) {
         print(payload);
         wire_send(HELPER_SOCKET, kind, "", 0);
         break;
-    case WIRE_COPY_TO:
-        if (copy_file >= 0) close(copy_file);
-        copy_file = *payload ? open(payload, O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC) : -1;
-        break;
+    case WIRE_COPY_TO: reopen(&copy_file, payload); break;
+    case WIRE_RECORD_TO: reopen(&recording, payload); break;
+    case WIRE_RECORD: record(payload); break;
     case WIRE_SOURCE: answer_source(payload); break;
     case WIRE_DUMP: answer_dump(payload); break;
     }

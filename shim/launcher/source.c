@@ -10,12 +10,16 @@
 enum { LONGEST_QUOTE = 200, LONGEST_STATEMENT = 4096 };
 #define LARGEST_SOURCE (256 * MIB)
 
-char *source_read(const char *path, int first, int count) {
+static FILE *open_source(const char *path) {
     struct stat status;
     // The path comes from the program, and opening a pipe or a device could wait for ever.
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || (size_t)status.st_size > LARGEST_SOURCE)
-        return NULL;
-    FILE *file = fopen(path, "re");
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && (size_t)status.st_size <= LARGEST_SOURCE
+               ? fopen(path, "re")
+               : NULL;
+}
+
+char *source_read(const char *path, int first, int count) {
+    FILE *file = open_source(path);
     if (!file) return NULL;
     TEXT(lines, LONGEST_STATEMENT);
     char *line = NULL;
@@ -122,4 +126,38 @@ void source_split_call(const char *text, const char *callee, struct source_call 
         if (found) arguments = found;
     }
     if (arguments) call->count = split_arguments(arguments, call);
+}
+
+// Adds each function that is marked with `keyword` and whose name `wanted` holds.
+static void add_definitions(struct text *out, const char *text, const char *keyword, const char *wanted) {
+    for (const char *start = text; (start = strstr(start, keyword)); start++) {
+        const char *body = start + strcspn(start, "{;");
+        bool named = false;
+        for (const char *open = start; (open = memchr(open + 1, '(', (size_t)(body - open)));) {
+            const char *name = open;
+            while (name > start && is_name_letter(name[-1])) name--;
+            for (const char *use = wanted;
+                 name < open && (use = memmem(use, strlen(use), name, (size_t)(open - name))); use++)
+                named |= (use == wanted || !is_name_letter(use[-1])) && !is_name_letter(use[open - name]);
+        }
+        if (!named || *body != '{') continue;
+        const char *end = skip_token(body);
+        for (int depth = 1; *end && depth > 0; end = skip_token(end)) depth += (*end == '{') - (*end == '}');
+        text_add_bytes(out, start, (size_t)(end - start));
+    }
+}
+
+char *source_read_kernel(const char *path, const char *name) {
+    FILE *file = open_source(path);
+    char *text = NULL;
+    size_t capacity = 0;
+    TEXT(kernel, 64 * KIB);
+    if (file && getdelim(&text, &capacity, '\0', file) > 0)
+        add_definitions(&kernel, text, "__global__", name);
+    char *body = kernel.length ? strdup(kernel.data) : NULL;
+    if (body) add_definitions(&kernel, text, "__device__", body);
+    if (file) (void)fclose(file);
+    free(text);
+    free(body);
+    return kernel.length ? strdup(kernel.data) : NULL;
 }

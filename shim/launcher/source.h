@@ -8,6 +8,10 @@ enum { SOURCE_STATEMENT_LINES = 8 };
 // Up to `count` lines from `first` on, or NULL. The caller frees them.
 char *source_read(const char *path, int first, int count);
 
+// The definition of the kernel `name`, followed by the file's __device__ functions that it mentions.
+// NULL if the file has no such kernel. The caller frees it.
+char *source_read_kernel(const char *path, const char *name);
+
 // The path from the current folder if the file is under it, or else in full.
 void source_add_path(struct text *out, const char *path);
 

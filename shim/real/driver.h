@@ -15,7 +15,7 @@
     X(cuCtxGetCurrent) X(cuCtxGetId) X(cuCtxGetDevice) X(cuCtxPushCurrent_v2) X(cuCtxPopCurrent_v2)          \
     X(cuCtxGetFlags) X(cuCtxSetFlags) X(cuCtxGetLimit) X(cuCtxGetStreamPriorityRange) X(cuCtxSynchronize)                                      \
     X(cuModuleLoadData) X(cuModuleGetFunction) X(cuLaunchKernel)                                             \
-    X(cuFuncGetName) X(cuFuncGetParamInfo) X(cuFuncGetAttribute)                                             \
+    X(cuFuncSetAttribute) X(cuMemsetD8Async) X(cuMemsetD32Async) X(cuFuncGetName) X(cuFuncGetParamInfo) X(cuFuncGetAttribute)                                             \
     X(cuKernelGetName) X(cuKernelGetParamInfo) X(cuKernelGetAttribute)                                       \
     X(cuStreamCreateWithPriority) X(cuStreamQuery) X(cuStreamIsCapturing) X(cuStreamGetCaptureInfo_v3)       \
     X(cuStreamGetCtx) X(cuStreamGetFlags) X(cuThreadExchangeStreamCaptureMode)                               \

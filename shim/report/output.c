@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -216,4 +217,36 @@ bool output_ask_source(const struct stack *stack, const char *callee, struct sou
     add_frames(&message, stack);
     if (!exchange(WIRE_SOURCE, &message, source, sizeof *source)) source->count = 0;
     return source->count > 0;
+}
+
+// The first process to record takes the name itself, and later ones add their process number.
+static bool create_recording(void) {
+    TEXT(path, PATH_MAX);
+    text_add(&path, "%s", options.record);
+    int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
+    int file = open(path.data, flags, 0600);
+    if (file < 0 && errno == EEXIST) {
+        text_add(&path, ".%d", getpid());
+        file = open(path.data, flags, 0600);
+        if (file >= 0) output_log("the recording's name is taken, so this process adds .%d to it", getpid());
+    }
+    if (file < 0) {
+        output_line("cannot create the recording: %s", strerror(errno));
+        return false;
+    }
+    write_fully(file, RECORDING_HEADER "\n", sizeof RECORDING_HEADER);
+    close(file);
+    char full[PATH_MAX];
+    return realpath(path.data, full) && send_path(WIRE_RECORD_TO, full, NULL, 0);
+}
+
+void output_record(const char *marked) {
+    static _Atomic pid_t recorder;
+    static _Atomic enum { CREATING, OPEN, FAILED } state;
+    if (atomic_exchange(&recorder, getpid()) != getpid()) state = create_recording() ? OPEN : FAILED;
+    while (state == CREATING) sleep_for(MILLISECOND);
+    HOLD(LOCK_CHANNEL);
+    struct text message = text_in(message_storage, sizeof message_storage);
+    wire_expand(marked, &message, expand_for_helper);
+    if (state == OPEN) exchange(WIRE_RECORD, &message, NULL, 0);
 }

@@ -24,6 +24,9 @@ void output_report(const char *marked);
 // From now on, also write to `path`. "" stops that.
 void output_copy_to(const char *path);
 
+// Appends a line to the recording that the options name, which the first call creates.
+void output_record(const char *marked);
+
 // Stands for a stack's "file:line" in any text that is printed here.
 struct place {
     char text[24];

@@ -6,16 +6,22 @@
 
 #define HELPER_COMMAND "serve-library"
 
+// A recording's first line. launcher/recording.h describes the rest.
+#define RECORDING_MAGIC "cudaguard recording "
+#define RECORDING_HEADER RECORDING_MAGIC "1"
+
 // The helper's files. Its standard error is where reports go.
 enum { HELPER_SOCKET = 0 };
 enum { WIRE_LIMIT = 65536 };
 
 enum wire_kind {
-    WIRE_LOG,     // Marked-up text to print. No reply.
-    WIRE_REPORT,  // Marked-up text to print. An empty reply says that it is out.
-    WIRE_COPY_TO, // A path that gets a copy of what is printed from now on, or "" to stop.
-    WIRE_SOURCE,  // "callee frame,frame,...". The reply is a struct source_call.
-    WIRE_DUMP,    // The path of a fault dump. The reply is a struct fault_site.
+    WIRE_LOG,       // Marked-up text to print. No reply.
+    WIRE_REPORT,    // Marked-up text to print. An empty reply says that it is out.
+    WIRE_COPY_TO,   // A path that gets a copy of what is printed from now on, or "" to stop.
+    WIRE_RECORD_TO, // The path of a recording that exists already.
+    WIRE_RECORD,    // A marked-up line for it. No reply.
+    WIRE_SOURCE,    // "callee frame,frame,...". The reply is a struct source_call.
+    WIRE_DUMP,      // The path of a fault dump. The reply is a struct fault_site.
 };
 
 struct wire_header {

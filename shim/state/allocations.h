@@ -3,6 +3,7 @@
 #pragma once
 
 #include "api/call.h"
+#include "base/number_format.h"
 #include "state/contexts.h"
 
 // What the program has put into a block, as far as its calls show.
@@ -13,6 +14,9 @@ struct contents {
     uintptr_t stored_address; // A word of that copy which may be a pointer, or 0.
     uint64_t missed_launch;   // A held failure of a launch that should have filled the block.
     uint16_t element_size;    // From a kernel's signature, or 0.
+    bool filled;              // It started out holding the fill.
+    bool first_written_by_kernel;
+    enum element_format format;
     bool seen_by_vendor;      // One of NVIDIA's kernels has been given it.
     bool counted_in_elements; // A kernel was told the number of elements.
     bool written_otherwise;   // By a kernel, or by a copy that `uploaded` does not describe.

@@ -51,13 +51,18 @@ void describe_pointer(struct text *text, uintptr_t address) {
         add_bare_pointer(text, address);
 }
 
-static void add_real(struct text *text, uint64_t bits, size_t size) {
+void describe_number(struct text *text, const struct parameter *parameter, uint64_t bits) {
     union {
         uint64_t bits;
         float narrow;
         double wide;
     } number = {bits};
-    text_add(text, "%g", size == sizeof(float) ? number.narrow : number.wide);
+    if (parameter->type.class != PARAMETER_REAL)
+        text_add(text, parameter->type.class == PARAMETER_SIGNED ? "%ld" : "%lu", bits);
+    else if (parameter->size == sizeof(float))
+        text_add(text, "%.8g", number.narrow);
+    else
+        text_add(text, "%.16g", number.wide);
 }
 
 static void add_struct(struct text *text, const struct launch *launch, size_t index) {
@@ -77,13 +82,9 @@ static void add_argument(struct text *text, const struct launch *launch, size_t 
     const struct parameter *parameter = &launch->kernel->parameters[index];
     const struct reference *reference = launch_reference(launch, index);
     uint64_t value = launch_argument(launch, index);
-    switch (parameter->type.class) {
-    case PARAMETER_SIGNED: text_add(text, "%ld", (long)value); return;
-    case PARAMETER_UNSIGNED: text_add(text, "%lu", value); return;
-    case PARAMETER_REAL: add_real(text, value, parameter->size); return;
-    default: break;
-    }
-    if (reference)
+    if (parameter->type.class != PARAMETER_POINTER && parameter->type.class != PARAMETER_OPAQUE)
+        describe_number(text, parameter, value);
+    else if (reference)
         add_reference(text, reference);
     else if (parameter->type.class == PARAMETER_POINTER)
         add_bare_pointer(text, value);

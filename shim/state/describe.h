@@ -24,3 +24,5 @@ struct log_line {
     char text[2048];
 };
 struct log_line launch_log_line(const struct launch *launch, const char *place);
+
+void describe_number(struct text *text, const struct parameter *parameter, uint64_t bits);

@@ -28,6 +28,7 @@ struct launch {
     uint64_t number;       // 0 for a node of a graph.
     struct kernel *kernel; // NULL for a graph, for a copy in one, or if the driver does not know it.
     const char *label;     // What to call it without a kernel.
+    bool from_nvidia;      // It is the work of one of NVIDIA's libraries.
     CUgraphExec graph;
     struct shape shape;
     CUstream stream;

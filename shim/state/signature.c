@@ -157,3 +157,22 @@ void signature_add_brief(struct text *text, const char *signature) {
     const char *list = signature + parameters_start(signature);
     add_shortened(text, (struct slice){list, strlen(list)}, LONGEST_PARAMETERS);
 }
+
+enum element_format signature_hinted_format(const char *signature) {
+    static const struct {
+        const char *word;
+        enum element_format format;
+    } hints[] = {{"c10::Half", FORMAT_HALF}, {"__half", FORMAT_HALF},       {"_f16f16", FORMAT_HALF},
+                 {"_hsh_", FORMAT_HALF},     {"BFloat16", FORMAT_BFLOAT16}, {"bfloat16", FORMAT_BFLOAT16},
+                 {"bf16", FORMAT_BFLOAT16},  {"_tst_", FORMAT_BFLOAT16},    {"(float", FORMAT_FLOAT},
+                 {"<float", FORMAT_FLOAT},   {" float", FORMAT_FLOAT},      {"sgemm", FORMAT_FLOAT},
+                 {"_f32f32_", FORMAT_FLOAT}, {"(double", FORMAT_DOUBLE},    {"<double", FORMAT_DOUBLE},
+                 {"dgemm", FORMAT_DOUBLE},   {"_f64f64", FORMAT_DOUBLE}};
+    enum element_format found = FORMAT_OTHER;
+    FOR_EACH_ITEM (hint, hints) {
+        if (!strstr(signature, hint->word)) continue;
+        if (found != FORMAT_OTHER && found != hint->format) return FORMAT_OTHER;
+        found = hint->format;
+    }
+    return found;
+}

@@ -2,6 +2,7 @@
 // parameter's size, but never its type.
 #pragma once
 
+#include "base/number_format.h"
 #include "base/text.h"
 
 enum parameter_class {
@@ -11,8 +12,6 @@ enum parameter_class {
     PARAMETER_UNSIGNED,
     PARAMETER_REAL
 };
-
-enum element_format { FORMAT_OTHER, FORMAT_HALF, FORMAT_BFLOAT16, FORMAT_FLOAT, FORMAT_DOUBLE };
 
 struct parameter_type {
     enum parameter_class class;
@@ -32,3 +31,7 @@ void signature_add_name(struct text *text, const char *signature);
 
 // Adds the name and the parameter list, shortened in the same way.
 void signature_add_brief(struct text *text, const char *signature);
+
+// The one floating-point type that a kernel's name speaks of, as a framework's templates and a
+// vendor's names do. FORMAT_OTHER if it names none, or several.
+enum element_format signature_hinted_format(const char *signature);

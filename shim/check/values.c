@@ -1,0 +1,84 @@
+// The first kernel that makes NaN, and the first that makes Inf, out of inputs that had none.
+#include "check/explain.h"
+
+#include <stdatomic.h>
+
+static const char *const format_names[] = {"", "half", "bfloat16", "float", "double"};
+static const size_t format_sizes[] = {1, 2, 2, 4, 8};
+
+// A program that passes NaN or Inf as an argument, even inside a functor, means to store it.
+static bool has_argument_word(const struct launch *launch, const uint32_t *words, size_t count) {
+    for (size_t at = 0; at + sizeof *words <= launch->argument_bytes; at += sizeof *words)
+        for (size_t i = 0; i < count; i++)
+            if (memcmp(launch->arguments + at, &words[i], sizeof *words) == 0) return true;
+    return false;
+}
+
+static const struct oddity {
+    const char *name, *help;
+    size_t count_offset, first_offset;
+    uint32_t as_argument[4]; // As a float, the top of a double, a half and a bfloat16.
+} oddities[] = {
+    {"NaN",
+     "look for 0 / 0, Inf - Inf, 0 * Inf, or the root or logarithm of a negative number",
+     offsetof(struct scan_result, nans),
+     offsetof(struct scan_result, first_nan),
+     {0x7fc00000, 0x7ff80000, 0x7e00, 0x7fc0}},
+    {"Inf",
+     "look for a division by zero, or an overflow in exp(), a product or a narrow type",
+     offsetof(struct scan_result, positive_infinities),
+     offsetof(struct scan_result, first_infinity),
+     {0x7f800000, 0x7ff00000, 0x7c00, 0x7f80}},
+};
+
+static uint64_t field(const struct scan_result *result, size_t offset) {
+    return load_word((const char *)result + offset);
+}
+
+static void report_oddity(struct call *call, const struct launch *launch, const struct scanned_buffer *buffer,
+                          const struct oddity *oddity, bool any_unwritten) {
+    struct finding finding;
+    struct allocation allocation;
+    finding_start(&finding, RULE_NOT_FINITE, launch->stack,
+                  "%s made %lu %s in argument %u, from inputs that had none; the first is at index %lu",
+                  launch_title(launch).text, field(&buffer->after, oddity->count_offset), oddity->name,
+                  buffer->reference->parameter + 1, ~field(&buffer->after, oddity->first_offset));
+    finding_quote(&finding, launch->stack);
+    finding_help(&finding, "%s", oddity->help);
+    if (any_unwritten)
+        finding_note(&finding, "some of its memory had never been written, and reading that gives NaN too; "
+                               "`cudaguard hunt` tells the two apart");
+    finding_note(&finding, "the block was read as %s%s", format_names[buffer->target.format],
+                 buffer->target.format_is_guess ? ", going by the kernel's name" : "");
+    if (allocations_find(buffer->reference->block.start, &allocation)) note_allocation(&finding, &allocation);
+    report_call(call, &finding);
+}
+
+static bool check_oddity(struct call *call, const struct launch *launch, const struct scanned_buffer *buffers,
+                         size_t count, const struct oddity *oddity) {
+    const struct scanned_buffer *maker = NULL;
+    bool any_unwritten = false;
+    size_t numeric = 0;
+    for (const struct scanned_buffer *buffer = buffers; buffer < buffers + count; buffer++) {
+        if (field(&buffer->before, oddity->count_offset)) return false;
+        if (!maker && field(&buffer->after, oddity->count_offset)) maker = buffer;
+        any_unwritten |= buffer->before.unwritten_bytes > 0;
+        numeric += buffer->before.magnitude > 0;
+    }
+    if (!maker ||
+        has_argument_word(launch, oddity->as_argument, maker->target.format <= FORMAT_BFLOAT16 ? 4 : 2))
+        return false;
+    // Setting up a table of distances or minima: no numbers in, and next to nothing else out.
+    uint64_t elements = maker->target.size / format_sizes[maker->target.format];
+    if (!numeric && elements > 2 && field(&maker->after, oddity->count_offset) >= elements - 1) return false;
+    report_oddity(call, launch, maker, oddity, any_unwritten);
+    return true;
+}
+
+void check_values(struct call *call, const struct launch *launch, const struct scanned_buffer *buffers,
+                  size_t count) {
+    static atomic_bool reported[COUNT_OF(oddities)];
+    for (size_t i = 0; i < COUNT_OF(oddities); i++)
+        if (!reported[0] && !reported[i] && check_oddity(call, launch, buffers, count, &oddities[i]))
+            reported[i] = true;
+}

@@ -1,0 +1,175 @@
+// Scans the buffers of launches and transfers, for values=1 and for recordings.
+#include "check/check.h"
+#include "hooks/families.h"
+#include "options/options.h"
+#include "report/summary.h"
+#include "state/describe.h"
+#include "state/whereabouts.h"
+
+// Launches do not nest, so one for each thread is enough.
+static PER_THREAD struct scans {
+    struct errand *before, *after;
+
+    size_t count;
+    const struct reference *references[MOST_SCANNED];
+    struct scan_target targets[MOST_SCANNED];
+} scans;
+
+bool values_are_read(void) { return options.values || *options.record; }
+
+static struct parameter_type type_of(const struct launch *launch, const struct reference *reference) {
+    return launch->kernel && reference->certain ? launch->kernel->parameters[reference->parameter].type
+                                                : (struct parameter_type){0};
+}
+
+static bool is_scannable(const struct allocation *allocation, const struct context *context) {
+    return !allocation->freed_at && allocation->context == context && allocation->kind <= MEMORY_POOL;
+}
+
+static struct scan_target target_for(const struct launch *launch, const struct reference *reference,
+                                     const struct allocation *allocation) {
+    struct parameter_type type = type_of(launch, reference);
+    enum element_format guess = allocation->contents.format;
+    if (!allocation->contents.element_size && launch->kernel) guess = launch->kernel->hinted_format;
+    bool known = type.element_size != 0;
+    return (struct scan_target){reference->block.start, reference->block.size,
+                                (uint8_t)(known ? type.format : guess), !known,
+                                !known || type.element_size == sizeof(void *)};
+}
+
+void values_before_launch(const struct launch *launch) {
+    scans.count = 0;
+    if (!values_are_read()) return;
+    for (const struct reference *reference = launch->references;
+         reference < launch->references + launch->reference_count; reference++) {
+        struct allocation allocation;
+        bool seen = false;
+        for (size_t i = 0; i < scans.count; i++)
+            seen |= scans.references[i]->allocation == reference->allocation;
+
+        if (seen || scans.count == MOST_SCANNED || !allocations_find(reference->block.start, &allocation) ||
+            !is_scannable(&allocation, launch->context) || allocation.number != reference->allocation)
+            continue;
+        scans.references[scans.count] = reference;
+        scans.targets[scans.count++] = target_for(launch, reference, &allocation);
+    }
+    // Memory that a running kernel is changing has no one value to compare.
+    if (!inspections_abandoned())
+        scans.before = scan_start(launch->context, launch->stream, scans.targets, scans.count);
+}
+
+void values_after_launch(const struct launch *launch) {
+    if (scans.before) scans.after = scan_start(launch->context, launch->stream, scans.targets, scans.count);
+}
+
+void values_finish_launch(void) {
+    errand_release(scans.before);
+    errand_release(scans.after);
+    scans.before = scans.after = NULL;
+}
+
+static void add_buffer(struct text *line, const struct scanned_buffer *buffer, char role,
+                       size_t element_size) {
+    const struct scan_result *after = &buffer->after;
+    struct allocation allocation = {0};
+    allocations_find(buffer->reference->block.start, &allocation);
+    text_add(line, "\t%u %c %lu %lu %u %zu %llx %llu %llx %llx %llx %llu %llu %a %a %s",
+             buffer->reference->parameter + 1, role, buffer->reference->allocation, buffer->target.size,
+             buffer->target.format, element_size, buffer->before.fingerprint, buffer->before.unwritten_bytes,
+             after->fingerprint, after->bag, after->head, after->nans, after->infinities, after->sum,
+             after->magnitude, PLACE(allocation.allocated_at));
+}
+
+// Leaves out what differs between two runs of one program: addresses, and the padding in structs.
+static void add_scalars(struct text *line, const struct launch *launch) {
+    for (size_t i = 0; launch->kernel && i < smaller(launch->kernel->parameter_count, 64); i++) {
+        const struct parameter *parameter = &launch->kernel->parameters[i];
+        const struct reference *reference = launch_reference(launch, i);
+        uint64_t value = launch_argument(launch, i);
+        bool is_number =
+            parameter->type.class != PARAMETER_POINTER && parameter->type.class != PARAMETER_OPAQUE;
+        if (i) text_add(line, ", ");
+        if (reference)
+            text_add(line, "+%lu", reference->address - reference->block.start);
+        else if (is_number &&
+                 (parameter->type.class == PARAMETER_REAL || !looks_like_address(value) || value >> 44 == 0))
+            describe_number(line, parameter, value);
+        else if (parameter->type.class == PARAMETER_POINTER || is_number)
+            text_add(line, value ? "address" : "NULL");
+        else if (!launch->kernel->typed && parameter->size <= sizeof(uint32_t))
+            text_add(line, "0x%lx", value);
+        else
+            text_add(line, "{}");
+    }
+}
+
+static void record_launch(const struct launch *launch, const struct scanned_buffer *buffers, size_t count) {
+    TEXT(line, 12 * KIB);
+    struct launch shown = *launch;
+    shown.stream = NULL; // Streams are numbered as they are made, which threads do in any order.
+    text_add(&line, "launch\t%lu\t%s\t%s\t%s\t", launch->number,
+             launch->kernel ? launch->kernel->name : launch->label, PLACE(launch->stack),
+             launch_configuration(&shown).text);
+    add_scalars(&line, launch);
+    for (size_t i = 0; i < count; i++) {
+        const struct reference *reference = buffers[i].reference;
+        char role = reference->read_only ? 'r' : 'w';
+        add_buffer(&line, &buffers[i], reference->certain ? role : '?',
+                   type_of(launch, reference).element_size);
+    }
+    text_add(&line, "\n");
+    output_record(line.data);
+}
+
+void values_conclude_launch(struct call *call, const struct launch *launch) {
+    if (!values_are_read() || launch->context->fatal_status) return;
+    struct scanned_buffer buffers[MOST_SCANNED];
+    bool complete = scans.after && errand_done(scans.after);
+    size_t count = complete ? scans.count : 0;
+    for (size_t i = 0; i < count; i++)
+        buffers[i] = (struct scanned_buffer){scans.references[i], scans.targets[i],
+                                             scan_result_of(scans.before, i), scan_result_of(scans.after, i)};
+    if (!complete && scans.count)
+        summary_caveat(
+            "not checked: the values of kernels that ran too long to wait for, or beside one that did");
+    if (options.values) check_values(call, launch, buffers, count);
+    bool alone = summary_counted(TALLY_LAUNCHES) == launch->number && !inspections_outstanding();
+    if (*options.record) record_launch(launch, buffers, alone ? count : 0);
+}
+
+void values_after_transfer(struct call *call, const struct transfer *transfer) {
+    struct context *context = *options.record && options.sync ? context_of_stream(call->stream) : NULL;
+    if (!context || transfer_is_empty(transfer) || !context_own_stream(context)) return;
+    struct allocation allocation;
+    bool to_device = operand_is_address(&transfer->to) && transfer->to.space != SPACE_HOST &&
+                     driver_range(transfer->to.address).size;
+    const struct operand *operand = to_device ? &transfer->to : &transfer->from;
+    struct range extent = transfer_extent(transfer, operand);
+    if (!operand_is_address(operand) || !driver_range(extent.start).size || inspections_abandoned()) return;
+    // A __device__ variable is no allocation of ours, but it is an input all the same.
+    if (!allocations_find(extent.start, &allocation))
+        allocation = (struct allocation){0};
+    else if (!is_scannable(&allocation, context))
+        return;
+
+    struct reference reference = {extent.start, extent, allocation.number, .certain = true};
+    struct scanned_buffer buffer = {&reference,
+                                    {extent.start, extent.size, (uint8_t)allocation.contents.format, true,
+                                     allocation.contents.element_size % 8 == 0}};
+    struct errand *errand = scan_start(context, call->stream, &buffer.target, 1);
+    if (errand_await(errand, context, LONGEST_WAIT)) {
+        buffer.after = scan_result_of(errand, 0);
+        bool from_host = transfer->from.space == SPACE_HOST ||
+                         (transfer->from.space == SPACE_ANY && !driver_range(transfer->from.address).size);
+        TEXT(line, 1024);
+        text_add(&line, "%s\t%lu\t%s\t%s\t%zu B\t",
+                 !to_device  ? "download"
+                 : from_host ? "upload"
+                             : "copy",
+                 summary_counted(TALLY_LAUNCHES), call_name(call).text, PLACE(call_stack(call)), extent.size);
+        add_buffer(&line, &buffer, 'w', allocation.contents.element_size);
+        text_add(&line, "\n");
+        output_record(line.data);
+    }
+    errand_release(errand);
+}

@@ -1,0 +1,32 @@
+// What two of hunt's runs say when they are laid side by side.
+#pragma once
+
+#include "launcher/compare.h"
+#include "launcher/trial.h"
+
+enum variation {
+    VARIES_NOT,
+    VARIES_BY_TIMER,    // A kernel stores clock readings.
+    VARIES_IN_ORDER,    // The same values, in another order.
+    VARIES_BY_ROUNDING, // As float atomics do.
+    VARIES_IN_INPUT,    // The program gave the GPU other data or other arguments.
+    VARIES_IN_OUTPUT,   // A kernel turned the same inputs into other outputs.
+};
+
+struct evidence {
+    enum variation variation;
+    char title[600];  // Of the first step affected.
+    char place[1024]; // Its line.
+    uint64_t argument;
+    double distance;
+    bool from_the_start; // The buffer's first element differs, so this is not just a tail or padding.
+    bool uses_atomics, uses_shared_memory; // True too if there is no source to say.
+    bool reaches_host;                     // Something that the program copied back differs.
+    char unwritten[1200];                  // The step's buffers that held the fill, in words, or "".
+};
+
+struct evidence evidence_between(const struct trial *first, const struct trial *other);
+
+// True if `other` ended or printed differently from `first`, leaving out the lines in which
+// `repeat`, an unchanged run, already differs.
+bool behaves_differently(const struct trial *first, const struct trial *repeat, const struct trial *other);

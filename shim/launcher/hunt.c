@@ -1,0 +1,245 @@
+#include "launcher/hunt.h"
+
+#include "launcher/evidence.h"
+#include "launcher/source.h"
+#include "options/options.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { PLANNED_RUNS = 8 };
+
+// In the order that they are printed, which is the likeliest cause first.
+enum suspicion {
+    OUT_OF_BOUNDS,
+    UNINITIALIZED,
+    STALE_SHARED,
+    RACE,
+    UNSYNCHRONIZED,
+    NOT_FINITE,
+    SUSPICION_COUNT
+};
+
+static const char *const subjects[SUSPICION_COUNT] = {"reads just outside a block",   "reads of fresh memory",
+                                                      "reads of stale shared memory", "races in a kernel",
+                                                      "missing synchronization",      "NaN and Inf"};
+
+static struct {
+    struct trial first, repeat;
+    struct evidence noise; // Between those two.
+    char verdicts[SUSPICION_COUNT][8192];
+    char notes[4096];
+} hunting;
+
+static void say(const char *text) { write_fully(STDERR_FILENO, text, strlen(text)); }
+
+static void run(struct trial *trial, const char *purpose, const char *settings, bool recorded) {
+    static int number;
+    (void)fprintf(stderr, "cudaguard: hunt: run %d of about %d: %s\n", ++number, PLANNED_RUNS, purpose);
+    trial_run(trial, settings, recorded);
+}
+
+static void discard(struct trial *trial) {
+    free(trial->log);
+    free(trial->output);
+    unlink(trial->recording);
+}
+
+PRINTF_LIKE(1) static void note(const char *format, ...) {
+    struct text notes = {hunting.notes, sizeof hunting.notes, strlen(hunting.notes)};
+    va_list arguments;
+    va_start(arguments, format);
+    text_add(&notes, "cudaguard: hunt: ");
+    text_add_list(&notes, format, arguments);
+    text_add(&notes, "\n");
+    va_end(arguments);
+}
+
+// The first finding in a log with this label, or NULL.
+static const char *find_finding(const char *log, const char *label) {
+    const char *found = strstr(log, label);
+    while (found && found > log && found[-1] != '\n') found--;
+    return found;
+}
+
+static struct text verdict_for(enum suspicion suspicion) {
+    return text_in(hunting.verdicts[suspicion], sizeof hunting.verdicts[suspicion]);
+}
+
+static void adopt_finding(enum suspicion suspicion, const char *finding, const char *circumstance) {
+    const char *end = strstr(finding, "\ncudaguard");
+    struct text verdict = verdict_for(suspicion);
+    text_add_bytes(&verdict, finding, end ? (size_t)(end + 1 - finding) : strlen(finding));
+    text_add(&verdict, "   = note: found with CUDAGUARD_OPTIONS=%s\n", circumstance);
+}
+
+static struct text accuse(enum suspicion suspicion, const char *rule, const struct evidence *evidence,
+                          const char *charge, const char *help) {
+    struct text verdict = verdict_for(suspicion);
+    bool located = evidence->variation == VARIES_IN_OUTPUT;
+    text_add(&verdict, "cudaguard: warning[%s]: %s %s\n", rule, located ? evidence->title : "the program",
+             charge);
+    const char *colon = located ? strrchr(evidence->place, ':') : NULL;
+    char *path = colon ? strndup(evidence->place, (size_t)(colon - evidence->place)) : NULL;
+    if (located) text_add(&verdict, "  --> %s\n", evidence->place);
+    if (path) source_add_quote(&verdict, path, (int)strtol(colon + 1, NULL, 10));
+    free(path);
+    text_add(&verdict, "   = help: %s\n", help);
+    if (located)
+        text_add(&verdict, "   = note: it is the first kernel affected, in argument %lu\n",
+                 evidence->argument);
+    return verdict;
+}
+
+static bool behaviour_changed(const struct trial *trial) {
+    return behaves_differently(&hunting.first, &hunting.repeat, trial);
+}
+
+// A kernel may work through padding whose result nobody uses, so a changed buffer alone proves little.
+static bool matters(const struct trial *trial, const struct evidence *evidence) {
+    bool steady = hunting.noise.variation <= VARIES_BY_TIMER;
+    bool in_kernel = evidence->variation == VARIES_IN_OUTPUT;
+    return behaviour_changed(trial)
+               ? steady || in_kernel
+               : steady && in_kernel && evidence->from_the_start && evidence->reaches_host;
+}
+
+static void judge_race(const struct trial *trial, const struct evidence *evidence) {
+    // With atomics, which thread wins is often meant not to matter.
+    if (evidence->variation != VARIES_IN_OUTPUT || *hunting.verdicts[RACE] ||
+        (evidence->uses_atomics && !behaves_differently(&hunting.first, &hunting.first, trial)))
+        return;
+    struct text verdict = accuse(RACE, "kernel-race", evidence, "gave different outputs for the same inputs",
+                                 "threads write the same place, or read what another is writing: use "
+                                 "atomicAdd, add __syncthreads(), or write to a second buffer");
+    text_add(&verdict, "   = note: the sums of the two outputs differ by %.3g of their magnitude\n",
+             evidence->distance);
+}
+
+static void try_again(void) {
+    static const char *const noises[] = {
+        [VARIES_BY_TIMER] = "stores timer readings",
+        [VARIES_IN_ORDER] = "gives the same values in another order each time",
+        [VARIES_BY_ROUNDING] = "rounds differently each time, as float atomics do",
+        [VARIES_IN_INPUT] =
+            "gets other data from the program each time; fix its seeds to let hunt see further",
+        [VARIES_IN_OUTPUT] = "gives other outputs each time"};
+    run(&hunting.repeat, "the same again", "", true);
+    hunting.noise = evidence_between(&hunting.first, &hunting.repeat);
+    judge_race(&hunting.repeat, &hunting.noise);
+    if (hunting.noise.variation != VARIES_NOT && !*hunting.verdicts[RACE])
+        note("%s, at %s, %s", hunting.noise.title, hunting.noise.place, noises[hunting.noise.variation]);
+
+    struct trial trial;
+    run(&trial, "with blocks running in another order", "disturb=schedule", true);
+    struct evidence evidence = evidence_between(&hunting.first, &trial);
+    judge_race(&trial, &evidence);
+    discard(&trial);
+}
+
+static void try_other_fill(void) {
+    struct trial trial;
+    run(&trial, "with fresh memory zeroed, watching for NaN", "fill=zero,values=1", true);
+    struct evidence evidence = evidence_between(&hunting.first, &trial);
+    if (matters(&trial, &evidence) && (*evidence.unwritten || !*hunting.verdicts[RACE])) {
+        struct text verdict =
+            accuse(UNINITIALIZED, "uninitialized-read", &evidence,
+                   "gives results that depend on what fresh memory holds",
+                   "clear the block with cudaMemset, or write all of it, before it is read or added to");
+        if (*evidence.unwritten) text_add(&verdict, "   = note: %s\n", evidence.unwritten);
+    }
+    const char *finding = find_finding(trial.log, "warning[not-finite]");
+    if (finding && !strstr(hunting.first.log, "warning[not-finite]"))
+        adopt_finding(NOT_FINITE, finding, "values=1");
+    discard(&trial);
+}
+
+static void try_stale_shared_memory(void) {
+    struct trial trial;
+    run(&trial, "with NaN left in shared memory", "disturb=shared", true);
+    struct evidence evidence = evidence_between(&hunting.first, &trial);
+    // A missing __syncthreads() also looks like a race, and this says more. Other races must not pass for it.
+    bool racing = *hunting.verdicts[RACE] && !evidence.uses_shared_memory;
+    bool poisoned = evidence.variation == VARIES_IN_OUTPUT && evidence.uses_shared_memory &&
+                    isinf(evidence.distance) && *hunting.verdicts[RACE];
+    if (poisoned || (matters(&trial, &evidence) && !racing)) {
+        accuse(STALE_SHARED, "stale-shared-memory", &evidence,
+               "gives results that depend on what shared memory held before",
+               "put __syncthreads() between writing a __shared__ array and reading it, and set every element "
+               "that is read");
+    }
+    discard(&trial);
+}
+
+// False if the run went wrong in some other way, as one that relies on CUDA's alignment will.
+static bool try_guard(const char *purpose, const char *settings) {
+    struct trial trial;
+    run(&trial, purpose, settings, false);
+    const char *error = find_finding(trial.log, ": error[");
+    bool faulted = error && error == find_finding(trial.log, "error[kernel-fault]");
+    if (faulted && !*hunting.verdicts[OUT_OF_BOUNDS]) adopt_finding(OUT_OF_BOUNDS, error, settings);
+    discard(&trial);
+    return faulted || !error;
+}
+
+static void try_without_waiting(void) {
+    struct trial trial;
+    run(&trial, "without waiting after kernels", "sync=off", false);
+    bool explained =
+        strstr(hunting.first.log, "-race]") || *hunting.verdicts[RACE] || *hunting.verdicts[UNINITIALIZED];
+    if (behaviour_changed(&trial) && !explained && hunting.noise.variation <= VARIES_BY_TIMER)
+        accuse(UNSYNCHRONIZED, "missing-sync", &(struct evidence){.variation = VARIES_NOT},
+               "behaves differently when cudaguard waits after each kernel",
+               "a result is used before its kernel has finished; the option launches=N-M limits the waiting, "
+               "which narrows it down");
+    discard(&trial);
+}
+
+static void conclude(void) {
+    TEXT(cleared, 512);
+    size_t found = 0;
+    for (enum suspicion suspicion = 0; suspicion < SUSPICION_COUNT; suspicion++) {
+        say(hunting.verdicts[suspicion]);
+        found += *hunting.verdicts[suspicion] != '\0';
+        if (!*hunting.verdicts[suspicion])
+            text_add(&cleared, "%s%s", cleared.length ? ", " : "", subjects[suspicion]);
+    }
+    note("%zu more finding%s; no sign of %s", found, plural(found, "s"), cleared.data);
+    if (!found && !strstr(hunting.first.log, "warning["))
+        note("if the results are wrong all the same, the kernel's own arithmetic is the likely cause: record "
+             "a run that is right, "
+             "and use cudaguard diff; compute-sanitizer's racecheck sees races that change no result");
+    say(hunting.notes);
+}
+
+static int status_of(const struct trial *trial) {
+    return WIFSIGNALED(trial->wait_status) ? 128 + WTERMSIG(trial->wait_status)
+                                           : WEXITSTATUS(trial->wait_status);
+}
+
+int hunt(char **program, const char *settings) {
+    if (!trials_begin(program, settings)) return EXIT_FAILURE;
+    say("cudaguard: hunt: the program will run several times; its input is replayed, and anything else that "
+        "it does is repeated\n");
+    run(&hunting.first, "as it is", "", true);
+    if (strstr(hunting.first.log, ": error[") || strstr(hunting.first.log, "warning[hang]")) {
+        say("cudaguard: hunt: fix what is reported above first; more runs would only show its "
+            "consequences\n");
+    } else if (!*hunting.first.log) {
+        say("cudaguard: hunt: the program made no CUDA call, so there is nothing to hunt\n");
+    } else {
+        try_again();
+        try_other_fill();
+        try_stale_shared_memory();
+        if (!try_guard("with each block ending at unmapped memory", "align=1"))
+            try_guard("the same, aligned for vectors", "align=16");
+        try_guard("with each block starting at unmapped memory", "guard=front");
+        try_without_waiting();
+        conclude();
+    }
+    trials_end();
+    int status = status_of(&hunting.first);
+    return status == 0 && *hunting.verdicts[OUT_OF_BOUNDS] ? (int)options.exitcode : status;
+}
