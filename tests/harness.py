@@ -18,6 +18,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("BUILD", "build")
 LIBRARY = BUILD / "libcudaguard.so"
+LAUNCHER = BUILD / "cudaguard"
 ERROR_STATUS = 66
 PARALLEL_RUNS = 8
 
@@ -78,6 +79,7 @@ def run(
     preload: bool = True,
     env: Mapping[str, str] | None = None,
     limit_s: float = 60,
+    stdin: str | None = None,
 ) -> Run:
     """Runs a command under cudaguard, or natively. The time limit ends its children too."""
     settings = dict(env or {})
@@ -90,7 +92,7 @@ def run(
     with subprocess.Popen(
         words,
         env={**os.environ, **settings},
-        stdin=subprocess.DEVNULL,
+        stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
@@ -98,7 +100,7 @@ def run(
         start_new_session=True,
     ) as process:
         try:
-            stdout, stderr = process.communicate(timeout=limit_s)
+            stdout, stderr = process.communicate(stdin, timeout=limit_s)
         except subprocess.TimeoutExpired:
             timed_out = True
             stdout, stderr = kill_and_read(process)
@@ -107,6 +109,10 @@ def run(
             raise
     shown = " ".join([*(f"{name}={value}" for name, value in settings.items()), *words])
     return Run(shown, process.returncode, stdout, stderr, timed_out)
+
+
+def diff(*arguments: str | Path) -> Run:
+    return run([LAUNCHER, "diff", *arguments], preload=False)
 
 
 def kill_and_read(process: subprocess.Popen[str]) -> tuple[str, str]:

@@ -23,6 +23,8 @@ TORCH_WORK = "PyTorch transformer step"
 TORCH_TURNS = 11
 TORCH_CORES = 4
 SANITIZER = "compute-sanitizer"
+SCAN_WORK = "scan of 1 GiB"
+COPY_WORK = "device copy of 1 GiB"
 
 
 @dataclass(frozen=True)
@@ -33,12 +35,15 @@ class Mode:
     prefix: tuple[str, ...] = ()
 
 
+NATIVE = Mode("native")
+VALUES = Mode("cudaguard values=1", options="values=1")
 # One column each. Ratios are to the first.
 MODES = [
-    Mode("native"),
+    NATIVE,
     Mode("CUDA_LAUNCH_BLOCKING=1", env={"CUDA_LAUNCH_BLOCKING": "1"}),
     Mode("cudaguard", options=""),
     Mode("cudaguard sync=off", options="sync=off"),
+    VALUES,
     Mode("compute-sanitizer memcheck", prefix=(SANITIZER, "--tool", "memcheck")),
 ]
 
@@ -103,6 +108,12 @@ def cell(name: str, times: dict[str, float], baseline: dict[str, float]) -> str:
     return f"{figure(times[name])} µs{ratio}"
 
 
+def print_scan_share(scan_us: float, copy_us: float) -> None:
+    """Each moves 2 GiB: the scan reads its buffer twice, and the copy reads one and writes another."""
+    scan, copy = (2 * 2**30 / microseconds / 1e3 for microseconds in (scan_us, copy_us))
+    print(f"\nThe scan reads {scan:,.0f} GB/s: {scan / copy:.0%} of a native copy's {copy:,.0f} GB/s.")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", metavar="REGEX", help="only workloads whose name matches")
@@ -129,6 +140,9 @@ def main() -> int:
     print("|---" + "|--:" * len(modes) + "|")
     for name in names:
         print(f"| {name} |", " | ".join(cell(name, times, columns[0]) for times in columns), "|")
+    scan, copy = columns[modes.index(VALUES)].get(SCAN_WORK), columns[modes.index(NATIVE)].get(COPY_WORK)
+    if scan and copy:
+        print_scan_share(scan, copy)
     return 0 if all(clean) else 1
 
 

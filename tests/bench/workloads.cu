@@ -9,6 +9,7 @@
 const double BUDGET_S = 0.2;
 const int REPEATS = 5;
 const int TILE = 32;
+const size_t GIB_OF_FLOATS = (1 << 30) / sizeof(float);
 
 struct Buffer {
     float *data;
@@ -145,6 +146,20 @@ double time_copies(size_t bytes) {
     });
 }
 
+// With values=1 the buffer is scanned twice, before the kernel and after it.
+double time_scan() {
+    Buffer values(GIB_OF_FLOATS);
+    CHECK(cudaMemset(values.data, 0x3c, GIB_OF_FLOATS * sizeof(float))); // ordinary numbers, not zeros
+    return measure([&] { increment<<<1, 1>>>(values.data); });
+}
+
+double time_device_copy() {
+    Buffer from(GIB_OF_FLOATS), to(GIB_OF_FLOATS);
+    return measure([&] {
+        CHECK(cudaMemcpy(to.data, from.data, GIB_OF_FLOATS * sizeof(float), cudaMemcpyDeviceToDevice));
+    });
+}
+
 double time_graph() {
     Buffer value(1);
     cudaStream_t stream;
@@ -179,6 +194,8 @@ const Workload WORKLOADS[] = {
     {"copy up and down, 256 B", [] { return time_copies(256); }},
     {"copy up and down, 16 MiB", [] { return time_copies(16 << 20); }},
     {"graph of 20 small kernels", time_graph},
+    {"scan of 1 GiB", time_scan},
+    {"device copy of 1 GiB", time_device_copy},
 };
 
 int main(int argc, char **argv) {

@@ -10,7 +10,7 @@ from pathlib import Path
 import harness
 
 PROGRAMS = harness.BUILD / "tests" / "programs"
-LAUNCHER = harness.BUILD / "cudaguard"
+LAUNCHER = harness.LAUNCHER
 SOURCES = Path(__file__).parent / "programs"
 STAND_IN = {"LD_LIBRARY_PATH": str(harness.BUILD / "tests" / "stand_in")}
 LIMIT_S = 20

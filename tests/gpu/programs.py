@@ -13,6 +13,7 @@ import harness
 
 BINARIES = harness.BUILD / "kernels"
 LOGS = harness.BUILD / "kernel-logs"
+HUNT_LIMIT_S = 180
 UNLESS: dict[str, Callable[[], bool]] = {
     "pageable-access": harness.gpu_reads_pageable_memory,
     "sm_100-or-later": lambda: harness.compute_capability_major() >= 10,
@@ -32,6 +33,10 @@ class Program:
     def headers(self, key: str) -> list[str]:
         return re.findall(rf"^// {key}: *(.*)$", self.source.read_text(), re.MULTILINE)
 
+    @property
+    def hunted(self) -> bool:
+        return self.headers("tool") == ["hunt"]
+
     def expected(self) -> list[str]:
         """The labels that its findings start with."""
         return self.headers("expect") + self.headers("then")
@@ -50,7 +55,12 @@ class Program:
 
     def run(self, *extra_options: str) -> harness.Run:
         options = ",".join([*self.headers("options"), *self.options, *extra_options])
-        return harness.run([BINARIES / self.name], options)
+        stdin = "".join(f"{line}\n" for line in self.headers("input")) or None
+        if not self.hunted:
+            return harness.run([BINARIES / self.name], options, stdin=stdin)
+        command: list[str | Path] = [harness.LAUNCHER, "hunt", "--", BINARIES / self.name]
+        env = {"CUDAGUARD_OPTIONS": options}
+        return harness.run(command, preload=False, env=env, stdin=stdin, limit_s=HUNT_LIMIT_S)
 
     def run_and_log(self) -> harness.Run:
         run = self.run()

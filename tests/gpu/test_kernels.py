@@ -32,6 +32,7 @@ def errors_among(labels):
 UNWAITED = [
     dataclasses.replace(program, options=("sync=off",))
     for program in CORRECT + [faulty for faulty in FAULTY if errors_among(faulty.expected())]
+    if not program.hunted
 ]
 
 
@@ -67,6 +68,9 @@ class ProgramCase(unittest.TestCase):
             self.assertEqual(run.status, 0, run)
             self.assertTrue("result ok" in run.stdout, run)
             self.assertTrue("cudaguard" in run.stderr, f"cudaguard saw nothing{run}")
+            if program.hunted:
+                self.assertIn("hunt: 0 more findings", run.stderr, run)
+                self.assertEqual(run.stdout.count("result"), 1, run)
 
     def check_status(self, program, run):
         usual = harness.ERROR_STATUS if errors_among(program.expected()) else 0
@@ -81,7 +85,7 @@ class Programs(ProgramCase, cases=FAULTY + CORRECT + LINKINGS):
         self.assertEqual(run.labels[: len(expected)], expected, run)
         for text in program.headers("says"):
             self.assertTrue(text in run.output, f"{text!r} is missing{run}")
-        if program.variant.endswith("stripped"):
+        if program.variant.endswith("stripped") or run.findings[0].rule == "missing-sync":
             return
         file_name = program.source.name
         marked, on_device = program.marked("BUG"), program.marked("BUG-DEVICE")
@@ -118,3 +122,4 @@ class Headers(unittest.TestCase):
                 self.assertTrue(program.marked("BUG"))
                 self.assertIn("FIXED", program.source.read_text())
                 self.assertLessEqual(set(program.headers("unless")), set(programs.UNLESS))
+                self.assertIn(program.headers("tool"), ([], ["hunt"]))
