@@ -155,7 +155,9 @@ def racing_steps(steps):
 
 
 def run_program(steps, options):
-    return scenario("script", options, env={"SCRIPT": "\n".join(" ".join(map(str, step)) for step in steps)})
+    script = "\n".join(" ".join(map(str, step)) for step in steps)
+    # Without the fill, copying back a block that nothing wrote draws no finding.
+    return scenario("script", f"fill=off,{options}".rstrip(","), env={"SCRIPT": script})
 
 
 class RandomPrograms(Case):

@@ -70,3 +70,12 @@ CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUst
 CUresult cuMemsetD8_v2(CUdeviceptr dstDevice, unsigned char uc, size_t N) {
     return cuMemsetD2D8_v2(dstDevice, N, uc, N, 1);
 }
+
+CUresult cuMemsetD32Async(CUdeviceptr dstDevice, unsigned ui, size_t N, CUstream hStream) {
+    RETURN_FAILURE(cuStreamSynchronize(hStream));
+    LOCKED();
+    unsigned *words = dstDevice % sizeof ui ? NULL : device_bytes(dstDevice, N * sizeof ui);
+    if (!words) return CUDA_ERROR_INVALID_VALUE;
+    for (size_t i = 0; i < N; i++) words[i] = ui;
+    return CUDA_SUCCESS;
+}
