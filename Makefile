@@ -7,7 +7,7 @@ NVCC := $(CUDA_HOME)/bin/nvcc
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
             -Wno-format-nonliteral -Wno-missing-field-initializers $(if $(STRICT),-Werror)
-C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DCUDAGUARD_VERSION='"$(VERSION)"' -Ishim -I$(BUILD)/generated \
+C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DCUDAGUARD_VERSION='"$(VERSION)"' -Ishim -Iinclude -I$(BUILD)/generated \
            -isystem $(CUDA_HOME)/include $(WARNINGS)
 DWARF_LIBRARIES := -Wl,-Bstatic -ldw -lelf -liberty -lz -llzma -lbz2 -lzstd -Wl,-Bdynamic
 
@@ -39,7 +39,7 @@ $(call objects,shim/device/image.S): $(BUILD)/generated/kernels.fatbin
 
 $(BUILD)/generated/kernels.fatbin: shim/device/kernels.cu $(wildcard shim/device/*.h shim/device/*.cu) | setup
 	@mkdir -p $(@D)
-	$(NVCC) -Ishim $(foreach sm,75 80 90 100 120,-gencode arch=compute_$(sm),code=sm_$(sm)) \
+	$(NVCC) -Ishim -Iinclude $(foreach sm,75 80 90 100 120,-gencode arch=compute_$(sm),code=sm_$(sm)) \
 	    -gencode arch=compute_75,code=compute_75 --threads 0 -Wno-deprecated-gpu-targets -fatbin -o $@ $<
 
 # The calls that CUDA's headers declare, in both default-stream modes, less those that have rows.

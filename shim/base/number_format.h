@@ -1,7 +1,8 @@
 // The floating-point formats that we can read.
 #pragma once
 
+#include "cudaguard.h"
+
 enum element_format { FORMAT_OTHER, FORMAT_HALF, FORMAT_BFLOAT16, FORMAT_FLOAT, FORMAT_DOUBLE };
 
-// What fresh memory holds: NaN in each of those formats, and a large negative int.
-#define FILL_PATTERN 0xfff5fff5U
+#define FILL_PATTERN CUDAGUARD_FILL_PATTERN

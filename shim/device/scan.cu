@@ -75,28 +75,39 @@ __device__ static void add_numbers(scanner &scan, uint32_t low, uint32_t high, u
     }
 }
 
-__device__ static uint32_t comparable(const scanner &scan, uint32_t word) {
-    return scan.ignore_fill ? word & ~__vcmpeq4(word, FILL_PATTERN) : word;
-}
+__device__ static uint32_t without_fill(uint32_t word) { return word & ~__vcmpeq4(word, FILL_PATTERN); }
 
 __device__ static void add_to_fingerprint(scanner &scan, uint32_t word, uint32_t index) {
-    scan.unwritten_words += word == FILL_PATTERN;
     // Each step is one-to-one, so a change to a single word always shows.
-    uint32_t mixed = comparable(scan, word) * 0x9e3779b1U;
+    uint32_t mixed = word * 0x9e3779b1U;
     mixed ^= mixed >> 15;
-    scan.bag += (unsigned long long)mixed * (mixed | 1);
+    scan.bag += (unsigned long long)mixed * mixed;
     scan.fingerprint += (unsigned long long)mixed * (index * 0x9d2c5682U + 1);
 }
 
-template <element_format format>
-__device__ static void add_pair(scanner &scan, uint32_t low, uint32_t high, uint64_t index, float2 &sums) {
-    // Where Linux puts the heap, stacks and mappings.
-    if (format == FORMAT_OTHER && scan.target.may_hold_addresses &&
-        (high - 0x7000 < 0x1000 || high - 0x5500 < 0x1100))
-        low = high = 0;
-    add_to_fingerprint(scan, low, (uint32_t)index);
-    add_to_fingerprint(scan, high, (uint32_t)index + 1);
-    add_numbers<format>(scan, low, high, index, sums);
+// Where Linux puts the heap, stacks and mappings.
+__device__ static bool is_top_of_address(uint32_t high) {
+    return high - 0x7000 < 0x1000 || high - 0x5500 < 0x1100;
+}
+
+template <element_format format> __device__ static float2 plain_numbers(uint32_t word) {
+    if (format == FORMAT_HALF) return __half22float2(*(const __half2 *)&word);
+    return {__uint_as_float(format == FORMAT_BFLOAT16 ? word << 16 : word),
+            __uint_as_float(word & 0xffff0000)};
+}
+
+// Most chunks hold only finite numbers, which their sum shows without a look at each.
+template <element_format format> __device__ static bool add_if_finite(const uint32_t *words, float2 &sums) {
+    if (format == FORMAT_OTHER || format == FORMAT_DOUBLE) return false;
+    float2 with = sums;
+#pragma unroll
+    for (unsigned i = 0; i < 4; i++) {
+        float2 numbers = plain_numbers<format>(words[i]);
+        with.x += format == FORMAT_FLOAT ? numbers.x : numbers.x + numbers.y;
+        with.y += format == FORMAT_FLOAT ? fabsf(numbers.x) : fabsf(numbers.x) + fabsf(numbers.y);
+    }
+    if (isfinite(with.y)) sums = with;
+    return isfinite(with.y);
 }
 
 // For a buffer's last bytes, and for one that is not aligned.
@@ -111,8 +122,22 @@ __device__ static uint4 load_by_bytes(const scan_target &target, uint64_t offset
 
 template <element_format format>
 __device__ static void add_chunk(scanner &scan, uint4 chunk, uint64_t number, float2 &sums) {
-    add_pair<format>(scan, chunk.x, chunk.y, 4 * number, sums);
-    add_pair<format>(scan, chunk.z, chunk.w, 4 * number + 2, sums);
+    if (format == FORMAT_OTHER && scan.target.may_hold_addresses) {
+        if (is_top_of_address(chunk.y)) chunk.x = chunk.y = 0;
+        if (is_top_of_address(chunk.w)) chunk.z = chunk.w = 0;
+    }
+    uint32_t words[] = {chunk.x, chunk.y, chunk.z, chunk.w};
+    if (!add_if_finite<format>(words, sums)) {
+        for (uint32_t word : words) scan.unwritten_words += word == FILL_PATTERN;
+        add_numbers<format>(scan, chunk.x, chunk.y, 4 * number, sums);
+        add_numbers<format>(scan, chunk.z, chunk.w, 4 * number + 2, sums);
+    }
+    if (__builtin_expect(scan.ignore_fill, false)) {
+        asm volatile(""); // Keeps this a branch: computing it always would cost a third of the speed.
+        for (uint32_t &word : words) word = without_fill(word);
+    }
+#pragma unroll
+    for (unsigned i = 0; i < 4; i++) add_to_fingerprint(scan, words[i], 4 * (uint32_t)number + i);
 }
 
 template <element_format format> __device__ static void scan_share(scanner &scan) {
@@ -176,7 +201,8 @@ __device__ static void send_total(const scanner &scan, scan_result *result, vola
     for (unsigned i = 0; i < sizeof *result / sizeof *words; i++)
         ((unsigned long long *)result)[i] = atomicExch(&words[i], 0);
     uint4 head = load_by_bytes(scan.target, 0);
-    result->head = (unsigned long long)comparable(scan, head.y) << 32 | comparable(scan, head.x);
+    if (scan.ignore_fill) head = make_uint4(without_fill(head.x), without_fill(head.y), 0, 0);
+    result->head = (unsigned long long)head.y << 32 | head.x;
     __threadfence_system();
     receipt->done = 1;
 }

@@ -17,7 +17,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { ASSERT_EXCEPTION = 12 };
+enum { ASSERT_EXCEPTION = 12, RECENT_SHOWN = 8 };
 #define LONGEST_DUMP (120 * SECOND)
 #define SLOW_DUMP SECOND
 
@@ -27,7 +27,7 @@ static struct launch *recent[32];
 static size_t recent_count;
 
 void remember_launch(struct launch *launch) {
-    if (!*options.crash_dir) return;
+    if (!*options.crash_dir && options.sync) return;
     HOLD(LOCK_ERRANDS);
     struct launch **slot = &recent[recent_count++ % COUNT_OF(recent)];
     launch_release(*slot);
@@ -94,11 +94,11 @@ static int create_in_crash_dir(const char *ending, struct text *path) {
     return file;
 }
 
-static void print_recent_launches(void) {
+static void print_recent_launches(size_t most) {
     HOLD(LOCK_ERRANDS);
-    for (size_t i = recent_count - smaller(recent_count, COUNT_OF(recent)); i < recent_count; i++)
+    for (size_t i = recent_count - smaller(recent_count, most); i < recent_count; i++)
         output_log(
-            "before the fault: %s",
+            "lately: %s",
             launch_log_line(recent[i % COUNT_OF(recent)], PLACE(recent[i % COUNT_OF(recent)]->stack)).text);
 }
 
@@ -110,7 +110,7 @@ static void report_and_keep(const struct fault *fault) {
     bool has_dump = dump_file >= 0 && dump_begun() && dump_save(dump_file);
     if (dump_file >= 0 && !has_dump) unlink(dump_copy_path.data);
     if (report_file >= 0) output_copy_to(report_path.data);
-    print_recent_launches();
+    print_recent_launches(COUNT_OF(recent));
     check_fault(fault);
     output_copy_to("");
     if (report_file >= 0) output_line("kept the report%s in crash_dir", has_dump ? " and the dump" : "");
@@ -160,10 +160,12 @@ static void explain(struct context *context, int status, struct call *call) {
     }
     struct fault fault = {native_status(status), launch, culprit.node, has_site ? &site : NULL,
                           culprit.matches <= 1,  call};
-    if (*options.crash_dir)
+    if (*options.crash_dir) {
         report_and_keep(&fault);
-    else
+    } else {
+        print_recent_launches(RECENT_SHOWN);
         check_fault(&fault);
+    }
     launch_release(launch);
     launch_release(culprit.node);
 }

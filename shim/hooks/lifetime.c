@@ -68,7 +68,8 @@ static int is_mpi(struct dl_phdr_info *info, size_t size, void *unused) {
 
 static void admit_what_is_skipped(void) {
     if (!options.sync)
-        summary_caveat("not checked with sync=off: races that depend on what a kernel changed");
+        summary_caveat("not checked with sync=off: whatever depends on what a kernel changed: some races, "
+                       "unwritten inputs, values");
     if (options.guard == GUARD_OFF) summary_caveat("not checked with guard=off: overruns that do not fault");
     if (dl_iterate_phdr(is_mpi, NULL))
         summary_caveat("not checked: device buffers handed to MPI while a kernel may still write them");

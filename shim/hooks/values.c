@@ -103,6 +103,21 @@ static void add_scalars(struct text *line, const struct launch *launch) {
     }
 }
 
+// Covers what add_scalars() leaves out, except for where each block happens to lie.
+static uint64_t hash_arguments(const struct launch *launch) {
+    uint64_t hash = 0;
+    for (size_t at = 0; at < launch->argument_bytes; at += sizeof hash) {
+        uint64_t word = 0;
+        memcpy(&word, launch->arguments + at, smaller(sizeof word, launch->argument_bytes - at));
+        for (size_t i = 0; i < launch->reference_count; i++) {
+            const struct reference *reference = &launch->references[i];
+            if (word == reference->address && !reference->freed) word -= reference->block.start;
+        }
+        hash = hash_word(hash, word);
+    }
+    return hash;
+}
+
 static void record_launch(const struct launch *launch, const struct scanned_buffer *buffers, size_t count) {
     TEXT(line, 12 * KIB);
     struct launch shown = *launch;
@@ -111,6 +126,7 @@ static void record_launch(const struct launch *launch, const struct scanned_buff
              launch->kernel ? launch->kernel->name : launch->label, PLACE(launch->stack),
              launch_configuration(&shown).text);
     add_scalars(&line, launch);
+    text_add(&line, " @%lx", hash_arguments(launch));
     for (size_t i = 0; i < count; i++) {
         const struct reference *reference = buffers[i].reference;
         char role = reference->read_only ? 'r' : 'w';

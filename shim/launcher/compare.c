@@ -56,18 +56,22 @@ double buffers_distance(const struct buffer *a, const struct buffer *b) {
     return scale > 0 ? fmax(fabs(a->sum - b->sum), fabs(a->magnitude - b->magnitude)) / scale : 0;
 }
 
-// A struct's padding can add stale buffers to either list, so position alone will not do.
+static bool same_part(const struct buffer *a, const struct buffer *b) {
+    return a->argument == b->argument && a->role == b->role && (a->role != '?' || a->size == b->size);
+}
+
+// A struct's padding can add stale buffers to either list, and another run may number its blocks differently.
 static const struct buffer *counterpart(const struct step *from, const struct buffer *buffer,
                                         const struct step *in) {
     size_t rank = 0;
     for (const struct buffer *other = from->buffers; other < buffer; other++)
-        rank += other->argument == buffer->argument && other->size == buffer->size;
+        rank += same_part(other, buffer);
     const struct buffer *ranked = NULL;
+    size_t candidates = 0;
     for (const struct buffer *other = in->buffers; other < in->buffers + in->buffer_count; other++) {
-        if (other->argument != buffer->argument || other->role != buffer->role) continue;
-        if (buffer->role != '?' || (other->size == buffer->size && other->allocation == buffer->allocation))
-            return other;
-        if (other->size == buffer->size && rank-- == 0) ranked = other;
+        if (!same_part(other, buffer)) continue;
+        if (other->allocation == buffer->allocation && in->buffer_count != from->buffer_count) return other;
+        if (candidates++ == rank) ranked = other;
     }
     return ranked;
 }

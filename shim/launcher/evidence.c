@@ -4,6 +4,11 @@
 
 #include <stdlib.h>
 
+static const char *next_line(const char *text) {
+    text += strcspn(text, "\n");
+    return text + (*text == '\n');
+}
+
 // The kernel's text, if it is defined in the file that launches it. The caller frees it.
 static char *kernel_source(const struct step *step) {
     const char *end = step->name + strcspn(step->name, "<");
@@ -18,6 +23,23 @@ static char *kernel_source(const struct step *step) {
     return source;
 }
 
+// Text under #if may be no part of this build, so the word must be outside all such, or in both branches.
+static bool always_uses(const char *source, const char *word) {
+    int depth = 0;
+    int branches = 0;
+    bool in_this_branch = false;
+    for (const char *line = source; *line; line = next_line(line)) {
+        const char *code = line + strspn(line, " \t");
+        bool uses = memmem(line, strcspn(line, "\n"), word, strlen(word));
+        if (*code == '#') in_this_branch = false;
+        if (starts_with(code, "#if") && depth++ == 0) branches = 0;
+        if (starts_with(code, "#endif")) depth--;
+        if (uses && !in_this_branch && (depth <= 0 || ++branches == 2)) return true;
+        in_this_branch |= uses;
+    }
+    return false;
+}
+
 static enum variation classify_output(const struct step *step, struct difference difference,
                                       struct evidence *evidence) {
     static const double rounding[] = {
@@ -26,12 +48,13 @@ static enum variation classify_output(const struct step *step, struct difference
     char *source = kernel_source(step);
     bool reads_timer = source ? strstr(source, "clock") || strstr(source, "timer")
                               : buffer->element_size == sizeof(uint64_t);
-    evidence->uses_atomics = !source || strstr(source, "atomic");
+    evidence->uses_atomics = !source || always_uses(source, "atomic");
+    bool mentions_atomics = source && strstr(source, "atomic");
     evidence->uses_shared_memory = !source || strstr(source, "__shared__");
     free(source);
     if (buffer->bag == difference.b->bag) return VARIES_IN_ORDER;
     if (reads_timer && buffer->format == FORMAT_OTHER) return VARIES_BY_TIMER;
-    bool rounds = buffer->format != FORMAT_OTHER && evidence->uses_atomics &&
+    bool rounds = buffer->format != FORMAT_OTHER && (evidence->uses_atomics || mentions_atomics) &&
                   buffers_distance(buffer, difference.b) <= rounding[buffer->format];
     return rounds ? VARIES_BY_ROUNDING : VARIES_IN_OUTPUT;
 }
@@ -77,10 +100,11 @@ struct evidence evidence_between(const struct trial *first, const struct trial *
         bool open = evidence.variation == VARIES_NOT ||
                     (evidence.variation == VARIES_BY_TIMER && step->kind == STEP_LAUNCH &&
                      difference.kind == DIFFERS_IN_OUTPUT);
-        if (difference.kind != SAME && open)
+        if (difference.kind != SAME && open) {
             evidence = weigh(step, difference);
-        else if (difference.kind != SAME && step->kind == STEP_DOWNLOAD &&
-                 evidence.variation != VARIES_BY_TIMER)
+            evidence.same_arguments = step->argument_hash == recording_peek(b, 0)->argument_hash;
+        } else if (difference.kind != SAME && step->kind == STEP_DOWNLOAD &&
+                   evidence.variation != VARIES_BY_TIMER)
             evidence.reaches_host = true;
         recording_advance(a, 1);
         recording_advance(b, 1);
@@ -106,11 +130,6 @@ static bool lines_differ(const char *a, const char *b) {
         if (*a != *b) return true;
         if (!*a || *a == '\n') return false;
     }
-}
-
-static const char *next_line(const char *text) {
-    text += strcspn(text, "\n");
-    return text + (*text == '\n');
 }
 
 bool behaves_differently(const struct trial *first, const struct trial *repeat, const struct trial *other) {

@@ -101,14 +101,14 @@ static bool behaviour_changed(const struct trial *trial) {
 static bool matters(const struct trial *trial, const struct evidence *evidence) {
     bool steady = hunting.noise.variation <= VARIES_BY_TIMER;
     bool in_kernel = evidence->variation == VARIES_IN_OUTPUT;
-    return behaviour_changed(trial)
-               ? steady || in_kernel
-               : steady && in_kernel && evidence->from_the_start && evidence->reaches_host;
+    return behaviour_changed(trial) ? steady || in_kernel
+                                    : steady && in_kernel && evidence->same_arguments &&
+                                          evidence->from_the_start && evidence->reaches_host;
 }
 
 static void judge_race(const struct trial *trial, const struct evidence *evidence) {
     // With atomics, which thread wins is often meant not to matter.
-    if (evidence->variation != VARIES_IN_OUTPUT || *hunting.verdicts[RACE] ||
+    if (evidence->variation != VARIES_IN_OUTPUT || !evidence->same_arguments || *hunting.verdicts[RACE] ||
         (evidence->uses_atomics && !behaves_differently(&hunting.first, &hunting.first, trial)))
         return;
     struct text verdict = accuse(RACE, "kernel-race", evidence, "gave different outputs for the same inputs",
@@ -180,6 +180,7 @@ static bool try_guard(const char *purpose, const char *settings) {
     const char *error = find_finding(trial.log, ": error[");
     bool faulted = error && error == find_finding(trial.log, "error[kernel-fault]");
     if (faulted && !*hunting.verdicts[OUT_OF_BOUNDS]) adopt_finding(OUT_OF_BOUNDS, error, settings);
+    if (faulted) *hunting.verdicts[NOT_FINITE] = '\0'; // Canaries read as NaN.
     discard(&trial);
     return faulted || !error;
 }

@@ -57,7 +57,11 @@ bool step_parse(char *line, struct step *step) {
     step->name = strsep(&line, "\t");
     step->place = strsep(&line, "\t");
     step->configuration = strsep(&line, "\t");
-    step->arguments = strsep(&line, "\t");
+    char *arguments = strsep(&line, "\t");
+    char *hash = arguments ? strstr(arguments, " @") : NULL;
+    step->argument_hash = hash ? strtoull(hash + 2, NULL, 16) : 0;
+    if (hash) *hash = '\0';
+    step->arguments = arguments;
     if (step->kind == COUNT_OF(kinds) || !step->arguments || !read_number(&number, 10, &step->number))
         return false;
     for (step->buffer_count = 0; line; step->buffer_count++)

@@ -2,6 +2,7 @@
 //
 //   kind  number  name  place  configuration  arguments  buffer...
 //
+// `arguments` may end in " @" and a hexadecimal hash of all their bytes, addresses and padding too.
 // `kind` is launch, upload, download or copy. `number` counts launches. A buffer has these, split by spaces:
 //
 //   argument role allocation size format element-size before unwritten-before after bag head nans
@@ -34,6 +35,7 @@ struct step {
     enum step_kind kind;
     uint64_t number;
     const char *name, *place, *configuration, *arguments;
+    uint64_t argument_hash;
     size_t buffer_count;
     struct buffer buffers[STEP_BUFFERS];
 };

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "base/text.h"
+#include "cudaguard.h"
 
-#define OPTIONS_VARIABLE "CUDAGUARD_OPTIONS"
+#define OPTIONS_VARIABLE CUDAGUARD_OPTIONS_VARIABLE
 
 enum { OPTION_TEXT_LIMIT = 1024, OPTIONS_LIMIT = 16384, EXIT_BAD_OPTIONS = 2 };
 
