@@ -39,7 +39,11 @@ bool recordings_align(struct recording *a, struct recording *b, size_t passed[2]
     if (!first[0] || !first[1]) return false;
     size_t skip[2];
     if (same_kind(first[0], first[1])) {
-        if (same_in_all(first[0], first[1]) || !find_match(a, b, NEAR, same_in_all, skip)) return true;
+        // If the next pair agrees as it stands, nothing was inserted here, however alike the steps are.
+        bool in_step =
+            same_in_all(first[0], first[1]) ||
+            (same_call(first[0], first[1]) && same_in_all(recording_peek(a, 1), recording_peek(b, 1)));
+        if (in_step || !find_match(a, b, NEAR, same_in_all, skip)) return true;
     } else if (!find_match(a, b, LOOKAHEAD - 1, same_kind, skip)) {
         return false;
     }

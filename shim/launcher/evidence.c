@@ -2,6 +2,7 @@
 
 #include "launcher/source.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 static const char *next_line(const char *text) {
@@ -114,15 +115,20 @@ struct evidence evidence_between(const struct trial *first, const struct trial *
     return evidence;
 }
 
+#define NUMBER_LETTERS "0123456789.,e+- "
+
 // Timings can repeat by chance, so a line that speaks of time is compared without its digits.
 static bool lines_differ(const char *a, const char *b) {
     char *line = strndup(a, strcspn(a, "\n"));
-    static const char *const signs[] = {"ms",   " us",     " ns",  "µs",    "sec", "time",
-                                        "took", "elapsed", "tick", "cycle", "B/s", "flop"};
+    static const char *const signs[] = {" ms",    "(ms",        " us",       " ns",   "µs",  "sec",   "time",
+                                        "took",   "elapsed",    "tick",      "cycle", "/s",  " per ", "speed",
+                                        "faster", "throughput", "bandwidth", "fps",   "flop"};
     const char *ignored = "";
     FOR_EACH_ITEM (sign, signs) {
-        if (line && strcasestr(line, *sign)) ignored = "0123456789.,e+- ";
+        if (line && strcasestr(line, *sign)) ignored = NUMBER_LETTERS;
     }
+    for (const char *unit = line; unit && *unit && (unit = strstr(unit + 1, "ms"));)
+        if (isdigit((unsigned char)unit[-1])) ignored = NUMBER_LETTERS;
     free(line);
     for (;; a++, b++) {
         a += strspn(a, ignored);

@@ -143,7 +143,10 @@ static void try_other_fill(void) {
     struct trial trial;
     run(&trial, "with fresh memory zeroed, watching for NaN", "fill=zero,values=1", true);
     struct evidence evidence = evidence_between(&hunting.first, &trial);
-    if (matters(&trial, &evidence) && (*evidence.unwritten || !*hunting.verdicts[RACE])) {
+    // A kernel that varies anyway says nothing about the fill.
+    bool varies_anyway =
+        hunting.noise.variation == VARIES_IN_OUTPUT && strcmp(hunting.noise.place, evidence.place) == 0;
+    if (matters(&trial, &evidence) && !varies_anyway && (*evidence.unwritten || !*hunting.verdicts[RACE])) {
         struct text verdict =
             accuse(UNINITIALIZED, "uninitialized-read", &evidence,
                    "gives results that depend on what fresh memory holds",
