@@ -1,6 +1,7 @@
 // fault: The second node of a hand-built graph has a grid for twice its buffer.
 // expect: error[kernel-fault]
 // says: scale
+// alone: yes
 #include "streams.h"
 
 __global__ void scale(int *values, int factor) {

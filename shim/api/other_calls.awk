@@ -31,6 +31,8 @@ match($0, /extern (CUresult|cudaError_t) cu[A-Za-z0-9_]+ \(.*\);/) {
     name = words[3]
     # The resolvers have wrappers of their own, and cudart checks the address of the export tables.
     if (name in seen || name ~ /GetProcAddress|GetExportTable|^cuGetError/) next
+    # Frameworks make these thousands of times a step, and they change nothing.
+    if (name ~ /^(cudaGetDevice|cuCtxGet(Current|Device|Device_v2)|cuDevicePrimaryCtxGetState)$/) next
     seen[name]
 
     types = ""

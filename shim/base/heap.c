@@ -25,7 +25,9 @@ static bool is_own_mapping(uintptr_t address, struct header header) {
 
 size_t heap_apparent_size(uintptr_t address) {
     struct header header;
-    if (address % ALIGNMENT != 0 || !host_read(&header, address - sizeof header, sizeof header)) return 0;
+    if (address % ALIGNMENT != 0 || host_on_stack(address) ||
+        !host_read(&header, address - sizeof header, sizeof header))
+        return 0;
     size_t size = chunk_size(header.size_and_flags);
     if (is_own_mapping(address, header)) return size - sizeof header;
     if (size < SMALLEST_CHUNK || size % ALIGNMENT != 0 || (header.size_and_flags & MAPPED)) return 0;

@@ -10,8 +10,12 @@ static int compare_ranges(const void *left, const void *right) {
     return a->start - b->start < b->size ? 0 : 1;
 }
 
-void *range_map_find(const struct range_map *map, struct range range) {
-    void **node = range.size ? tfind(&range, &map->root, compare_ranges) : NULL;
+void *range_map_find(struct range_map *map, struct range range) {
+    if (!range.size) return NULL;
+    struct range **recent = &map->recent[hash_word(0, range.start / (2 * MIB)) % COUNT_OF(map->recent)];
+    if (*recent && range_holds(**recent, range.start)) return *recent;
+    void **node = tfind(&range, &map->root, compare_ranges);
+    if (node) *recent = *node;
     return node ? *node : NULL;
 }
 
@@ -22,6 +26,11 @@ bool range_map_insert(struct range_map *map, void *record) {
 }
 
 void range_map_remove(struct range_map *map, const void *record) {
+    void **node = tfind(record, &map->root, compare_ranges);
+    if (!node) return;
+    FOR_EACH_ITEM (recent, map->recent) {
+        if (*recent == *node) *recent = NULL;
+    }
     tdelete(record, &map->root, compare_ranges);
 }
 
@@ -45,5 +54,5 @@ void range_map_visit(const struct range_map *map, void (*visit)(void *record, vo
 
 void range_map_clear(struct range_map *map, void (*release)(void *record)) {
     tdestroy(map->root, release);
-    map->root = NULL;
+    *map = (struct range_map){0};
 }

@@ -11,6 +11,7 @@ struct range {
 
 struct range_map {
     void *root;
+    struct range *recent[128]; // What look-ups found lately, by hash of the address.
 };
 
 static inline uintptr_t range_end(struct range range) { return saturating_add(range.start, range.size); }
@@ -26,7 +27,7 @@ static inline bool ranges_overlap(struct range a, struct range b) {
 static inline struct range range_at(uintptr_t address) { return (struct range){address, 1}; }
 
 // Any one record that overlaps `range`, or NULL.
-void *range_map_find(const struct range_map *map, struct range range);
+void *range_map_find(struct range_map *map, struct range range);
 
 // False if the record is empty or overlaps another, or if memory ran out.
 bool range_map_insert(struct range_map *map, void *record);

@@ -45,7 +45,8 @@ static void check_sizeof_pointer(struct call *call, const struct whereabouts *co
         bool could_be_array = strpbrk(pointer, ".>") && !(sides[i]->region == REGION_LIVE &&
                                                           sides[i]->allocation.kind == MEMORY_DEVICE);
         if (!is_more_than_a_pointer(sides[i]) || could_be_array ||
-            !is_sizeof(source.arguments[position], pointer))
+            !is_sizeof(source.arguments[position], pointer) ||
+            (sides[i]->region == REGION_HOST && !heap_confirm_block(sides[i]->address)))
             continue;
         struct finding finding;
         start_about_call(&finding, RULE_SIZEOF_POINTER, call,

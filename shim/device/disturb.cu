@@ -1,6 +1,8 @@
 // Kernels that change what the next one meets, in ways that a correct kernel cannot notice.
-#include "base/number_format.h"
 #include "device/bands.h"
+
+// NaN in every format, and unlike the fill of fresh memory, which hunt ignores.
+constexpr unsigned SHARED_PATTERN = 0x7fff7fff;
 
 __device__ static void linger(long long cycles) {
     for (long long start = clock64(); clock64() - start < cycles;) continue;
@@ -15,6 +17,6 @@ extern "C" __global__ void cudaguard_crowd(band_receipt *receipt) {
 
 extern "C" __global__ void cudaguard_fill_shared(unsigned words) {
     extern __shared__ volatile unsigned shared[];
-    for (unsigned i = threadIdx.x; i < words; i += blockDim.x) shared[i] = FILL_PATTERN;
+    for (unsigned i = threadIdx.x; i < words; i += blockDim.x) shared[i] = SHARED_PATTERN;
     linger(20000); // So that each multiprocessor gets a block.
 }

@@ -197,7 +197,9 @@ bool context_await(const struct context *context, uint64_t patience, bool (*fini
     uint64_t next_probe = MILLISECOND;
     while (!finished(state)) {
         uint64_t waited = clock_now() - start;
-        if (waited > patience) return false;
+        // On a busy GPU a dump can be slow to begin, and the program must not get there first.
+        if (waited > saturating_add(patience, waited > patience && dump_is_coming() ? 2 * SECOND : 0))
+            return false;
         if (waited < next_probe) continue;
         // A query at the wrong moment can cost us the dump of a failed assertion.
         if (context->ended || (dump_enabled() ? dump_begun() : context_probe(context) != 0)) return false;

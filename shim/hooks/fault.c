@@ -150,7 +150,9 @@ static void explain(struct context *context, int status, struct call *call) {
     // Without dumps a fault stops the stream, so whatever has its receipt is innocent.
     if (!dump_enabled()) inspections_collect(true);
     bool has_site = read_dump(&site);
-    if (has_site && site.exception == ASSERT_EXCEPTION) assertion_failed = true;
+    // Only the dump of a failed assertion is ever started and then given up.
+    bool dump_lost = !dump_begun() && dump_is_coming() && status == CUDA_ERROR_LAUNCH_FAILED;
+    if (has_site ? site.exception == ASSERT_EXCEPTION : dump_lost) assertion_failed = true;
 
     struct culprit culprit = {has_site && *site.kernel ? site.kernel : NULL, 0, NULL};
     struct launch *launch = inspections_find(context, could_be_culprit, &culprit);
@@ -181,8 +183,12 @@ static void settle(struct call *call) {
         context->fatal_status = status;
         explain(context, status, call);
         inspections_drop(context);
-        if (dump_begun()) (void)atexit(end_faulted_contexts);
+        if (dump_is_coming()) (void)atexit(end_faulted_contexts);
         dump_discard();
+    } else if (dump_is_coming()) {
+        // If all work has finished with no dump, the driver loaded its debugger for some other reason.
+        inspections_collect(true);
+        if (!inspections_outstanding() && !dump_begun()) dump_discard();
     }
     settling = false;
 }

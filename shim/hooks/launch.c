@@ -130,7 +130,8 @@ static void follow(struct call *call, struct launch *launch) {
     if (waits) {
         bool finished = inspection && wait_for(launch, inspection);
         inspections_collect(observation.count > 0 || values_are_read());
-        if (!finished || (inspections_outstanding() && dump_begun())) watch_for_fault(call, true);
+        if (dump_enabled() && inspection ? inspections_outstanding() && dump_is_coming() : !finished)
+            watch_for_fault(call, true);
     }
     order_launch(call, launch, &observation);
     if (waits) values_conclude_launch(call, launch);

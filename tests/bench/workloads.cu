@@ -127,12 +127,14 @@ double time_malloc_free(size_t bytes) {
     return median_of_batches(2000, pair);
 }
 
+__global__ void store_one(float *value) { *value = 1; }
+
 double time_malloc_launch_free() {
     Buffer neighbour(1);
     return measure([] {
         float *block;
         CHECK(cudaMalloc(&block, 4096));
-        increment<<<1, 1>>>(block);
+        store_one<<<1, 1>>>(block);
         CHECK(cudaFree(block));
     });
 }

@@ -18,7 +18,7 @@ __global__ void look_at(const float *) {}
 
 int main(int argc, char **argv) {
     std::string change = argc > 1 ? argv[1] : "";
-    DeviceArray<char> displacement(change == "addresses" ? 5 << 20 : 1);
+    DeviceArray<char> displacement(change == "addresses" ? 300 << 20 : 1);
     std::vector<float> samples(N, 1.5f);
     if (change == "input") samples[N / 3] = 1.25f;
     DeviceArray<float> in(samples), scaled(N), squares(N);
