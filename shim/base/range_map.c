@@ -13,7 +13,7 @@ static int compare_ranges(const void *left, const void *right) {
 void *range_map_find(struct range_map *map, struct range range) {
     if (!range.size) return NULL;
     struct range **recent = &map->recent[hash_word(0, range.start / (2 * MIB)) % COUNT_OF(map->recent)];
-    if (*recent && range_holds(**recent, range.start)) return *recent;
+    if (*recent && compare_ranges(&range, *recent) == 0) return *recent;
     void **node = tfind(&range, &map->root, compare_ranges);
     if (node) *recent = *node;
     return node ? *node : NULL;
