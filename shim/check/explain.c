@@ -1,7 +1,7 @@
 #include "check/explain.h"
 
 #include "base/host_memory.h"
-#include "base/lock.h"
+
 #include "base/x86.h"
 #include "real/objects.h"
 
@@ -70,60 +70,6 @@ struct phrase region_phrase(const struct whereabouts *where) {
     return phrase;
 }
 
-static struct suspect {
-    bool set;
-    uintptr_t pointer;
-    enum rule rule;
-    held_id failure;
-} suspects[64];
-static size_t suspects_added;
-static _Atomic bool any_failure_suspect;
-
-void suspect_add(uintptr_t pointer, enum rule rule, held_id failure) {
-    HOLD(LOCK_REPORT);
-    suspects[suspects_added++ % COUNT_OF(suspects)] = (struct suspect){true, pointer, rule, failure};
-    any_failure_suspect |= failure != 0;
-}
-
-void suspect_clear_failures(void) {
-    if (!any_failure_suspect) return;
-    HOLD(LOCK_REPORT);
-    FOR_EACH_ITEM (suspect, suspects) {
-        if (suspect->failure) suspect->set = false;
-    }
-    any_failure_suspect = false;
-}
-
-static struct suspect find_suspect(uintptr_t pointer) {
-    HOLD(LOCK_REPORT);
-    for (size_t age = 1; age <= smaller(suspects_added, COUNT_OF(suspects)); age++) {
-        const struct suspect *suspect = &suspects[(suspects_added - age) % COUNT_OF(suspects)];
-        if (suspect->set && (suspect->pointer == pointer || (!suspect->pointer && pointer < 64 * KIB)))
-            return *suspect;
-    }
-    return (struct suspect){0};
-}
-
-static void bring_to_light(struct suspect suspect) {
-    if (suspect.failure) verdict_went_on(suspect.failure, "the program went on to use the pointer");
-}
-
-bool suspect_known(uintptr_t pointer) {
-    struct suspect suspect = find_suspect(pointer);
-    bring_to_light(suspect);
-    return suspect.set;
-}
-
-bool follows_from_earlier(struct call *call, uintptr_t pointer, enum rule rule) {
-    struct call *outermost = call_outermost(call);
-    if (finding_counted_as_repeat(rule, call_stack(call))) return outermost->reported = true;
-    struct suspect suspect = find_suspect(pointer);
-    bool never_allocated = suspect.failure || suspect.rule == RULE_BAD_OUT_POINTER;
-    if (!suspect.set || (!never_allocated && suspect.rule != rule)) return false;
-    bring_to_light(suspect);
-    return outermost->folded = true;
-}
-
 struct spelling spelling_at(const struct stack *stack, const char *callee, size_t index) {
     struct spelling spelling = {{0}};
     struct source_call source;
@@ -150,45 +96,4 @@ const char *without_casts(const char *expression) {
         else
             return expression;
     }
-}
-
-static void start_missing(struct finding *finding, struct call *call, const struct out_slot *slot,
-                          const char *given) {
-    finding_start(finding, RULE_BAD_OUT_POINTER, slot->used_at,
-                  "%s stored the new pointer in the host memory that a pointer points to, not in the pointer",
-                  slot->callee.text);
-    finding_quote(finding, slot->used_at);
-    const char *name = without_casts(given);
-    if (*given)
-        finding_help(finding, "an & is probably missing: %s(%.*s&%s, ...)", slot->callee.text,
-                     (int)(name - given), given, name);
-    else
-        finding_help(finding, "an & is probably missing before the first argument");
-    finding_note(finding, "the pointer kept its host address, and %s was given that as device memory at %s",
-                 call_name(call).text, PLACE(call_stack(call)));
-}
-
-bool explain_ampersand(struct finding *finding, struct call *call, uintptr_t address, const char *argument) {
-    struct out_slot slot;
-    struct allocation target;
-    bool holds_pointer = holds_device_pointer(address, &target);
-    bool spelled_extra = *without_casts(argument) == '&';
-    if (allocations_find_slot(address, &slot) && !spelled_extra) {
-        // In the machine code the two slips are the same. Without the source, go by where the address is.
-        struct spelling given = spelling_at(slot.used_at, slot.callee.text, 0);
-        bool is_variable = host_on_stack(address) || object_at(address);
-        if (*given.text ? !strchr(given.text, '&') : !is_variable) {
-            start_missing(finding, call, &slot, given.text);
-            return true;
-        }
-    }
-    if (!holds_pointer) return false;
-    start_about_call(finding, RULE_EXTRA_AMPERSAND, call,
-                     "was given the address of a pointer variable, not the device pointer in it");
-    if (spelled_extra)
-        finding_help(finding, "remove the &: pass %s", without_casts(argument) + 1);
-    else
-        finding_help(finding, "pass the pointer itself; there is probably an & too many");
-    note_allocation(finding, &target);
-    return true;
 }

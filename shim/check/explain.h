@@ -59,3 +59,8 @@ bool explain_failed_release(struct finding *finding, struct call *call);
 bool advise_on_overrun(struct finding *finding, const struct launch *launch,
                        const struct reference *reference);
 void check_input_written(struct call *call, const struct launch *launch, const struct reference *reference);
+
+bool breaks_capture(int status);
+void note_capture_breaker(struct call *call);
+void note_capture_failure(held_id failure);
+bool explain_ruined_capture(struct finding *finding, struct call *call);

@@ -94,36 +94,11 @@ static uintptr_t symbol_given(const struct request *request) {
     return transfer->to.space == SPACE_SYMBOL ? transfer->to.address : transfer->from.address;
 }
 
-// A call that a capture forbids fails, and ruins the capture, whose own thread finds out later.
-static struct {
-    const struct stack *_Atomic stack;
-    const struct call_info *_Atomic call;
-    _Atomic held_id failure;
-    _Atomic uint64_t launches; // How many there had been by then.
-} capture_breaker;
-
-static bool breaks_capture(int status) {
-    return status >= cudaErrorStreamCaptureUnsupported && status <= cudaErrorStreamCaptureWrongThread &&
-           status != cudaErrorStreamCaptureInvalidated;
-}
-
-static void explain_ruined_capture(struct finding *finding, struct call *call) {
-    const struct stack *stack = capture_breaker.stack;
-    finding_start(finding, RULE_BROKEN_CAPTURE, stack, "%s ruined a stream capture",
-                  call_name_of(capture_breaker.call).text);
-    finding_quote(finding, stack);
-    finding_help(finding, "while any thread captures, make no call that waits or allocates, and keep off "
-                          "stream 0; move it before the capture");
-    finding_note(finding, "%s then failed with %s at %s", call_name(call).text,
-                 status_name(call->info->layer, call->status), PLACE(call_stack(call)));
-}
-
 static void explain_failure(struct finding *finding, struct call *call) {
     const struct request *request = &call->request;
     bool usable = !means_no_cuda(call->status);
-    if (call->status == cudaErrorStreamCaptureInvalidated && capture_breaker.stack)
-        explain_ruined_capture(finding, call);
-    else if (breaks_capture(call->status)) {
+    if (explain_ruined_capture(finding, call)) return;
+    if (breaks_capture(call->status)) {
         explain_any_failure(finding, call);
         finding->rule = RULE_BROKEN_CAPTURE;
         finding->severity = SEVERITY_ERROR;
@@ -171,12 +146,10 @@ void check_outcome(struct call *call) {
         if (is_work(call->deepest_action)) verdict_progress();
         return;
     }
-    if (call->request.action == READ_ERROR) verdict_error_read(call->status);
-    if (call->request.action != READ_ERROR && breaks_capture(call->status) &&
-        !strstr(call->info->symbol, "Captur")) {
-        capture_breaker.call = call->info;
-        capture_breaker.stack = call_stack(call);
-    }
+    if (call->request.action == READ_ERROR)
+        verdict_error_read(call->status);
+    else
+        note_capture_breaker(call);
     if (call->printed)
         finding_postscript("the call returned %s", status_name(call->info->layer, call->status));
     if (call->reported || is_harmless(call)) return;
@@ -188,18 +161,8 @@ void check_outcome(struct call *call) {
     explain_failure(&finding, call);
     held_id failure = hold_call(call, &finding);
     leave_traces(call, failure);
-    if (finding.rule == RULE_BROKEN_CAPTURE) {
-        capture_breaker.failure = failure;
-        capture_breaker.launches = summary_counted(TALLY_LAUNCHES);
-    }
+    if (finding.rule == RULE_BROKEN_CAPTURE) note_capture_failure(failure);
     if (means_no_cuda(call->status)) hopeless_status = call->status;
-}
-
-void check_outcomes_at_end(void) {
-    // Recovering from a ruined capture means running its kernels some other way.
-    if (capture_breaker.failure && capture_breaker.launches == summary_counted(TALLY_LAUNCHES))
-        verdict_went_on(capture_breaker.failure,
-                        "no kernel was launched afterwards, so the captured work never ran");
 }
 
 void check_stray_message(const char *message, const struct stack *stack) {

@@ -23,7 +23,7 @@ static inline bool dump_begun(void) { return dump_size() > 0; }
 
 // The driver loads its debugger library when a fault happens. That can be seconds before the first
 // byte of a large dump.
-void dump_note_library(const char *path);
+void dump_note_library(const char *library);
 bool dump_is_coming(void);
 
 // A path that another process of this user can open.

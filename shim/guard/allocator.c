@@ -11,7 +11,6 @@
 #include "report/summary.h"
 #include "state/handles.h"
 
-#include <sched.h>
 #include <stdatomic.h>
 
 // cudaMalloc promises 256 and gives 512, which textures and pitched rows need.
@@ -182,115 +181,6 @@ void guard_allocate(struct call *call, struct context *context) {
     *(uintptr_t *)request->out = start;
     if (request->size_out) *request->size_out = pitch;
     call_answer(call, CUDA_SUCCESS);
-}
-
-// Programs rely on the wait inside cuMemFree(), and a capture may forbid it. Freeing a token block
-// gives us exactly that wait and those errors. The anchor keeps the token's page from being returned.
-static CUresult wait_as_free_does(struct context *context) {
-    USE_CONTEXT(context->handle);
-    CUdeviceptr token;
-    if (!context->anchor && driver.cuMemAlloc_v2(&token, 1) == CUDA_SUCCESS) context->anchor = token;
-    CUresult result = driver.cuMemAlloc_v2(&token, 1);
-    if (result == CUDA_SUCCESS) return driver.cuMemFree_v2(token);
-    return result == CUDA_ERROR_OUT_OF_MEMORY ? driver.cuCtxSynchronize() : result;
-}
-
-// The live block that the call frees, now in use by the caller. Refuses a bad free of our pages.
-static struct block *claim(struct call *call) {
-    const struct memory_request *request = &call->request.memory;
-    HOLD(LOCK_GUARD);
-    struct block *block = block_at(request->address);
-    if (!block) return NULL;
-    if (block->life != BLOCK_LIVE || block->user.start != request->address ||
-        !memory_is_freed_by(block->kind, request->kind)) {
-        if (block_is_paged(block)) call_answer(call, CUDA_ERROR_INVALID_VALUE);
-        return NULL;
-    }
-    if (block->imports > 1) {
-        block->imports--;
-        call_answer(call, CUDA_SUCCESS);
-        return NULL;
-    }
-    block->users++;
-    return block;
-}
-
-static void end_life(struct block *block) {
-    guards_of(block->context->device)->spent -= block_cost(block);
-    if (block->pool) pool_padding_change(block->pool, -(ptrdiff_t)block_cost(block));
-    if (block_is_paged(block))
-        quarantine_admit(block);
-    else
-        block_leave(block);
-}
-
-// Another thread's errand may be about to read the padding that the driver is going to unmap.
-static void await_other_users(struct block *block) {
-    for (uint64_t start = clock_now(); clock_now() - start < LONGEST_WAIT; sched_yield()) {
-        inspections_collect(true);
-        HOLD(LOCK_GUARD);
-        if (block->users == 1) return;
-    }
-}
-
-void guard_release(struct call *call) {
-    enum memory_kind by = call->request.memory.kind;
-    bool in_stream = by == MEMORY_POOL;
-    if (!blocks_may_hold(call->request.memory.address) || call->captured) return;
-    struct block *block = claim(call);
-    if (!block) return;
-
-    bool paged = block_is_paged(block);
-    bool waits = !in_stream && block->kind != MEMORY_POOL;
-    CUresult status = waits ? wait_as_free_does(block->context) : CUDA_SUCCESS;
-    if (status == CUDA_SUCCESS) {
-        inspections_collect(true);
-        inspection_sweep_block(block, in_stream ? call->stream : NULL, call_stack(call));
-    }
-    if (paged || status != CUDA_SUCCESS) call_answer(call, status);
-    {
-        HOLD(LOCK_GUARD);
-        bool ends = status == CUDA_SUCCESS && block->life == BLOCK_LIVE;
-        if (paged || !ends) block_unuse(block);
-        if (ends) end_life(block);
-        if (paged || !ends) return;
-    }
-    if (!in_stream) await_other_users(block);
-    HOLD(LOCK_GUARD);
-    block_unuse(block);
-}
-
-bool guard_drain(void) {
-    inspections_collect(true);
-    HOLD(LOCK_GUARD);
-    return quarantine_drain();
-}
-
-struct orphans {
-    const struct context *context;
-    struct block_list list;
-};
-
-static void gather_orphan(void *record, void *state) {
-    struct block *block = record;
-    struct orphans *orphans = state;
-    if (block->context != orphans->context || block->life != BLOCK_LIVE) return;
-    if (block->kind == MEMORY_POOL)
-        block_set_paint(block, PAINT_NONE); // It outlives the context.
-    else
-        TAILQ_INSERT_TAIL(&orphans->list, block, in_age_order);
-}
-
-void guard_end_context(struct context *context) {
-
-    HOLD(LOCK_GUARD);
-    struct orphans orphans = {context, TAILQ_HEAD_INITIALIZER(orphans.list)};
-    blocks_visit(gather_orphan, &orphans);
-    for (struct block *block; (block = TAILQ_FIRST(&orphans.list));) {
-        TAILQ_REMOVE(&orphans.list, block, in_age_order);
-        end_life(block);
-    }
-    quarantine_drain();
 }
 
 struct range guard_block_near(uintptr_t address) {

@@ -1,7 +1,7 @@
 #include "guard/fill.h"
 
 #include "device/errand.h"
-#include "guard/pending.h"
+#include "guard/inspection.h"
 #include "options/options.h"
 #include "real/driver.h"
 #include "state/accesses.h"
@@ -34,6 +34,7 @@ bool fill_fresh_memory(const struct allocation *allocation, CUstream stream) {
         return false;
     // A late fill would wipe out the program's data, so this wait cannot be given up. It is begun
     // only when no kernel is running that might be waiting for this very allocation.
+    inspection_send_passengers(NULL);
     inspections_collect(true);
     if (!in_stream && inspections_outstanding()) return false;
     if (!in_stream) stream = context_own_stream(context);

@@ -123,7 +123,10 @@ inspection_id inspection_follow(struct launch *launch) {
 
 static bool can_join_passengers(const struct launch *launch) {
     const struct passengers *waiting = &waiting_passengers;
-    for (size_t i = 0; i < waiting->count && !launch->from_nvidia; i++)
+    // A framework repeats its kernels so often that a receipt between each two would cost it a twentieth of
+    // its speed.
+    bool may_repeat = launch->from_nvidia || (launch->kernel && launch->kernel->from_framework);
+    for (size_t i = 0; i < waiting->count && !may_repeat; i++)
         if (waiting->kernels[i] == launch->kernel) return false;
     return !waiting->count ||
            (waiting->count < MOST_PASSENGERS && waiting->launches[0]->stream == launch->stream &&

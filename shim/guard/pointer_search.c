@@ -201,6 +201,7 @@ static void seek_if_judgeable(const struct allocation *allocation, void *state) 
 bool pointer_search_losses(struct call *call, const struct allocation *block, const struct sample *samples,
                            struct losses *losses) {
     // What a running kernel will store is not there to be found yet.
+    inspection_send_passengers(NULL);
     inspections_settle();
     if (streams_any_capturing() || inspections_outstanding() || !begin(call)) return false;
     workspace->site = block->allocated_at;

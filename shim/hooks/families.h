@@ -31,6 +31,9 @@ void before_ask_free_memory(struct call *call);
 void before_launch(struct call *call);
 void after_launch(struct call *call);
 void after_await_outside(struct call *call);
+bool is_vendors(struct call *call, const struct launch *launch);
+void record_uses(const struct launch *launch);
+
 void after_add_graph_node(struct call *call);
 void after_set_graph(struct call *call);
 void after_set_graph_node(struct call *call);
@@ -93,6 +96,8 @@ void watchdog_stop(void);
 void watch_for_fault(struct call *call, bool suspected);
 int native_status(int status);
 void remember_launch(struct launch *launch);
+struct fault;
+void report_fault(const struct fault *fault);
 void report_damage(void);
 
 void log_launch(const struct launch *launch);

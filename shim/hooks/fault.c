@@ -1,38 +1,20 @@
 // Noticing that a kernel has faulted, and finding out which launch it was.
-#include "base/lock.h"
 #include "check/check.h"
 #include "device/dump.h"
 #include "device/errand.h"
 #include "hooks/families.h"
 #include "options/options.h"
 #include "real/driver.h"
-#include "state/describe.h"
 #include "state/graphs.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-enum { ASSERT_EXCEPTION = 12, RECENT_SHOWN = 8 };
+enum { ASSERT_EXCEPTION = 12 };
 #define LONGEST_DUMP (120 * SECOND)
 #define SLOW_DUMP SECOND
 
 static atomic_bool any_fault, assertion_failed, settling;
-
-static struct launch *recent[32];
-static size_t recent_count;
-
-void remember_launch(struct launch *launch) {
-    if (!*options.crash_dir && options.sync) return;
-    HOLD(LOCK_ERRANDS);
-    struct launch **slot = &recent[recent_count++ % COUNT_OF(recent)];
-    launch_release(*slot);
-    *slot = launch_hold(launch);
-}
 
 void report_damage(void) {
     for (struct damage damage; inspection_take_damage(&damage); launch_release(damage.launch))
@@ -83,41 +65,6 @@ static struct context *await_error(int *status) {
     }
 }
 
-static int create_in_crash_dir(const char *ending, struct text *path) {
-    static unsigned created;
-    mkdir(options.crash_dir, 0700);
-    char folder[PATH_MAX];
-    text_add(path, "%s/cudaguard-%d-%u.%s", realpath(options.crash_dir, folder) ? folder : options.crash_dir,
-             getpid(), created++ / 2 + 1, ending);
-    int file = open(path->data, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (file < 0) output_line("cannot write to crash_dir: %s", strerror(errno));
-    return file;
-}
-
-static void print_recent_launches(size_t most) {
-    HOLD(LOCK_ERRANDS);
-    for (size_t i = recent_count - smaller(recent_count, most); i < recent_count; i++)
-        output_log(
-            "lately: %s",
-            launch_log_line(recent[i % COUNT_OF(recent)], PLACE(recent[i % COUNT_OF(recent)]->stack)).text);
-}
-
-static void report_and_keep(const struct fault *fault) {
-    TEXT(report_path, PATH_MAX);
-    TEXT(dump_copy_path, PATH_MAX);
-    int report_file = create_in_crash_dir("txt", &report_path);
-    int dump_file = create_in_crash_dir("dump", &dump_copy_path);
-    bool has_dump = dump_file >= 0 && dump_begun() && dump_save(dump_file);
-    if (dump_file >= 0 && !has_dump) unlink(dump_copy_path.data);
-    if (report_file >= 0) output_copy_to(report_path.data);
-    print_recent_launches(COUNT_OF(recent));
-    check_fault(fault);
-    output_copy_to("");
-    if (report_file >= 0) output_line("kept the report%s in crash_dir", has_dump ? " and the dump" : "");
-    if (report_file >= 0) close(report_file);
-    if (dump_file >= 0) close(dump_file);
-}
-
 // The error can appear while the dump is still being written, or just before it begins.
 static bool read_dump(struct fault_site *site) {
     size_t size = 0;
@@ -162,12 +109,7 @@ static void explain(struct context *context, int status, struct call *call) {
     }
     struct fault fault = {native_status(status), launch, culprit.node, has_site ? &site : NULL,
                           culprit.matches <= 1,  call};
-    if (*options.crash_dir) {
-        report_and_keep(&fault);
-    } else {
-        print_recent_launches(RECENT_SHOWN);
-        check_fault(&fault);
-    }
+    report_fault(&fault);
     launch_release(launch);
     launch_release(culprit.node);
 }

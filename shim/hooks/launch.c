@@ -6,7 +6,7 @@
 #include "guard/disguise.h"
 #include "hooks/families.h"
 #include "options/options.h"
-#include "real/driver.h"
+
 #include "real/objects.h"
 #include "report/summary.h"
 #include "state/graphs.h"
@@ -26,7 +26,7 @@ static bool is_waited_for(const struct launch *launch) {
     return options.sync && (!launch->graph || values_are_read()) && launch_is_selected(launch);
 }
 
-static bool is_vendors(struct call *call, const struct launch *launch) {
+bool is_vendors(struct call *call, const struct launch *launch) {
 
     return launch->kernel && (launch->kernel->from_nvidia || call_is_from_nvidia(call));
 }
@@ -85,7 +85,7 @@ static void record_use(struct allocation *allocation, const void *state) {
         launch_has_integer(use->launch, allocation->range.size / contents->element_size);
 }
 
-static void record_uses(const struct launch *launch) {
+void record_uses(const struct launch *launch) {
     for (const struct reference *reference = launch->references;
          reference < launch->references + launch->reference_count; reference++)
         if (reference->certain || !reference->written)
@@ -163,45 +163,4 @@ void after_await_outside(struct call *call) {
     marker->stream = call->stream;
     inspection_abandon(inspection_follow(marker));
     launch_release(marker);
-}
-
-void note_captured_node(struct call *call) {
-    CUstreamCaptureStatus status;
-    const CUgraphNode *last = NULL;
-    size_t count = 0;
-    if (call->captured &&
-        driver.cuStreamGetCaptureInfo_v3(call->stream, &status, NULL, NULL, &last, NULL, &count) ==
-            CUDA_SUCCESS &&
-        count == 1)
-        graphs_note_origin(*last, call_stack(call));
-}
-
-static void check_node(struct call *call) {
-    struct launch *node = graphs_node_work(&call->request.graph);
-    if (node && node->kernel) {
-        node->stack = call_stack(call);
-        log_launch(node);
-        check_launch(call, node);
-        if (is_vendors(call, node)) disguise_for_vendor(node);
-    }
-    if (node) record_uses(node);
-    launch_release(node);
-}
-
-void after_add_graph_node(struct call *call) {
-    if (call->status != CUDA_SUCCESS) return;
-    graphs_note_origin(*call->request.graph.node_out, call_stack(call));
-    check_node(call);
-}
-
-void after_set_graph(struct call *call) {
-    const struct graph_request *request = &call->request.graph;
-    if (call->status == CUDA_SUCCESS)
-        graphs_set(request->out ? *request->out : request->executable, request->graph, call_stack(call));
-}
-
-void after_set_graph_node(struct call *call) {
-    if (call->status != CUDA_SUCCESS) return;
-    graphs_set_node(&call->request.graph, call_stack(call));
-    check_node(call);
 }

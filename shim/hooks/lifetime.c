@@ -29,7 +29,8 @@ static void hear_driver(void *unused, CUlogLevel level, char *message, size_t le
         struct text reason = text_in(storage, sizeof storage);
         call_outermost(current_call)->reason = storage;
         text_add_untrusted(&reason, message, length);
-    } else if (!making_own_calls && !starts_with(message, "No CUDA context is current")) { // cudart asks, to find out.
+    } else if (!making_own_calls &&
+               !starts_with(message, "No CUDA context is current")) { // cudart asks, to find out.
         TEXT(said, 200);
         text_add_untrusted(&said, message, length);
         check_stray_message(said.data, stack_capture(RETURN_SLOT()));

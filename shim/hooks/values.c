@@ -68,12 +68,12 @@ void values_finish_launch(void) {
     scans.before = scans.after = NULL;
 }
 
-static void add_buffer(struct text *line, const struct scanned_buffer *buffer, char role,
+static void add_buffer(struct text *line, const struct scanned_buffer *buffer, const char *role,
                        size_t element_size) {
     const struct scan_result *after = &buffer->after;
     struct allocation allocation = {0};
     allocations_find(buffer->reference->block.start, &allocation);
-    text_add(line, "\t%u %c %lu %lu %u %zu %llx %llu %llx %llx %llx %llu %llu %a %a %s",
+    text_add(line, "\t%u %s %lu %lu %u %zu %llx %llu %llx %llx %llx %llu %llu %a %a %s",
              buffer->reference->parameter + 1, role, buffer->reference->allocation, buffer->target.size,
              buffer->target.format, element_size, buffer->before.fingerprint, buffer->before.unwritten_bytes,
              after->fingerprint, after->bag, after->head, after->nans, after->infinities, after->sum,
@@ -129,8 +129,8 @@ static void record_launch(const struct launch *launch, const struct scanned_buff
     text_add(&line, " @%lx", hash_arguments(launch));
     for (size_t i = 0; i < count; i++) {
         const struct reference *reference = buffers[i].reference;
-        char role = reference->read_only ? 'r' : 'w';
-        add_buffer(&line, &buffers[i], reference->certain ? role : '?',
+        const char *role = reference->read_only ? "r" : "w";
+        add_buffer(&line, &buffers[i], reference->certain ? role : "?",
                    type_of(launch, reference).element_size);
     }
     text_add(&line, "\n");
@@ -183,7 +183,7 @@ void values_after_transfer(struct call *call, const struct transfer *transfer) {
                  : from_host ? "upload"
                              : "copy",
                  summary_counted(TALLY_LAUNCHES), call_name(call).text, PLACE(call_stack(call)), extent.size);
-        add_buffer(&line, &buffer, 'w', allocation.contents.element_size);
+        add_buffer(&line, &buffer, "w", allocation.contents.element_size);
         text_add(&line, "\n");
         output_record(line.data);
     }

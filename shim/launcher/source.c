@@ -154,7 +154,7 @@ char *source_read_kernel(const char *path, const char *name) {
     TEXT(kernel, 64 * KIB);
     if (file && getdelim(&text, &capacity, '\0', file) > 0)
         add_definitions(&kernel, text, "__global__", name);
-    char *body = kernel.length ? strdup(kernel.data) : NULL;
+    char *body = text && kernel.length ? strdup(kernel.data) : NULL;
     if (body) add_definitions(&kernel, text, "__device__", body);
     if (file) (void)fclose(file);
     free(text);

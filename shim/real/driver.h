@@ -6,27 +6,26 @@
 #include <stdbool.h>
 
 // clang-format off
-#define DRIVER_FUNCTIONS(X)                                                                                  \
-    X(cuDriverGetVersion) X(cuGetErrorName) X(cuGetErrorString) X(cuLogsRegisterCallback)                    \
-    X(cuCoredumpGetAttributeGlobal) X(cuCoredumpSetAttributeGlobal)                                          \
-    X(cuDeviceGetCount) X(cuDeviceGetAttribute) X(cuDeviceTotalMem_v2) X(cuDeviceCanAccessPeer)              \
-    X(cuDevicePrimaryCtxGetState) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease_v2)                \
-    X(cuDevicePrimaryCtxReset_v2) X(cuCtxDestroy_v2) \
-    X(cuCtxGetCurrent) X(cuCtxGetId) X(cuCtxGetDevice) X(cuCtxPushCurrent_v2) X(cuCtxPopCurrent_v2)          \
-    X(cuCtxGetFlags) X(cuCtxSetFlags) X(cuCtxGetLimit) X(cuCtxGetStreamPriorityRange) X(cuCtxSynchronize)                                      \
-    X(cuModuleLoadData) X(cuModuleGetFunction) X(cuLaunchKernel)                                             \
-    X(cuFuncSetAttribute) X(cuMemsetD8Async) X(cuMemsetD32Async) X(cuFuncGetName) X(cuFuncGetParamInfo) X(cuFuncGetAttribute)                                             \
-    X(cuKernelGetName) X(cuKernelGetParamInfo) X(cuKernelGetAttribute)                                       \
-    X(cuStreamCreateWithPriority) X(cuStreamQuery) X(cuStreamIsCapturing) X(cuStreamGetCaptureInfo_v3)       \
-    X(cuStreamGetCtx) X(cuStreamGetFlags) X(cuThreadExchangeStreamCaptureMode)                               \
-    X(cuMemAlloc_v2) X(cuMemAllocPitch_v2) X(cuMemAllocManaged) X(cuMemHostAlloc) X(cuMemAllocAsync) X(cuMemHostRegister_v2) \
-    X(cuMemAllocFromPoolAsync) X(cuMemFree_v2) X(cuMemFreeHost) X(cuMemFreeAsync) X(cuMemcpyDtoHAsync_v2)    \
-    X(cuPointerGetAttributes) X(cuMemHostGetDevicePointer_v2)                                                    \
-    X(cuMemGetAllocationGranularity) X(cuMemAddressReserve) X(cuMemAddressFree) X(cuMemCreate)               \
-    X(cuMemRelease) X(cuMemMap) X(cuMemUnmap) X(cuMemSetAccess)                                              \
-    X(cuMemExportToShareableHandle) X(cuMemImportFromShareableHandle)                                        \
-    X(cuGraphGetNodes) X(cuGraphNodeGetType) X(cuGraphKernelNodeGetParams_v2) X(cuGraphMemcpyNodeGetParams)  \
-    X(cuGraphMemsetNodeGetParams) X(cuGraphChildGraphNodeGetGraph)
+#define DRIVER_FUNCTIONS(X) \
+    X(cuCoredumpGetAttributeGlobal) X(cuCoredumpSetAttributeGlobal) X(cuCtxDestroy_v2) X(cuCtxGetCurrent) \
+    X(cuCtxGetDevice) X(cuCtxGetFlags) X(cuCtxGetId) X(cuCtxGetStreamPriorityRange) X(cuCtxPopCurrent_v2) \
+    X(cuCtxPushCurrent_v2) X(cuCtxSetFlags) X(cuCtxSynchronize) X(cuDeviceCanAccessPeer) \
+    X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDevicePrimaryCtxGetState) \
+    X(cuDevicePrimaryCtxRelease_v2) X(cuDevicePrimaryCtxReset_v2) X(cuDevicePrimaryCtxRetain) \
+    X(cuDeviceTotalMem_v2) X(cuDriverGetVersion) X(cuFuncGetAttribute) X(cuFuncGetName) \
+    X(cuFuncGetParamInfo) X(cuFuncSetAttribute) X(cuGetErrorName) X(cuGetErrorString) \
+    X(cuGraphChildGraphNodeGetGraph) X(cuGraphGetNodes) X(cuGraphKernelNodeGetParams_v2) \
+    X(cuGraphMemcpyNodeGetParams) X(cuGraphMemsetNodeGetParams) X(cuGraphNodeGetType) \
+    X(cuKernelGetAttribute) X(cuKernelGetName) X(cuKernelGetParamInfo) X(cuLaunchKernel) \
+    X(cuLogsRegisterCallback) X(cuMemAddressFree) X(cuMemAddressReserve) X(cuMemAllocAsync) \
+    X(cuMemAllocFromPoolAsync) X(cuMemAllocManaged) X(cuMemAllocPitch_v2) X(cuMemAlloc_v2) X(cuMemCreate) \
+    X(cuMemExportToShareableHandle) X(cuMemFreeAsync) X(cuMemFreeHost) X(cuMemFree_v2) \
+    X(cuMemGetAllocationGranularity) X(cuMemHostAlloc) X(cuMemHostGetDevicePointer_v2) \
+    X(cuMemHostRegister_v2) X(cuMemImportFromShareableHandle) X(cuMemMap) X(cuMemRelease) \
+    X(cuMemSetAccess) X(cuMemUnmap) X(cuMemcpyDtoHAsync_v2) X(cuMemsetD32Async) X(cuModuleGetFunction) \
+    X(cuModuleLoadData) X(cuPointerGetAttributes) X(cuStreamCreateWithPriority) \
+    X(cuStreamGetCaptureInfo_v3) X(cuStreamGetCtx) X(cuStreamGetFlags) X(cuStreamIsCapturing) \
+    X(cuStreamQuery) X(cuThreadExchangeStreamCaptureMode)
 // clang-format on
 
 // A function that the installed driver lacks returns CUDA_ERROR_NOT_SUPPORTED.

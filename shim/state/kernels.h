@@ -17,6 +17,7 @@ struct kernel {
     bool typed;             // The signature gave the parameters' types.
     bool selected;          // The name filters let it through.
     bool from_nvidia;       // Its name is that of a vendor library's kernel.
+    bool from_framework;    // It is one of PyTorch's own.
     enum element_format hinted_format;
     _Atomic bool outlasted_wait;
     const char *mangled;

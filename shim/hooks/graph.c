@@ -1,0 +1,47 @@
+// Building and changing graphs.
+#include "check/check.h"
+#include "guard/disguise.h"
+#include "hooks/families.h"
+#include "real/driver.h"
+#include "state/graphs.h"
+
+void note_captured_node(struct call *call) {
+    CUstreamCaptureStatus status;
+    const CUgraphNode *last = NULL;
+    size_t count = 0;
+    if (call->captured &&
+        driver.cuStreamGetCaptureInfo_v3(call->stream, &status, NULL, NULL, &last, NULL, &count) ==
+            CUDA_SUCCESS &&
+        count == 1)
+        graphs_note_origin(*last, call_stack(call));
+}
+
+static void check_node(struct call *call) {
+    struct launch *node = graphs_node_work(&call->request.graph);
+    if (node && node->kernel) {
+        node->stack = call_stack(call);
+        log_launch(node);
+        check_launch(call, node);
+        if (is_vendors(call, node)) disguise_for_vendor(node);
+    }
+    if (node) record_uses(node);
+    launch_release(node);
+}
+
+void after_add_graph_node(struct call *call) {
+    if (call->status != CUDA_SUCCESS) return;
+    graphs_note_origin(*call->request.graph.node_out, call_stack(call));
+    check_node(call);
+}
+
+void after_set_graph(struct call *call) {
+    const struct graph_request *request = &call->request.graph;
+    if (call->status == CUDA_SUCCESS)
+        graphs_set(request->out ? *request->out : request->executable, request->graph, call_stack(call));
+}
+
+void after_set_graph_node(struct call *call) {
+    if (call->status != CUDA_SUCCESS) return;
+    graphs_set_node(&call->request.graph, call_stack(call));
+    check_node(call);
+}
