@@ -1,6 +1,7 @@
 // clean: Vendor kernels may read past a legal operand, and here every operand has a block of exactly its
 //   size.
 // flags: -O2 -lcublas -lcublasLt
+// alone: yes
 #include "check.h"
 #include <cublasLt.h>
 #include <cublas_v2.h>

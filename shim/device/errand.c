@@ -208,3 +208,11 @@ bool context_await(const struct context *context, uint64_t patience, bool (*fini
     }
     return true;
 }
+
+static bool is_idle(const void *stream) {
+    return driver.cuStreamQuery((CUstream)stream) != CUDA_ERROR_NOT_READY;
+}
+
+bool context_await_own_stream(const struct context *context, uint64_t patience) {
+    return context_await(context, patience, is_idle, context_own_stream(context));
+}

@@ -50,3 +50,4 @@ void errand_release(struct errand *errand);
 // Spins until `finished`. False if `patience` runs out or the context faults first.
 bool context_await(const struct context *context, uint64_t patience, bool (*finished)(const void *state),
                    const void *state);
+bool context_await_own_stream(const struct context *context, uint64_t patience);

@@ -22,10 +22,6 @@ static struct errand *queue_fill(const struct allocation *allocation, CUstream s
                         &(struct band){rest.start, (uint32_t)rest.size, pattern}, 1);
 }
 
-static bool is_idle(const void *stream) {
-    return driver.cuStreamQuery((CUstream)stream) != CUDA_ERROR_NOT_READY;
-}
-
 bool fill_fresh_memory(const struct allocation *allocation, CUstream stream) {
     struct context *context = allocation->context;
     bool in_stream = allocation->kind == MEMORY_POOL;
@@ -42,7 +38,7 @@ bool fill_fresh_memory(const struct allocation *allocation, CUstream stream) {
     IGNORE_OTHER_CAPTURES();
     struct errand *errand = queue_fill(allocation, stream, options.fill == FILL_NAN ? FILL_PATTERN : 0);
     if (!in_stream && !errand_await(errand, context, UINT64_MAX))
-        context_await(context, UINT64_MAX, is_idle, stream);
+        context_await_own_stream(context, UINT64_MAX);
     errand_release(errand);
     return errand && options.fill == FILL_NAN;
 }

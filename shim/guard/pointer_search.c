@@ -153,10 +153,6 @@ static void note_holder(const struct allocation *allocation, void *state) {
         workspace->holders[workspace->holder_count++] = allocation->range;
 }
 
-static bool is_idle(const void *stream) {
-    return driver.cuStreamQuery((CUstream)stream) != CUDA_ERROR_NOT_READY;
-}
-
 static void search_device(struct context *context) {
     allocations_visit_live(note_holder, NULL);
     size_t total = 0;
@@ -170,7 +166,7 @@ static void search_device(struct context *context) {
             size_t bytes = smaller(CHUNK, holder.size - done);
             workspace->incomplete =
                 driver.cuMemcpyDtoHAsync_v2(workspace->chunk, holder.start + done, bytes, stream) ||
-                !context_await(context, LONGEST_WAIT, is_idle, stream);
+                !context_await_own_stream(context, LONGEST_WAIT);
             search_chunk(0, bytes);
         }
     }
