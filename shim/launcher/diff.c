@@ -70,6 +70,9 @@ static int compare(struct recording *a, struct recording *b, double tolerance) {
     } else {
         printf("the runs agree in all %zu step%s that they share\n", agreed, plural(agreed, "s"));
     }
+    if (difference.kind == SAME && (a->cut_short || b->cut_short))
+        printf("  the last line of %s has no ending, as after a crash, so it was left out\n",
+               a->cut_short ? "A" : "B");
     if (passed[0] || passed[1])
         printf("  passed over: %zu step%s only in A, and %zu only in B\n", passed[0], plural(passed[0], "s"),
                passed[1]);

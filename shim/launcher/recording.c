@@ -88,8 +88,9 @@ static char *next_line(struct recording *recording) {
         recording->line_number++;
         if (length == sizeof line - 1)
             give_up(recording, "line %zu is longer than %d bytes", recording->line_number, LONGEST_STEP - 2);
-        if (!length || line[length - 1] != '\n') break;
-        while (length > 0 && strchr("\r\n", line[length - 1])) line[--length] = '\0';
+        recording->cut_short = !length || line[length - 1] != '\n';
+        if (recording->cut_short) break;
+        while (length > 0 && strchr("\r\n ", line[length - 1])) line[--length] = '\0';
         if (line[strspn(line, " \t")]) return line;
     }
     if (!recording->ended && ferror(recording->file)) give_up(recording, "%s", strerror(errno));

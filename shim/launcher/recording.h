@@ -51,6 +51,7 @@ struct recording {
     const char *path;
     size_t line_number;
     bool ended;
+    bool cut_short;    // Its last line had no ending, and was left out.
     char problem[256]; // Why it could not be read, or "".
     size_t first, count;
     struct {

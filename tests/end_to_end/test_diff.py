@@ -76,7 +76,12 @@ class Diff(Case):
     def test_a_last_line_that_was_cut_off_is_left_out(self):
         for lost in (1, 40, len(launch(4, "store")) - 1):
             with self.subTest(lost):
-                self.expect_verdict(self.diff(PLAIN[:-lost]), 1, "A: launch 4 of store", "B: has ended")
+                self.expect_verdict(
+                    self.diff(PLAIN[:-lost]), 1, "A: launch 4 of store", "B: has ended", "left out"
+                )
+
+    def test_trailing_spaces_change_nothing(self):
+        self.expect_verdict(self.diff(PLAIN.replace("\n", "  \n")), 0, "agree in all")
 
     def test_version_1_always_opens(self):
         self.expect_verdict(harness.diff(VERSION_1, VERSION_1), 0, "agree in all 5 steps")
