@@ -5,6 +5,7 @@
 #include "device/dump.h"
 #include "real/driver.h"
 #include "report/summary.h"
+#include "state/accesses.h"
 
 #include <sched.h>
 #include <stdatomic.h>
@@ -152,6 +153,14 @@ struct errand *errand_launch(struct errand *errand, const struct context *contex
     errand->count = 0;
     errand_release(errand);
     return NULL;
+}
+
+size_t window_bands(struct range block, uint32_t pattern, struct band *bands) {
+    struct range windows[CHANGE_WINDOWS];
+    size_t count = change_windows(block, windows);
+    for (size_t i = 0; i < count; i++)
+        bands[i] = (struct band){windows[i].start, (uint32_t)windows[i].size, pattern};
+    return count;
 }
 
 struct errand *errand_start(struct context *context, CUstream stream, enum band_task task,

@@ -2,6 +2,7 @@
 // memory, so learning that it has finished takes no CUDA call and can disturb no capture.
 #pragma once
 
+#include "base/range_map.h"
 #include "device/bands.h"
 #include "state/contexts.h"
 
@@ -16,6 +17,9 @@ CUstream context_own_stream(const struct context *context);
 
 // The error that a fault has left in the context, or 0. Does not wait.
 int context_probe(const struct context *context);
+
+// Fills `bands` with a block's change_windows(), and returns how many there are.
+size_t window_bands(struct range block, uint32_t pattern, struct band *bands);
 
 // NULL if the launch failed, or if too many errands are outstanding. `count` may be 0.
 struct errand *errand_start(struct context *context, CUstream stream, enum band_task task,

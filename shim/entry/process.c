@@ -80,15 +80,9 @@ void process_use_cuda(void) {
     using_cuda = true;
 }
 
-static int is_driver(struct dl_phdr_info *info, size_t size, void *unused) {
-    (void)size;
-    (void)unused;
-    return starts_with(base_name(info->dlpi_name), "libcuda.so");
-}
-
 __attribute__((destructor)) static void admit_if_bypassed(void) {
     int devices;
-    if (using_cuda || parent_used_cuda || !dl_iterate_phdr(is_driver, NULL) || !driver_handle() ||
+    if (using_cuda || parent_used_cuda || !loaded_library_named("libcuda.so") || !driver_handle() ||
         driver.cuDeviceGetCount(&devices) != CUDA_SUCCESS)
         return;
     output_open();

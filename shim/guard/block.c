@@ -33,10 +33,10 @@ struct device_guards *guards_of(CUdevice device) {
     driver.cuMemGetAllocationGranularity(&guards->page, &pages, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
     guards->known = true;
     guards->budget = options.guard_budget ? options.guard_budget * MIB : total / 50;
-    guards->can_share =
+    bool can_share =
         driver_attribute(device, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED);
     guards->can_rdma = driver_attribute(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED);
-    guards->can_page = guards->page && guards->can_share && reaches_all_devices(device) &&
+    guards->can_page = guards->page && can_share && reaches_all_devices(device) &&
                        driver_attribute(device, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED);
     return guards;
 }

@@ -50,7 +50,6 @@ TAILQ_HEAD(block_list, block);
 struct device_guards {
     bool known;
     bool can_page;
-    bool can_share;
     bool can_rdma;
     size_t page;
     size_t budget;

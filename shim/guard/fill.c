@@ -44,11 +44,8 @@ bool fill_fresh_memory(const struct allocation *allocation, CUstream stream) {
 }
 
 bool fill_is_intact(const struct allocation *allocation, CUstream stream) {
-    struct range windows[CHANGE_WINDOWS];
     struct band bands[CHANGE_WINDOWS];
-    size_t count = change_windows(allocation->range, windows);
-    for (size_t i = 0; i < count; i++)
-        bands[i] = (struct band){windows[i].start, (uint32_t)windows[i].size, FILL_PATTERN};
+    size_t count = window_bands(allocation->range, FILL_PATTERN, bands);
     struct errand *errand = inspections_outstanding()
                                 ? NULL
                                 : errand_start(allocation->context, stream, BANDS_CHECK, bands, count);

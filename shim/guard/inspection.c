@@ -161,12 +161,10 @@ static bool needs_sweep(const struct block *block) {
            block->checked_at != summary_counted(TALLY_LAUNCHES);
 }
 
-static bool send_and_await(struct inspection *inspection) {
+static void send_and_await(struct inspection *inspection) {
     struct context *context = inspection->context;
-    bool finished = inspection_await(inspection_send(inspection, context_own_stream(context), NULL), context,
-                                     LONGEST_WAIT);
+    inspection_await(inspection_send(inspection, context_own_stream(context), NULL), context, LONGEST_WAIT);
     inspections_collect(true);
-    return finished;
 }
 
 void inspection_sweep_block(struct block *block, CUstream stream, const struct stack *at) {

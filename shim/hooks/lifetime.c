@@ -61,18 +61,12 @@ void before_control_dumps(struct call *call) {
     dump_yield();
 }
 
-static int is_mpi(struct dl_phdr_info *info, size_t size, void *unused) {
-    (void)size;
-    (void)unused;
-    return starts_with(base_name(info->dlpi_name), "libmpi");
-}
-
 static void admit_what_is_skipped(void) {
     if (!options.sync)
         summary_caveat("not checked with sync=off: whatever depends on what a kernel changed: some races, "
                        "unwritten inputs, values");
     if (options.guard == GUARD_OFF) summary_caveat("not checked with guard=off: overruns that do not fault");
-    if (dl_iterate_phdr(is_mpi, NULL))
+    if (loaded_library_named("libmpi"))
         summary_caveat("not checked: device buffers handed to MPI while a kernel may still write them");
 }
 

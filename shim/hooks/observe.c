@@ -14,11 +14,8 @@ static bool is_output(const struct launch *launch, const struct reference *refer
 }
 
 static struct errand *hash_windows(const struct launch *launch, struct range block) {
-    struct range windows[CHANGE_WINDOWS];
     struct band bands[CHANGE_WINDOWS];
-    size_t count = change_windows(block, windows);
-    for (size_t i = 0; i < count; i++)
-        bands[i] = (struct band){windows[i].start, (uint32_t)windows[i].size, 0};
+    size_t count = window_bands(block, 0, bands);
     return errand_start(launch->context, launch->stream, BANDS_HASH, bands, count);
 }
 

@@ -133,10 +133,20 @@ static void *landmark_among_dependencies(const struct object *caller) {
     return landmark;
 }
 
-static int take_runtime_path(struct dl_phdr_info *info, size_t size, void *path) {
+struct name_search {
+    const char *prefix, *path;
+};
+
+static int take_path_if_named(struct dl_phdr_info *info, size_t size, void *state) {
     (void)size;
-    *(const char **)path = info->dlpi_name;
-    return starts_with(base_name(info->dlpi_name), "libcudart");
+    struct name_search *search = state;
+    search->path = info->dlpi_name;
+    return starts_with(base_name(info->dlpi_name), search->prefix);
+}
+
+const char *loaded_library_named(const char *prefix) {
+    struct name_search search = {.prefix = prefix};
+    return dl_iterate_phdr(take_path_if_named, &search) ? search.path : NULL;
 }
 
 static struct runtime_copy *find_shared_runtime(const struct object *caller) {
@@ -146,10 +156,9 @@ static struct runtime_copy *find_shared_runtime(const struct object *caller) {
     if (global && (!own || own == global)) return new_shared_copy(RTLD_NEXT);
 
     const struct object *library = own ? object_at((uintptr_t)own) : NULL;
-    const char *path = library ? library->path : NULL;
     // After a tail call the return address is that of a stranger, and any copy is our best guess.
-    if (!path && !dl_iterate_phdr(take_runtime_path, &path)) return NULL;
-    void *handle = find_loaded(path);
+    const char *path = library ? library->path : loaded_library_named("libcudart");
+    void *handle = path ? find_loaded(path) : NULL;
     return handle ? new_shared_copy(handle) : NULL;
 }
 

@@ -34,6 +34,9 @@ bool call_is_from_nvidia(struct call *call);
 // Reads the object at `address` anew, because it has just been loaded. NULL unless it holds cudart.
 struct object *object_loaded(uintptr_t address);
 
+// The path of the first loaded library whose file name starts with `prefix`, or NULL.
+const char *loaded_library_named(const char *prefix);
+
 // The shared cudart that the code at `address` would call without us, or NULL.
 struct runtime_copy *runtime_for_caller(uintptr_t address);
 

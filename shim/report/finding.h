@@ -9,7 +9,6 @@ enum rule {
 #define RULE(identifier, ...) RULE_##identifier,
 #include "report/rules.def"
 #undef RULE
-    RULE_COUNT
 };
 
 // Holds no pointers into itself, so it can be copied.
