@@ -9,7 +9,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes -
             -Wno-format-nonliteral -Wno-missing-field-initializers $(if $(STRICT),-Werror)
 C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DCUDAGUARD_VERSION='"$(VERSION)"' -Ishim -Iinclude -I$(BUILD)/generated \
            -isystem $(CUDA_HOME)/include $(WARNINGS)
-DWARF_LIBRARIES := -Wl,-Bstatic -ldw -lelf -liberty -lz -llzma -lbz2 -lzstd -Wl,-Bdynamic
+DWARF_LIBRARIES := -Wl,-Bstatic -ljansson -ldw -lelf -liberty -lz -llzma -lbz2 -lzstd -Wl,-Bdynamic
 
 LIBRARY_SOURCES := $(filter-out shim/launcher/%,$(wildcard shim/*/*.c shim/*/*.S))
 PROGRAM_SOURCES := $(wildcard shim/launcher/*.c) shim/base/text.c shim/base/range_map.c \
@@ -74,5 +74,5 @@ lint: $(GENERATED)
 clean:
 	rm -rf $(BUILD)
 
--include kernels/kernels.mk tests/tests.mk tests/bench/bench.mk
+-include kernels/kernels.mk tests/tests.mk $(wildcard docs/*.mk shim/*/*.mk tests/*/*.mk)
 -include $(wildcard $(BUILD)/objects/shim/*/*.d)

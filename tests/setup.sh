@@ -11,6 +11,7 @@ need_program awk mawk
 need_archive libdw.a libdw-dev
 need_archive libelf.a libelf-dev
 need_archive libiberty.a libiberty-dev
+need_archive libjansson.a libjansson-dev
 need_archive libz.a zlib1g-dev
 need_archive liblzma.a liblzma-dev
 need_archive libbz2.a libbz2-dev

@@ -2,6 +2,7 @@
 
 #include "base/range_map.h"
 #include "launcher/source.h"
+#include "report/wire.h"
 #include "state/signature.h"
 
 #include <dwarf.h>
@@ -175,10 +176,10 @@ static bool is_plumbing(const struct frame *frame) {
     return frame->function && is_runtime_or_template(frame->function);
 }
 
-const struct frame *frames_users(const char *addresses) {
+const struct frame *frames_native(const char *addresses) {
     const struct frame *first = NULL;
     const struct frame *stub = NULL;
-    for (char *next; *addresses; addresses = next + (*next != '\0')) {
+    for (char *next; *addresses && *addresses != *SCRIPT_SIGN; addresses = next + (*next != '\0')) {
         // A return address belongs to the line after the call.
         const struct frame *frame = frame_at(strtoull(addresses, &next, 16) - 1);
         if (!first) first = frame;
@@ -190,4 +191,28 @@ const struct frame *frames_users(const char *addresses) {
         }
     }
     return first ? first : &unknown;
+}
+
+static const struct frame *script_frame(const char *description) {
+    static struct range_map scripts;
+    char *rest;
+    uintptr_t identity = strtoull(description, &rest, 16);
+    struct resolved *resolved = range_map_find(&scripts, range_at(identity));
+    if (resolved || !(resolved = calloc(1, sizeof *resolved)))
+        return resolved ? &resolved->innermost : &unknown;
+
+    struct frame *frame = &resolved->innermost;
+    resolved->address = range_at(identity);
+    frame->module = "Python";
+    frame->line = (int)strtol(rest, &rest, 10);
+    rest = strdup(rest + (*rest == '\t'));
+    frame->function = strsep(&rest, "\t");
+    frame->path = rest;
+    range_map_insert(&scripts, resolved);
+    return frame;
+}
+
+const struct frame *frames_users(const char *addresses) {
+    const char *script = strstr(addresses, SCRIPT_SIGN);
+    return script ? script_frame(script + 1) : frames_native(addresses);
 }

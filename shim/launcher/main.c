@@ -7,11 +7,18 @@
 
 #include <stdlib.h>
 
+__attribute__((weak)) int doctor(char **arguments);
+__attribute__((weak)) int explain_rule(char **arguments);
+__attribute__((weak)) int merge_reports(char **arguments);
+
 int main(int count, char **arguments) {
     if (count == 3 && strcmp(arguments[1], HELPER_COMMAND) == 0)
         return serve_library((pid_t)strtol(arguments[2], NULL, 10));
     const char *command = count > 1 ? arguments[1] : "";
     if (strcmp(command, "diff") == 0) return diff_recordings(arguments + 2);
+    if (doctor && strcmp(command, "doctor") == 0) return doctor(arguments + 2);
+    if (explain_rule && strcmp(command, "explain") == 0) return explain_rule(arguments + 2);
+    if (merge_reports && strcmp(command, "report") == 0) return merge_reports(arguments + 2);
     if (strcmp(command, "hunt") == 0) return run_program(arguments + 2, NULL, hunt);
     if (strcmp(command, "record") == 0) {
         bool named = count > 2 && *arguments[2] != '-';

@@ -89,7 +89,7 @@ static void print(const char *marked) {
 static void answer_source(char *question) {
     struct source_call call = {0};
     const char *callee = strsep(&question, " ");
-    const struct frame *frame = question ? frames_users(question) : NULL;
+    const struct frame *frame = question ? frames_native(question) : NULL;
     char *text = frame && frame->path ? source_read(frame->path, frame->line, SOURCE_STATEMENT_LINES) : NULL;
     if (text && *callee) source_split_call(text, callee, &call);
     if (text && !*callee) {

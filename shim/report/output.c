@@ -116,6 +116,10 @@ static const struct stack *marked_stack(const char *payload) {
 
 static void add_frames(struct text *text, const struct stack *stack) {
     for (size_t i = 0; i < stack->depth; i++) text_add(text, "%lx,", stack->frames[i]);
+    const struct script_line *script = stack->script;
+    if (script)
+        text_add(text, SCRIPT_SIGN "%lx %d\t%s\t%s", (uintptr_t)script, script->line, script->function,
+                 script->path);
 }
 
 // Within the library a mark holds a stack's address. The helper needs its frames.

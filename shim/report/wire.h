@@ -40,6 +40,9 @@ enum mark {
     MARK_DISPLAY_PATH = 'f' // A path. Becomes its shortest form.
 };
 
+// Frames may be followed by this sign and a line of Python: "identity line<tab>function<tab>path".
+#define SCRIPT_SIGN "@"
+
 typedef void mark_expander(enum mark kind, const char *payload, size_t length, struct text *out);
 
 // Copies `marked` to `out`, with each mark replaced by what `expand` makes of it.
