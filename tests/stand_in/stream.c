@@ -23,7 +23,7 @@ static size_t stream_count = 1; // The first serves as both kinds of default str
 
 static struct CUevent_st {
     CUstream stream;
-    bool live;
+    bool live, covers_context;
 } events[MOST_HANDLES];
 static size_t event_count;
 
@@ -163,16 +163,26 @@ CUresult cuEventDestroy_v2(CUevent hEvent) {
 CUresult cuEventRecord(CUevent hEvent, CUstream hStream) {
     ENTER();
     hEvent->stream = hStream;
+    hEvent->covers_context = false;
     return hEvent->live && resolve(hStream) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent) {
+    LOCKED();
+    if (!hCtx || !hCtx->active) return CUDA_ERROR_INVALID_CONTEXT;
+    hEvent->covers_context = true;
+    return hEvent->live ? hCtx->fault : CUDA_ERROR_INVALID_HANDLE;
 }
 
 CUresult cuEventQuery(CUevent hEvent) {
     ENTER();
-    return hEvent->live ? cuStreamQuery(hEvent->stream) : CUDA_ERROR_INVALID_HANDLE;
+    if (!hEvent->live) return CUDA_ERROR_INVALID_HANDLE;
+    return hEvent->covers_context ? poll_streams(NULL) : cuStreamQuery(hEvent->stream);
 }
 
 CUresult cuEventSynchronize(CUevent hEvent) {
-    return hEvent->live ? cuStreamSynchronize(hEvent->stream) : CUDA_ERROR_INVALID_HANDLE;
+    if (!hEvent->live) return CUDA_ERROR_INVALID_HANDLE;
+    return hEvent->covers_context ? cuCtxSynchronize() : cuStreamSynchronize(hEvent->stream);
 }
 
 // The host waits in the stream's place.
