@@ -1,0 +1,101 @@
+// Makes up a short, correct CUDA program from a seed, and runs it as it goes.
+#pragma once
+
+#include <stdint.h>
+#include <stdio.h>
+#include <string>
+#include <vector>
+
+typedef unsigned char byte;
+
+enum { LARGEST_BLOCK = 3 << 20, MOST_LANES = 5 };
+
+// Pageable memory that never changes, so that any copy may read it at any time. LARGEST_BLOCK long.
+extern const byte *noise;
+// A wait for the whole device would ruin another thread's capture.
+extern bool has_other_threads;
+
+// For each lane, how many of its operations have finished by some moment.
+struct Clock {
+    unsigned ticks[MOST_LANES] = {};
+
+    void merge(const Clock &other);
+    bool covers(const Clock &other, int lane) const { return ticks[lane] >= other.ticks[lane]; }
+};
+
+enum LaneKind { LEGACY, PER_THREAD, BLOCKING, NON_BLOCKING };
+
+// A stream, and what has finished before its next operation starts.
+struct Lane {
+    int number;
+    LaneKind kind;
+    cudaStream_t stream;
+    Clock clock;
+};
+
+enum BlockKind { DEVICE, PITCHED, POOL, MANAGED, PINNED, REGISTERED };
+
+struct Block {
+    int number;
+    BlockKind kind;
+    byte *bytes;
+    size_t size, pitch;
+    Clock written, used;
+
+    bool host_can_touch() const { return kind >= MANAGED; }
+};
+
+struct Sequence {
+    uint64_t random;
+    std::string transcript; // Each call with its status, and each result.
+    std::vector<Lane> lanes;
+    std::vector<Block> blocks;
+    int blocks_made = 0;
+    Clock host; // What the host knows to have finished.
+
+    size_t below(size_t limit) {
+        random = random * 6364136223846793005u + 1442695040888963407u;
+        return (random >> 33) % limit;
+    }
+    size_t between(size_t least, size_t most) { return least + below(most - least + 1); }
+    bool one_in(size_t count) { return below(count) == 0; }
+    Lane &any_lane() { return lanes[below(lanes.size())]; }
+    Block &any_block() { return blocks[below(blocks.size())]; }
+
+    __attribute__((format(printf, 2, 3))) void note(const char *format, ...);
+    // Notes a call that should succeed.
+    __attribute__((format(printf, 3, 4))) void did(cudaError_t status, const char *format, ...);
+};
+
+// order.cu. Every conflict over a block is ordered, by one of the means that CUDA documents.
+
+void open_lanes(Sequence &sequence);
+void close_lanes(Sequence &sequence);
+// Call it just before each operation of a lane. Either block may be NULL.
+void enqueue(Sequence &sequence, Lane &lane, Block *written, Block *read);
+void enqueue_pool_call(Sequence &sequence, Lane &lane, Block &block);
+void await_on_host(Sequence &sequence, const Clock &moment);
+
+// memory.cu
+
+void keep_allocators_warm();
+// Its bytes are unset, and it is not among the sequence's blocks.
+Block allocate(Sequence &sequence, Lane &lane, BlockKind kind, size_t size);
+void release(Sequence &sequence, Block &block);
+
+// operations.cu
+
+void add_block(Sequence &sequence);
+void finish_block(Sequence &sequence, size_t index);
+void do_something(Sequence &sequence);
+// More launches than cudaguard needs to call a loop hot.
+size_t hot_loop_length(Sequence &sequence);
+
+// faults.cu
+
+struct Fault {
+    const char *name, *rule;
+    bool is_last; // Nothing can follow it in the process.
+    void (*plant)(Sequence &sequence, Lane &lane);
+};
+extern const std::vector<Fault> faults;

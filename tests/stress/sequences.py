@@ -1,0 +1,196 @@
+#!/usr/bin/env python3
+"""Runs generated CUDA programs on a GPU: correct ones must behave as they do natively, with no finding,
+and a planted fault must fire its rule first."""
+
+from __future__ import annotations
+
+import argparse
+import collections
+import re
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+import harness
+
+GENERATOR = harness.BUILD / "stress" / "generator"
+MARKER = re.compile(r"^@ (\d+)(?: (\S+) (\S+))?\n", re.MULTILINE)
+SEEDS_FOR_EACH_PLANTING = 100
+# For starting CUDA and for a fault's dump, beyond the time that the sequences may take.
+GRACE_S = 20
+SHOWN_OF_EACH_KIND = 3
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: str
+    details: str
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """What was written to standard error from one marker to the next."""
+
+    seed: int
+    rule: str | None
+    fault: str | None
+    text: str
+
+
+def transcripts(run: harness.Run) -> dict[int, str]:
+    return {int(seed): text for seed, text in re.findall(r"^(\d+): (.*)\n", run.stdout, re.MULTILINE)}
+
+
+def stretches(run: harness.Run) -> list[Stretch]:
+    parts = MARKER.split(run.stderr)
+    return [Stretch(int(parts[i]), *parts[i + 1 : i + 4]) for i in range(1, len(parts), 4)]
+
+
+def last_words(run: harness.Run) -> str:
+    return "\n".join(MARKER.sub("", run.stderr).splitlines()[-12:])
+
+
+def bad_ending(run: harness.Run, status: int, known: dict[int, str]) -> list[Problem]:
+    if run.status == status and not run.timed_out:
+        return []
+    seed = max((stretch.seed for stretch in stretches(run)), default=0)
+    ending = "a hang" if run.timed_out else f"exit status {run.status}"
+    return [Problem(ending, f"{run.command}\nseed {seed}: {known.get(seed, '')}\n{last_words(run)}")]
+
+
+def false_alarms(stretch: Stretch, transcript: str) -> list[Problem]:
+    return [
+        Problem(f"false {finding.label}", f"seed {stretch.seed}: {transcript}\n{finding.text}")
+        for finding in harness.parse_findings(stretch.text)
+    ]
+
+
+def call_name(step: str) -> str:
+    return re.sub(r"^(\d+\*|[bs]\d+=)|[(=].*", "", step)
+
+
+def difference(seed: int, native: str, guarded: str) -> Problem:
+    steps = zip([*native.split("; "), "nothing"], [*guarded.split("; "), "nothing"])
+    index, (expected, seen) = next((i, pair) for i, pair in enumerate(steps) if pair[0] != pair[1])
+    return Problem(
+        f"{call_name(expected)} differs",
+        f"seed {seed}: {native}\nstep {index + 1} is {expected} natively, and {seen} under cudaguard",
+    )
+
+
+def check_correct(
+    first: int, count: int, seconds: float, threads: int = 1, options: str = ""
+) -> tuple[list[Problem], str]:
+    """Returns the problems, and an account of the runs. Each of the two runs may take `seconds`."""
+
+    def generate(count: int, preload: bool) -> tuple[harness.Run, float]:
+        started = time.monotonic()
+        command = [str(word) for word in (GENERATOR, "run", first, count, seconds, threads)]
+        run = harness.run(command, f"log=off,{options}", preload=preload, limit_s=seconds + GRACE_S)
+        return run, time.monotonic() - started
+
+    guarded, guarded_s = generate(count, preload=True)
+    begun = stretches(guarded)
+    native, native_s = generate(len({stretch.seed for stretch in begun}), preload=False)
+    expected, seen = transcripts(native), transcripts(guarded)
+    problems = bad_ending(native, 0, seen) + bad_ending(guarded, 0, expected)
+    for stretch in begun:
+        problems += false_alarms(stretch, expected.get(stretch.seed, ""))
+    for seed, transcript in expected.items():
+        failed = next((step for step in transcript.split("; ") if " FAILED " in step), None)
+        if failed:
+            problems.append(Problem(f"{call_name(failed)} fails natively", f"seed {seed}: {transcript}"))
+        if seen.get(seed, transcript) != transcript:
+            problems.append(difference(seed, transcript, seen[seed]))
+    compared = len(expected.keys() & seen.keys())
+    if compared < count:
+        problems.append(Problem("too few sequences", f"only {compared} of {count} were compared"))
+    account = f"{compared} sequences: {native_s:.1f} s natively, {guarded_s:.1f} s under cudaguard"
+    return problems, f"{account}\n{last_words(guarded)}"
+
+
+def judge_planted(stretch: Stretch, transcript: str) -> list[Problem]:
+    findings = harness.parse_findings(stretch.text)
+    says = re.search(r"says\((.*?)\)(?:;|$)", transcript)
+    if not findings or findings[0].rule != stretch.rule:
+        kind = f"{stretch.fault} did not give {stretch.rule} first"
+    elif says and says[1] not in findings[0].text:
+        kind = f"{stretch.fault} was blamed on another launch"
+    else:
+        return []
+    return [Problem(kind, f"seed {stretch.seed}: {transcript}\n{stretch.text}")]
+
+
+def check_planted(first: int, options: str = "") -> tuple[list[Problem], str]:
+    """A process plants each fault that it can survive, and then one that it cannot."""
+
+    def generate(index: int, last_fault: str) -> harness.Run:
+        command = [str(GENERATOR), "plant", str(first + index * SEEDS_FOR_EACH_PLANTING), last_fault]
+        return harness.run(command, f"log=off,{options}", limit_s=GRACE_S)
+
+    started = time.monotonic()
+    last_faults = harness.run([GENERATOR, "last-faults"], preload=False).stdout.split()
+    with ThreadPoolExecutor(harness.PARALLEL_RUNS) as pool:
+        runs = list(pool.map(generate, range(len(last_faults)), last_faults))
+    problems = []
+    planted = []
+    for run in runs:
+        known = transcripts(run)
+        problems += bad_ending(run, harness.ERROR_STATUS, known)
+        for stretch in stretches(run):
+            problems += (judge_planted if stretch.fault else false_alarms)(
+                stretch, known.get(stretch.seed, "")
+            )
+            planted += [stretch.fault] if stretch.fault else []
+    return problems, f"{len(planted)} faults of {len(set(planted))} kinds: {time.monotonic() - started:.1f} s"
+
+
+def describe(problems: list[Problem]) -> str:
+    """Counts each kind of problem, and shows its shortest cases."""
+    by_kind = collections.defaultdict(list)
+    for problem in problems:
+        by_kind[problem.kind].append(problem.details)
+    return "".join(
+        f"\n== {kind}, {len(cases)} in all\n"
+        + "\n\n".join(sorted(cases, key=len)[:SHOWN_OF_EACH_KIND])
+        + "\n"
+        for kind, cases in by_kind.items()
+    )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--first", type=int, default=1, help="the first seed")
+    parser.add_argument("--count", type=int, default=10_000, help="how many correct sequences to run")
+    parser.add_argument("--seconds", type=float, default=20, help="the most that each run of them may take")
+    parser.add_argument("--threads", type=int, default=1, help="how many threads share them")
+    parser.add_argument("--options", default="", help="CUDAGUARD_OPTIONS")
+    parser.add_argument("--only", choices=["correct", "planted"])
+    given = parser.parse_args()
+    if not harness.has_gpu():
+        print("skipped: needs a GPU")
+        return 0
+    checks = {
+        "correct": lambda: check_correct(
+            given.first, given.count, given.seconds, given.threads, given.options
+        ),
+        "planted": lambda: check_planted(given.first, given.options),
+    }
+    verdicts = []
+    for name in [given.only] if given.only else checks:
+        problems, account = checks[name]()
+        print(describe(problems), flush=True)
+        counts = collections.Counter(problem.kind for problem in problems)
+        verdicts.append(
+            (not problems, f"{name}: {f'FAILED {dict(counts)}' if problems else 'ok'}; {account}")
+        )
+    print("\n".join(text for _, text in verdicts))
+    return 0 if all(passed for passed, _ in verdicts) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
