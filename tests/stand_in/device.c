@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <unistd.h>
 
-static pid_t initialized_by;
+static _Atomic pid_t initialized_by;
 
 bool driver_is_usable(void) { return initialized_by == getpid(); }
 

@@ -26,7 +26,7 @@ CUresult cuMemHostRegister_v2(void *p, size_t bytesize, unsigned Flags) {
 }
 
 static CUresult wait_and_free(CUdeviceptr start, enum region_kind kind) {
-    RETURN_FAILURE(cuCtxSynchronize());
+    RETURN_FAILURE(streams_finish_all());
     LOCKED();
     return start ? region_remove(start, kind) : CUDA_SUCCESS;
 }

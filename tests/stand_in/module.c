@@ -43,7 +43,10 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
     if (!blocks || !threads || threads > MOST_THREADS || larger(gridDimY, gridDimZ) > MOST_GRID_ROWS ||
         sharedMemBytes > MOST_SHARED_BYTES || extra)
         return CUDA_ERROR_INVALID_VALUE;
-    return stream_submit(hStream, f, kernelParams, blocks, threads);
+    struct work work = {.kernel = f, .blocks = blocks, .threads = threads};
+    for (size_t i = 0; f->parameters[i].size; i++)
+        memcpy((char *)work.arguments + f->parameters[i].offset, kernelParams[i], f->parameters[i].size);
+    return stream_submit(hStream, &work);
 }
 
 CUresult cuLaunchKernel_ptsz(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ,

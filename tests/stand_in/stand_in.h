@@ -77,9 +77,35 @@ struct CUfunc_st {
 
 CUfunction kernel_named(const char *name);
 
-// Runs the kernel now, or once those before it in the stream have finished.
-CUresult stream_submit(CUstream stream, CUfunction kernel, void **arguments, unsigned blocks,
-                       unsigned threads);
+enum { MOST_ARGUMENT_BYTES = 1024, MOST_NODES = 8 };
+
+// A launch, with its own copy of the arguments.
+struct work {
+    uint64_t arguments[MOST_ARGUMENT_BYTES / sizeof(uint64_t)];
+    CUfunction kernel;
+    unsigned blocks, threads;
+    STAILQ_ENTRY(work) link;
+};
+
+// Runs the kernel now, or once those before it in the stream have finished, or captures it.
+CUresult stream_submit(CUstream stream, const struct work *work);
 void streams_end_context(CUcontext context);
+// The wait within a free, which leaves captures alone.
+CUresult streams_finish_all(void);
+
+// A chain of kernels. An executable graph is a copy of one.
+struct CUgraph_st {
+    bool ruined;
+    size_t count;
+    struct CUgraphNode_st {
+        struct work work;
+        void *arguments[MOST_PARAMETERS];
+    } nodes[MOST_NODES];
+    CUgraphNode last;
+};
+
+// Where a stream keeps the graph that it is capturing, or NULL for a bad handle.
+CUgraph *stream_capture(CUstream stream);
+CUresult graph_add(CUgraph graph, const struct work *work);
 
 #pragma GCC visibility pop

@@ -4,19 +4,13 @@
 #include <sched.h>
 #include <stdlib.h>
 
-enum { MOST_HANDLES = 64, MOST_ARGUMENT_BYTES = 1024 };
+enum { MOST_HANDLES = 256 };
 
-struct work {
-    uint64_t arguments[MOST_ARGUMENT_BYTES / sizeof(uint64_t)];
-    CUfunction kernel;
-    unsigned blocks, threads;
-    STAILQ_ENTRY(work) link;
-};
-
-// Handles are never reused, so a stale one gives an error rather than a crash.
+// A handle is reused only once all have been used, so a stale one gives an error rather than a crash.
 static struct CUstream_st {
     CUcontext context; // NULL once it is destroyed.
     unsigned flags;
+    CUgraph capture;
     STAILQ_HEAD(, work) queue;
 } streams[MOST_HANDLES] = {{.queue = STAILQ_HEAD_INITIALIZER(streams[0].queue)}};
 static size_t stream_count = 1; // The first serves as both kinds of default stream.
@@ -51,19 +45,33 @@ static bool advance(CUstream stream) {
     return true;
 }
 
-CUresult stream_submit(CUstream stream, CUfunction kernel, void **arguments, unsigned blocks,
-                       unsigned threads) {
+CUresult stream_submit(CUstream stream, const struct work *work) {
     stream = resolve(stream);
     if (!stream) return CUDA_ERROR_INVALID_HANDLE;
-    struct work *work = malloc(sizeof *work);
-    if (!work) return CUDA_ERROR_OUT_OF_MEMORY;
-    *work = (struct work){.kernel = kernel, .blocks = blocks, .threads = threads};
-    for (size_t i = 0; kernel->parameters[i].size; i++)
-        memcpy((char *)work->arguments + kernel->parameters[i].offset, arguments[i],
-               kernel->parameters[i].size);
-    STAILQ_INSERT_TAIL(&stream->queue, work, link);
+    if (stream->capture) return graph_add(stream->capture, work);
+    struct work *queued = malloc(sizeof *queued);
+    if (!queued) return CUDA_ERROR_OUT_OF_MEMORY;
+    *queued = *work;
+    STAILQ_INSERT_TAIL(&stream->queue, queued, link);
     advance(stream);
     return CUDA_SUCCESS;
+}
+
+CUgraph *stream_capture(CUstream stream) {
+    stream = resolve(stream);
+    return stream ? &stream->capture : NULL;
+}
+
+// As on a GPU, a wait that covers a capturing stream fails, and ruins the capture. NULL covers all.
+static CUresult refuse_if_capturing(CUstream awaited) {
+    LOCKED();
+    CUresult result = CUDA_SUCCESS;
+    for (CUstream stream = streams; stream < streams + stream_count; stream++) {
+        if (!stream->capture || (awaited && stream != awaited)) continue;
+        stream->capture->ruined = true;
+        result = CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    }
+    return result;
 }
 
 void streams_end_context(CUcontext context) {
@@ -77,11 +85,11 @@ void streams_end_context(CUcontext context) {
 CUresult cuStreamCreate(CUstream *phStream, unsigned Flags) {
     ENTER();
     if (!phStream) return CUDA_ERROR_INVALID_VALUE;
-    if (stream_count == MOST_HANDLES) return CUDA_ERROR_OUT_OF_MEMORY;
-    *phStream = &streams[stream_count++];
-    (*phStream)->context = current_context();
-    (*phStream)->flags = Flags;
-    STAILQ_INIT(&(*phStream)->queue);
+    CUstream stream = stream_count < MOST_HANDLES ? &streams[stream_count++] : &streams[1];
+    while (stream->context || !STAILQ_EMPTY(&stream->queue))
+        if (++stream == streams + MOST_HANDLES) return CUDA_ERROR_OUT_OF_MEMORY;
+    *stream = (struct CUstream_st){current_context(), Flags, .queue = STAILQ_HEAD_INITIALIZER(stream->queue)};
+    *phStream = stream;
     return CUDA_SUCCESS;
 }
 
@@ -125,7 +133,9 @@ static CUresult poll_streams(CUstream awaited) {
 CUresult cuStreamQuery(CUstream hStream) {
     ENTER();
     CUstream stream = resolve(hStream);
-    return stream ? poll_streams(stream) : CUDA_ERROR_INVALID_HANDLE;
+    if (!stream) return CUDA_ERROR_INVALID_HANDLE;
+    RETURN_FAILURE(refuse_if_capturing(stream));
+    return poll_streams(stream);
 }
 
 static CUresult await(CUresult (*query)(CUstream stream), CUstream stream) {
@@ -136,7 +146,12 @@ static CUresult await(CUresult (*query)(CUstream stream), CUstream stream) {
 
 CUresult cuStreamSynchronize(CUstream hStream) { return await(cuStreamQuery, hStream); }
 
-CUresult cuCtxSynchronize(void) { return await(poll_streams, NULL); }
+CUresult streams_finish_all(void) { return await(poll_streams, NULL); }
+
+CUresult cuCtxSynchronize(void) {
+    RETURN_FAILURE(refuse_if_capturing(NULL));
+    return streams_finish_all();
+}
 
 CUresult cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData) {
     RETURN_FAILURE(cuStreamSynchronize(hStream));
@@ -147,9 +162,11 @@ CUresult cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData) {
 CUresult cuEventCreate(CUevent *phEvent, unsigned Flags) {
     (void)Flags;
     ENTER();
-    if (event_count == MOST_HANDLES) return CUDA_ERROR_OUT_OF_MEMORY;
-    *phEvent = &events[event_count++];
-    (*phEvent)->live = true;
+    CUevent event = event_count < MOST_HANDLES ? &events[event_count++] : events;
+    while (event->live)
+        if (++event == events + MOST_HANDLES) return CUDA_ERROR_OUT_OF_MEMORY;
+    *event = (struct CUevent_st){.live = true};
+    *phEvent = event;
     return CUDA_SUCCESS;
 }
 
@@ -170,6 +187,7 @@ CUresult cuEventRecord(CUevent hEvent, CUstream hStream) {
 CUresult cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent) {
     LOCKED();
     if (!hCtx || !hCtx->active) return CUDA_ERROR_INVALID_CONTEXT;
+    RETURN_FAILURE(refuse_if_capturing(NULL));
     hEvent->covers_context = true;
     return hEvent->live ? hCtx->fault : CUDA_ERROR_INVALID_HANDLE;
 }
@@ -182,7 +200,7 @@ CUresult cuEventQuery(CUevent hEvent) {
 
 CUresult cuEventSynchronize(CUevent hEvent) {
     if (!hEvent->live) return CUDA_ERROR_INVALID_HANDLE;
-    return hEvent->covers_context ? cuCtxSynchronize() : cuStreamSynchronize(hEvent->stream);
+    return hEvent->covers_context ? streams_finish_all() : cuStreamSynchronize(hEvent->stream);
 }
 
 // The host waits in the stream's place.

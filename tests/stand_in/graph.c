@@ -1,0 +1,102 @@
+// Stream capture and graphs, of kernels alone.
+#include "stand_in.h"
+
+#include <stdlib.h>
+
+CUresult graph_add(CUgraph graph, const struct work *work) {
+    if (graph->ruined) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+    if (graph->count == MOST_NODES) return CUDA_ERROR_OUT_OF_MEMORY;
+    CUgraphNode node = graph->last = &graph->nodes[graph->count++];
+    node->work = *work;
+    for (size_t i = 0; i < MOST_PARAMETERS; i++)
+        node->arguments[i] = (char *)node->work.arguments + work->kernel->parameters[i].offset;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mode) {
+    (void)mode;
+    ENTER();
+    CUgraph *capture = stream_capture(hStream);
+    if (!capture) return CUDA_ERROR_INVALID_HANDLE;
+    if (*capture || capture == stream_capture(NULL)) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    *capture = calloc(1, sizeof **capture);
+    return *capture ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph) {
+    ENTER();
+    CUgraph *capture = stream_capture(hStream);
+    if (!capture || !*capture) return CUDA_ERROR_ILLEGAL_STATE;
+    *phGraph = (*capture)->ruined ? NULL : *capture;
+    if (!*phGraph) free(*capture);
+    *capture = NULL;
+    return *phGraph ? CUDA_SUCCESS : CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+}
+
+CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus) {
+    ENTER();
+    const CUgraph *capture = stream_capture(hStream);
+    if (!capture) return CUDA_ERROR_INVALID_HANDLE;
+    *captureStatus = *capture ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+    if (*capture && (*capture)->ruined) *captureStatus = CU_STREAM_CAPTURE_STATUS_INVALIDATED;
+    return CUDA_SUCCESS;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): the prototype is CUDA's.
+CUresult cuStreamGetCaptureInfo_v3(CUstream hStream, CUstreamCaptureStatus *captureStatus_out,
+                                   cuuint64_t *id_out, CUgraph *graph_out,
+                                   const CUgraphNode **dependencies_out, const CUgraphEdgeData **edgeData_out,
+                                   size_t *numDependencies_out) {
+    LOCKED();
+    if (id_out || edgeData_out) return CUDA_ERROR_NOT_SUPPORTED;
+    RETURN_FAILURE(cuStreamIsCapturing(hStream, captureStatus_out));
+    CUgraph graph = *stream_capture(hStream);
+    if (graph_out) *graph_out = graph;
+    if (dependencies_out) *dependencies_out = graph ? &graph->last : NULL;
+    if (numDependencies_out) *numDependencies_out = graph && graph->last;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes) {
+    *numNodes = nodes ? smaller(*numNodes, hGraph->count) : hGraph->count;
+    for (size_t i = 0; nodes && i < *numNodes; i++) nodes[i] = &hGraph->nodes[i];
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type) {
+    *type = CU_GRAPH_NODE_TYPE_KERNEL;
+    return hNode ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuGraphKernelNodeGetParams_v2(CUgraphNode hNode, CUDA_KERNEL_NODE_PARAMS *nodeParams) {
+    const struct work *work = &hNode->work;
+    *nodeParams = (CUDA_KERNEL_NODE_PARAMS){
+        work->kernel, work->blocks, 1, 1, work->threads, 1, 1, .kernelParams = hNode->arguments};
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphDestroy(CUgraph hGraph) {
+    if (!hGraph) return CUDA_ERROR_INVALID_VALUE;
+    free(hGraph);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph, unsigned long long flags) {
+    ENTER();
+    if (!hGraph || flags) return CUDA_ERROR_INVALID_VALUE;
+    CUgraph copy = calloc(1, sizeof *copy);
+    if (!copy) return CUDA_ERROR_OUT_OF_MEMORY;
+    for (size_t i = 0; i < hGraph->count; i++) graph_add(copy, &hGraph->nodes[i].work);
+    *phGraphExec = (CUgraphExec)copy;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec hGraphExec) { return cuGraphDestroy((CUgraph)hGraphExec); }
+
+CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream) {
+    ENTER();
+    CUgraph graph = (CUgraph)hGraphExec;
+    if (!graph) return CUDA_ERROR_INVALID_VALUE;
+    for (size_t i = 0; i < graph->count; i++) RETURN_FAILURE(stream_submit(hStream, &graph->nodes[i].work));
+    return CUDA_SUCCESS;
+}
