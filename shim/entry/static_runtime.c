@@ -89,6 +89,24 @@ static struct detour *map_near(uintptr_t code, size_t bytes) {
     return NULL;
 }
 
+// Code that is loaded where other code was shows that the other is gone. Its detours must go too, or a
+// plug-in that is reloaded would use up the places within reach. The loader runs one caller at a time.
+static void replace_detours(struct range code, struct range detours) {
+    static struct placement {
+        struct range code, detours;
+        struct placement *next;
+    } *placements;
+    struct placement *placement = placements;
+    while (placement && !ranges_overlap(placement->code, code)) placement = placement->next;
+    if (placement) {
+        munmap((void *)placement->detours.start, placement->detours.size);
+        *placement = (struct placement){code, detours, placement->next};
+    } else if ((placement = arena_take(sizeof *placement))) {
+        *placement = (struct placement){code, detours, placements};
+        placements = placement;
+    }
+}
+
 static void write_jump(uint8_t *at, const void *target) {
     int32_t distance = (int32_t)((uintptr_t)target - (uintptr_t)(at + X86_JUMP_LENGTH));
     at[0] = 0xe9;
@@ -117,6 +135,7 @@ static bool redirect(struct patching *patching) {
     size_t bytes = round_up(patching->name_count * sizeof(struct detour), HOST_PAGE);
     struct detour *detours = map_near(patching->code.start, bytes);
     if (!detours) return false;
+    replace_detours(patching->code, (struct range){(uintptr_t)detours, bytes});
     struct detour *next = detours;
     for (enum call_id id = 0; id < CALL_COUNT; id++)
         if (patching->functions[id] && build_detour(next, patching->copy, id, patching->functions[id]))
