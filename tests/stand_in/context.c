@@ -7,6 +7,11 @@ static struct CUctx_st primary;
 static _Thread_local CUcontext pushed[8]; // The first is the bottom of the stack.
 static _Thread_local size_t top;
 
+// A forked child's calls must fail, and not wait for a thread that it lacks.
+static void forget_lock(void) { lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP; }
+
+__attribute__((constructor)) static void prepare_for_fork(void) { pthread_atfork(NULL, NULL, forget_lock); }
+
 int lock_driver(void) { return pthread_mutex_lock(&lock); }
 
 void unlock_driver(const int *unused) {

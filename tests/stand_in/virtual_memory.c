@@ -10,7 +10,11 @@
 struct physical {
     char *bytes;
     size_t size;
+    LIST_ENTRY(physical) link;
 };
+
+// So that LeakSanitizer can reach them, wherever their handles are kept.
+static LIST_HEAD(, physical) all_physical;
 
 CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *prop,
                                        CUmemAllocationGranularity_flags option) {
@@ -37,12 +41,16 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size, const CU
     struct physical *memory = bytes ? malloc(sizeof *memory) : NULL;
     if (!memory) return CUDA_ERROR_OUT_OF_MEMORY;
     *memory = (struct physical){bytes, size};
+    LOCKED();
+    LIST_INSERT_HEAD(&all_physical, memory, link);
     *handle = (CUmemGenericAllocationHandle)memory;
     return CUDA_SUCCESS;
 }
 
 CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
     struct physical *memory = (struct physical *)handle;
+    LOCKED();
+    LIST_REMOVE(memory, link);
     munmap(memory->bytes, memory->size);
     free(memory);
     return CUDA_SUCCESS;

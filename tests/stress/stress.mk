@@ -1,14 +1,58 @@
 # `make stress`: the tests that are too slow for `make test`. docs/testing.md describes them.
 
 STRESS_OUT := $(BUILD)/stress
+STRESS_SOURCE := tests/stress/programs
 GENERATOR := $(STRESS_OUT)/generator
 
-.PHONY: stress stress-gpu-programs
-stress: all
+.PHONY: stress stress-programs stress-gpu-programs
+stress: all stress-programs $(STRESS_OUT)/scenarios.tsan $(STRESS_OUT)/libcudaguard.tsan.so
+	BUILD=$(BUILD) python3 tests/run.py stress
+	$(MAKE) fuzz
 	if $(HAS_GPU); then $(MAKE) stress-gpu-programs; fi
 	BUILD=$(BUILD) python3 tests/stress/sequences.py
 
-# tests/gpu/test_threads.py runs it too.
+# Programs for the stand-in driver. The end-to-end tests run them briefly.
+
+end-to-end-programs: stress-programs
+stress-programs: $(addprefix $(STRESS_OUT)/, \
+    scenarios scenarios.asan reload reload.linked lifetime_library.so other_allocator.so)
+
+STRESS_SCENARIOS := $(wildcard $(STRESS_SOURCE)/scenarios/*) $(STAND_IN) \
+    $(addprefix $(E2E_SOURCE)/scenarios/,main.c scenario.h)
+SANITIZE.asan := -fsanitize=address
+SANITIZE.tsan := -fsanitize=thread
+
+$(addprefix $(STRESS_OUT)/scenarios,.asan .tsan) $(STRESS_OUT)/scenarios: $(STRESS_SCENARIOS)
+	$(call build_c_program,$(SANITIZE$(suffix $(@F))) $(STAND_IN))
+
+$(STRESS_OUT)/reload: $(STRESS_SOURCE)/reload.c
+	$(call build_c_program)
+
+$(STRESS_OUT)/reload.linked: $(STRESS_SOURCE)/reload.c $(STRESS_OUT)/lifetime_library.so
+	$(call build_c_program,-Xlinker --no-as-needed $(abspath $(STRESS_OUT))/lifetime_library.so $(STAND_IN))
+
+$(STRESS_OUT)/lifetime_library.so: $(STRESS_SOURCE)/lifetime_library.c $(STAND_IN)
+	$(call build_c_program,-fPIC -shared $(STAND_IN))
+
+$(STRESS_OUT)/other_allocator.so: $(STRESS_SOURCE)/other_allocator.c
+	$(call build_c_program,-fPIC -shared -fno-builtin)
+
+# The library under ThreadSanitizer. It has no dlsym hook, which would run before the sanitizer is ready.
+# It finds no helper in this folder either, whose start the sanitizer would take for a fork.
+
+TSAN_SOURCES := $(filter %.c,$(LIBRARY_SOURCES))
+
+$(STRESS_OUT)/tsan/%.o: % | $(GENERATED)
+	$(call compile_unit_object,-O1 -fPIC -fvisibility=hidden -fno-omit-frame-pointer $(SANITIZE.tsan) -w)
+
+$(STRESS_OUT)/libcudaguard.tsan.so: $(TSAN_SOURCES:%=$(STRESS_OUT)/tsan/%.o) \
+    $(call objects,$(filter-out %.c %/dlsym.S,$(LIBRARY_SOURCES)))
+	$(CC) $(SANITIZE.tsan) -shared -o $@ $^ -liberty -Wl,-Bsymbolic-functions,--exclude-libs,ALL
+
+-include $(wildcard $(STRESS_OUT)/*/shim/*/*.d)
+
+# The generator of programs for a GPU. tests/gpu/test_threads.py runs it too.
+
 kernels stress-gpu-programs: $(GENERATOR)
 
 # -O1 keeps every frame.
