@@ -1,0 +1,29 @@
+# `make fuzz` runs each target in tests/stress/fuzz for a while, and `make fuzz-NAME` runs one.
+
+FUZZ_SECONDS ?= 20
+FUZZ_CC ?= clang
+FUZZ_OUT := $(BUILD)/stress/fuzz
+FUZZ_RUNS := $(addprefix fuzz-,$(filter-out entry,$(basename $(notdir $(wildcard tests/stress/fuzz/*.c)))))
+# A target may call whatever has unit tests, and the builders of their inputs.
+FUZZ_SOURCES := $(filter shim/% %_image.c,$(UNIT_SOURCES))
+
+.PHONY: fuzz $(FUZZ_RUNS)
+fuzz: $(FUZZ_RUNS)
+
+$(FUZZ_RUNS): fuzz-%: $(FUZZ_OUT)/%.fuzzer
+	@mkdir -p $(FUZZ_OUT)/$*.corpus
+	$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -verbosity=0 -print_final_stats=1 \
+	    -artifact_prefix=$(FUZZ_OUT)/$*. $(FUZZ_OUT)/$*.corpus
+
+.PRECIOUS: $(FUZZ_OUT)/objects/%.o
+$(FUZZ_OUT)/objects/%.o: override CC = $(FUZZ_CC)
+$(FUZZ_OUT)/objects/%.o: % | $(GENERATED)
+	$(call compile_unit_object,-O1 $(SANITIZERS) -fsanitize=fuzzer-no-link)
+
+$(FUZZ_OUT)/parsers.a: $(FUZZ_SOURCES:%=$(FUZZ_OUT)/objects/%.o)
+	rm -f $@ && ar rcs $@ $^
+
+$(FUZZ_OUT)/%.fuzzer: $(addprefix $(FUZZ_OUT)/objects/tests/stress/fuzz/,%.c.o entry.c.o) $(FUZZ_OUT)/parsers.a
+	$(FUZZ_CC) $(SANITIZERS) -fsanitize=fuzzer -o $@ $^ $(UNIT_LIBRARIES)
+
+-include $(wildcard $(FUZZ_OUT)/objects/*/*/*.d $(FUZZ_OUT)/objects/*/*/*/*.d)
