@@ -111,6 +111,12 @@ def run(
     return Run(shown, process.returncode, stdout, stderr, timed_out)
 
 
+def keep_log(name: str, finished: Run) -> None:
+    folder = BUILD / "kernel-logs"
+    folder.mkdir(exist_ok=True)
+    (folder / f"{name}.log").write_text(str(finished))
+
+
 def diff(*arguments: str | Path) -> Run:
     return run([LAUNCHER, "diff", *arguments], preload=False)
 

@@ -21,7 +21,7 @@ test-setup:
 # Unit tests
 
 UNIT_SOURCES := $(wildcard tests/unit/*.c) $(addprefix shim/, \
-    base/arena.c base/heap.c base/host_memory.c base/lock.c base/range_map.c base/stack.c base/text.c \
+    base/arena.c base/heap.c base/host_memory.c base/lock.c base/python.c base/range_map.c base/stack.c base/text.c \
     base/x86.c api/transfer.c options/options.c report/wire.c state/signature.c entry/symbol_table.c) \
     $(filter-out %/main.c,$(wildcard shim/launcher/*.c))
 UNIT_LIBRARIES = $(shell pkg-config --libs check) $(DWARF_LIBRARIES) -ldl $(LDFLAGS)

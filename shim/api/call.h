@@ -59,6 +59,7 @@ struct call {
     bool plain; // It has no request and no handles, so only its failure or its inner calls matter.
     struct context *context;
     bool captured;   // Its stream is capturing, so it adds a node to a graph and runs nothing.
+    bool for_tensor; // With tensors=1, a framework is allocating or freeing device memory.
     bool recorded;   // A hook has done something before the call that its partner must finish or undo.
     bool forwarding; // The real CUDA is at work on it.
     bool answered;   // `status` is final, so the call is not forwarded (again).

@@ -28,6 +28,7 @@ enum action {
     END_CONTEXT,
     BEGIN_CAPTURE,
     END_CAPTURE,
+    END_GRAPH,
     SET_GRAPH,
     SET_GRAPH_NODE,
     LAUNCH_GRAPH,
@@ -122,6 +123,7 @@ struct graph_request {
     CUgraphExec executable;
     CUgraphExec *out;
     CUgraph graph;
+    CUgraph *captured;
     CUgraphNode node;
     CUgraphNode *node_out;
     const CUDA_KERNEL_NODE_PARAMS *kernel;

@@ -26,6 +26,11 @@ void *arena_take(size_t bytes) {
     return start && offset + bytes <= ARENA_BYTES ? start + offset : NULL;
 }
 
+const char *arena_keep(const char *text) {
+    char *copy = arena_take(strlen(text) + 1);
+    return copy ? memcpy(copy, text, strlen(text) + 1) : "";
+}
+
 struct range arena_range(void) {
     return (struct range){(uintptr_t)base, base ? ARENA_BYTES : 0};
 }

@@ -7,6 +7,8 @@
 // Zeroed memory that is never returned, or NULL when the arena is spent. Thread-safe.
 void *arena_take(size_t bytes);
 
+// A copy of the text, or "" when the arena is spent.
+const char *arena_keep(const char *text);
 struct range arena_range(void);
 
 // Equal-sized records from the arena, which can be given back. The caller does the locking.

@@ -8,6 +8,8 @@
 #include <time.h>
 
 #define EXPORTED __attribute__((visibility("default")))
+// Declares a part of CPython, whose address is null in any other process.
+#define FROM_PYTHON extern __attribute__((weak, visibility("default")))
 #define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
 // The library is preloaded, so its thread-local data sits at a fixed offset and costs one load.
 #define PER_THREAD _Thread_local __attribute__((tls_model("initial-exec")))

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 
 enum lock {
+    LOCK_TRAILING,
+    LOCK_TIMING,
     LOCK_WINDOW,
     LOCK_LEAKS,
     LOCK_HELD,

@@ -12,25 +12,29 @@ enum { BUCKETS = 1 << 14, OWN_FRAMES = 24 };
 static const struct stack *_Atomic buckets[BUCKETS];
 static struct stack empty_stack;
 
-static const struct stack *find(const struct stack *chain, const uintptr_t *frames, size_t depth) {
+static const struct stack *find(const struct stack *chain, const uintptr_t *frames, size_t depth,
+                                const struct script_line *script) {
     for (; chain; chain = chain->next_in_bucket)
-        if (chain->depth == depth && memcmp(chain->frames, frames, depth * sizeof *frames) == 0) break;
+        if (chain->depth == depth && chain->script == script &&
+            memcmp(chain->frames, frames, depth * sizeof *frames) == 0)
+            break;
     return chain;
 }
 
-static const struct stack *intern(const uintptr_t *frames, size_t depth) {
-    uint64_t hash = 0;
+static const struct stack *intern(const uintptr_t *frames, size_t depth, const struct script_line *script) {
+    uint64_t hash = (uintptr_t)script;
     for (size_t i = 0; i < depth; i++) hash = hash_word(hash, frames[i]);
     const struct stack *_Atomic *bucket = &buckets[hash % BUCKETS];
-    const struct stack *known = find(*bucket, frames, depth);
+    const struct stack *known = find(*bucket, frames, depth, script);
     if (known) return known;
 
     HOLD(LOCK_STACKS);
-    known = find(*bucket, frames, depth);
+    known = find(*bucket, frames, depth, script);
     if (known) return known;
     struct stack *stack = arena_take(sizeof *stack + depth * sizeof *frames);
     if (!stack) return &empty_stack;
     stack->next_in_bucket = *bucket;
+    stack->script = script;
     stack->depth = depth;
     memcpy(stack->frames, frames, depth * sizeof *frames);
     *bucket = stack;
@@ -154,16 +158,16 @@ static void learn_layout(const struct unwinding *unwinding, size_t i) {
 const struct stack *stack_capture(const uintptr_t *return_slot) {
     struct unwinding unwinding;
     size_t depth = walk_by_layouts(return_slot, unwinding.frames);
-    if (depth) return intern(unwinding.frames, depth);
+    if (depth) return intern(unwinding.frames, depth, python_line());
 
     depth = unwind(*return_slot, &unwinding);
     for (size_t i = 0; i < smaller(depth, unwinding.depth); i++) learn_layout(&unwinding, i);
-    return intern(unwinding.frames, depth);
+    return intern(unwinding.frames, depth, python_line());
 }
 
 const struct stack *stack_capture_interrupted(uintptr_t instruction) {
     struct unwinding unwinding;
     size_t depth = unwind(instruction, &unwinding);
     unwinding.frames[0]++; // Frames are looked up one byte back, as befits a return address.
-    return intern(unwinding.frames, depth);
+    return intern(unwinding.frames, depth, NULL);
 }

@@ -1,16 +1,12 @@
 // Call stacks as raw return addresses. The cudaguard program turns them into names, later.
 #pragma once
 
+#include "base/python.h"
+
 #include "base/common.h"
 
 // Deep enough to get from a launch inside unoptimised Thrust back to the user's code.
 enum { STACK_DEPTH = 48 };
-
-// A line of the Python program that is making a call. It lives for ever, and its texts are safe to print.
-struct script_line {
-    int line;
-    const char *path, *function;
-};
 
 // Equal stacks share one record, which lives for ever: the pointer identifies a call site.
 struct stack {
@@ -18,6 +14,8 @@ struct stack {
     _Atomic size_t live_blocks;       // Allocated here and not yet freed.
     _Atomic uint32_t visits;          // See stack_is_sampled().
     const struct script_line *script; // NULL unless Python is making the call.
+    _Atomic uint32_t launches;        // Counts up to a few.
+    _Atomic bool feeds_vendor;        // A block from here has been given to one of NVIDIA's kernels.
     size_t depth;
     uintptr_t frames[]; // Innermost first.
 };

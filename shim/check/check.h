@@ -58,8 +58,7 @@ struct scanned_buffer {
     struct scan_target target;
     struct scan_result before, after;
 };
-void check_values(struct call *call, const struct launch *launch, const struct scanned_buffer *buffers,
-                  size_t count);
+void check_values(const struct launch *launch, const struct scanned_buffer *buffers, size_t count);
 
 void check_hang(const struct launch *launch, uint64_t running_for, bool interrupted);
 

@@ -74,6 +74,9 @@ void check_damage(const struct damage *damage) {
     if (launch && launch->kernel)
         finding_note(&finding, "launched as %s with %s", launch_configuration(launch).text,
                      launch_arguments(launch).text);
+    if (damage->other_suspects)
+        finding_note(&finding, "it shared its check with %zu later launches that were given the block too",
+                     damage->other_suspects);
     if (!launch)
         finding_note(&finding, "the block was no argument of that kernel's, so this was only found at %s",
                      damage->found_at ? PLACE(damage->found_at) : "exit");

@@ -18,7 +18,7 @@ void start_about_call(struct finding *finding, enum rule rule, struct call *call
 void report_call(struct call *call, const struct finding *finding) {
     call = call_outermost(call);
     bool certain = finding->severity == SEVERITY_ERROR;
-    call->printed = report(finding) && certain;
+    call->printed = !verdict_is_paused() && report(finding) && certain;
     call->reported |= certain;
 }
 
@@ -39,11 +39,13 @@ static enum attention attention_to(struct call *call) {
 held_id hold_call(struct call *call, const struct finding *finding) {
     call = call_outermost(call);
     call->reported = true;
-    return verdict_hold(finding, call->status, attention_to(call));
+    return verdict_is_paused() ? 0 : verdict_hold(finding, call->status, attention_to(call));
 }
 
 void note_allocation(struct finding *finding, const struct allocation *allocation) {
-    finding_note(finding, "#%lu (%zu B of %s memory) was allocated at %s", allocation->number,
+    TEXT(name, 128);
+    if (allocation->name) text_add(&name, "\"%s\", ", allocation->name);
+    finding_note(finding, "#%lu (%s%zu B of %s memory) was allocated at %s", allocation->number, name.data,
                  allocation->range.size, memory_kind_name(allocation->kind), PLACE(allocation->allocated_at));
     if (allocation->freed_at)
         finding_note(finding, "it was freed%s at %s",

@@ -35,7 +35,7 @@ static uint64_t field(const struct scan_result *result, size_t offset) {
     return load_word((const char *)result + offset);
 }
 
-static void report_oddity(struct call *call, const struct launch *launch, const struct scanned_buffer *buffer,
+static void report_oddity(const struct launch *launch, const struct scanned_buffer *buffer,
                           const struct oddity *oddity, bool any_unwritten) {
     struct finding finding;
     struct allocation allocation;
@@ -51,11 +51,11 @@ static void report_oddity(struct call *call, const struct launch *launch, const 
     finding_note(&finding, "the block was read as %s%s", format_names[buffer->target.format],
                  buffer->target.format_is_guess ? ", going by the kernel's name" : "");
     if (allocations_find(buffer->reference->block.start, &allocation)) note_allocation(&finding, &allocation);
-    report_call(call, &finding);
+    report(&finding);
 }
 
-static bool check_oddity(struct call *call, const struct launch *launch, const struct scanned_buffer *buffers,
-                         size_t count, const struct oddity *oddity) {
+static bool check_oddity(const struct launch *launch, const struct scanned_buffer *buffers, size_t count,
+                         const struct oddity *oddity) {
     const struct scanned_buffer *maker = NULL;
     bool any_unwritten = false;
     size_t numeric = 0;
@@ -71,14 +71,13 @@ static bool check_oddity(struct call *call, const struct launch *launch, const s
     // Setting up a table of distances or minima: no numbers in, and next to nothing else out.
     uint64_t elements = maker->target.size / format_sizes[maker->target.format];
     if (!numeric && elements > 2 && field(&maker->after, oddity->count_offset) >= elements - 1) return false;
-    report_oddity(call, launch, maker, oddity, any_unwritten);
+    report_oddity(launch, maker, oddity, any_unwritten);
     return true;
 }
 
-void check_values(struct call *call, const struct launch *launch, const struct scanned_buffer *buffers,
-                  size_t count) {
+void check_values(const struct launch *launch, const struct scanned_buffer *buffers, size_t count) {
     static atomic_bool reported[COUNT_OF(oddities)];
     for (size_t i = 0; i < COUNT_OF(oddities); i++)
-        if (!reported[0] && !reported[i] && check_oddity(call, launch, buffers, count, &oddities[i]))
+        if (!reported[0] && !reported[i] && check_oddity(launch, buffers, count, &oddities[i]))
             reported[i] = true;
 }

@@ -7,6 +7,7 @@
 #include "hooks/hooks.h"
 #include "options/options.h"
 #include "real/driver.h"
+#include "real/frameworks.h"
 #include "real/objects.h"
 #include "report/verdict.h"
 
@@ -62,6 +63,7 @@ __attribute__((constructor)) static void start(void) {
     if (atomic_flag_test_and_set(&started)) return;
     options_load();
     output_start();
+    if (options.tensors) frameworks_drop_pools();
     verdict_halt = halt;
     verdict_settle = settle_earlier_work;
     on_exit(finish_at_exit, NULL);

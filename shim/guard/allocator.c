@@ -5,6 +5,7 @@
 #include "guard/inspection.h"
 #include "guard/pages.h"
 #include "guard/quarantine.h"
+#include "guard/tensors.h"
 #include "options/options.h"
 #include "real/driver.h"
 #include "report/output.h"
@@ -109,13 +110,14 @@ static CUresult allocate_natively(const struct call *call, size_t size, CUdevice
     }
 }
 
-static size_t padding_within_budget(const struct context *context, size_t size, enum memory_kind kind) {
+static size_t padding_within_budget(const struct call *call, const struct context *context, size_t size) {
     // With host pages to itself, a block can be protected without troubling its neighbours.
-    size_t unit = memory_is_host_visible(kind) ? HOST_PAGE : NATIVE_ALIGNMENT;
+    size_t unit = memory_is_host_visible(call->request.memory.kind) ? HOST_PAGE : NATIVE_ALIGNMENT;
     size_t padding = round_up(size + smaller(larger(size, NATIVE_ALIGNMENT / 2), CANARY_BYTES), unit) - size;
     HOLD(LOCK_GUARD);
     const struct device_guards *guards = guards_of(context->device);
-    if (guards->spent + padding <= guards->budget) return padding;
+    // Only a block of ours can be shelved, or allocated during a capture.
+    if (guards->spent + padding <= guards->budget || call->for_tensor) return padding;
     static atomic_flag announced = ATOMIC_FLAG_INIT;
     announce_once(&announced, "guard_budget is spent, so some blocks have no guards at all");
     return 0;
@@ -130,7 +132,7 @@ static CUmemoryPool pool_of(uintptr_t address) {
 
 // The padding goes after the block only, so that the program holds CUDA's own pointer.
 static uintptr_t allocate_padded(struct call *call, struct context *context, size_t size) {
-    size_t padding = padding_within_budget(context, size, call->request.memory.kind);
+    size_t padding = padding_within_budget(call, context, size);
     CUdeviceptr start = 0;
     if (!padding || allocate_natively(call, size + padding, &start) != CUDA_SUCCESS) return 0;
     HOLD(LOCK_GUARD);
@@ -145,13 +147,43 @@ static uintptr_t allocate_padded(struct call *call, struct context *context, siz
     return start;
 }
 
+static uintptr_t allocate_fresh(struct call *call, struct context *context, size_t size) {
+    const struct memory_request *request = &call->request.memory;
+    uintptr_t start = 0;
+    if (request->kind == MEMORY_DEVICE && options.guard != GUARD_CANARY)
+        start = allocate_paged(call, context, size, request->size_out ? NATIVE_ALIGNMENT : options.align);
+    return start ? start : allocate_padded(call, context, size);
+}
+
+// Readable slack is slow to map and to unmap, so it stays with a block, which goes back to a line that needs
+// it.
+static uintptr_t reuse_tensor(struct context *context, size_t size, const struct stack *site) {
+    HOLD(LOCK_GUARD);
+    struct block *block = tensors_reuse(context, size, site->feeds_vendor);
+    if (!block) return 0;
+    tensors_note_capture(block);
+    return block->user.start;
+}
+
+static uintptr_t allocate_tensor(struct call *call, struct context *context, size_t size) {
+    uintptr_t start = reuse_tensor(context, size, call_stack(call));
+    if (start) return start;
+    IGNORE_OTHER_CAPTURES();
+    start = allocate_fresh(call, context, size);
+    if (!start && tensors_drain(context)) start = allocate_fresh(call, context, size);
+    HOLD(LOCK_GUARD);
+    struct block *block = start ? block_at(start) : NULL;
+    if (block) tensors_note_capture(block);
+    return start;
+}
+
 static bool can_be_guarded(const struct call *call, const struct context *context) {
     const struct memory_request *request = &call->request.memory;
     unsigned element = request->element_size;
     switch (request->kind) {
     case MEMORY_DEVICE:
         // A capture may forbid this call, and only the driver knows.
-        return !streams_any_capturing() &&
+        return (call->for_tensor || !streams_any_capturing()) &&
                (!request->size_out || element == 4 || element == 8 || element == 16);
     case MEMORY_MANAGED:
         return driver_attribute(context->device, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS);
@@ -170,10 +202,7 @@ void guard_allocate(struct call *call, struct context *context) {
     size_t size = request->size_out ? saturating_multiply(pitch, request->rows) : request->size;
     if (size == 0 || size > LARGEST_GUARDED || !context_equip(context)) return;
 
-    uintptr_t start = 0;
-    if (request->kind == MEMORY_DEVICE && options.guard != GUARD_CANARY)
-        start = allocate_paged(call, context, size, request->size_out ? NATIVE_ALIGNMENT : options.align);
-    if (!start) start = allocate_padded(call, context, size);
+    uintptr_t start = (call->for_tensor ? allocate_tensor : allocate_fresh)(call, context, size);
     if (!start) return;
     // Later, the program might free it in a stream that does not wait for our painting.
     if (request->kind == MEMORY_POOL)
@@ -190,8 +219,12 @@ struct range guard_block_near(uintptr_t address) {
     return block ? block->user : (struct range){0};
 }
 
-struct range guard_pages_of(uintptr_t start) {
+void guard_describe(struct allocation *allocation) {
     HOLD(LOCK_GUARD);
-    const struct block *block = block_at(start);
-    return block ? block->pages : (struct range){0};
+    const struct block *block = block_at(allocation->range.start);
+    struct range pages = block ? block->pages : (struct range){0};
+    allocation->reserved = pages.size != 0;
+    allocation->has_canary = pages.size != allocation->range.size;
+    allocation->hidden_start = pages.size && pages.start != allocation->range.start;
+    allocation->contents.seen_by_vendor = block && block->has_slack;
 }

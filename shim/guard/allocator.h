@@ -18,5 +18,6 @@ void guard_end_context(struct context *context);
 // The program's bytes in the block, live or freed, whose guards hold `address`. Empty if none.
 struct range guard_block_near(uintptr_t address);
 
-// The pages mapped for the block that starts here. Empty if it has no guard pages.
-struct range guard_pages_of(uintptr_t start);
+// Fills in what a new allocation's record says of its guards.
+struct allocation;
+void guard_describe(struct allocation *allocation);

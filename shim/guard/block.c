@@ -26,13 +26,13 @@ struct device_guards *guards_of(CUdevice device) {
     struct device_guards *guards = &devices[(unsigned)device % MOST_DEVICES];
     if (guards->known) return guards;
 
-    size_t total = 0;
-    driver.cuDeviceTotalMem_v2(&total, device);
+    driver.cuDeviceTotalMem_v2(&guards->memory, device);
     CUmemAllocationProp pages = {CU_MEM_ALLOCATION_TYPE_PINNED,
                                  .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}};
     driver.cuMemGetAllocationGranularity(&guards->page, &pages, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
     guards->known = true;
-    guards->budget = options.guard_budget ? options.guard_budget * MIB : total / 50;
+    guards->budget =
+        options.guard_budget ? options.guard_budget * MIB : guards->memory / (options.tensors ? 10 : 50);
     bool can_share =
         driver_attribute(device, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED);
     guards->can_rdma = driver_attribute(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED);

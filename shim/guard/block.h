@@ -15,10 +15,11 @@
 
 enum { MOST_DEVICES = 64 };
 
-enum block_life { BLOCK_LIVE, BLOCK_QUARANTINED, BLOCK_RETIRED, BLOCK_GONE };
+// A freed tensor is shelved, or kept for a graph. See tensors.h.
+enum block_life { BLOCK_LIVE, BLOCK_SHELVED, BLOCK_KEPT, BLOCK_QUARANTINED, BLOCK_RETIRED, BLOCK_GONE };
 
 // The state of a live block's canaries, or of a quarantined block's poison.
-enum paint { PAINT_DUE, PAINT_QUEUED, PAINT_DRY, PAINT_NONE };
+enum paint { PAINT_DUE, PAINT_ON_USE, PAINT_QUEUED, PAINT_DRY, PAINT_NONE };
 
 struct block {
     struct range extent; // The gaps too, for a paged block.
@@ -32,7 +33,9 @@ struct block {
     uint64_t serial;
     uint64_t peers;  // A bit for each other device that can reach it.
     uint64_t secret; // What another process must present to share it, or 0.
-    unsigned users;  // Errands that touch it. It stays as it is until they end.
+    uint64_t shelved_at;
+    struct keeper *keeper;
+    unsigned users; // Errands that touch it. It stays as it is until they end.
     unsigned imports;
     enum memory_kind kind;
     enum block_life life;
@@ -40,8 +43,9 @@ struct block {
     bool damaged;   // Its paint has been reported as overwritten.
     bool has_slack; // Readable pages are mapped beside it, for vendor kernels.
     bool syncs_memory_operations;
-    TAILQ_ENTRY(block) in_age_order; // In the quarantine, or among the retired.
-    TAILQ_ENTRY(block) in_due_list;  // While its paint is due.
+    TAILQ_ENTRY(block) in_age_order;  // In the one list that its life calls for, if it is not live.
+    TAILQ_ENTRY(block) in_size_order; // On a shelf.
+    TAILQ_ENTRY(block) in_due_list;   // While its paint is due.
 };
 
 TAILQ_HEAD(block_list, block);
@@ -52,8 +56,8 @@ struct device_guards {
     bool can_page;
     bool can_rdma;
     size_t page;
-    size_t budget;
-    size_t spent; // On live blocks.
+    size_t memory, budget;
+    size_t spent; // On blocks that are live, shelved or kept.
     uint64_t peers;
     CUmemGenericAllocationHandle slack;
 };

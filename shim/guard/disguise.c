@@ -151,6 +151,7 @@ static void add_slack(void *record, void *state) {
 static void note_vendor(struct allocation *allocation, const void *unused) {
     (void)unused;
     allocation->contents.seen_by_vendor = true;
+    ((struct stack *)allocation->allocated_at)->feeds_vendor = true;
 }
 
 void disguise_for_vendor(const struct launch *launch) {

@@ -44,6 +44,7 @@ bool fill_fresh_memory(const struct allocation *allocation, CUstream stream) {
 }
 
 bool fill_is_intact(const struct allocation *allocation, CUstream stream) {
+    inspections_settle();
     struct band bands[CHANGE_WINDOWS];
     size_t count = window_bands(allocation->range, FILL_PATTERN, bands);
     struct errand *errand = inspections_outstanding()

@@ -1,6 +1,7 @@
 #include "guard/inspection.h"
 
 #include "base/lock.h"
+#include "guard/pieces.h"
 #include "guard/plan.h"
 #include "guard/quarantine.h"
 #include "report/summary.h"
@@ -46,8 +47,14 @@ static bool is_within_reach(const struct block *block, const struct context *con
            (block->kind != MEMORY_POOL || block->stream == stream_identity(stream));
 }
 
+static struct block *block_of(const struct reference *reference) {
+    return reference->is_piece ? piece_at(reference->block.start) : block_at(reference->block.start);
+}
+
 static void add_for_painting(struct inspection *inspection, struct block *block, CUstream stream) {
-    if (!block || block->paint != PAINT_DUE || !is_within_reach(block, inspection->context, stream)) return;
+    if (!block || (block->paint != PAINT_DUE && block->paint != PAINT_ON_USE) ||
+        !is_within_reach(block, inspection->context, stream))
+        return;
     if (block->life == BLOCK_QUARANTINED && (block->users || quarantine_retire_if_affordable(block))) return;
     size_t before = inspection->count;
     add_block(inspection, block);
@@ -57,11 +64,11 @@ static void add_for_painting(struct inspection *inspection, struct block *block,
 
 static struct inspection *next_painting(const struct launch *launch, size_t *budget) {
     HOLD(LOCK_GUARD);
-    if (TAILQ_EMPTY(blocks_due())) return NULL;
+    if (TAILQ_EMPTY(blocks_due()) && !pieces_any()) return NULL;
     struct inspection *inspection = inspection_new(launch->context, BANDS_FILL, NULL);
     if (!inspection) return NULL;
     for (size_t i = 0; i < launch->reference_count && has_room(inspection); i++)
-        add_for_painting(inspection, block_at(launch->references[i].block.start), launch->stream);
+        add_for_painting(inspection, block_of(&launch->references[i]), launch->stream);
     struct block *block = TAILQ_FIRST(blocks_due());
     for (struct block *next; block && has_room(inspection) && *budget > 0; block = next, --*budget) {
         next = TAILQ_NEXT(block, in_due_list);
@@ -94,18 +101,33 @@ static bool has_canary(const struct block *block) {
     return block->life == BLOCK_QUARANTINED || block_cost(block) > 0;
 }
 
-// NULL if there is nothing to check and the launch could wait as a passenger instead.
+static bool has_paint(const struct reference *reference) { return reference->has_canary || reference->freed; }
+
+// Adds the launch's blocks to `*inspection`, which is made if there are any and it is NULL.
+static void add_checks(struct inspection **inspection, const struct launch *launch) {
+    for (size_t i = 0; i < launch->reference_count && launch_is_selected(launch); i++) {
+        const struct reference *reference = &launch->references[i];
+        struct block *block = has_paint(reference) ? block_of(reference) : NULL;
+        if (!block || !is_checkable(block, launch->context, launch->stream)) continue;
+        if (!*inspection) *inspection = inspection_new(launch->context, BANDS_CHECK, NULL);
+        if (*inspection && has_room(*inspection) && !covers(*inspection, block))
+            add_block(*inspection, block);
+    }
+}
+
+// A receipt after each of a framework's kernels, or each replay of a small graph, would cost a tenth or more.
+static bool may_repeat(const struct launch *launch) {
+    return launch->graph ? launch->routine
+                         : launch->from_nvidia || (launch->kernel && launch->kernel->from_framework);
+}
+
+static bool may_share_checks(const struct launch *launch) { return launch->routine && may_repeat(launch); }
+
+// NULL if the launch waits as a passenger instead.
 static struct inspection *plan_following(struct launch *launch, bool may_ride) {
     HOLD(LOCK_GUARD);
     struct inspection *inspection = NULL;
-    for (size_t i = 0; i < launch->reference_count && launch_is_selected(launch); i++) {
-        const struct reference *reference = &launch->references[i];
-        struct block *block =
-            reference->has_canary || reference->freed ? block_at(reference->block.start) : NULL;
-        if (!block || !is_checkable(block, launch->context, launch->stream)) continue;
-        if (!inspection) inspection = inspection_new(launch->context, BANDS_CHECK, NULL);
-        if (inspection && has_room(inspection) && !covers(inspection, block)) add_block(inspection, block);
-    }
+    add_checks(may_ride && may_share_checks(launch) ? &passengers_check : &inspection, launch);
     if (!inspection && may_ride) {
         waiting_passengers.kernels[waiting_passengers.count] = launch->kernel;
         waiting_passengers.launches[waiting_passengers.count++] = launch_hold(launch);
@@ -121,25 +143,40 @@ inspection_id inspection_follow(struct launch *launch) {
     return inspection ? inspection_send(inspection, launch->stream, NULL) : 0;
 }
 
+static bool fits_passengers_check(const struct launch *launch) {
+    if (!passengers_check) return true;
+    size_t bands = passengers_check->count;
+    for (size_t i = 0; i < launch->reference_count; i++)
+        bands += has_paint(&launch->references[i]) ? MOST_BANDS_PER_BLOCK : 0;
+    // A graph's replays reach the same blocks.
+    bool replay = launch->graph && launch->graph == waiting_passengers.launches[0]->graph;
+    return may_share_checks(launch) && (bands <= MOST_BANDS || replay);
+}
+
 static bool can_join_passengers(const struct launch *launch) {
     const struct passengers *waiting = &waiting_passengers;
-    // A framework repeats its kernels so often that a receipt between each two would cost it a twentieth of
-    // its speed.
-    bool may_repeat = launch->from_nvidia || (launch->kernel && launch->kernel->from_framework);
-    for (size_t i = 0; i < waiting->count && !may_repeat; i++)
+    for (size_t i = 0; i < waiting->count && !may_repeat(launch); i++)
         if (waiting->kernels[i] == launch->kernel) return false;
     return !waiting->count ||
            (waiting->count < MOST_PASSENGERS && waiting->launches[0]->stream == launch->stream &&
-            waiting->launches[0]->context == launch->context);
+            waiting->launches[0]->context == launch->context && fits_passengers_check(launch));
 }
 
 void inspection_follow_lazily(struct launch *launch) {
     HOLD(LOCK_WINDOW);
     bool joins = can_join_passengers(launch);
     // Another thread could not send a receipt into this thread's own stream.
-    struct inspection *inspection =
-        plan_following(launch, joins && launch->kernel && launch->stream != CU_STREAM_PER_THREAD);
-    if (inspection) inspection_send(inspection, launch->stream, joins ? &waiting_passengers : NULL);
+    bool may_ride = joins && (launch->kernel || may_repeat(launch)) && launch->stream != CU_STREAM_PER_THREAD;
+    struct inspection *inspection = plan_following(launch, may_ride);
+    if (inspection)
+        inspection_send(inspection, launch->stream, joins && !passengers_check ? &waiting_passengers : NULL);
+}
+
+static struct inspection *take_passengers_check(struct context *context) {
+    HOLD(LOCK_GUARD);
+    struct inspection *inspection = passengers_check;
+    passengers_check = NULL;
+    return inspection ? inspection : inspection_new(context, BANDS_CHECK, NULL);
 }
 
 void inspection_send_passengers(const struct launch *next) {
@@ -148,11 +185,7 @@ void inspection_send_passengers(const struct launch *next) {
     if (!waiting_passengers.count || (next && can_join_passengers(next))) return;
     inspections_collect(false);
     const struct launch *first = waiting_passengers.launches[0];
-    struct inspection *inspection;
-    {
-        HOLD(LOCK_GUARD);
-        inspection = inspection_new(first->context, BANDS_CHECK, NULL);
-    }
+    struct inspection *inspection = take_passengers_check(first->context);
     if (inspection) inspection_send(inspection, first->stream, &waiting_passengers);
 }
 

@@ -18,6 +18,7 @@ static struct damage damages[MOST_BANDS];
 static atomic_size_t damage_count;
 
 struct passengers waiting_passengers;
+struct inspection *passengers_check;
 
 struct inspection *inspection_new(struct context *context, enum band_task task, const struct stack *at) {
     struct inspection *inspection = recycler_take_unzeroed(&recycler);
@@ -77,6 +78,7 @@ inspection_id inspection_send(struct inspection *inspection, CUstream stream, st
         if (inspection->targets[i].block->kind != MEMORY_POOL)
             inspection->targets[i].block->stream = stream_identity(stream);
     inspection->errand = errand;
+    inspection->sent = clock_now();
     if (boarding) {
         inspection->passengers = *boarding;
         boarding->count = 0;
@@ -120,6 +122,12 @@ bool inspection_await(inspection_id id, const struct context *context, uint64_t 
     return context_await(context, patience, has_finished, &awaited);
 }
 
+bool inspection_has_finished(inspection_id id) {
+    HOLD(LOCK_GUARD);
+    const struct inspection *inspection = find(id);
+    return !inspection || errand_done(inspection->errand);
+}
+
 void inspection_abandon(inspection_id id) {
     HOLD(LOCK_GUARD);
     struct inspection *inspection = find(id);
@@ -132,6 +140,19 @@ bool inspections_abandoned(void) { return abandoned_count > 0; }
 
 bool inspections_outstanding(void) { return outstanding_count > 0; }
 
+// Of launches that shared a check, the first that could write to the block is blamed.
+static void blame_passengers(struct damage *damage, const struct passengers *passengers) {
+    for (size_t i = 0; i < passengers->count; i++) {
+        struct launch *launch = passengers->launches[i];
+        bool may_write = false;
+        for (size_t j = 0; j < launch->reference_count; j++)
+            may_write |=
+                launch->references[j].block.start == damage->block.start && !launch->references[j].read_only;
+        if (may_write && damage->launch) damage->other_suspects++;
+        if (may_write && !damage->launch) damage->launch = launch_hold(launch);
+    }
+}
+
 static void note_damage(struct inspection *inspection) {
     struct block *culprits[MOST_BANDS];
     size_t count = 0;
@@ -140,7 +161,7 @@ static void note_damage(struct inspection *inspection) {
         const struct target *target = &inspection->targets[i];
         if (!receipt.changed || target->block->damaged) continue;
         // Freed in another stream, its bytes may have had a new owner by the time that we looked.
-        if (inspection->launch && target->block->kind == MEMORY_POOL && target->block->life == BLOCK_GONE)
+        if (!inspection->at && target->block->kind == MEMORY_POOL && target->block->life == BLOCK_GONE)
             continue;
         culprits[count++] = target->block;
         damages[damage_count] =
@@ -151,6 +172,7 @@ static void note_damage(struct inspection *inspection) {
                             block_is_paged(target->block),
                             launch_hold(inspection->launch),
                             inspection->at};
+        if (!inspection->launch) blame_passengers(&damages[damage_count], &inspection->passengers);
         damage_count++;
     }
     // The check only reads, so the same bytes would be blamed on every later kernel.
@@ -216,8 +238,11 @@ struct launch *inspections_find(const struct context *context,
 void inspections_drop(const struct context *context) {
     HOLD(LOCK_WINDOW);
     HOLD(LOCK_GUARD);
-    if (waiting_passengers.count && waiting_passengers.launches[0]->context == context)
+    if (waiting_passengers.count && waiting_passengers.launches[0]->context == context) {
         release_passengers(&waiting_passengers);
+        if (passengers_check) inspection_discard(passengers_check, false);
+        passengers_check = NULL;
+    }
     for (struct inspection *inspection = TAILQ_FIRST(&outstanding), *next; inspection; inspection = next) {
         next = TAILQ_NEXT(inspection, in_order);
         if (inspection->context == context) inspection_discard(inspection, false);
@@ -251,7 +276,7 @@ struct launch *inspections_stalled(uint64_t *duration) {
     HOLD(LOCK_GUARD);
     const struct inspection *oldest = TAILQ_FIRST(&outstanding);
     if (!oldest) return NULL;
-    *duration = clock_now() - larger(oldest->started, last_progress);
+    *duration = clock_now() - larger(oldest->sent, last_progress);
     struct launch *launch = oldest->passengers.count ? oldest->passengers.launches[0] : oldest->launch;
     return launch && launch->number ? launch_hold(launch) : NULL;
 }

@@ -14,6 +14,7 @@ typedef uint64_t inspection_id;
 // False if patience runs out or the context faults first.
 bool inspection_await(inspection_id id, const struct context *context, uint64_t patience);
 
+bool inspection_has_finished(inspection_id id);
 // Notes that nobody will wait for it. While such work runs, whatever comes after may depend on it.
 void inspection_abandon(inspection_id id);
 bool inspections_abandoned(void);
@@ -50,6 +51,7 @@ struct damage {
     bool has_guard_pages;
     struct launch *launch;        // The writer, if known. The taker releases it.
     const struct stack *found_at; // Otherwise, the call at which a sweep found it, or NULL at exit.
+    size_t other_suspects;        // Later launches that shared the check, and could have done it too.
 };
 
 bool inspection_take_damage(struct damage *damage);

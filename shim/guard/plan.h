@@ -7,9 +7,8 @@
 
 enum { MOST_PASSENGERS = 32 };
 
-// Launches that had nothing to check and that nobody waited for. They share the next receipt in
-// their stream. None of the program's own kernels is among them twice, so the name in a dump still singles
-// one out.
+// Launches that nobody waited for, and that share the next receipt in their stream. The program's own
+// kernels are among them only once each, and with nothing to check, so a dump still singles one out.
 struct passengers {
     size_t count;
     const struct kernel *kernels[MOST_PASSENGERS];
@@ -22,7 +21,7 @@ struct inspection {
     struct context *context;
     enum band_task task;
     bool abandoned;
-    uint64_t started;
+    uint64_t started, sent;
     struct launch *launch;
     struct passengers passengers;
     const struct stack *at;
@@ -46,3 +45,5 @@ inspection_id inspection_send(struct inspection *inspection, CUstream stream, st
 
 // Those that have no receipt to share yet. Changed under both LOCK_WINDOW and LOCK_GUARD.
 extern struct passengers waiting_passengers;
+// The canaries that they could reach, or NULL. Under the same locks.
+extern struct inspection *passengers_check;

@@ -1,6 +1,7 @@
 #include "guard/quarantine.h"
 
 #include "guard/pages.h"
+#include "options/options.h"
 #include "report/summary.h"
 #include "state/allocations.h"
 
@@ -22,7 +23,10 @@ static size_t *bytes_on(const struct context *context) {
     return &waiting_bytes[(unsigned)context->device % MOST_DEVICES];
 }
 
-static size_t capacity_on(const struct context *context) { return guards_of(context->device)->budget; }
+static size_t capacity_on(const struct context *context) {
+    const struct device_guards *guards = guards_of(context->device);
+    return options.tensors ? guards->budget / 4 : guards->budget; // The shelf has the rest.
+}
 
 static void take_out(struct block *block) {
     TAILQ_REMOVE(&waiting, block, in_age_order);

@@ -1,5 +1,7 @@
 // The end of a guarded block's life: by a free, or with its context.
+#include "guard/release.h"
 #include "guard/allocator.h"
+#include "guard/tensors.h"
 
 #include "base/lock.h"
 #include "guard/inspection.h"
@@ -10,7 +12,7 @@
 
 // Programs rely on the wait inside cuMemFree(), and a capture may forbid it. Freeing a token block
 // gives us exactly that wait and those errors. The anchor keeps the token's page from being returned.
-static CUresult wait_as_free_does(struct context *context) {
+CUresult wait_as_free_does(struct context *context) {
     USE_CONTEXT(context->handle);
     CUdeviceptr token;
     if (!context->anchor && driver.cuMemAlloc_v2(&token, 1) == CUDA_SUCCESS) context->anchor = token;
@@ -27,7 +29,7 @@ static struct block *claim(struct call *call) {
     if (!block) return NULL;
     if (block->life != BLOCK_LIVE || block->user.start != request->address ||
         !memory_is_freed_by(block->kind, request->kind)) {
-        if (block_is_paged(block)) call_answer(call, CUDA_ERROR_INVALID_VALUE);
+        if (block_is_paged(block) || block->life != BLOCK_LIVE) call_answer(call, CUDA_ERROR_INVALID_VALUE);
         return NULL;
     }
     if (block->imports > 1) {
@@ -39,7 +41,7 @@ static struct block *claim(struct call *call) {
     return block;
 }
 
-static void end_life(struct block *block) {
+void block_end_life(struct block *block) {
     guards_of(block->context->device)->spent -= block_cost(block);
     if (block->pool) pool_padding_change(block->pool, -(ptrdiff_t)block_cost(block));
     if (block_is_paged(block))
@@ -57,31 +59,60 @@ static void await_other_users(struct block *block) {
     }
 }
 
-void guard_release(struct call *call) {
-    enum memory_kind by = call->request.memory.kind;
-    bool in_stream = by == MEMORY_POOL;
-    if (!blocks_may_hold(call->request.memory.address) || call->captured) return;
-    struct block *block = claim(call);
-    if (!block) return;
+static bool shelve(struct block *block) {
+    HOLD(LOCK_GUARD);
+    if (block->life != BLOCK_LIVE || !tensors_shelve(block)) return false;
+    block_unuse(block);
+    return true;
+}
 
-    bool paged = block_is_paged(block);
-    bool waits = !in_stream && block->kind != MEMORY_POOL;
-    CUresult status = waits ? wait_as_free_does(block->context) : CUDA_SUCCESS;
-    if (status == CUDA_SUCCESS) {
-        inspections_collect(true);
-        inspection_sweep_block(block, in_stream ? call->stream : NULL, call_stack(call));
-    }
-    if (paged || status != CUDA_SUCCESS) call_answer(call, status);
-    {
-        HOLD(LOCK_GUARD);
-        bool ends = status == CUDA_SUCCESS && block->life == BLOCK_LIVE;
-        if (paged || !ends) block_unuse(block);
-        if (ends) end_life(block);
-        if (paged || !ends) return;
-    }
-    if (!in_stream) await_other_users(block);
+static void end_unless_raced(struct block *block) {
+    HOLD(LOCK_GUARD);
+    // The quarantine unmaps only what nobody uses.
+    if (block_is_paged(block)) block_unuse(block);
+    if (block->life == BLOCK_LIVE) block_end_life(block);
+}
+
+static void unuse(struct block *block) {
     HOLD(LOCK_GUARD);
     block_unuse(block);
+}
+
+static void release(struct call *call, struct block *block) {
+    bool in_stream = call->request.memory.kind == MEMORY_POOL;
+    inspection_send_passengers(NULL);
+    CUresult status =
+        in_stream || block->kind == MEMORY_POOL ? CUDA_SUCCESS : wait_as_free_does(block->context);
+    if (status != CUDA_SUCCESS) {
+        call_answer(call, status);
+        unuse(block);
+        return;
+    }
+    inspections_collect(true);
+    inspection_sweep_block(block, in_stream ? call->stream : NULL, call_stack(call));
+    bool paged = block_is_paged(block);
+    end_unless_raced(block);
+    if (paged) {
+        call_answer(call, CUDA_SUCCESS);
+        return;
+    }
+    // The driver frees a padded block itself.
+    if (!in_stream) await_other_users(block);
+    unuse(block);
+}
+
+void guard_release(struct call *call) {
+    struct block *block =
+        blocks_may_hold(call->request.memory.address) && !call->captured ? claim(call) : NULL;
+    if (!block) return;
+    struct context *context = block->context;
+    if (!call->for_tensor || !shelve(block)) {
+        release(call, block);
+        return;
+    }
+    call->request.blocking = false;
+    call_answer(call, CUDA_SUCCESS);
+    tensors_tend(context);
 }
 
 bool guard_drain(void) {
@@ -109,10 +140,11 @@ void guard_end_context(struct context *context) {
 
     HOLD(LOCK_GUARD);
     struct orphans orphans = {context, TAILQ_HEAD_INITIALIZER(orphans.list)};
+    tensors_end_context(context);
     blocks_visit(gather_orphan, &orphans);
     for (struct block *block; (block = TAILQ_FIRST(&orphans.list));) {
         TAILQ_REMOVE(&orphans.list, block, in_age_order);
-        end_life(block);
+        block_end_life(block);
     }
     quarantine_drain();
 }

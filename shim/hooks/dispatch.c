@@ -2,8 +2,10 @@
 #include "guard/allocator.h"
 #include "guard/disguise.h"
 #include "guard/sharing.h"
+#include "guard/tensors.h"
 #include "hooks/families.h"
 #include "options/options.h"
+#include "real/objects.h"
 #include "report/summary.h"
 #include "state/handles.h"
 
@@ -34,6 +36,7 @@ static const struct family {
     [END_CONTEXT] = {NULL, before_end_context, after_end_context},
     [BEGIN_CAPTURE] = {NULL, before_begin_capture, after_begin_capture},
     [END_CAPTURE] = {NULL, NULL, after_end_capture},
+    [END_GRAPH] = {NULL, before_end_graph, NULL},
     [ADD_GRAPH_NODE] = {NULL, NULL, after_add_graph_node},
     [SET_GRAPH] = {NULL, NULL, after_set_graph},
     [SET_GRAPH_NODE] = {NULL, NULL, after_set_graph_node},
@@ -74,8 +77,24 @@ static void judge_arguments(struct call *call, const struct family *family) {
 // The program is about to learn of its launches, or to take their stream away.
 static bool ends_a_run_of_launches(const struct call *call) {
     enum action action = call->request.action;
-    return call->request.blocking || action == RECORD_EVENT || action == DESTROY || action == BEGIN_CAPTURE ||
-           action == END_CONTEXT || action == AWAIT_EVENT || action == AWAIT_OUTSIDE || action == RUN_ON_HOST;
+    return (call->request.blocking && !call->for_tensor) || action == RECORD_EVENT || action == DESTROY ||
+           action == BEGIN_CAPTURE || action == END_CONTEXT || action == AWAIT_EVENT ||
+           action == AWAIT_OUTSIDE || action == RUN_ON_HOST;
+}
+
+static bool is_for_tensor(struct call *call) {
+    const struct request *request = &call->request;
+    return options.tensors && (request->action == ALLOCATE || request->action == RELEASE) &&
+           request->memory.kind == MEMORY_DEVICE && !request->memory.size_out && framework_calling(call);
+}
+
+bool call_is_hurried(const struct call *call) { return call->for_tensor && !values_are_read(); }
+
+// Launches decide for themselves.
+static bool may_overtake_kernel(const struct call *call) {
+    enum action action = call->request.action;
+    return action == OTHER || action == READ_ERROR || action == ASK_ATTRIBUTES || action == LAUNCH ||
+           call_is_hurried(call);
 }
 
 void hooks_before(struct call *call) {
@@ -88,6 +107,8 @@ void hooks_before(struct call *call) {
     struct call *outermost = call_outermost(call);
     if (outermost->deepest_action == OTHER && action != INITIALIZE) outermost->deepest_action = action;
 
+    call->for_tensor = is_for_tensor(call);
+    if (!may_overtake_kernel(call)) wait_catch_up(call, NULL);
     judge_arguments(call, &families[action]);
     if (!keeps_state(call) || (action == OTHER && !call->names_stream)) return;
     call->captured = call->names_stream && !outermost->reported && stream_is_capturing(call->stream);
@@ -98,7 +119,8 @@ void hooks_before(struct call *call) {
 }
 
 bool hooks_retry(struct call *call) {
-    return call->status == CUDA_ERROR_OUT_OF_MEMORY && keeps_state(call) && guard_drain();
+    return call->status == CUDA_ERROR_OUT_OF_MEMORY && keeps_state(call) &&
+           (tensors_drain(context_current()) || guard_drain());
 }
 
 void hooks_after(struct call *call) {
@@ -127,8 +149,14 @@ bool hooks_cuda_used(void) { return user == getpid(); }
 
 int hooks_finish(int status, bool crashed) {
     if (!hooks_cuda_used()) return status;
+    if (!crashed) wait_catch_up(NULL, NULL);
+    if (!state_is_inherited) {
+        inspections_collect(true);
+        report_damage();
+    }
     if (!atomic_flag_test_and_set(&finished)) {
         watchdog_stop();
+
         check_outcomes_at_end();
         verdict_finish(crashed || status != 0);
         summary_print();
@@ -144,6 +172,7 @@ void hooks_after_fork(void) {
     verdict_forget();
     summary_forget();
     log_forget();
+    wait_forget();
     check_forget_outcomes();
     sharing_after_fork();
     lift_all_traps();

@@ -2,6 +2,9 @@
 // using CUDA passes through it.
 #pragma once
 
+#include "device/scan_job.h"
+#include "guard/pending.h"
+
 #include "hooks/hooks.h"
 #include "state/accesses.h"
 
@@ -16,11 +19,16 @@ void before_begin_capture(struct call *call);
 void after_begin_capture(struct call *call);
 
 void after_end_capture(struct call *call);
+void before_end_graph(struct call *call);
 void record_new_handles(struct call *call);
 
+// Sweeps every canary, and reports faults and damage. `at` is NULL at exit.
+void check_all_contexts(const struct stack *at);
 // Arranges for the GPU's last checks to run at exit, while CUDA still works.
 void arrange_final_checks(void);
 
+// A tensor is allocated and freed with no fill and no wait, unless its values are to be read.
+bool call_is_hurried(const struct call *call);
 void before_allocate(struct call *call);
 void after_allocate(struct call *call);
 void before_release(struct call *call);
@@ -54,6 +62,8 @@ void observe_after(struct observation *observation, const struct launch *launch)
 uint32_t observed_changes(const struct observation *observation, const struct reference *reference);
 const unsigned char *observed_snapshot(const struct observation *observation, uintptr_t address,
                                        struct range *watched);
+// True if all has finished, and no launch has been made since there were `launches`.
+bool launch_ran_alone(uint64_t launches);
 void observe_finish(struct observation *observation);
 
 void after_wait(struct call *call);
@@ -80,12 +90,31 @@ void lift_traps_in(struct range range);
 void lift_managed_traps(void);
 void lift_all_traps(void);
 
+// A launch that is to be waited for, and what is learnt once it has finished.
+struct flight {
+    struct launch *launch;
+    inspection_id inspection;
+    struct scans {
+        struct errand *before, *after;
+        size_t count;
+        const struct reference *references[MOST_SCANNED];
+        struct scan_target targets[MOST_SCANNED];
+    } scans;
+};
+void wait_now(struct call *call, struct flight *flight, bool thoroughly);
+// Lets the kernel trail, and concludes its flight later.
+void wait_later(struct call *call, struct flight flight);
+// Waits for the kernel that trails, unless `next` is to be queued behind it first. `call` is NULL at exit.
+void wait_catch_up(struct call *call, const struct launch *next);
+bool wait_is_trailing(void);
+void wait_forget(void);
+
 // Scans of a launch's or a transfer's buffers, for values=1 and for recordings.
 bool values_are_read(void);
-void values_before_launch(const struct launch *launch);
-void values_after_launch(const struct launch *launch);
-void values_conclude_launch(struct call *call, const struct launch *launch);
-void values_finish_launch(void);
+void values_before_launch(struct flight *flight);
+void values_after_launch(struct flight *flight);
+void values_conclude_launch(struct flight *flight);
+void values_abandon_launch(struct flight *flight);
 void values_after_transfer(struct call *call, const struct transfer *transfer);
 
 void watchdog_start(void);

@@ -152,7 +152,9 @@ void watch_for_fault(struct call *call, bool suspected) {
 // On a busy GPU a fault can take longer to surface than our wait, and it must still be told first.
 void settle_earlier_work(void) {
     enum { PATIENCE_MS = 2000 };
-    if (!current_call || settling || (options.sync && !inspections_abandoned() && !dump_is_coming())) return;
+    if (!current_call || settling ||
+        (options.sync && !wait_is_trailing() && !inspections_abandoned() && !dump_is_coming()))
+        return;
     inspection_send_passengers(NULL);
     for (int waited = 0;
          waited < (dump_is_coming() ? 30 : 1) * PATIENCE_MS && inspections_outstanding() && !dump_begun();

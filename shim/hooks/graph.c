@@ -1,7 +1,9 @@
 // Building and changing graphs.
 #include "check/check.h"
 #include "guard/disguise.h"
+#include "guard/tensors.h"
 #include "hooks/families.h"
+#include "options/options.h"
 #include "real/driver.h"
 #include "state/graphs.h"
 
@@ -36,8 +38,10 @@ void after_add_graph_node(struct call *call) {
 
 void after_set_graph(struct call *call) {
     const struct graph_request *request = &call->request.graph;
-    if (call->status == CUDA_SUCCESS)
-        graphs_set(request->out ? *request->out : request->executable, request->graph, call_stack(call));
+    if (call->status != CUDA_SUCCESS) return;
+    CUgraphExec executable = request->out ? *request->out : request->executable;
+    graphs_set(executable, request->graph, call_stack(call));
+    if (options.tensors) tensors_instantiate(executable, request->graph);
 }
 
 void after_set_graph_node(struct call *call) {

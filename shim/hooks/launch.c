@@ -1,4 +1,4 @@
-// Launches of kernels and graphs, and the bounded wait after each kernel.
+// Launches of kernels and graphs.
 #include "check/check.h"
 #include "device/disturb.h"
 #include "device/dump.h"
@@ -9,12 +9,11 @@
 
 #include "real/objects.h"
 #include "report/summary.h"
+#include "report/verdict.h"
 #include "state/graphs.h"
 #include "state/handles.h"
 
 #include <stdatomic.h>
-
-#define SHORTEST_WAIT (2 * MILLISECOND)
 
 static struct launch *new_launch(const struct request *request) {
     if (request->action == LAUNCH_GRAPH) return graphs_launch(request->graph.executable);
@@ -33,6 +32,15 @@ bool is_vendors(struct call *call, const struct launch *launch) {
 
 // Launches do not nest, so one for each thread is enough.
 static PER_THREAD struct observation observation;
+static PER_THREAD struct flight flight;
+
+// A recording and a disturbed kernel need the GPU to themselves.
+static bool is_routine(const struct stack *site) {
+    enum { CLOSELY_FOLLOWED = 8 };
+    if (site->launches >= CLOSELY_FOLLOWED) return !*options.record && !options.disturb;
+    ((struct stack *)site)->launches++;
+    return false;
+}
 
 void before_launch(struct call *call) {
     struct call *outermost = call_outermost(call);
@@ -41,6 +49,8 @@ void before_launch(struct call *call) {
     launch_release(outermost->launch);
     outermost->launch = launch;
     launch->stream = call->stream;
+    launch->paused = verdict_is_paused();
+    launch->stack = call_stack(call);
     if (!call->captured) launch->number = summary_count(TALLY_LAUNCHES);
     // After a finding about the stream itself, even asking about it could crash.
     if (outermost->reported) return;
@@ -48,6 +58,8 @@ void before_launch(struct call *call) {
     launch->context = context_of_stream(call->stream);
     if (!launch->context || launch->context->fatal_status) return;
     launch->from_nvidia = is_vendors(call, launch);
+    launch->routine = !call->captured && is_routine(launch->stack);
+    wait_catch_up(call, launch);
     if (launch->graph) check_graph_launch(call, launch);
     if (call->captured || launch_is_selected(launch)) check_launch(call, launch);
     if (launch->from_nvidia) disguise_for_vendor(launch);
@@ -58,8 +70,10 @@ void before_launch(struct call *call) {
     inspection_send_passengers(is_waited_for(launch) ? NULL : launch);
     inspection_prepare(launch);
     observe_before(&observation, call, launch);
+    flight.launch = launch;
+    flight.scans.before = flight.scans.after = NULL;
     if (!is_waited_for(launch)) return;
-    values_before_launch(launch);
+    values_before_launch(&flight);
     if (options.disturb && launch->kernel && stack_is_sampled(call_stack(call)))
         disturb_before_launch(launch->context, launch->stream);
 }
@@ -92,49 +106,28 @@ void record_uses(const struct launch *launch) {
             allocations_update(reference->block.start, record_use, &(struct use){launch, reference});
 }
 
-// A kernel may be waiting for something that the program does only once this launch has returned.
-// So the wait is bounded, a kernel that has outlasted it once is not waited for again, and nor is
-// anything while such a kernel runs. Its receipt is still collected later.
-static bool wait_for(const struct launch *launch, inspection_id inspection) {
-    static _Atomic uint64_t patience = LONGEST_WAIT;
-    struct kernel *kernel = launch->kernel;
-    if (inspections_abandoned()) inspections_collect(true);
-    // NCCL hands a collective's work to its proxy thread only after the launch.
-    if (kernel && (kernel->outlasted_wait || launch_is_collective(launch))) {
-        inspection_abandon(inspection);
-        return true;
-    }
-    if (inspections_abandoned() || inspection_await(inspection, launch->context, patience)) return true;
-    if (kernel) kernel->outlasted_wait = true;
-    patience = larger(patience / 2, SHORTEST_WAIT);
-    inspection_abandon(inspection);
-    return false;
-}
-
 static void follow(struct call *call, struct launch *launch) {
     bool waits = is_waited_for(launch);
-    inspection_id inspection = 0;
     observe_after(&observation, launch);
-    values_after_launch(launch);
+    values_after_launch(&flight);
     if (waits)
-        inspection = inspection_follow(launch);
+        flight.inspection = inspection_follow(launch);
     else
         inspection_follow_lazily(launch);
 
     // From here to the wait, our work overlaps the kernel's.
-    launch->stack = call_stack(call);
     log_launch(launch);
     record_uses(launch);
     remember_launch(launch);
     watchdog_start();
-    if (waits) {
-        bool finished = inspection && wait_for(launch, inspection);
-        inspections_collect(observation.count > 0 || values_are_read());
-        if (dump_enabled() && inspection ? inspections_outstanding() && dump_is_coming() : !finished)
-            watch_for_fault(call, true);
-    }
+    bool trails =
+        waits && launch->routine && flight.inspection && !observation.count && !launch_is_collective(launch);
+    if (waits && !trails) wait_now(call, &flight, observation.count > 0 || values_are_read());
     order_launch(call, launch, &observation);
-    if (waits) values_conclude_launch(call, launch);
+    if (trails)
+        wait_later(call, flight);
+    else if (waits)
+        values_conclude_launch(&flight);
 }
 
 void after_launch(struct call *call) {
@@ -143,11 +136,10 @@ void after_launch(struct call *call) {
     if (call->status == CUDA_SUCCESS && call->recorded) {
         follow(call, launch);
     } else {
-        launch->stack = call_stack(call);
         log_launch(launch);
+        if (call->recorded) values_abandon_launch(&flight);
     }
     observe_finish(&observation);
-    values_finish_launch();
     if (call->status != CUDA_SUCCESS || !call->captured) return;
     record_uses(launch);
     note_captured_node(call);

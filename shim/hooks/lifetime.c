@@ -2,6 +2,7 @@
 #include "check/check.h"
 #include "device/dump.h"
 #include "guard/allocator.h"
+#include "guard/tensors.h"
 #include "hooks/families.h"
 #include "options/options.h"
 #include "real/driver.h"
@@ -70,19 +71,24 @@ static void admit_what_is_skipped(void) {
         summary_caveat("not checked: device buffers handed to MPI while a kernel may still write them");
 }
 
+void check_all_contexts(const struct stack *at) {
+    making_own_calls = true;
+    wait_catch_up(NULL, NULL);
+    for (struct context *context = contexts_newest(); context; context = context->next)
+        inspection_sweep_context(context, at);
+    watch_for_fault(NULL, inspections_outstanding());
+    report_damage();
+    making_own_calls = false;
+}
+
 static void run_final_checks(void) {
     if (final_checker != getpid()) return;
     exiting = true;
     lift_all_traps();
-    making_own_calls = true;
-    for (struct context *context = contexts_newest(); context; context = context->next)
-        inspection_sweep_context(context, NULL);
-    watch_for_fault(NULL, inspections_outstanding());
-    report_damage();
+    check_all_contexts(NULL);
     if (inspections_outstanding()) summary_caveat("not checked: GPU work that was still running at exit");
     admit_what_is_skipped();
     check_leaks_at_exit();
-    making_own_calls = false;
 }
 
 void arrange_final_checks(void) {
@@ -135,7 +141,10 @@ void record_new_handles(struct call *call) {
 void before_destroy(struct call *call) {
     uintptr_t handle = load_word(call->arguments[0].value);
     if (call_outermost(call)->reported) return;
-    if (call->arguments[0].type == VALUE_GRAPH) graphs_destroy((CUgraphExec)handle);
+    if (call->arguments[0].type == VALUE_GRAPH) {
+        graphs_destroy((CUgraphExec)handle);
+        if (options.tensors) tensors_destroy_graph(handle);
+    }
     handles_set_destroyed(handle, call_stack(call));
     order_destroy(call);
     call->recorded = true;
@@ -150,12 +159,22 @@ void after_destroy(struct call *call) {
 void before_begin_capture(struct call *call) {
     (void)call;
     streams_count_capture(+1);
+    if (options.tensors) tensors_begin_capture();
 }
 
 void after_begin_capture(struct call *call) {
-    if (call->status != CUDA_SUCCESS) streams_count_capture(-1);
+    if (call->status == CUDA_SUCCESS) return;
+    streams_count_capture(-1);
+    if (options.tensors) tensors_end_capture(NULL);
 }
 
 void after_end_capture(struct call *call) {
-    if (call->captured && !stream_is_capturing(call->stream)) streams_count_capture(-1);
+    if (!call->captured || stream_is_capturing(call->stream)) return;
+    streams_count_capture(-1);
+    const CUgraph *graph = call->status == CUDA_SUCCESS ? call->request.graph.captured : NULL;
+    if (options.tensors) tensors_end_capture(graph ? *graph : NULL);
+}
+
+void before_end_graph(struct call *call) {
+    if (options.tensors) tensors_destroy_graph((uintptr_t)call->request.graph.graph);
 }

@@ -5,6 +5,7 @@
 #include "guard/fill.h"
 #include "guard/sharing.h"
 #include "hooks/families.h"
+#include "real/objects.h"
 #include "report/summary.h"
 
 #include "state/whereabouts.h"
@@ -39,24 +40,28 @@ void after_allocate(struct call *call) {
     }
     if (!range.start || !range.size) return;
 
-    struct range pages = guard_pages_of(range.start);
     struct allocation allocation = {range,
                                     summary_count(TALLY_ALLOCATIONS),
                                     request->kind,
-                                    .reserved = pages.size != 0,
-                                    .has_canary = pages.size != range.size,
-                                    .hidden_start = pages.size && pages.start != range.start,
+
                                     .pitch = request->size_out ? *request->size_out : 0,
                                     .context = call->context,
                                     .allocated_at = call_stack(call)};
-    allocation.contents.filled = fill_fresh_memory(&allocation, call->stream);
+    guard_describe(&allocation);
+    if (!call_is_hurried(call)) allocation.contents.filled = fill_fresh_memory(&allocation, call->stream);
     allocations_add(&allocation);
+    const struct framework *framework = framework_calling(call);
+    if (framework && !memory_is_host_visible(request->kind) && !call->for_tensor &&
+        framework_keeps_pool(framework))
+        summary_caveat(
+            "not checked: overruns from one tensor into the next within %s's pool; tensors=1 guards each",
+            framework->name);
     const struct call *outermost = call_outermost(call);
     if (outermost->request.action == ALLOCATE && !memory_is_host_visible(request->kind))
         allocations_note_slot((struct out_slot){(uintptr_t)outermost->request.memory.out,
                                                 allocation.allocated_at, call_name(call)});
     if (request->kind == MEMORY_POOL) order_pool_call(call, ACCESS_ALLOCATE, range.start);
-    check_for_leak(call, &allocation);
+    if (!framework) check_for_leak(call, &allocation);
 }
 
 // Recorded first, because another thread may be given the same address as soon as it is free.
@@ -74,6 +79,7 @@ void before_release(struct call *call) {
                         ? allocation.context
                         : NULL;
     guard_release(call);
+    if (call->for_tensor && !call->request.blocking) call->context = NULL; // It did not wait.
     // What the last check found must be told while the block's record is still there.
     if (!call->answered) report_damage();
 }

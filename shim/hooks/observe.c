@@ -27,7 +27,9 @@ void observe_before(struct observation *observation, struct call *call, const st
          reference < launch->references + launch->reference_count; reference++)
         any_output |= is_output(launch, reference);
     if (!any_output || !options.sync || !order_is_followed() || !launch_is_selected(launch)) return;
-    if (!stack_is_sampled(call_stack(call)) || inspections_abandoned()) return;
+    if (!stack_is_sampled(call_stack(call))) return;
+    wait_catch_up(call, NULL);
+    if (inspections_abandoned()) return;
 
     observation->launches = summary_counted(TALLY_LAUNCHES);
     for (size_t i = 0; i < launch->reference_count && observation->count < COUNT_OF(observation->outputs);
@@ -59,8 +61,8 @@ void observe_after(struct observation *observation, const struct launch *launch)
 static bool is_done(const struct errand *errand) { return errand && errand_done(errand); }
 
 // Any other launch in the meantime could be the one that made the changes.
-static bool ran_alone(const struct observation *observation) {
-    return observation->launches == summary_counted(TALLY_LAUNCHES) && !inspections_outstanding();
+bool launch_ran_alone(uint64_t launches) {
+    return launches == summary_counted(TALLY_LAUNCHES) && !inspections_outstanding();
 }
 
 uint32_t observed_changes(const struct observation *observation, const struct reference *reference) {
@@ -69,7 +71,7 @@ uint32_t observed_changes(const struct observation *observation, const struct re
     for (const struct observed *output = observation->outputs;
          output < observation->outputs + observation->count; output++) {
         if (output->reference != reference || !is_done(output->before) || !is_done(output->after) ||
-            !ran_alone(observation))
+            !launch_ran_alone(observation->launches))
             continue;
         for (size_t i = change_windows(reference->block, windows); i-- > 0;)
             changed |= (uint32_t)(errand_receipt(output->before, i).changed !=
@@ -83,7 +85,8 @@ const unsigned char *observed_snapshot(const struct observation *observation, ui
                                        struct range *watched) {
     for (const struct observed *output = observation->outputs;
          output < observation->outputs + observation->count; output++) {
-        if (output->reference->address != address || !is_done(output->snapshot) || !ran_alone(observation))
+        if (output->reference->address != address || !is_done(output->snapshot) ||
+            !launch_ran_alone(observation->launches))
             continue;
         *watched = output->watched;
         return errand_snapshot(output->snapshot);

@@ -6,15 +6,6 @@
 #include "state/describe.h"
 #include "state/whereabouts.h"
 
-// Launches do not nest, so one for each thread is enough.
-static PER_THREAD struct scans {
-    struct errand *before, *after;
-
-    size_t count;
-    const struct reference *references[MOST_SCANNED];
-    struct scan_target targets[MOST_SCANNED];
-} scans;
-
 bool values_are_read(void) { return options.values || *options.record; }
 
 static struct parameter_type type_of(const struct launch *launch, const struct reference *reference) {
@@ -37,35 +28,41 @@ static struct scan_target target_for(const struct launch *launch, const struct r
                                 !known || type.element_size == sizeof(void *)};
 }
 
-void values_before_launch(const struct launch *launch) {
-    scans.count = 0;
+void values_before_launch(struct flight *flight) {
+    const struct launch *launch = flight->launch;
+    struct scans *scans = &flight->scans;
+    scans->count = 0;
     if (!values_are_read()) return;
     for (const struct reference *reference = launch->references;
          reference < launch->references + launch->reference_count; reference++) {
         struct allocation allocation;
         bool seen = false;
-        for (size_t i = 0; i < scans.count; i++)
-            seen |= scans.references[i]->allocation == reference->allocation;
+        for (size_t i = 0; i < scans->count; i++)
+            seen |= scans->references[i]->allocation == reference->allocation;
 
-        if (seen || scans.count == MOST_SCANNED || !allocations_find(reference->block.start, &allocation) ||
+        if (seen || scans->count == MOST_SCANNED || !allocations_find(reference->block.start, &allocation) ||
             !is_scannable(&allocation, launch->context) || allocation.number != reference->allocation)
             continue;
-        scans.references[scans.count] = reference;
-        scans.targets[scans.count++] = target_for(launch, reference, &allocation);
+        scans->references[scans->count] = reference;
+        scans->targets[scans->count++] = target_for(launch, reference, &allocation);
     }
     // Memory that a running kernel is changing has no one value to compare.
     if (!inspections_abandoned())
-        scans.before = scan_start(launch->context, launch->stream, scans.targets, scans.count);
+        scans->before = scan_start(launch->context, launch->stream, scans->targets, scans->count);
 }
 
-void values_after_launch(const struct launch *launch) {
-    if (scans.before) scans.after = scan_start(launch->context, launch->stream, scans.targets, scans.count);
+void values_after_launch(struct flight *flight) {
+    const struct launch *launch = flight->launch;
+    struct scans *scans = &flight->scans;
+    if (scans->before)
+        scans->after = scan_start(launch->context, launch->stream, scans->targets, scans->count);
 }
 
-void values_finish_launch(void) {
-    errand_release(scans.before);
-    errand_release(scans.after);
-    scans.before = scans.after = NULL;
+void values_abandon_launch(struct flight *flight) {
+    struct scans *scans = &flight->scans;
+    errand_release(scans->before);
+    errand_release(scans->after);
+    scans->before = scans->after = NULL;
 }
 
 static void add_buffer(struct text *line, const struct scanned_buffer *buffer, const char *role,
@@ -137,20 +134,25 @@ static void record_launch(const struct launch *launch, const struct scanned_buff
     output_record(line.data);
 }
 
-void values_conclude_launch(struct call *call, const struct launch *launch) {
-    if (!values_are_read() || launch->context->fatal_status) return;
+static void read_scans(const struct launch *launch, const struct scans *scans) {
     struct scanned_buffer buffers[MOST_SCANNED];
-    bool complete = scans.after && errand_done(scans.after);
-    size_t count = complete ? scans.count : 0;
+    bool complete = scans->after && errand_done(scans->after);
+    size_t count = complete ? scans->count : 0;
     for (size_t i = 0; i < count; i++)
-        buffers[i] = (struct scanned_buffer){scans.references[i], scans.targets[i],
-                                             scan_result_of(scans.before, i), scan_result_of(scans.after, i)};
-    if (!complete && scans.count)
+        buffers[i] =
+            (struct scanned_buffer){scans->references[i], scans->targets[i], scan_result_of(scans->before, i),
+                                    scan_result_of(scans->after, i)};
+    if (!complete && scans->count)
         summary_caveat(
             "not checked: the values of kernels that ran too long to wait for, or beside one that did");
-    if (options.values) check_values(call, launch, buffers, count);
-    bool alone = summary_counted(TALLY_LAUNCHES) == launch->number && !inspections_outstanding();
-    if (*options.record) record_launch(launch, buffers, alone ? count : 0);
+    if (options.values) check_values(launch, buffers, count);
+    if (*options.record) record_launch(launch, buffers, launch_ran_alone(launch->number) ? count : 0);
+}
+
+void values_conclude_launch(struct flight *flight) {
+    if (values_are_read() && !flight->launch->context->fatal_status)
+        read_scans(flight->launch, &flight->scans);
+    values_abandon_launch(flight);
 }
 
 void values_after_transfer(struct call *call, const struct transfer *transfer) {

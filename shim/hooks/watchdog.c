@@ -64,5 +64,6 @@ void watchdog_start(void) {
 void watchdog_stop(void) { stopped = true; }
 
 void hooks_interrupted(void) {
+    wait_forget(); // A signal handler cannot wait for it.
     if (started && !stopped) warn_if_stalled(SECOND, true);
 }

@@ -9,11 +9,11 @@
 #define DRIVER_FUNCTIONS(X) \
     X(cuCoredumpGetAttributeGlobal) X(cuCoredumpSetAttributeGlobal) X(cuCtxDestroy_v2) X(cuCtxGetCurrent) \
     X(cuCtxGetDevice) X(cuCtxGetFlags) X(cuCtxGetId) X(cuCtxGetStreamPriorityRange) X(cuCtxPopCurrent_v2) \
-    X(cuCtxPushCurrent_v2) X(cuCtxSetFlags) X(cuCtxSynchronize) X(cuDeviceCanAccessPeer) \
-    X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDevicePrimaryCtxGetState) \
+    X(cuCtxPushCurrent_v2) X(cuCtxRecordEvent) X(cuCtxSetFlags) X(cuCtxSynchronize) \
+    X(cuDeviceCanAccessPeer) X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDevicePrimaryCtxGetState) \
     X(cuDevicePrimaryCtxRelease_v2) X(cuDevicePrimaryCtxReset_v2) X(cuDevicePrimaryCtxRetain) \
-    X(cuDeviceTotalMem_v2) X(cuDriverGetVersion) X(cuFuncGetAttribute) X(cuFuncGetName) \
-    X(cuFuncGetParamInfo) X(cuFuncSetAttribute) X(cuGetErrorName) X(cuGetErrorString) \
+    X(cuDeviceTotalMem_v2) X(cuDriverGetVersion) X(cuEventCreate) X(cuEventQuery) X(cuFuncGetAttribute) \
+    X(cuFuncGetName) X(cuFuncGetParamInfo) X(cuFuncSetAttribute) X(cuGetErrorName) X(cuGetErrorString) \
     X(cuGraphChildGraphNodeGetGraph) X(cuGraphGetNodes) X(cuGraphKernelNodeGetParams_v2) \
     X(cuGraphMemcpyNodeGetParams) X(cuGraphMemsetNodeGetParams) X(cuGraphNodeGetType) \
     X(cuKernelGetAttribute) X(cuKernelGetName) X(cuKernelGetParamInfo) X(cuLaunchKernel) \

@@ -56,7 +56,8 @@ static int describe_if_holds(struct dl_phdr_info *info, size_t size, void *state
                                     .bias = info->dlpi_addr,
                                     .path = info->dlpi_name,
                                     .holds_runtime = dynamic && imports_like_runtime(info, dynamic),
-                                    .from_nvidia = is_nvidia_library(info->dlpi_name)};
+                                    .from_nvidia = is_nvidia_library(info->dlpi_name),
+                                    .framework = framework_of(info->dlpi_name)};
     return 1;
 }
 
@@ -79,7 +80,7 @@ static struct object *known_object(struct range range) {
 
 struct object *object_at(uintptr_t address) {
     // A record is stale only once a newer one hides it.
-    static PER_THREAD struct { struct object *newest, *found; } recent[4];
+    static PER_THREAD struct { struct object *newest, *found; } recent[32];
     size_t slot = hash_word(0, address >> 24) % COUNT_OF(recent);
     struct object *newest = objects;
     if (recent[slot].found && recent[slot].newest == newest &&
@@ -99,6 +100,11 @@ const struct object *object_calling(struct call *call) {
 bool call_is_from_nvidia(struct call *call) {
     const struct object *caller = object_calling(call);
     return caller && caller->from_nvidia;
+}
+
+const struct framework *framework_calling(struct call *call) {
+    const struct object *caller = object_calling(call);
+    return caller ? caller->framework : NULL;
 }
 
 struct object *object_loaded(uintptr_t address) {

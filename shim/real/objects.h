@@ -3,6 +3,7 @@
 #pragma once
 
 #include "api/call.h"
+#include "real/frameworks.h"
 
 #include <link.h>
 
@@ -20,6 +21,7 @@ struct object {
     bool holds_runtime;  // It has a copy of cudart inside.
     bool runtime_hooked; // The calls into that copy reach our wrappers.
     bool from_nvidia;
+    const struct framework *framework; // NULL unless it is part of one.
     struct runtime_copy *_Atomic shared_runtime;
     struct object *next;
 };
@@ -30,6 +32,7 @@ struct object *object_at(uintptr_t address);
 // The object that made the program's own call, or NULL.
 const struct object *object_calling(struct call *call);
 bool call_is_from_nvidia(struct call *call);
+const struct framework *framework_calling(struct call *call);
 
 // Reads the object at `address` anew, because it has just been loaded. NULL unless it holds cudart.
 struct object *object_loaded(uintptr_t address);

@@ -152,6 +152,15 @@ void verdict_finish(bool program_failed) {
     for (struct held *held; (held = oldest_at(UNKNOWN));) list_unjudged(held);
 }
 
+static atomic_int pauses;
+
+void verdict_pause(bool pause) {
+    HOLD(LOCK_HELD);
+    if (pause || pauses > 0) pauses += pause ? 1 : -1;
+}
+
+bool verdict_is_paused(void) { return pauses > 0; }
+
 void verdict_forget(void) {
     if (last_id == 0) return; // Leaves the slots' pages untouched in a process without failures.
     FOR_EACH_ITEM (held, slots) {

@@ -30,6 +30,9 @@ void verdict_went_on(held_id id, const char *evidence);
 // Prints what was never read, and what made the program fail. Lists what could not be judged.
 void verdict_finish(bool program_failed);
 
+// While the program has paused checking, its calls draw no findings. Pauses nest.
+void verdict_pause(bool pause);
+bool verdict_is_paused(void);
 void verdict_forget(void);
 
 // What the layers above do for us. Both are set as the process starts.

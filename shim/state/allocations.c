@@ -14,6 +14,8 @@ struct record {
 };
 
 static struct range_map records;
+static struct range_map pieces; // Each lies within a live record, and hides that part of it.
+static _Atomic size_t device_bytes;
 static struct recycler recycler = {.record_size = sizeof(struct record)};
 static TAILQ_HEAD(, record) history = TAILQ_HEAD_INITIALIZER(history);
 static size_t history_length;
@@ -36,6 +38,8 @@ static size_t slots_noted;
 
 static void count_live(const struct allocation *allocation, int change) {
     ((struct stack *)allocation->allocated_at)->live_blocks += (size_t)change;
+    if (allocation->kind != MEMORY_PINNED && allocation->kind != MEMORY_REGISTERED)
+        device_bytes += (size_t)change * allocation->range.size;
 }
 
 static void leave_history(struct record *record) {
@@ -43,7 +47,15 @@ static void leave_history(struct record *record) {
     history_length--;
 }
 
+static void drop_pieces(struct range range) {
+    for (struct record *piece; pieces.root && (piece = range_map_find(&pieces, range));) {
+        range_map_remove(&pieces, piece);
+        recycler_give(&recycler, piece);
+    }
+}
+
 static void drop(struct record *record) {
+    drop_pieces(record->allocation.range);
     if (record->allocation.freed_at)
         leave_history(record);
     else
@@ -56,8 +68,21 @@ static void drop_overlapping(struct range range) {
     for (struct record *record; (record = range_map_find(&records, range));) drop(record);
 }
 
+// A tensor's block is used again and again, and the tree need not hear of that.
+static bool revive(const struct allocation *allocation) {
+    struct record *record = range_map_find(&records, allocation->range);
+    if (!record || !record->allocation.freed_at ||
+        memcmp(record, &allocation->range, sizeof allocation->range) != 0)
+        return false;
+    leave_history(record);
+    record->allocation = *allocation;
+    count_live(allocation, 1);
+    return true;
+}
+
 void allocations_add(const struct allocation *allocation) {
     HOLD(LOCK_ALLOCATIONS);
+    if (revive(allocation)) return;
     drop_overlapping(allocation->range);
     while (history_length > FREED_HISTORY) drop(TAILQ_FIRST(&history));
     struct record *record = recycler_take(&recycler);
@@ -76,7 +101,31 @@ bool allocations_may_hold(uintptr_t address) {
            (filter[filter_bit(address) / 64] >> filter_bit(address) % 64 & 1);
 }
 
-static struct allocation *holding(uintptr_t address) { return range_map_find(&records, range_at(address)); }
+static struct allocation *holding(uintptr_t address) {
+    struct allocation *piece = pieces.root ? range_map_find(&pieces, range_at(address)) : NULL;
+    return piece ? piece : range_map_find(&records, range_at(address));
+}
+
+bool allocations_add_piece(struct allocation *piece, size_t padding) {
+    struct range extent = {piece->range.start, saturating_add(piece->range.size, padding)};
+    HOLD(LOCK_ALLOCATIONS);
+    struct allocation *whole = range_map_find(&records, range_at(extent.start));
+    if (!whole || whole->freed_at || range_end(extent) > range_end(whole->range)) return false;
+    whole->contents.written_otherwise = true; // From now on we would not see it.
+    piece->kind = whole->kind;
+    piece->context = whole->context;
+    drop_pieces(extent);
+    struct record *record = recycler_take(&recycler);
+    if (record) record->allocation = *piece;
+    return record && range_map_insert(&pieces, record);
+}
+
+void allocations_drop_piece(uintptr_t address) {
+    HOLD(LOCK_ALLOCATIONS);
+    drop_pieces(range_at(address));
+}
+
+size_t allocations_device_bytes(void) { return device_bytes; }
 
 bool allocations_find(uintptr_t address, struct allocation *found) {
     if (!allocations_may_hold(address)) return false;
@@ -99,6 +148,7 @@ bool allocations_find_for_kernel(uintptr_t address, struct allocation *found) {
 }
 
 static void mark_freed(struct record *record, const struct stack *at) {
+    drop_pieces(record->allocation.range);
     record->allocation.freed_at = at;
     TAILQ_INSERT_TAIL(&history, record, in_history);
     history_length++;

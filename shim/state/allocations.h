@@ -30,6 +30,8 @@ struct allocation {
     bool reserved; // Its addresses are ours, so they mean nothing else while this record lasts.
     bool has_canary;
     bool hidden_start; // The driver has never been told its address.
+    bool is_piece;     // The program has carved it out of a block.
+    const char *name;  // What the program calls it, safe to print, or NULL.
     size_t pitch;
     struct context *context;
     const struct stack *allocated_at;
@@ -40,7 +42,12 @@ struct allocation {
 // Replaces any records that it overlaps.
 void allocations_add(const struct allocation *allocation);
 
-// The record that holds `address`.
+// Gives the piece its block's kind and context, and replaces any pieces that it or its padding overlaps.
+// False if no live block holds it.
+bool allocations_add_piece(struct allocation *piece, size_t padding);
+void allocations_drop_piece(uintptr_t address);
+size_t allocations_device_bytes(void);
+// The piece that holds `address`, or else the record.
 bool allocations_find(uintptr_t address, struct allocation *found);
 
 // The same, except that one past the end of a live block means that block, not a freed neighbour.

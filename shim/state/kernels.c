@@ -49,11 +49,6 @@ static bool named_like_nvidia_kernel(const char *name) {
                         "volta_|turing_|ampere_|hopper_");
 }
 
-static const char *kept(const char *text) {
-    char *copy = arena_take(strlen(text) + 1);
-    return copy ? memcpy(copy, text, strlen(text) + 1) : "";
-}
-
 static void read_types(struct kernel *kernel, const char *signature) {
     struct parameter_type *types = calloc(kernel->parameter_count + 1, sizeof *types);
     kernel->typed =
@@ -74,8 +69,8 @@ static void read_signature(void *state) {
     TEXT(brief, SHORT_NAME);
     signature_add_name(&name, signature);
     signature_add_brief(&brief, signature);
-    kernel->name = kept(name.data);
-    kernel->brief = kept(brief.data);
+    kernel->name = arena_keep(name.data);
+    kernel->brief = arena_keep(brief.data);
     kernel->selected = (!*options.kernel || holds_one_of(signature, options.kernel)) &&
                        !holds_one_of(signature, options.skip_kernel);
     kernel->from_nvidia = named_like_nvidia_kernel(name.data);
@@ -96,8 +91,8 @@ static struct kernel *describe(CUfunction function) {
     while (count < MOST_PARAMETERS && ask_parameter(function, is_library_kernel, count, &parameter)) count++;
     struct kernel *kernel = arena_take(sizeof *kernel + count * sizeof parameter);
     if (!kernel) return NULL;
-    *kernel = (struct kernel){range_at((uintptr_t)function), is_library_kernel, .mangled = kept(mangled),
-                              .parameter_count = count};
+    *kernel = (struct kernel){range_at((uintptr_t)function), is_library_kernel,
+                              .mangled = arena_keep(mangled), .parameter_count = count};
     for (size_t i = 0; i < count; i++) {
         ask_parameter(function, is_library_kernel, i, &kernel->parameters[i]);
         kernel->parameter_bytes =

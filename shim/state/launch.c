@@ -61,6 +61,7 @@ static void add_reference(struct references *found, struct reference reference) 
     reference.allocation = allocation.number;
     reference.kind = allocation.kind;
     reference.freed = allocation.freed_at != NULL;
+    reference.is_piece = allocation.is_piece;
     reference.has_canary = allocation.has_canary;
     reference.written = allocation.contents.written_otherwise;
     reference.seen_by_vendor = allocation.contents.seen_by_vendor && !allocation.contents.stored_address;
@@ -175,7 +176,8 @@ uint64_t launch_threads(const struct launch *launch) {
 }
 
 bool launch_is_selected(const struct launch *launch) {
-    return launch->number >= options.launches.first && launch->number <= options.launches.last &&
+    return !launch->paused && launch->number >= options.launches.first &&
+           launch->number <= options.launches.last &&
            (launch->kernel ? launch->kernel->selected : !*options.kernel);
 }
 

@@ -18,10 +18,10 @@ struct reference {
     bool certain; // It is a pointer. Any other word may only look like one.
     bool read_only;
     // Copied from the allocation, to spare later steps a look-up when they have nothing to do.
-    bool has_canary, written, seen_by_vendor;
+    bool is_piece, has_canary, written, seen_by_vendor;
 };
 
-// Shared by counting. It does not change once it has been forwarded, except to gain its stack.
+// Shared by counting. It does not change once it has been forwarded.
 struct launch {
     _Atomic int holders;
     unsigned size_class;
@@ -29,6 +29,8 @@ struct launch {
     struct kernel *kernel; // NULL for a graph, for a copy in one, or if the driver does not know it.
     const char *label;     // What to call it without a kernel.
     bool from_nvidia;      // It is the work of one of NVIDIA's libraries.
+    bool routine;          // Its line has made several already, so it can be followed more loosely.
+    bool paused;           // The program had paused checking.
     CUgraphExec graph;
     struct shape shape;
     CUstream stream;

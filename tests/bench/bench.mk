@@ -1,10 +1,18 @@
-# The benchmark's program. The including Makefile defines NVCC and BUILD.
+# The benchmark's programs. The including Makefile defines NVCC, CUDA_HOME and BUILD.
 
 GPU_ARCH ?= -arch=native
 
 .PHONY: bench-programs
-bench-programs: $(BUILD)/bench/workloads
+bench-programs: $(addprefix $(BUILD)/bench/,workloads workloads.shared overheads)
 
-$(BUILD)/bench/workloads: tests/bench/workloads.cu kernels/check.h
-	@mkdir -p $(@D)
-	$(NVCC) -std=c++17 -O2 -g -lineinfo $(GPU_ARCH) -Ikernels $< -o $@
+define build_bench_program
+@mkdir -p $(@D)
+$(NVCC) -std=c++17 -O2 -g -lineinfo $(GPU_ARCH) -Ikernels $< -o $@ $(1) -lcuda \
+    -L$(CUDA_HOME)/lib64/stubs -Xlinker -rpath=$(CUDA_HOME)/lib64
+endef
+
+$(BUILD)/bench/%: tests/bench/%.cu tests/bench/measure.h kernels/check.h
+	$(call build_bench_program)
+
+$(BUILD)/bench/%.shared: tests/bench/%.cu tests/bench/measure.h kernels/check.h
+	$(call build_bench_program,-cudart shared)

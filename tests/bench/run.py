@@ -10,21 +10,25 @@ import shutil
 import statistics
 import subprocess
 import sys
-from dataclasses import dataclass, field
+import tempfile
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import harness
 
 WORKLOADS = str(harness.BUILD / "bench/workloads")
-TORCH_STEP = str(Path(__file__).with_name("torch_step.py"))
-TORCH_WORK = "PyTorch transformer step"
-TORCH_TURNS = 11
-TORCH_CORES = 4
-SANITIZER = "compute-sanitizer"
+SHARED_WORK = "tiny kernel, shared cudart"
 SCAN_WORK = "scan of 1 GiB"
 COPY_WORK = "device copy of 1 GiB"
+TORCH_STEP = str(Path(__file__).with_name("torch_step.py"))
+POOLED_WORK = "PyTorch step"
+TENSORS_WORK = "PyTorch step, `tensors=1`"
+TORCH_TURNS = 7
+TORCH_CORES = 4
+SANITIZER = "compute-sanitizer"
 
 
 @dataclass(frozen=True)
@@ -33,38 +37,54 @@ class Mode:
     options: str | None = None  # CUDAGUARD_OPTIONS, or None to run without cudaguard
     env: dict[str, str] = field(default_factory=dict)
     prefix: tuple[str, ...] = ()
+    copies: int = 3  # of the PyTorch process: two alike can differ by several percent
+
+    def settings(self, folder: str) -> dict[str, str]:
+        if self.options is None:
+            return self.env
+        options = f"log_file={folder}/log-%p,{self.options}".format(folder=folder)
+        return {**self.env, "LD_PRELOAD": str(harness.LIBRARY), "CUDAGUARD_OPTIONS": options}
+
+    def for_tensors(self) -> Mode:
+        if self.options is not None:
+            return replace(self, options=f"tensors=1,{self.options}")
+        return replace(self, env={"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}) if self.prefix else self
 
 
-NATIVE = Mode("native")
-VALUES = Mode("cudaguard values=1", options="values=1")
 # One column each. Ratios are to the first.
 MODES = [
-    NATIVE,
-    Mode("CUDA_LAUNCH_BLOCKING=1", env={"CUDA_LAUNCH_BLOCKING": "1"}),
-    Mode("cudaguard", options=""),
-    Mode("cudaguard sync=off", options="sync=off"),
-    VALUES,
-    Mode("compute-sanitizer memcheck", prefix=(SANITIZER, "--tool", "memcheck")),
+    Mode("native"),
+    Mode("blocking", env={"CUDA_LAUNCH_BLOCKING": "1"}, copies=2),
+    Mode("cudaguard", ""),
+    Mode("`sync=off`", "sync=off"),
+    Mode("`values=1`", "values=1", copies=1),
+    Mode("`log=launches`", "log=launches", copies=1),
+    Mode("`record`", "record={folder}/recording", copies=1),
+    Mode("memcheck", prefix=(SANITIZER, "--tool", "memcheck"), copies=1),
 ]
 
 
-def measure(mode: Mode, workloads: list[str]) -> tuple[dict[str, float], bool]:
-    """Microseconds by workload, and whether the program ended cleanly."""
-    if not workloads:
-        return {}, True
-    command = [*mode.prefix, WORKLOADS, *workloads]
-    run = harness.run(command, mode.options or "", preload=mode.options is not None, env=mode.env)
-    clean = run.status == 0 and not run.findings
-    if not clean:
+class Timing(NamedTuple):
+    """In microseconds."""
+
+    median: float
+    least: float
+    most: float
+
+
+def measure(mode: Mode, program: str, names: list[str], folder: str) -> dict[str, Timing]:
+    if not names:
+        return {}
+    run = harness.run([*mode.prefix, program, *names], preload=False, env=mode.settings(folder), limit_s=40)
+    if run.status != 0:
         print(run, file=sys.stderr)
-    return {name: float(time) for name, time in re.findall(r"^(.+)\t([\d.]+)$", run.stdout, re.M)}, clean
+    lines = (line.split("\t") for line in run.stdout.splitlines() if line.count("\t") == 3)
+    return {name: Timing(*map(float, times)) for name, *times in lines}
 
 
-def start_torch(mode: Mode) -> subprocess.Popen[str]:
-    env = {**os.environ, **mode.env}
-    if mode.options is not None:
-        env |= {"LD_PRELOAD": str(harness.LIBRARY), "CUDAGUARD_OPTIONS": f"log=off,{mode.options}"}
+def start_torch(mode: Mode, folder: str) -> subprocess.Popen[str]:
     command = [*mode.prefix, sys.executable, TORCH_STEP]
+    env = {**os.environ, **mode.settings(folder)}
     return subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 
@@ -76,74 +96,100 @@ def read_until(process: subprocess.Popen[str], pattern: str) -> str:
     sys.exit(f"{process.args!r} ended early")
 
 
-def measure_torch(modes: list[Mode]) -> list[float]:
-    """The step is bound by the host, whose speed drifts, so the modes take turns on the same cores."""
-    processes = [start_torch(mode) for mode in modes]
-    for process in processes:
-        read_until(process, "ready")
+def take_turn(process: subprocess.Popen[str]) -> float:
+    print(file=process.stdin, flush=True)
+    return float(read_until(process, r"[\d.]+"))
+
+
+def measure_torch(modes: list[Mode], folder: str) -> list[Timing]:
+    """The step is bound by the host, whose speed drifts, so the processes take turns on the same cores."""
+    processes = [(mode, start_torch(mode, folder)) for mode in modes for _ in range(mode.copies)]
     cores = sorted(os.sched_getaffinity(0))[:TORCH_CORES]
-    for process in processes:
-        for thread in Path(f"/proc/{process.pid}/task").iterdir():
+    for _, process in processes:
+        read_until(process, "ready")
+    for mode, process in processes:
+        take_turn(process)  # Warms it up, with the card to itself.
+        for thread in () if mode.prefix else Path(f"/proc/{process.pid}/task").iterdir():
             os.sched_setaffinity(int(thread.name), cores)
-    turns: list[list[float]] = [[] for _ in modes]
-    for _ in range(TORCH_TURNS):
-        for process, times in zip(processes, turns):
-            print(file=process.stdin, flush=True)
-            times.append(float(read_until(process, r"[\d.]+")))
-    for process in processes:
-        process.communicate()
-    return [statistics.median(times) for times in turns]
+    turns = [
+        (mode, take_turn(process))
+        for turn in range(TORCH_TURNS)
+        for mode, process in processes
+        if turn < 2 or not mode.prefix
+    ]
+    for _, process in processes:
+        assert process.stdin
+        process.stdin.close()
+    for _, process in processes:
+        process.wait()
+    quartiles = (statistics.quantiles([time for each, time in turns if each is mode]) for mode in modes)
+    return [Timing(median, lower, upper) for lower, median, upper in quartiles]
+
+
+def add_torch(modes: list[Mode], columns: list[dict[str, Timing]], names: list[str], folder: str) -> None:
+    cells = [(column, POOLED_WORK, mode) for column, mode in zip(columns, modes)]
+    if TENSORS_WORK in names:
+        cells += [(column, TENSORS_WORK, mode.for_tensors()) for column, mode in zip(columns, modes)]
+    distinct = list({id(mode): mode for _, _, mode in cells}.values())
+    timings = dict(zip(map(id, distinct), measure_torch(distinct, folder)))
+    for column, name, mode in cells:
+        column[name] = timings[id(mode)]
 
 
 def figure(value: float) -> str:
     return f"{value:,.{2 if value < 10 else 1 if value < 100 else 0}f}"
 
 
-def cell(name: str, times: dict[str, float], baseline: dict[str, float]) -> str:
-    if name not in times:
+def cell(timing: Timing | None, native: Timing | None) -> str:
+    if not timing or not native:
         return "failed"
-    ratio = (
-        f" ({figure(times[name] / baseline[name])}x)" if times is not baseline and name in baseline else ""
-    )
-    return f"{figure(times[name])} µs{ratio}"
+    spread = f"±{(timing.most - timing.least) / 2 / timing.median:.0%}"
+    return f"{figure(timing.median)} µs {spread}" if timing is native else f"{figure(timing.median / native.median)} {spread}"
 
 
-def print_scan_share(scan_us: float, copy_us: float) -> None:
-    """Each moves 2 GiB: the scan reads its buffer twice, and the copy reads one and writes another."""
-    scan, copy = (2 * 2**30 / microseconds / 1e3 for microseconds in (scan_us, copy_us))
-    print(f"\nThe scan reads {scan:,.0f} GB/s: {scan / copy:.0%} of a native copy's {copy:,.0f} GB/s.")
+def print_table(modes: list[Mode], columns: list[dict[str, Timing]], names: list[str]) -> None:
+    print("| work |", " | ".join(mode.title for mode in modes), "|")
+    print("|---" + "|--:" * len(modes) + "|")
+    for name in names:
+        print(f"| {name} |", " | ".join(cell(times.get(name), columns[0].get(name)) for times in columns), "|")
+    scans = [times.get(SCAN_WORK) for mode, times in zip(modes, columns) if mode.options == "values=1"]
+    if scans and scans[0] and COPY_WORK in columns[0]:
+        # Each moves 2 GiB: the scan reads its buffer twice, and the copy reads one and writes another.
+        scan, copy = (2 * 2**30 / timing.median / 1e3 for timing in (scans[0], columns[0][COPY_WORK]))
+        print(f"\nThe scan reads {scan:,.0f} GB/s: {scan / copy:.0%} of a native copy's {copy:,.0f} GB/s.")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", metavar="REGEX", help="only workloads whose name matches")
-    parser.add_argument("--skip-sanitizer", action="store_true", help=f"leave out {SANITIZER}")
+    parser.add_argument("--modes", default="", metavar="REGEX", help="only these columns, beside native")
     arguments = parser.parse_args()
     if not harness.has_gpu():
         sys.exit("the benchmark needs a GPU")
     if not Path(WORKLOADS).exists():
         sys.exit(f"{WORKLOADS} is missing: run make bench-programs")
     offered = harness.run([WORKLOADS], preload=False).stdout.splitlines()
-    names = [name for name in offered + [TORCH_WORK] * harness.has_torch() if re.search(arguments.only, name)]
+    everything = [*offered, SHARED_WORK] + [POOLED_WORK, TENSORS_WORK] * harness.has_torch()
+    names = [name for name in everything if re.search(arguments.only, name)]
     if not names:
         parser.error("no workload matches")
-    if not arguments.skip_sanitizer and not shutil.which(SANITIZER):
+    modes = MODES[:1] + [mode for mode in MODES[1:] if re.search(arguments.modes, mode.title)]
+    if not shutil.which(SANITIZER):
         print(f"{SANITIZER} is not on the PATH, so its column is left out", file=sys.stderr)
-        arguments.skip_sanitizer = True
+        modes = [mode for mode in modes if not mode.prefix]
 
-    modes = [mode for mode in MODES if not (arguments.skip_sanitizer and SANITIZER in mode.prefix)]
-    columns, clean = zip(*(measure(mode, [name for name in names if name in offered]) for mode in modes))
-    if TORCH_WORK in names:
-        for times, time in zip(columns, measure_torch(modes)):
-            times[TORCH_WORK] = time
-    print("| work |", " | ".join(mode.title for mode in modes), "|")
-    print("|---" + "|--:" * len(modes) + "|")
-    for name in names:
-        print(f"| {name} |", " | ".join(cell(name, times, columns[0]) for times in columns), "|")
-    scan, copy = columns[modes.index(VALUES)].get(SCAN_WORK), columns[modes.index(NATIVE)].get(COPY_WORK)
-    if scan and copy:
-        print_scan_share(scan, copy)
-    return 0 if all(clean) else 1
+    with tempfile.TemporaryDirectory() as folder:
+        columns = [measure(mode, WORKLOADS, [name for name in names if name in offered], folder) for mode in modes]
+        for mode, times in zip(modes, columns) if SHARED_WORK in names else ():
+            for timing in measure(mode, f"{WORKLOADS}.shared", ["tiny kernel"], folder).values():
+                times[SHARED_WORK] = timing
+        if POOLED_WORK in names or TENSORS_WORK in names:
+            add_torch(modes, columns, names, folder)
+        findings = [found for log in Path(folder).glob("log-*") for found in harness.parse_findings(log.read_text())]
+    print_table(modes, columns, names)
+    for finding in findings:
+        print(finding.text, file=sys.stderr)
+    return 1 if findings or any(name not in times for times in columns for name in names) else 0
 
 
 if __name__ == "__main__":

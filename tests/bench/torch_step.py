@@ -4,26 +4,31 @@ import statistics
 import sys
 import time
 from pathlib import Path
+from typing import Any, Callable
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from gpu import torch_work
 
-BUDGET_S = 0.1
+WARM_UP_S = 0.25
+BUDGET_S = 0.06
+
+
+def time_steps(step: Callable[[], Any], budget_s: float) -> float:
+    times: list[float] = []
+    while sum(times) < budget_s:
+        start = time.perf_counter()
+        step().item()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
 
 
 def main() -> None:
     step = torch_work.training_step()
-    for _ in range(3):
-        step().item()
+    step().item()
     print("ready", flush=True)
-    for _ in sys.stdin:
-        times: list[float] = []
-        while sum(times) < BUDGET_S:
-            start = time.perf_counter()
-            step().item()
-            times.append(time.perf_counter() - start)
-        print(statistics.median(times) * 1e6, flush=True)
+    for turn, _ in enumerate(sys.stdin):
+        print(time_steps(step, BUDGET_S if turn else WARM_UP_S) * 1e6, flush=True)
 
 
 if __name__ == "__main__":

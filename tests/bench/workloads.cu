@@ -1,53 +1,11 @@
-// Times the workloads named as arguments, printing "NAME<tab>MICROSECONDS" for each. With none, lists them.
-#include "check.h"
-#include <algorithm>
-#include <chrono>
-#include <string.h>
+// The benchmark's CUDA work. See run_workloads().
+#include "measure.h"
+#include <cuda.h>
 #include <thrust/execution_policy.h>
 #include <thrust/sort.h>
 
-const double BUDGET_S = 0.2;
-const int REPEATS = 5;
 const int TILE = 32;
 const size_t GIB_OF_FLOATS = (1 << 30) / sizeof(float);
-
-struct Buffer {
-    float *data;
-
-    explicit Buffer(size_t count) {
-        CHECK(cudaMalloc(&data, count * sizeof(float)));
-        CHECK(cudaMemset(data, 0, count * sizeof(float)));
-    }
-    Buffer(const Buffer &) = delete;
-    ~Buffer() { CHECK(cudaFree(data)); }
-};
-
-template <typename Work> double seconds_for(int calls, Work work) {
-    auto start = std::chrono::steady_clock::now();
-    for (int i = 0; i < calls; i++) work();
-    CHECK(cudaDeviceSynchronize());
-    std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    CHECK(cudaGetLastError());
-    return elapsed.count();
-}
-
-// The median time of one call, over as many of the repeats as the budget allows.
-template <typename Work> double median_of_batches(int calls, Work work) {
-    std::vector<double> times;
-    for (double spent = 0; times.size() < REPEATS && spent < 2 * BUDGET_S; spent += times.back())
-        times.push_back(seconds_for(calls, work));
-    std::sort(times.begin(), times.end());
-    return times[(times.size() - 1) / 2] / calls;
-}
-
-// Warms up, and finds the number of calls that fills one repeat.
-template <typename Work> double measure(Work work) {
-    seconds_for(1, work);
-    int calls = 1;
-    double seconds;
-    while ((seconds = seconds_for(calls, work)) < BUDGET_S / 20) calls *= 2;
-    return median_of_batches(std::max(1, (int)(calls * BUDGET_S / REPEATS / seconds)), work);
-}
 
 __global__ void increment(float *value) { *value += 1; }
 
@@ -81,31 +39,31 @@ __global__ void scramble(unsigned *keys) {
     keys[i] = i * 2654435761u;
 }
 
-double time_tiny_kernel() {
+Timing time_tiny_kernel() {
     Buffer value(1);
     return measure([&] { increment<<<1, 1>>>(value.data); });
 }
 
-double time_saxpy() {
+Timing time_saxpy() {
     const int n = 64 << 20;
     Buffer x(n), y(n);
     return measure([&] { saxpy<<<n / 256, 256>>>(x.data, y.data, 2, n); });
 }
 
-double time_stencil() {
+Timing time_stencil() {
     const int n = 8192;
     Buffer in(n * n), out(n * n);
     return measure([&] { stencil<<<dim3(n / 32, n / 8), dim3(32, 8)>>>(in.data, out.data, n); });
 }
 
-double time_matmul() {
+Timing time_matmul() {
     const int n = 2048;
     Buffer a(n * n), b(n * n), c(n * n);
     const dim3 grid(n / TILE, n / TILE), block(TILE, TILE);
     return measure([&] { matmul<<<grid, block>>>(a.data, b.data, c.data, n); });
 }
 
-double time_sort() {
+Timing time_sort() {
     const int n = 16 << 20;
     Buffer storage(n);
     unsigned *keys = (unsigned *)storage.data;
@@ -116,7 +74,7 @@ double time_sort() {
 }
 
 // A batch is long enough to take in a quarantine's occasional slow drain.
-double time_malloc_free(size_t bytes) {
+Timing time_malloc_free(size_t bytes) {
     Buffer neighbour(1); // without one, the driver maps and unmaps a page for every small pair
     auto pair = [&] {
         void *block;
@@ -124,12 +82,12 @@ double time_malloc_free(size_t bytes) {
         CHECK(cudaFree(block));
     };
     seconds_for(50, pair);
-    return median_of_batches(2000, pair);
+    return time_batches(1000, pair);
 }
 
 __global__ void store_one(float *value) { *value = 1; }
 
-double time_malloc_launch_free() {
+Timing time_malloc_launch_free() {
     Buffer neighbour(1);
     return measure([] {
         float *block;
@@ -139,7 +97,7 @@ double time_malloc_launch_free() {
     });
 }
 
-double time_copies(size_t bytes) {
+Timing time_copies(size_t bytes) {
     Buffer device(bytes / sizeof(float));
     std::vector<char> host(bytes);
     return measure([&] {
@@ -149,64 +107,134 @@ double time_copies(size_t bytes) {
 }
 
 // With values=1 the buffer is scanned twice, before the kernel and after it.
-double time_scan() {
+Timing time_scan() {
     Buffer values(GIB_OF_FLOATS);
     CHECK(cudaMemset(values.data, 0x3c, GIB_OF_FLOATS * sizeof(float))); // ordinary numbers, not zeros
     return measure([&] { increment<<<1, 1>>>(values.data); });
 }
 
-double time_device_copy() {
+Timing time_device_copy() {
     Buffer from(GIB_OF_FLOATS), to(GIB_OF_FLOATS);
     return measure([&] {
         CHECK(cudaMemcpy(to.data, from.data, GIB_OF_FLOATS * sizeof(float), cudaMemcpyDeviceToDevice));
     });
 }
 
-double time_graph() {
-    Buffer value(1);
+Timing time_graph(int n) {
+    Buffer x(n), y(n);
     cudaStream_t stream;
     cudaGraph_t graph;
     cudaGraphExec_t exec;
     CHECK(cudaStreamCreate(&stream));
     CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-    for (int i = 0; i < 20; i++) increment<<<1, 1, 0, stream>>>(value.data);
+    for (int i = 0; i < 20; i++) saxpy<<<(n + 255) / 256, 256, 0, stream>>>(x.data, y.data, 2, n);
     CHECK(cudaStreamEndCapture(stream, &graph));
     CHECK(cudaGraphInstantiate(&exec, graph, 0));
-    double seconds = measure([&] { CHECK(cudaGraphLaunch(exec, stream)); });
+    Timing timing = measure([&] { CHECK(cudaGraphLaunch(exec, stream)); });
     CHECK(cudaGraphExecDestroy(exec));
     CHECK(cudaGraphDestroy(graph));
     CHECK(cudaStreamDestroy(stream));
-    return seconds;
+    return timing;
 }
 
-struct Workload {
-    const char *name;
-    double (*seconds)();
+Timing time_pinned_copy(size_t bytes) {
+    Buffer device(bytes / sizeof(float));
+    void *host;
+    CHECK(cudaMallocHost(&host, bytes));
+    Timing timing = measure([&] { CHECK(cudaMemcpy(device.data, host, bytes, cudaMemcpyHostToDevice)); });
+    CHECK(cudaFreeHost(host));
+    return timing;
+}
+
+Timing time_driver_launch() {
+    Buffer value(1);
+    CUfunction kernel;
+    CHECK(cudaGetFuncBySymbol(&kernel, (void *)increment));
+    void *arguments[] = {&value.data};
+    return measure([&] { CHECK(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, arguments, NULL)); });
+}
+
+struct Lane {
+    Buffer value{1};
+    cudaStream_t stream;
+
+    Lane() { CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking)); }
+    ~Lane() { CHECK(cudaStreamDestroy(stream)); }
+    void launch() { increment<<<1, 1, 0, stream>>>(value.data); }
 };
 
+Timing time_streams() {
+    Lane lanes[16];
+    unsigned turn = 0;
+    return measure([&] { lanes[turn++ % 16].launch(); });
+}
+
+Timing time_threads() {
+    Lane lanes[16];
+    return measure_on_threads(16, 100, [&](int thread) { lanes[thread].launch(); });
+}
+
+template <typename... Pointers> __global__ void gather(float *sum, Pointers... values) {
+    *sum = (*values + ...);
+}
+
+template <size_t... index> Timing time_many_arguments(std::index_sequence<index...>) {
+    Lane lanes[sizeof...(index) + 1];
+    return measure(
+        [&] { gather<<<1, 1>>>(lanes[0].value.data, (const float *)lanes[index + 1].value.data...); });
+}
+
+// The bits of `path` choose between two calls at each depth, so each path has a stack of its own.
+__attribute__((noinline)) void launch_by_path(float *value, unsigned path, int depth) {
+    if (depth == 0) {
+        increment<<<1, 1>>>(value);
+    } else if (path % 2) {
+        launch_by_path(value, path / 2, depth - 1);
+        asm volatile("nop");
+    } else {
+        launch_by_path(value, path / 2, depth - 1);
+        asm volatile("nop; nop");
+    }
+}
+
+Timing time_new_sites() {
+    Buffer value(1);
+    unsigned path = 0;
+    return measure([&] { launch_by_path(value.data, path++, 20); });
+}
+
+// They stay allocated, so this comes last.
+Timing time_among_many_buffers() {
+    static std::vector<float *> buffers(100000);
+    for (float *&buffer : buffers) CHECK(cudaMalloc(&buffer, 256));
+    size_t turn = 0;
+    auto launch = [&] { store_one<<<1, 1>>>(buffers[(turn += 7919) % buffers.size()]); };
+    seconds_for(500, launch); // The first launches paint the canaries.
+    return measure(launch);
+}
+
 const Workload WORKLOADS[] = {
-    {"tiny kernel", time_tiny_kernel},
     {"saxpy, 64 Mi floats", time_saxpy},
     {"stencil, 8192²", time_stencil},
     {"tiled matmul, 2048²", time_matmul},
     {"Thrust fill and sort, 16 Mi keys", time_sort},
+    {"tiny kernel", time_tiny_kernel},
+    {"tiny kernel, driver API", time_driver_launch},
+    {"tiny kernel, 16 streams", time_streams},
+    {"tiny kernel, 16 threads", time_threads},
+    {"tiny kernel, 24 buffers", [] { return time_many_arguments(std::make_index_sequence<23>()); }},
+    {"tiny kernel, new call site each time", time_new_sites},
+    {"graph of 20 tiny kernels", [] { return time_graph(1); }},
+    {"graph of 20 saxpy, 4 Mi floats", [] { return time_graph(4 << 20); }},
     {"malloc + free, 4 KiB", [] { return time_malloc_free(4 << 10); }},
     {"malloc + free, 64 MiB", [] { return time_malloc_free(64 << 20); }},
     {"malloc + launch + free, 4 KiB", time_malloc_launch_free},
     {"copy up and down, 256 B", [] { return time_copies(256); }},
     {"copy up and down, 16 MiB", [] { return time_copies(16 << 20); }},
-    {"graph of 20 small kernels", time_graph},
+    {"pinned copy up, 1 MiB", [] { return time_pinned_copy(1 << 20); }},
     {"scan of 1 GiB", time_scan},
     {"device copy of 1 GiB", time_device_copy},
+    {"tiny kernel, 100,000 live buffers", time_among_many_buffers},
 };
 
-int main(int argc, char **argv) {
-    for (const Workload &workload : WORKLOADS) {
-        if (argc == 1) puts(workload.name);
-        for (int i = 1; i < argc; i++)
-            if (strcmp(argv[i], workload.name) == 0)
-                printf("%s\t%f\n", workload.name, workload.seconds() * 1e6);
-        fflush(stdout);
-    }
-    return 0;
-}
+int main(int argc, char **argv) { return run_workloads(WORKLOADS, argc, argv); }

@@ -12,7 +12,6 @@ from typing import Callable
 import harness
 
 BINARIES = harness.BUILD / "kernels"
-LOGS = harness.BUILD / "kernel-logs"
 HUNT_LIMIT_S = 180
 UNLESS: dict[str, Callable[[], bool]] = {
     "pageable-access": harness.gpu_reads_pageable_memory,
@@ -64,8 +63,7 @@ class Program:
 
     def run_and_log(self) -> harness.Run:
         run = self.run()
-        LOGS.mkdir(exist_ok=True)
-        (LOGS / ".".join([self.name, *self.options, "log"])).write_text(str(run))
+        harness.keep_log(".".join([self.name, *self.options]), run)
         return run
 
 

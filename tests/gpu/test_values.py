@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import harness
-from gpu import programs, test_pytorch
+from gpu import programs, test_frameworks
 
 
 class Recorded(unittest.TestCase):
@@ -107,7 +107,7 @@ class Pipeline(Recorded):
 class PlantedInPyTorch(Recorded):
     command = (sys.executable, Path(__file__).with_name("torch_planted.py"))
     changes = ("nothing", "again", "difference", "nan")
-    env = test_pytorch.UNCACHED | {"CUDAGUARD_OPTIONS": "values=1"}
+    env = test_frameworks.ENV | {"CUDAGUARD_OPTIONS": "values=1,tensors=1"}
 
     def first_launch(self, change, word):
         titles = [title for title in self.launches(change) if word in title]

@@ -1,4 +1,4 @@
-"""PyTorch work for the tests and the benchmark: torch_work.py train|convolve|overlap prints results."""
+"""PyTorch work for the tests and the benchmark: torch_work.py NAME... prints the results."""
 
 from __future__ import annotations
 
@@ -34,8 +34,9 @@ def training_step() -> Callable[[], Any]:
 def train() -> None:
     torch.use_deterministic_algorithms(True)
     step = training_step()
-    for _ in range(4):
+    for _ in range(12):
         print("loss", step().item().hex())
+    torch.use_deterministic_algorithms(False)
 
 
 def convolve() -> None:
@@ -112,5 +113,74 @@ def overlap() -> None:
     print("result ok")
 
 
+def descend(model: Any, loss: Any) -> Any:
+    loss.backward()
+    with torch.no_grad():
+        for parameter in model.parameters():
+            parameter -= 0.01 * parameter.grad
+    return loss
+
+
+def resnet() -> None:
+    """Fed by DataLoader workers, which are forked after CUDA has started."""
+    import torchvision
+
+    torch.manual_seed(1)
+    torch.backends.cudnn.deterministic = True
+    model = torchvision.models.resnet18(num_classes=10).cuda()
+    data = torch.utils.data.TensorDataset(torch.randn(96, 3, 64, 64), torch.randint(10, (96,)))
+    for images, labels in torch.utils.data.DataLoader(data, 8, num_workers=2, pin_memory=True):
+        model.zero_grad()
+        scores = model(images.cuda(non_blocking=True))
+        print("resnet", descend(model, torch.nn.functional.cross_entropy(scores, labels.cuda())).item().hex())
+
+
+def perceptron() -> tuple[Any, Any]:
+    torch.manual_seed(1)
+    layers = torch.nn.Linear(100, 300), torch.nn.GELU(), torch.nn.LayerNorm(300), torch.nn.Linear(300, 7)
+    return torch.nn.Sequential(*layers).cuda(), torch.randn(33, 100).cuda()
+
+
+def graphed() -> None:
+    """Whole training steps, captured twice over, with other tensors coming and going between the replays."""
+    model, inputs = perceptron()
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        descend(model, model(inputs).square().mean())
+    torch.cuda.current_stream().wait_stream(side)
+    for _ in range(2):
+        model.zero_grad()
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            loss = descend(model, model(inputs).square().mean()).detach()
+        for _ in range(20):
+            graph.replay()
+            bystanders = [torch.ones(33, 300, device="cuda") for _ in range(20)]
+            graph.replay()
+            assert torch.stack(bystanders).eq(1).all()
+        print("graphed", loss.item().hex())
+
+
+def compiled() -> None:
+    """Inductor picks its kernels by timing them, so the last digits may differ from run to run."""
+    for mode in ("default", "reduce-overhead"):
+        model, inputs = perceptron()
+        forward = torch.compile(model, mode=mode)
+        for _ in range(12):
+            model.zero_grad()
+            loss = descend(model, forward(inputs).square().mean()).item()
+        print("compiled", mode, f"{loss:.4g}")
+
+
+def profiled() -> None:
+    model, inputs = perceptron()
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        total = model(inputs).sum().item()
+    print("profiled", total.hex(), any("layer_norm" in event.key for event in profile.key_averages()))
+
+
 if __name__ == "__main__":
-    {"train": train, "convolve": convolve, "overlap": overlap}[sys.argv[1]]()
+    works = {work.__name__: work for work in (train, convolve, overlap, resnet, graphed, compiled, profiled)}
+    for name in sys.argv[1:]:
+        works[name]()

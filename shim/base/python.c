@@ -1,0 +1,158 @@
+#include "base/python.h"
+
+#include "base/arena.h"
+#include "base/lock.h"
+#include "base/text.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+
+// None of these allocates, or needs the GIL.
+FROM_PYTHON const char PyCode_Type[];
+FROM_PYTHON int Py_IsInitialized(void);
+FROM_PYTHON const char *Py_GetVersion(void);
+FROM_PYTHON const char *PyGILState_GetThisThreadState(void);
+FROM_PYTHON int PyCode_Addr2Line(const void *code, int byte);
+FROM_PYTHON long PyUnicode_GetLength(const void *string);
+FROM_PYTHON uint32_t PyUnicode_ReadChar(const void *string, long index);
+
+// Every function that walks frames wants the GIL, so we go by the offsets in CPython's headers.
+static const struct layout {
+    const char *version;
+    int thread_frame;
+    int c_frame_frame; // If the thread points to a C frame, which points to the frame. Otherwise -1.
+    int previous, code, instruction;
+    int instruction_bytes; // If `instruction` is an int that counts these.
+    int bytecode;          // If it is a pointer into the code object: where the first one is.
+    int path, name, first_line;
+} layouts[] = {
+    {"3.8.", 24, -1, 24, 32, 104, 1, 0, 104, 112, 40}, {"3.9.", 24, -1, 24, 32, 104, 1, 0, 104, 112, 40},
+    {"3.10.", 24, -1, 24, 32, 96, 2, 0, 104, 112, 40}, {"3.11.", 56, 8, 48, 32, 56, 0, 184, 112, 120, 72},
+    {"3.12.", 56, 0, 8, 0, 56, 0, 192, 112, 120, 68},  {"3.13.", 72, -1, 8, 0, 56, 0, 200, 112, 120, 68},
+    {"3.14.", 72, -1, 8, 0, 56, 0, 208, 112, 120, 68},
+};
+enum { OBJECT_TYPE = 8, REFERENCE_TAG = 3, DEEPEST_SEARCH = 256 };
+
+static const struct layout *find_layout(void) {
+    const char *version = Py_GetVersion();
+    FOR_EACH_ITEM (layout, layouts) {
+        if (starts_with(version, layout->version) && !strstr(version, "free-threading")) return layout;
+    }
+    return NULL;
+}
+
+static const struct layout *running_layout(void) {
+    static const struct layout *_Atomic layout;
+    static atomic_bool known;
+    if (!PyGILState_GetThisThreadState || !Py_IsInitialized()) return NULL;
+    if (!known) {
+        layout = find_layout();
+        known = true;
+    }
+    return layout;
+}
+
+static const char *pointer_at(const char *object, int offset) {
+    return (const char *)load_word(object + offset);
+}
+
+enum author { BY_FRAMEWORK, BY_PACKAGE, BY_USER };
+
+static enum author author_of(const char *path) {
+    static const char *const frameworks[] = {"-packages/torch/", "-packages/triton/", "-packages/cupy",
+                                             "-packages/jax",    "-packages/numba",   "/torchinductor_"};
+    FOR_EACH_ITEM (framework, frameworks) {
+        if (strstr(path, *framework)) return BY_FRAMEWORK;
+    }
+    if (strstr(path, "-packages/")) return BY_PACKAGE;
+    bool generated = *path == '<' && !starts_with(path, "<string") && !starts_with(path, "<stdin");
+    return generated || strstr(path, "/lib/python3") ? BY_FRAMEWORK : BY_USER;
+}
+
+// Python's own encoder allocates.
+static const char *kept_text(const char *string) {
+    TEXT(bytes, 1024);
+    for (long i = 0; i < PyUnicode_GetLength(string); i++) {
+        uint32_t point = PyUnicode_ReadChar(string, i);
+        int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+        text_add_bytes(&bytes, &(char){(char)((more ? 0xff80U >> more : 0) | point >> 6 * more)}, 1);
+        while (more-- > 0) text_add_bytes(&bytes, &(char){(char)(0x80 | (point >> 6 * more & 0x3f))}, 1);
+    }
+    TEXT(safe, 1024);
+    text_add_untrusted(&safe, bytes.data, bytes.length);
+    return arena_keep(safe.data);
+}
+
+// A code object's address can pass to another, so its names and first line are part of the key.
+struct position {
+    const char *code, *path, *name;
+    int first_line, byte;
+};
+
+struct place_in_script {
+    struct position position;
+    const struct place_in_script *next_in_bucket;
+    enum author author;
+    struct script_line line;
+};
+
+static const struct place_in_script *intern(const struct position *position) {
+    static const struct place_in_script *_Atomic buckets[1 << 12];
+    uint64_t hash = hash_word(hash_word(0, (uintptr_t)position->code), (uint64_t)position->byte);
+    const struct place_in_script *_Atomic *bucket = &buckets[hash % COUNT_OF(buckets)];
+    for (const struct place_in_script *known = *bucket; known; known = known->next_in_bucket)
+        if (memcmp(&known->position, position, sizeof *position) == 0) return known;
+
+    struct place_in_script *place = arena_take(sizeof *place);
+    if (!place) return NULL;
+    place->position = *position;
+    place->line = (struct script_line){PyCode_Addr2Line(position->code, position->byte),
+                                       kept_text(position->path), kept_text(position->name)};
+    place->author = author_of(place->line.path);
+    HOLD(LOCK_STACKS);
+    place->next_in_bucket = *bucket;
+    return *bucket = place;
+}
+
+static const struct place_in_script *place_of(const struct layout *layout, const char *frame) {
+    const char *code = (const char *)(load_word(frame + layout->code) & ~(uint64_t)REFERENCE_TAG);
+    if (!code || pointer_at(code, OBJECT_TYPE) != PyCode_Type) return NULL; // The way in from C.
+    uint64_t instruction = load_word(frame + layout->instruction);
+    return intern(&(struct position){code, pointer_at(code, layout->path), pointer_at(code, layout->name),
+                                     (int)load_word(code + layout->first_line),
+                                     layout->bytecode
+                                         ? (int)(instruction - (uintptr_t)code) - layout->bytecode
+                                         : (int)instruction * layout->instruction_bytes});
+}
+
+static const struct place_in_script *search_frames(const struct layout *layout) {
+    const char *thread = PyGILState_GetThisThreadState();
+    const char *frame = thread ? pointer_at(thread, layout->thread_frame) : NULL;
+    if (frame && layout->c_frame_frame >= 0) frame = pointer_at(frame, layout->c_frame_frame);
+    const struct place_in_script *best = NULL;
+    for (int depth = 0; frame && depth < DEEPEST_SEARCH;
+         depth++, frame = pointer_at(frame, layout->previous)) {
+        const struct place_in_script *place = place_of(layout, frame);
+        if (place && (!best || place->author > best->author)) best = place;
+        if (best && best->author == BY_USER) break;
+    }
+    return best;
+}
+
+static bool runs_backward_passes(void) {
+    static PER_THREAD char name[16];
+    if (!*name) prctl(PR_GET_NAME, name);
+    return starts_with(name, "pt_autograd");
+}
+
+const struct script_line *python_line(void) {
+    // PyTorch runs backward() on a thread with no frames, just after that line has made its first gradient.
+    static const struct script_line *_Atomic latest;
+    const struct layout *layout = running_layout();
+    if (!layout) return NULL;
+    const struct place_in_script *place = search_frames(layout);
+    if (runs_backward_passes()) return place && place->author != BY_FRAMEWORK ? &place->line : latest;
+    if (place) atomic_store_explicit(&latest, &place->line, memory_order_release);
+    return place ? &place->line : NULL;
+}

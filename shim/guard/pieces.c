@@ -1,0 +1,39 @@
+#include "guard/pieces.h"
+
+#include "base/lock.h"
+
+static struct range_map pieces;
+
+static void drop_overlapping(struct range range) {
+    for (struct block *piece; (piece = range_map_find(&pieces, range));) {
+        range_map_remove(&pieces, piece);
+        block_leave(piece);
+    }
+}
+
+void pieces_add(const struct allocation *piece, size_t padding) {
+    struct range extent = {piece->range.start, piece->range.size + padding};
+    HOLD(LOCK_GUARD);
+    drop_overlapping(extent);
+    struct block *block = padding ? block_new() : NULL;
+    if (!block) return;
+    *block = (struct block){extent,
+                            piece->range,
+                            .context = piece->context,
+                            .serial = piece->number,
+                            .kind = MEMORY_DEVICE,
+                            .life = BLOCK_LIVE,
+                            .paint = PAINT_ON_USE};
+    range_map_insert(&pieces, block);
+}
+
+void pieces_drop(uintptr_t address) {
+    HOLD(LOCK_GUARD);
+    drop_overlapping(range_at(address));
+}
+
+struct block *piece_at(uintptr_t address) {
+    return range_map_find(&pieces, range_at(address));
+}
+
+bool pieces_any(void) { return pieces.root != NULL; }

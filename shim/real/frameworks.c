@@ -1,0 +1,52 @@
+#include "real/frameworks.h"
+
+#include "base/common.h"
+#include "options/options.h"
+
+#include <stdlib.h>
+
+static const struct framework frameworks[] = {
+    {"PyTorch", {"/libc10_cuda", "/libtorch_cuda"}, "PYTORCH_NO_CUDA_MEMORY_CACHING", "1"},
+    {"JAX", {"/xla_cuda_plugin", "/jaxlib/"}, "XLA_PYTHON_CLIENT_ALLOCATOR", "platform"},
+    {"CuPy", {"/cupy_backends/", "/cupy/"}},
+};
+
+const struct framework *framework_of(const char *path) {
+    FOR_EACH_ITEM (framework, frameworks) {
+        if (strstr(path, framework->libraries[0]) || strstr(path, framework->libraries[1])) return framework;
+    }
+    return NULL;
+}
+
+bool framework_keeps_pool(const struct framework *framework) {
+    const char *value = framework->variable ? getenv(framework->variable) : NULL;
+    return !options.tensors && !(value && strcmp(value, framework->value) == 0);
+}
+
+// What has no variable is done in Python, by drop_pools.py.
+FROM_PYTHON int Py_IsInitialized(void);
+FROM_PYTHON int PySys_AddAuditHook(int (*hook)(const char *event, void *arguments, void *unused),
+                                   void *unused);
+FROM_PYTHON void *Py_CompileString(const char *source, const char *path, int start);
+FROM_PYTHON void *PyImport_ExecCodeModule(const char *name, void *code);
+FROM_PYTHON void PyErr_Print(void);
+extern const char drop_pools_source[];
+
+// An audit hook is the one thing that can be set before Python starts. It is called with the GIL.
+static int run_at_first_import(const char *event, void *arguments, void *unused) {
+    enum { WHOLE_FILE = 257 };
+    static bool done;
+    (void)arguments, (void)unused;
+    if (done || strcmp(event, "import") != 0 || !Py_IsInitialized()) return 0;
+    done = true;
+    void *code = Py_CompileString(drop_pools_source, "<cudaguard>", WHOLE_FILE);
+    if (!code || !PyImport_ExecCodeModule("_cudaguard", code)) PyErr_Print();
+    return 0;
+}
+
+void frameworks_drop_pools(void) {
+    FOR_EACH_ITEM (framework, frameworks) {
+        if (framework->variable) setenv(framework->variable, framework->value, true);
+    }
+    if (PySys_AddAuditHook) PySys_AddAuditHook(run_at_first_import, NULL);
+}

@@ -1,0 +1,16 @@
+// The Python frameworks that keep a pool of device memory.
+#pragma once
+
+#include <stdbool.h>
+
+struct framework {
+    const char *name;
+    const char *libraries[2];     // Texts that the paths of its libraries hold.
+    const char *variable, *value; // The setting that turns its pool off, if it has one.
+};
+
+// NULL if the library at `path` is no framework's.
+const struct framework *framework_of(const char *path);
+bool framework_keeps_pool(const struct framework *framework);
+// Makes each of them ask CUDA for every tensor. For tensors=1, as the process starts.
+void frameworks_drop_pools(void);
