@@ -12,10 +12,12 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
 
 enum { PAGE_FAULT_WAS_WRITE = 2 };
+#define LONGEST_STOP (3 * SECOND)
 
 static const int watched[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGINT, SIGTERM};
 static struct sigaction programs[NSIG];
@@ -80,11 +82,48 @@ static bool is_of_interest(const struct arrival *arrival) {
     return (arrival->number == SIGSEGV || arrival->number == SIGBUS) && check_may_explain_access(address);
 }
 
+static void examine_if_safe(struct arrival *arrival) {
+    if (lock_any_held() || !is_of_interest(arrival) || !hooks_cuda_used()) return;
+    arrival->stack = interrupted_stack(arrival->context);
+    run_on_big_stack(examine, arrival);
+}
+
 static void die(int number, const siginfo_t *info) {
     real_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     // A fault happens again when we return, which leaves the core file as it would have been.
     bool recurs = info->si_code > 0 && !is_request_to_stop(number);
     if (!recurs) (void)raise(number);
+}
+
+enum reminder { NO_REMINDER, TRY_AGAIN = 0x63670001, OVERDUE };
+
+// Sends the signal again later. libc's timer_create() may allocate.
+static bool remind(int number, enum reminder reminder, uint64_t delay) {
+    int timer;
+    struct sigevent event = {
+        .sigev_value.sival_int = (int)reminder, .sigev_signo = number, .sigev_notify = SIGEV_SIGNAL};
+    struct itimerspec when = {.it_value = {(time_t)(delay / SECOND), (long)(delay % SECOND)}};
+    return syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) == 0 &&
+           syscall(SYS_timer_settime, timer, 0, &when, NULL) == 0;
+}
+
+// A request to stop can interrupt anything. Under one of our locks it is tried again in a moment. Under
+// libc's or the driver's the summary could wait for ever, so the process ends at a deadline regardless.
+static void stop(struct arrival *arrival) {
+    static atomic_flag requested = ATOMIC_FLAG_INIT;
+    int number = arrival->number;
+    int reminder = arrival->info->si_code == SI_TIMER ? arrival->info->si_value.sival_int : NO_REMINDER;
+    if (reminder != OVERDUE && hooks_cuda_used()) {
+        if (reminder != TRY_AGAIN && atomic_flag_test_and_set(&requested)) return;
+        if (reminder != TRY_AGAIN) remind(number, OVERDUE, LONGEST_STOP);
+        if (lock_any_held() && remind(number, TRY_AGAIN, MILLISECOND)) return;
+        sigset_t own;
+        sigemptyset(&own);
+        sigaddset(&own, number);
+        pthread_sigmask(SIG_UNBLOCK, &own, NULL);
+        examine_if_safe(arrival);
+    }
+    die(number, arrival->info);
 }
 
 static bool is_trap(uintptr_t address, const ucontext_t *context) {
@@ -102,12 +141,13 @@ static void handle(int number, siginfo_t *info, void *context) {
     }
     struct sigaction action = programs[number];
     struct arrival arrival = {number, info, context, .fatal = action.sa_handler == SIG_DFL};
-    if (!lock_any_held() && is_of_interest(&arrival) && hooks_cuda_used()) {
-        arrival.stack = interrupted_stack(context);
-        run_on_big_stack(examine, &arrival);
+    if (arrival.fatal && is_request_to_stop(number)) {
+        stop(&arrival);
+    } else {
+        examine_if_safe(&arrival);
+        if (arrival.fatal) die(number, info);
     }
     errno = saved_errno;
-    if (arrival.fatal) die(number, info);
     if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) return;
 
     if (action.sa_flags & (int)SA_RESETHAND) take_over(number, &(struct sigaction){.sa_handler = SIG_DFL});

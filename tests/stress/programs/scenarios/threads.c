@@ -70,7 +70,7 @@ SCENARIO(exit_at_once_during_work) {
 SCENARIO(terminated_during_work) {
     start_background_work();
     pthread_kill(workers[0], SIGTERM);
-    join_workers();
+    pthread_join(workers[0], NULL);
 }
 
 SCENARIO(exec_during_work) {
