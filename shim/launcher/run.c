@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <unistd.h>
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
@@ -18,15 +19,30 @@ int complain(int status, const char *what, const char *typed, const char *why) {
     return status;
 }
 
+bool is_help_flag(const char *argument) {
+    return strcasecmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
+}
+
 static int show_usage(FILE *stream, int status) {
-    TEXT(help, 8192);
+    TEXT(help, 16384);
     options_describe(&help, "--");
     (void)fprintf(stream,
                   "usage: cudaguard [option]... [--] program [argument]...\n"
                   "       cudaguard hunt [option]... [--] program [argument]...\n"
                   "       cudaguard record [FILE] [option]... [--] program [argument]...\n"
-                  "       cudaguard diff [--tolerance=X] FILE FILE\n\n"
-                  "Runs a CUDA program and reports its mistakes. The options, with their defaults:\n%s",
+                  "       cudaguard diff [--tolerance=X] FILE FILE\n"
+                  "       cudaguard report FILE...\n"
+                  "       cudaguard doctor [PROGRAM [FILE:LINE]]\n"
+                  "       cudaguard explain [RULE]\n"
+                  "       cudaguard --help | --version\n\n"
+                  "Runs a CUDA program and reports its mistakes.\n\n"
+                  "  hunt     runs it several times, to find the cause of wrong results\n"
+                  "  record   runs it, and records its launches and transfers\n"
+                  "  diff     names the first launch at which two recordings part\n"
+                  "  report   merges the JSON Lines files of a job's ranks\n"
+                  "  doctor   says whether a program runs here, and which debugger can stop at a line\n"
+                  "  explain  shows what a rule means, with a faulty and a fixed example\n\n"
+                  "The options, with their defaults:\n%s",
                   help.data);
     return status;
 }
@@ -81,7 +97,7 @@ int run_program(char **arguments, const char *recording, program_starter *start)
         if (strcmp(flag, "--") == 0) break;
         if (strcmp(flag, "--version") == 0) return puts("cudaguard " CUDAGUARD_VERSION) < 0;
         text_add(&settings, "%s%s", settings.length ? "," : "",
-                 strcmp(flag, "-h") == 0 ? "help" : flag + strspn(flag, "-"));
+                 is_help_flag(flag) ? "help" : flag + strspn(flag, "-"));
     }
     if (recording) text_add(&settings, ",record=%s", recording);
     TEXT(problem, 512);

@@ -1,6 +1,8 @@
 // The command line: `[--name=value]... program [argument]...`
 #pragma once
 
+#include <stdbool.h>
+
 // Returns an exit status, if it returns.
 typedef int program_starter(char **program, const char *settings);
 
@@ -12,3 +14,5 @@ int run_program(char **arguments, const char *recording, program_starter *start)
 
 // Prints "cudaguard: WHAT TYPED: WHY", where only `typed` is the user's, and returns `status`.
 int complain(int status, const char *what, const char *typed, const char *why);
+
+bool is_help_flag(const char *argument);
