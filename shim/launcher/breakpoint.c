@@ -96,8 +96,10 @@ static void show_gdb(const struct line_search *search, const struct source_line 
     if (on_host)
         chart_row("gdb", "stops there%s%s", on_device ? " when the host runs it" : "",
                   search->host.optimized ? ", but optimization may hide variables" : "");
-    else if (lands == search->line)
+    else if (lands == search->line && source->is.scope == SCOPE_KERNEL)
         chart_row("gdb", "stops only in the host's stub that launches this kernel, never on the GPU");
+    else if (lands == search->line)
+        chart_row("gdb", "stops only in code that nvcc generated");
     else if (on_device || is_device_only(source))
         chart_row("gdb", "cannot stop in device code%s%.0d",
                   lands ? "; it moves the breakpoint to the host's code at line " : "", lands);
@@ -117,6 +119,7 @@ static void show_cuda_gdb(const struct line_search *search, const struct source_
         chart_row("cuda-gdb", "cannot stop there%s%.0d", next ? "; the next line with device code is " : "",
                   next);
     }
+    if (on_device) chart_row("", "if it never does, `cudaguard --audit` shows whether the kernel ran at all");
     TEXT(unused, PATH_MAX);
     if (!on_host && (on_device || is_device_only(source)) && !file_find_in_path("cuda-gdb", &unused))
         chart_advise("put cuda-gdb in PATH: it is part of the CUDA Toolkit");
@@ -126,8 +129,11 @@ bool breakpoint_judge(const struct line_search *search, const struct host_code *
                       const struct device_code *device, time_t built) {
     struct source_line source = read_source(search->path, search->line);
     if (!source.path) source = read_source(search->typed, search->line);
-    // A kernel's first and last lines have host code too, which only launches it.
-    bool on_host = search->host.nearest == search->line && source.is.scope != SCOPE_KERNEL;
+    bool stale = source.changed > built;
+    // nvcc puts host code of its own on a kernel's first and last lines, and on line 1.
+    bool generated =
+        source.is.scope == SCOPE_KERNEL || (source.path && search->line == 1 && !source.is.scope);
+    bool on_host = search->host.nearest == search->line && !generated;
     bool on_device = search->device.nearest == search->line;
     bool stoppable = on_host || on_device;
 
@@ -147,7 +153,6 @@ bool breakpoint_judge(const struct line_search *search, const struct host_code *
     if (on_host && !on_device && source.is.scope == SCOPE_HOST_DEVICE &&
         device->by_debug[DEBUG_FULL] < device->modules)
         chart_advise(ADVICE_DEVICE_DEBUG);
-    if (source.changed > built)
-        chart_advise("build again: the source is newer than the program, so lines may have moved");
+    if (stale) chart_advise("build again: the source is newer than the program, so lines may have moved");
     return stoppable;
 }

@@ -25,7 +25,7 @@ static enum fit fit_of(const struct fatbin_entry *entry, const struct machine *m
 }
 
 static uint64_t preference(const struct fatbin_entry *entry, const struct machine *machine) {
-    if (entry->target.kind != CODE_CUBIN && entry->target.kind != CODE_PTX) return 0;
+    if (!is_loadable(entry->target)) return 0;
     return (uint64_t)fit_of(entry, machine, 0) << 40 | (uint64_t)entry->target.kind << 32 | entry->target.sm;
 }
 
@@ -40,7 +40,7 @@ static int compare_targets(const void *left, const void *right) {
 static void list_targets(struct device_code *code, struct fatbin_reader container) {
     for (struct fatbin_entry entry; fatbin_next_entry(&container, &entry);) {
         struct target target = entry.target;
-        if (code->target_count == COUNT_OF(code->targets) ||
+        if (!is_loadable(target) || code->target_count == COUNT_OF(code->targets) ||
             bsearch(&target, code->targets, code->target_count, sizeof target, compare_targets))
             continue;
         code->targets[code->target_count++] = target;
@@ -69,6 +69,7 @@ static enum device_debug debug_level(bool has_variables, bool has_lines) {
 static unsigned toolkit_of(Elf *cubin) {
     const Elf_Data *note = section_named(cubin, ".note.nv.tkinfo");
     const char *release = section_find(note, "release ");
+    // The whole cubin ends in a NUL, so this cannot read past it.
     return release ? read_version(release) : 0;
 }
 

@@ -95,7 +95,7 @@ static bool show_gpu_fit(const struct gpu_model *gpu, const size_t by_fit[FITS],
                   by_fit[FIT_PTX] ? ", once the driver has compiled its PTX" : "");
     if (by_fit[FIT_CUBIN] < modules)
         chart_advise("add -gencode arch=compute_%u,code=sm_%u, or use -arch=native: %s", gpu->sm, gpu->sm,
-                     stranded ? "without it, launches fail" : "the program then starts sooner");
+                     stranded ? "kernels without such code cannot launch" : "the program then starts sooner");
     return !stranded;
 }
 

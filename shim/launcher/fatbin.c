@@ -95,7 +95,7 @@ char *fatbin_unpack(const struct fatbin_entry *entry) {
 }
 
 bool target_fits(struct target target, unsigned gpu_sm) {
-    if (target.kind != CODE_PTX && target.kind != CODE_CUBIN) return false;
+    if (!is_loadable(target)) return false;
     if (target.suffix == 'a') return gpu_sm == target.sm;
     bool bound_to_major = target.kind == CODE_CUBIN || target.suffix == 'f';
     return gpu_sm >= target.sm && (!bound_to_major || gpu_sm / 10 == target.sm / 10);
@@ -103,5 +103,5 @@ bool target_fits(struct target target, unsigned gpu_sm) {
 
 void target_add_name(struct text *out, struct target target) {
     const char *prefix = target.kind == CODE_PTX ? "compute" : "sm";
-    text_add(out, "%s_%u%.1s", target.kind == CODE_LTO ? "lto" : prefix, target.sm, &target.suffix);
+    text_add(out, "%s_%u%.1s", prefix, target.sm, &target.suffix);
 }

@@ -4,7 +4,8 @@
 
 #include "base/text.h"
 
-enum code_kind { CODE_PTX = 1, CODE_CUBIN = 2, CODE_LTO = 8 };
+// There are other kinds, which no driver runs.
+enum code_kind { CODE_PTX = 1, CODE_CUBIN = 2 };
 enum packing { PACKED_NOT, PACKED_LZ4, PACKED_ZSTD };
 
 struct target {
@@ -12,6 +13,10 @@ struct target {
     unsigned sm; // 90 for compute capability 9.0.
     char suffix; // 'a' for that architecture alone, 'f' for its family, or 0.
 };
+
+static inline bool is_loadable(struct target target) {
+    return target.kind == CODE_PTX || target.kind == CODE_CUBIN;
+}
 
 struct fatbin_entry {
     struct target target;

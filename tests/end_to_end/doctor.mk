@@ -1,0 +1,21 @@
+# Programs for the tests of `cudaguard doctor` and `cudaguard explain`.
+
+# Between them, these have each kind of debug information, target, packing and linking.
+FLAGS_lines := -lineinfo -O2 -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90a,code=sm_90a \
+    --compress-mode=speed -Xfatbin -compress-all
+FLAGS_debug := -G -arch=sm_90 -cudart shared
+FLAGS_ptx := -lineinfo -arch=compute_75 -shared -Xcompiler -fPIC -Xlinker --strip-debug
+FLAGS_linked := -rdc=true -arch=sm_75
+
+$(E2E_OUT)/breakpoints.%: $(E2E_SOURCE)/breakpoints.cu | setup
+	$(call build_cuda_program)
+
+$(E2E_OUT)/examples.cu: docs/explain.md tests/examples.py
+	@mkdir -p $(@D)
+	python3 tests/examples.py > $@
+
+$(E2E_OUT)/examples: $(E2E_OUT)/examples.cu | setup
+	$(call build_cuda_program,-lineinfo $(GPU_ARCH))
+
+end-to-end-programs: $(addprefix $(E2E_OUT)/breakpoints.,lines debug ptx linked) $(E2E_OUT)/examples
+$(TEST_OUT)/plain/shim/launcher/explain_rule.c.o $(TEST_OUT)/sanitized/shim/launcher/explain_rule.c.o: docs/explain.md
