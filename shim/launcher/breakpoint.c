@@ -60,7 +60,8 @@ static const char *explain_device_line(const struct line_search *search, const s
     if (!search->device.has_file && !device->by_debug[DEBUG_NONE])
         return "is device code that is not in the program: nothing uses it, or it is in another library";
     if (search->device.has_file && !search->device.optimized)
-        return "is in device code, but has no instructions: it needs none, is never used, or is under an #if";
+        return "is in device code, but has no instructions even with -G: it has no effect, or is under an "
+               "#if";
     chart_advise(ADVICE_DEVICE_DEBUG);
     return search->device.has_file ? "is in device code, but was optimized away or needs no instructions"
                                    : "is device code, and was built without -G or -lineinfo";
@@ -72,7 +73,7 @@ static const char *explain_host_line(const struct line_search *search) {
         return "looks like host code, and was built without -g";
     }
     if (!search->host.optimized)
-        return "is in host code, but has no instructions: it needs none, is never used, or is under an #if";
+        return "is in host code, but has no instructions: it has no effect, never runs, or is under an #if";
     chart_advise(ADVICE_HOST_DEBUG);
     return "is in host code, but was optimized away or needs no instructions";
 }

@@ -9,6 +9,7 @@ struct survey {
     struct line_search *search;
     struct device_code *code;
     bool relinks[MOST_GPU_MODELS];
+    bool in_parts;
 };
 
 struct module {
@@ -97,6 +98,15 @@ static bool examine_ptx(struct survey *survey, const char *ptx) {
     return true;
 }
 
+static bool examine(struct survey *survey, const struct fatbin_entry *entry, char *bytes) {
+    // The device's own runtime is among the parts, and its flags are not the user's to change.
+    static const char runtime_kernel[] = "memcpy_3d_device";
+    if (survey->in_parts && memmem(bytes, entry->unpacked_size, runtime_kernel, strlen(runtime_kernel)))
+        return false;
+    return entry->target.kind == CODE_PTX ? examine_ptx(survey, bytes)
+                                          : examine_cubin(survey, bytes, entry->unpacked_size);
+}
+
 static void survey_module(struct survey *survey, struct fatbin_reader container) {
     struct device_code *code = survey->code;
     struct module module = read_module(survey, container);
@@ -104,9 +114,7 @@ static void survey_module(struct survey *survey, struct fatbin_reader container)
     if (!entry->bytes) return;
     char *bytes = fatbin_unpack(entry);
     code->damaged |= !bytes;
-    bool has_code =
-        bytes && (entry->target.kind == CODE_PTX ? examine_ptx(survey, bytes)
-                                                 : examine_cubin(survey, bytes, entry->unpacked_size));
+    bool has_code = bytes && examine(survey, entry, bytes);
     free(bytes);
     if (!has_code) return;
     code->modules++;
@@ -118,17 +126,23 @@ static void survey_module(struct survey *survey, struct fatbin_reader container)
     }
 }
 
+static void survey_section(struct survey *survey, const Elf_Data *data) {
+    struct fatbin_reader section = {data->d_buf, data->d_size, false};
+    for (struct fatbin_reader container; fatbin_next_container(&section, &container);)
+        survey_module(survey, container);
+    survey->code->damaged |= section.damaged;
+}
+
 // The module that -rdc links holds no PTX. Its parts are kept aside, and the driver links them anew
 // if each has code that the GPU can run.
-static void survey_parts(struct survey *survey, const Elf_Data *parts) {
+static void foresee_relinking(struct survey *survey, const Elf_Data *parts) {
     struct fatbin_reader section = {parts->d_buf, parts->d_size, false};
-    FOR_EACH_ITEM (relinks, survey->relinks) {
-        *relinks = true;
-    }
-    for (struct fatbin_reader container; fatbin_next_container(&section, &container);) {
+    bool first = true;
+    for (struct fatbin_reader container; fatbin_next_container(&section, &container); first = false) {
         struct module part = read_module(survey, container);
-        for (size_t i = 0; i < MOST_GPU_MODELS; i++) survey->relinks[i] &= part.fits[i] >= FIT_PTX;
-        list_targets(survey->code, container);
+        for (size_t i = 0; i < MOST_GPU_MODELS; i++)
+            survey->relinks[i] = (first || survey->relinks[i]) && part.fits[i] >= FIT_PTX;
+        if (first) list_targets(survey->code, container); // Libraries come later, with targets of their own.
     }
     survey->code->damaged |= section.damaged;
 }
@@ -136,13 +150,12 @@ static void survey_parts(struct survey *survey, const Elf_Data *parts) {
 void device_code_survey(Elf *elf, const struct machine *machine, struct line_search *search,
                         struct device_code *code) {
     *code = (struct device_code){0};
-    struct survey survey = {machine, search, code, {false}};
+    struct survey survey = {machine, search, code};
     const Elf_Data *parts = section_named(elf, "__nv_relfatbin");
     const Elf_Data *linked = section_named(elf, ".nv_fatbin");
-    if (!linked) return;
-    if (parts) survey_parts(&survey, parts);
-    struct fatbin_reader section = {linked->d_buf, linked->d_size, false};
-    for (struct fatbin_reader container; fatbin_next_container(&section, &container);)
-        survey_module(&survey, container);
-    code->damaged |= section.damaged;
+    if (parts) foresee_relinking(&survey, parts);
+    if (linked) survey_section(&survey, linked);
+    // Built for PTX alone, it is linked only by the driver.
+    survey.in_parts = parts && !code->modules;
+    if (survey.in_parts) survey_section(&survey, parts);
 }

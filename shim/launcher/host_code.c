@@ -73,6 +73,7 @@ static bool is_users(Dwarf_Die *unit) {
 static void read_debug_units(const char *path, struct line_search *search, struct host_code *code) {
     static const Dwfl_Callbacks callbacks = {dwfl_build_id_find_elf, dwfl_standard_find_debuginfo,
                                              dwfl_offline_section_address, NULL};
+    unsetenv("DEBUGINFOD_URLS"); // Or libdw would ask a server about every program built without -g.
     Dwfl *session = dwfl_begin(&callbacks);
     if (!session) return;
     Dwfl_Module *module = dwfl_report_offline(session, "", path, -1);

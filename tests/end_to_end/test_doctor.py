@@ -3,12 +3,14 @@
 import os
 import re
 import shutil
+import struct
 import subprocess
 import unittest
 
 import harness
 from end_to_end.support import LAUNCHER, PROGRAMS, SOURCES, Case, place
 
+CONTAINER_MAGIC = bytes.fromhex("50ed55ba")
 SOURCE = SOURCES / "breakpoints.cu"
 LINES, DEBUG, PTX, LINKED = (PROGRAMS / f"breakpoints.{kind}" for kind in ("lines", "debug", "ptx", "linked"))
 
@@ -94,6 +96,31 @@ class Machines(DoctorCase):
         )
         self.expect_rows(self.doctor(LINES), 1, *rows)
 
+    def test_modules_that_differ(self):
+        sections = b""
+        for program in (LINES, DEBUG):
+            command = ["objcopy", "-Obinary", "-j.nv_fatbin", program, self.folder / "section"]
+            subprocess.run(command, check=True)
+            sections += (self.folder / "section").read_bytes()
+        added = f"--add-section=.nv_fatbin={self.file_holding('section', sections)}"
+        subprocess.run(["objcopy", added, PROGRAMS / "scenarios", self.folder / "app"], check=True)
+        self.machine("8.0")
+        rows = (
+            "runs here: in part: 1 of 2 modules lack",
+            "device debug: variables) in 1 of 2 modules; -lineinfo",
+        )
+        self.expect_rows(self.doctor(self.folder / "app"), 1, *rows)
+
+    def test_ptx_newer_than_the_driver(self):
+        image = bytearray(PTX.read_bytes())
+        first_entry = image.index(CONTAINER_MAGIC) + 16
+        struct.pack_into("<HH", image, first_entry + 24, 1, 9)  # PTX 9.1
+        library = self.file_holding("new.so", image)
+        self.machine("9.0", cuda="13.0")
+        self.expect_rows(self.doctor(library), 1, "runs here: the PTX is too new for the driver")
+        self.machine("9.0", cuda="13.1")
+        self.expect_rows(self.doctor(library), 0, "runs here: yes")
+
     def test_old_driver(self):
         self.machine("9.0", cuda="11.4")
         for program in (DEBUG, PTX):
@@ -124,6 +151,11 @@ class Programs(DoctorCase):
         rows = "device code: machine code: none; PTX: compute_75", "device debug: -lineinfo"
         self.expect_rows(self.doctor(PTX), 0, *rows, "host debug: none", "change: add -g")
 
+    def test_relocatable_ptx_that_only_the_driver_links(self):
+        run = self.doctor(PROGRAMS / "breakpoints.unlinked", line("device"))
+        self.expect_rows(run, 0, "device code: none; PTX: compute_80;", "line: is device code")
+        self.assertNotIn("modules", run.stdout)
+
     def test_stripped(self):
         subprocess.run(["strip", "-o", self.folder / "app", LINKED], check=True)
         rows = (
@@ -150,7 +182,7 @@ class Programs(DoctorCase):
         self.expect_rows(self.doctor("my-app"), 0, f"program: {self.folder}/my-app")
 
     def test_damaged_device_code(self):
-        damaged = DEBUG.read_bytes().replace(bytes.fromhex("50ed55ba"), b"oops")
+        damaged = DEBUG.read_bytes().replace(CONTAINER_MAGIC, b"oops")
         self.expect_rows(self.doctor(self.file_holding("app", damaged)), 0, "device code: damaged")
 
     def test_files_that_are_no_programs(self):
@@ -181,6 +213,7 @@ class Lines(DoctorCase):
             (DEBUG, "dead on the device", 0, "line: is device code"),
             (DEBUG, "declaration", 1, "line: is in host code, but has no instructions"),
             (DEBUG, "comment", 1, "line: a comment", "cuda-gdb: the next line with device code is 13"),
+            (DEBUG, "by value", 1, "line: no instructions even with -G"),
             (DEBUG, "outside", 1, "line: outside any function"),
             (LINES, "device", 0, "cuda-gdb: cannot show variables", "change: -G"),
             (LINES, "dead on the device", 1, "line: device code, but was optimized away", "change: -G"),

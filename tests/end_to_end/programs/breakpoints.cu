@@ -13,6 +13,10 @@ __global__ void store(int *values, int offset) { // heading
     values[threadIdx.x] = twice(threadIdx.x) + offset; // device
 }
 
+__global__ void sum(const int *values, int total) {
+    total = values[0] + values[1]; // by value
+}
+
 int main(int count, char **) {
     int *values; // declaration
     cudaMalloc(&values, 32 * sizeof(int));
