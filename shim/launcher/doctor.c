@@ -59,6 +59,7 @@ static void add_targets(struct text *out, const struct device_code *code, enum c
 
 static void show_device_code(const struct device_code *code, const struct host_code *host) {
     if (code->damaged) chart_row("device code", "some is damaged, or of an unknown format, and is left out");
+    if (code->damaged && !code->modules) return;
     if (!code->modules) {
         chart_row("device code", "none; run doctor on the library or extension that holds the kernels");
         if (*host->libraries) chart_row("", "this file needs %s", host->libraries);
@@ -179,7 +180,7 @@ static int examine(Elf *elf, const char *path, time_t built, struct line_search 
     chart_row("program", "%s", SHOWN(path));
     show_cudart(&host);
     show_device_code(&device, &host);
-    bool healthy = show_fit(&machine, &host, &device);
+    bool healthy = show_fit(&machine, &host, &device) && !device.damaged;
     show_host_debug(&host);
     if (device.modules) show_device_debug(&device);
     if (search) healthy &= breakpoint_judge(search, &host, &device, built);

@@ -113,7 +113,7 @@ class Machines(DoctorCase):
 
     def test_ptx_newer_than_the_driver(self):
         image = bytearray(PTX.read_bytes())
-        first_entry = image.index(CONTAINER_MAGIC) + 16
+        first_entry = re.search(CONTAINER_MAGIC + rb"(?s:\x01\0\x10\0.{8})(?=\x01\0)", image).end()
         struct.pack_into("<HH", image, first_entry + 24, 1, 9)  # PTX 9.1
         library = self.file_holding("new.so", image)
         self.machine("9.0", cuda="13.0")
@@ -183,7 +183,7 @@ class Programs(DoctorCase):
 
     def test_damaged_device_code(self):
         damaged = DEBUG.read_bytes().replace(CONTAINER_MAGIC, b"oops")
-        self.expect_rows(self.doctor(self.file_holding("app", damaged)), 0, "device code: damaged")
+        self.expect_rows(self.doctor(self.file_holding("app", damaged)), 1, "device code: damaged")
 
     def test_files_that_are_no_programs(self):
         os.mkfifo(self.folder / "pipe")
