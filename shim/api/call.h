@@ -64,14 +64,17 @@ struct call {
     bool forwarding; // The real CUDA is at work on it.
     bool answered;   // `status` is final, so the call is not forwarded (again).
     int status;
+    uint64_t began; // These two are set only when calls are timed.
+    struct errand *stopwatch;
 
     // The rest is kept on the outermost call only.
     const struct stack *stack;
     enum action deepest_action; // Its own, or else that of a driver call that it made.
-    bool judged;                // The rules have seen its arguments.
-    bool reported;              // A finding already explains its failure.
-    bool printed;               // That finding was new, so it can take a postscript.
-    bool folded;                // Its failure follows from an earlier finding.
+    bool from_framework;
+    bool judged;   // The rules have seen its arguments.
+    bool reported; // A finding already explains its failure.
+    bool printed;  // That finding was new, so it can take a postscript.
+    bool folded;   // Its failure follows from an earlier finding.
     struct launch *launch;
     const char *reason; // From the driver's log, or NULL.
 };

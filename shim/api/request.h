@@ -11,6 +11,7 @@ enum action {
     CONTROL_DUMPS,
     READ_ERROR,
     DECLARE_SYMBOL,
+    DECLARE_KERNEL,
     FIND_SYMBOL,
     ALLOCATE,
     RELEASE,

@@ -7,6 +7,7 @@
 enum lock {
     LOCK_TRAILING,
     LOCK_TIMING,
+    LOCK_AUDIT,
     LOCK_WINDOW,
     LOCK_LEAKS,
     LOCK_HELD,

@@ -12,10 +12,11 @@ static int compare_ranges(const void *left, const void *right) {
 
 void *range_map_find(struct range_map *map, struct range range) {
     if (!range.size) return NULL;
-    struct range **recent = &map->recent[hash_word(0, range.start / (2 * MIB)) % COUNT_OF(map->recent)];
-    if (*recent && compare_ranges(&range, *recent) == 0) return *recent;
+    struct found *recent = &map->recent[hash_word(0, range.start) / 65536 % COUNT_OF(map->recent)];
+    if (recent->record && recent->removals == map->removals && compare_ranges(&range, recent->record) == 0)
+        return recent->record;
     void **node = tfind(&range, &map->root, compare_ranges);
-    if (node) *recent = *node;
+    if (node) *recent = (struct found){*node, map->removals};
     return node ? *node : NULL;
 }
 
@@ -26,11 +27,7 @@ bool range_map_insert(struct range_map *map, void *record) {
 }
 
 void range_map_remove(struct range_map *map, const void *record) {
-    void **node = tfind(record, &map->root, compare_ranges);
-    if (!node) return;
-    FOR_EACH_ITEM (recent, map->recent) {
-        if (*recent == *node) *recent = NULL;
-    }
+    map->removals++;
     tdelete(record, &map->root, compare_ranges);
 }
 

@@ -11,7 +11,12 @@ struct range {
 
 struct range_map {
     void *root;
-    struct range *recent[128]; // What look-ups found lately, by hash of the address.
+    uint64_t removals;
+    // What look-ups found lately, by hash of the address. A removal outdates them all.
+    struct found {
+        struct range *record;
+        uint64_t removals;
+    } recent[2048];
 };
 
 static inline uintptr_t range_end(struct range range) { return saturating_add(range.start, range.size); }

@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 #include <unwind.h>
 
-enum { BUCKETS = 1 << 14, OWN_FRAMES = 24 };
+enum { BUCKETS = 1 << 14, OWN_FRAMES = 24, BRIEF_DEPTH = 3 };
 
 static const struct stack *_Atomic buckets[BUCKETS];
 static struct stack empty_stack;
@@ -76,12 +76,12 @@ static struct layout known_layout(uintptr_t return_address) {
 #define READS_FRAMES __attribute__((no_sanitize("address")))
 
 // 0 if it meets a frame whose layout it does not know.
-READS_FRAMES static size_t walk_by_layouts(const uintptr_t *slot, uintptr_t *frames) {
+READS_FRAMES static size_t walk_by_layouts(const uintptr_t *slot, uintptr_t *frames, size_t most) {
     const uintptr_t *top = (const uintptr_t *)host_stack_top((uintptr_t)slot);
     const uintptr_t *frame = (const uintptr_t *)slot[-1];
     for (size_t depth = 0; slot < top;) {
         struct layout layout = known_layout(frames[depth++] = *slot);
-        if (layout.words == OUTERMOST || (layout.words && depth == STACK_DEPTH)) return depth;
+        if (layout.words == OUTERMOST || (layout.words && depth == most)) return depth;
         bool realigned = layout.words == REALIGNED;
         if (layout.words == UNPREDICTABLE || (realigned && (frame - layout.saved <= slot || frame >= top)))
             break;
@@ -155,14 +155,24 @@ static void learn_layout(const struct unwinding *unwinding, size_t i) {
     *layout_entry(unwinding->frames[i]) = layout;
 }
 
-const struct stack *stack_capture(const uintptr_t *return_slot) {
+static const struct stack *capture(const uintptr_t *return_slot, size_t most,
+                                   const struct script_line *script) {
     struct unwinding unwinding;
-    size_t depth = walk_by_layouts(return_slot, unwinding.frames);
-    if (depth) return intern(unwinding.frames, depth, python_line());
+    size_t depth = walk_by_layouts(return_slot, unwinding.frames, most);
+    if (depth) return intern(unwinding.frames, depth, script);
 
     depth = unwind(*return_slot, &unwinding);
     for (size_t i = 0; i < smaller(depth, unwinding.depth); i++) learn_layout(&unwinding, i);
-    return intern(unwinding.frames, depth, python_line());
+    return intern(unwinding.frames, smaller(depth, most), script);
+}
+
+const struct stack *stack_capture(const uintptr_t *return_slot) {
+    return capture(return_slot, STACK_DEPTH, python_line());
+}
+
+const struct stack *stack_capture_briefly(const uintptr_t *return_slot) {
+    const struct script_line *script = python_line();
+    return capture(return_slot, script ? BRIEF_DEPTH : STACK_DEPTH, script);
 }
 
 const struct stack *stack_capture_interrupted(uintptr_t instruction) {

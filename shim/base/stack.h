@@ -26,6 +26,8 @@ struct stack {
 // The calling thread's stack, from the return address in `return_slot` outwards. Never NULL.
 const struct stack *stack_capture(const uintptr_t *return_slot);
 
+// The same for a framework's call. Under Python only its innermost frames are kept: the rest say nothing.
+const struct stack *stack_capture_briefly(const uintptr_t *return_slot);
 // The same from a signal handler, where `instruction` is the one that was interrupted.
 const struct stack *stack_capture_interrupted(uintptr_t instruction);
 

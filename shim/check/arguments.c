@@ -44,9 +44,12 @@ static void check_untracked(struct call *call, const struct launch *launch, size
 }
 
 void check_launch(struct call *call, const struct launch *launch) {
+    // The other mistakes are in a line's text, and a library's would have shown by now.
+    bool only_freed = launch->routine && launch_is_librarys(launch);
     for (size_t i = 0; launch->kernel && i < launch->kernel->parameter_count; i++) {
         if (launch->kernel->parameters[i].type.class != PARAMETER_POINTER) continue;
         const struct reference *reference = launch_reference(launch, i);
+        if (only_freed && !(reference && reference->freed)) continue;
         if (!reference)
             check_untracked(call, launch, i);
         else if (reference->freed)

@@ -73,6 +73,11 @@ extern "C" __global__ void cudaguard_bands(const band_job job) {
     __syncthreads();
 
     if (threadIdx.x != 0) return;
+    if (job.task == BANDS_CLOCK) {
+        uint64_t now;
+        asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+        tally = {0, 1, (uint32_t)now, (uint32_t)(now >> 32)};
+    }
     volatile band_receipt *receipt = &job.receipts[blockIdx.x];
     if (tally.changed) {
         receipt->changed = tally.changed;

@@ -5,7 +5,8 @@
 
 enum { MOST_BANDS = 32, BAND_THREADS = 256, SNAPSHOTS = 64 };
 
-enum band_task { BANDS_FILL, BANDS_CHECK, BANDS_HASH, BANDS_COPY };
+// BANDS_CLOCK puts the GPU's nanoseconds in a receipt's `first` and `last`, low half first.
+enum band_task { BANDS_FILL, BANDS_CHECK, BANDS_HASH, BANDS_COPY, BANDS_CLOCK };
 
 struct band {
     uint64_t address;

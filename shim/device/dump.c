@@ -129,6 +129,8 @@ void dump_note_library(const char *library) {
     if (file >= 0 && starts_with(base_name(library), "libcudadebugger")) debugger_loaded = true;
 }
 
+bool dump_is_announced(void) { return debugger_loaded; }
+
 bool dump_is_coming(void) { return debugger_loaded || dump_begun(); }
 
 const char *dump_path(void) { return path; }

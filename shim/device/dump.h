@@ -24,6 +24,8 @@ static inline bool dump_begun(void) { return dump_size() > 0; }
 // The driver loads its debugger library when a fault happens. That can be seconds before the first
 // byte of a large dump.
 void dump_note_library(const char *library);
+bool dump_is_announced(void);
+// Announced, or begun.
 bool dump_is_coming(void);
 
 // A path that another process of this user can open.

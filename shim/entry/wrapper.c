@@ -3,7 +3,6 @@
 #include "entry/process.h"
 #include "hooks/hooks.h"
 #include "real/driver.h"
-#include "state/symbols.h"
 
 PER_THREAD struct runtime_copy *entered_runtime;
 
@@ -30,15 +29,15 @@ static void *runtime_function(const struct call *call, enum call_id id) {
     return runtime_entry(copy, id, call_table[id].symbol);
 }
 
-// Every CUDA program registers its variables as it loads, whether or not it goes on to use CUDA.
-static bool is_registration(const struct call *call) { return call->request.action == DECLARE_SYMBOL; }
+static bool is_registration(const struct call *call) {
+    return call->request.action == DECLARE_SYMBOL || call->request.action == DECLARE_KERNEL;
+}
 
 void *wrapper_begin(struct call *call, enum call_id id) {
     call->info = &call_table[id];
     void *real = call->info->layer == LAYER_DRIVER ? driver_entry(id) : runtime_function(call, id);
     if (is_registration(call)) {
-        const struct memory_request *variable = &call->request.memory;
-        symbols_add((struct range){variable->address, variable->size}, variable->name);
+        hooks_register(call);
     } else {
         process_use_cuda();
         hooks_before(call);

@@ -117,8 +117,7 @@ static void add_checks(struct inspection **inspection, const struct launch *laun
 
 // A receipt after each of a framework's kernels, or each replay of a small graph, would cost a tenth or more.
 static bool may_repeat(const struct launch *launch) {
-    return launch->graph ? launch->routine
-                         : launch->from_nvidia || (launch->kernel && launch->kernel->from_framework);
+    return launch->graph ? launch->routine : launch_is_librarys(launch);
 }
 
 static bool may_share_checks(const struct launch *launch) { return launch->routine && may_repeat(launch); }

@@ -5,7 +5,7 @@
 #include "guard/block.h"
 #include "guard/pending.h"
 
-enum { MOST_PASSENGERS = 32 };
+enum { MOST_PASSENGERS = 64 };
 
 // Launches that nobody waited for, and that share the next receipt in their stream. The program's own
 // kernels are among them only once each, and with nothing to check, so a dump still singles one out.

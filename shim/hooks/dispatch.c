@@ -82,10 +82,15 @@ static bool ends_a_run_of_launches(const struct call *call) {
            action == AWAIT_OUTSIDE || action == RUN_ON_HOST;
 }
 
+static bool is_timed(void) { return options.audit || *options.timeline; }
+
 static bool is_for_tensor(struct call *call) {
     const struct request *request = &call->request;
-    return options.tensors && (request->action == ALLOCATE || request->action == RELEASE) &&
-           request->memory.kind == MEMORY_DEVICE && !request->memory.size_out && framework_calling(call);
+    if (!options.tensors || (request->action != ALLOCATE && request->action != RELEASE) ||
+        !call_outermost(call)->from_framework)
+        return false;
+    if (request->memory.kind == MEMORY_POOL) return !stream_is_capturing(call->stream);
+    return request->memory.kind == MEMORY_DEVICE && !request->memory.size_out;
 }
 
 bool call_is_hurried(const struct call *call) { return call->for_tensor && !values_are_read(); }
@@ -103,6 +108,7 @@ void hooks_before(struct call *call) {
     current_call = call;
     if (call->plain) return;
     call_decode(call);
+    if (!call->outer && call->request.action != OTHER) call->from_framework = framework_calling(call);
     enum action action = call->request.action;
     struct call *outermost = call_outermost(call);
     if (outermost->deepest_action == OTHER && action != INITIALIZE) outermost->deepest_action = action;
@@ -116,6 +122,7 @@ void hooks_before(struct call *call) {
     // The GPU must never find one of its own pages protected.
     if (action != WAIT && action != RECORD_EVENT && action != ASK_ATTRIBUTES) lift_managed_traps();
     if (families[action].before) families[action].before(call);
+    if (is_timed()) timing_start(call);
 }
 
 bool hooks_retry(struct call *call) {
@@ -132,6 +139,7 @@ void hooks_after(struct call *call) {
     if (call->status == 0 && !state_is_inherited) record_new_handles(call);
     if (keeps_state(call)) {
         if (action == INITIALIZE && call->status == 0) driver_started = true;
+        if (is_timed()) timing_stop(call);
         if (families[action].after) families[action].after(call);
         watch_for_fault(call, false);
         report_damage();
@@ -159,6 +167,8 @@ int hooks_finish(int status, bool crashed) {
 
         check_outcomes_at_end();
         verdict_finish(crashed || status != 0);
+        if (is_timed() && !state_is_inherited) timing_collect();
+        if (options.audit && !state_is_inherited) audit_print();
         summary_print();
     }
     return (status & 0xff) == 0 && findings_counted(SEVERITY_ERROR) ? (int)options.exitcode : status;

@@ -117,6 +117,18 @@ void values_conclude_launch(struct flight *flight);
 void values_abandon_launch(struct flight *flight);
 void values_after_transfer(struct call *call, const struct transfer *transfer);
 
+// GPU times, for the timeline and the audit. A stopwatch starts before a driver call and stops after it.
+void timing_start(struct call *call);
+void timing_stop(struct call *call);
+// Passes on the times that have come in.
+void timing_collect(void);
+void timing_note_memory(void);
+
+void audit_declare(const char *mangled);
+void audit_launch(const struct launch *launch, bool failed);
+void audit_time(const struct launch *launch, uint64_t nanoseconds);
+void audit_print(void);
+
 void watchdog_start(void);
 void watchdog_stop(void);
 

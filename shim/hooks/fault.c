@@ -5,6 +5,7 @@
 #include "hooks/families.h"
 #include "options/options.h"
 #include "real/driver.h"
+#include "report/summary.h"
 #include "state/graphs.h"
 
 #include <stdatomic.h>
@@ -140,11 +141,23 @@ static int current_fatal_status(void) {
     return context ? context->fatal_status : 0;
 }
 
+// Looking takes a system call, and no dump can begin while no kernel has run.
+static bool dump_has_begun(void) {
+    static _Atomic uint64_t ruled_out_after;
+    uint64_t launches = summary_counted(TALLY_LAUNCHES);
+    if (ruled_out_after == launches && !inspections_outstanding() && !dump_is_announced()) return false;
+    bool idle = !inspections_outstanding();
+    if (dump_begun()) return true;
+    if (idle) ruled_out_after = launches;
+    return false;
+}
+
 void watch_for_fault(struct call *call, bool suspected) {
     bool trusts_success = call && call->request.blocking && call->status == CUDA_SUCCESS;
     bool failed = call && status_is_fatal(call->status);
     if (trusts_success) inspections_collect(true);
-    if (suspected || (failed && (settling || !current_fatal_status())) || (trusts_success && dump_begun()))
+    if (suspected || (failed && (settling || !current_fatal_status())) ||
+        (trusts_success && dump_has_begun()))
         settle(call);
     if (trusts_success) call->status = current_fatal_status();
 }

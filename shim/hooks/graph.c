@@ -23,6 +23,7 @@ static void check_node(struct call *call) {
     if (node && node->kernel) {
         node->stack = call_stack(call);
         log_launch(node);
+        if (options.audit) audit_launch(node, false);
         check_launch(call, node);
         if (is_vendors(call, node)) disguise_for_vendor(node);
     }

@@ -10,6 +10,9 @@ bool hooks_retry(struct call *call);
 
 void hooks_after(struct call *call);
 
+// A program registers its kernels and variables as it loads, whether or not it goes on to use CUDA.
+void hooks_register(struct call *call);
+
 // The innermost call that this thread is in, or NULL.
 extern PER_THREAD struct call *current_call;
 

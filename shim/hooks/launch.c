@@ -133,6 +133,7 @@ static void follow(struct call *call, struct launch *launch) {
 void after_launch(struct call *call) {
     struct launch *launch = call_outermost(call)->launch;
     if (!launch) return;
+    if (options.audit) audit_launch(launch, call->status != CUDA_SUCCESS);
     if (call->status == CUDA_SUCCESS && call->recorded) {
         follow(call, launch);
     } else {

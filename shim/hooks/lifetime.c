@@ -10,6 +10,7 @@
 #include "report/summary.h"
 #include "state/graphs.h"
 #include "state/handles.h"
+#include "state/symbols.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -36,6 +37,14 @@ static void hear_driver(void *unused, CUlogLevel level, char *message, size_t le
         text_add_untrusted(&said, message, length);
         check_stray_message(said.data, stack_capture(RETURN_SLOT()));
     }
+}
+
+void hooks_register(struct call *call) {
+    const struct memory_request *declared = &call->request.memory;
+    if (call->request.action == DECLARE_SYMBOL)
+        symbols_add((struct range){declared->address, declared->size}, declared->name);
+    else if (options.audit && !call_is_from_nvidia(call) && !framework_calling(call))
+        audit_declare(declared->name);
 }
 
 void before_initialize(struct call *call) {

@@ -4,6 +4,7 @@
 #include "guard/allocator.h"
 #include "guard/fill.h"
 #include "guard/sharing.h"
+#include "guard/traps.h"
 #include "hooks/families.h"
 #include "real/objects.h"
 #include "report/summary.h"
@@ -12,6 +13,8 @@
 
 void before_allocate(struct call *call) {
     const struct memory_request *request = &call->request.memory;
+    // A block that is there at once will do for a stream-ordered one, and it can have guard pages.
+    if (call->for_tensor) call->request.memory.kind = MEMORY_DEVICE;
     call->context = context_current();
     // With a bad out-pointer the driver must fail, or crash, as it would have.
     if (!call->context || call_outermost(call)->reported) return;
@@ -62,6 +65,7 @@ void after_allocate(struct call *call) {
                                                 allocation.allocated_at, call_name(call)});
     if (request->kind == MEMORY_POOL) order_pool_call(call, ACCESS_ALLOCATE, range.start);
     if (!framework) check_for_leak(call, &allocation);
+    timing_note_memory();
 }
 
 // Recorded first, because another thread may be given the same address as soon as it is free.
@@ -87,6 +91,7 @@ void before_release(struct call *call) {
 void after_release(struct call *call) {
     const struct memory_request *request = &call->request.memory;
     struct allocation allocation;
+    timing_note_memory();
     if (call->status == CUDA_SUCCESS && call->context) order_device_wait(call->context);
     if (call->status != CUDA_SUCCESS) {
         if (call->recorded) allocations_set_freed(request->address, NULL);
@@ -114,8 +119,13 @@ static uintptr_t find_stored_address(struct range source) {
     uint64_t words[32];
     size_t count = smaller(source.size / sizeof *words, COUNT_OF(words));
     struct allocation allocation;
-    bool managed = allocations_find(source.start, &allocation) && allocation.kind == MEMORY_MANAGED;
-    if (managed || !host_read(words, source.start, count * sizeof *words)) return 0;
+    bool known = allocations_find(source.start, &allocation);
+    // The copy has just succeeded, so pinned memory needs no probe.
+    if (known && allocation.kind == MEMORY_PINNED && !allocation.freed_at && !traps_any())
+        memcpy(words, (const void *)source.start, count * sizeof *words);
+    else if ((known && allocation.kind == MEMORY_MANAGED) ||
+             !host_read(words, source.start, count * sizeof *words))
+        return 0;
     uintptr_t found = 0;
     for (size_t i = 0, probes = 0; i < count && probes < MOST_PROBES; i++) {
         if (!looks_like_address(words[i])) continue;

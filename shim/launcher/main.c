@@ -1,5 +1,7 @@
 // The cudaguard program: a launcher for people, and a helper for the library.
 #include "launcher/diff.h"
+#include "launcher/doctor.h"
+#include "launcher/explain_rule.h"
 #include "launcher/hunt.h"
 #include "launcher/run.h"
 #include "launcher/serve.h"
@@ -7,8 +9,6 @@
 
 #include <stdlib.h>
 
-__attribute__((weak)) int doctor(char **arguments);
-__attribute__((weak)) int explain_rule(char **arguments);
 __attribute__((weak)) int merge_reports(char **arguments);
 
 int main(int count, char **arguments) {
@@ -16,8 +16,8 @@ int main(int count, char **arguments) {
         return serve_library((pid_t)strtol(arguments[2], NULL, 10));
     const char *command = count > 1 ? arguments[1] : "";
     if (strcmp(command, "diff") == 0) return diff_recordings(arguments + 2);
-    if (doctor && strcmp(command, "doctor") == 0) return doctor(arguments + 2);
-    if (explain_rule && strcmp(command, "explain") == 0) return explain_rule(arguments + 2);
+    if (strcmp(command, "doctor") == 0) return doctor(arguments + 2);
+    if (strcmp(command, "explain") == 0) return explain_rule(arguments + 2);
     if (merge_reports && strcmp(command, "report") == 0) return merge_reports(arguments + 2);
     if (strcmp(command, "hunt") == 0) return run_program(arguments + 2, NULL, hunt);
     if (strcmp(command, "record") == 0) {

@@ -5,9 +5,10 @@
 
 #include <stdlib.h>
 
+// JAX's "platform" allocator would not do: it maps whole pages, and never tells CUDA a tensor's size.
 static const struct framework frameworks[] = {
     {"PyTorch", {"/libc10_cuda", "/libtorch_cuda"}, "PYTORCH_NO_CUDA_MEMORY_CACHING", "1"},
-    {"JAX", {"/xla_cuda_plugin", "/jaxlib/"}, "XLA_PYTHON_CLIENT_ALLOCATOR", "platform"},
+    {"JAX", {"/xla_cuda_plugin", "/jaxlib/"}, "XLA_PYTHON_CLIENT_ALLOCATOR", "cuda_async"},
     {"CuPy", {"/cupy_backends/", "/cupy/"}},
 };
 
@@ -48,5 +49,6 @@ void frameworks_drop_pools(void) {
     FOR_EACH_ITEM (framework, frameworks) {
         if (framework->variable) setenv(framework->variable, framework->value, true);
     }
+    setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false", true);
     if (PySys_AddAuditHook) PySys_AddAuditHook(run_at_first_import, NULL);
 }

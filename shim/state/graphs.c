@@ -14,6 +14,7 @@ struct origin {
 struct node {
     CUgraphNode handle; // The program's name for it: that of the child graph, for a node inside one.
     bool disabled;
+    bool in_child;
     struct launch *work;
 };
 
@@ -65,7 +66,8 @@ static void drop_nodes(struct graph *graph, CUgraphNode handle) {
     mark_changed(graph);
 }
 
-static void add_node(struct graph *graph, CUgraphNode handle, struct launch *work, const struct stack *at) {
+static void add_node(struct graph *graph, struct node node, const struct stack *at) {
+    struct launch *work = node.work;
     if (!work) return;
     work->stack = at;
     if (graph->count == graph->capacity) {
@@ -77,7 +79,7 @@ static void add_node(struct graph *graph, CUgraphNode handle, struct launch *wor
         graph->nodes = grown;
         graph->capacity = 2 * graph->capacity + 8;
     }
-    graph->nodes[graph->count++] = (struct node){handle, .work = work};
+    graph->nodes[graph->count++] = node;
 }
 
 static struct launch *kernel_work(const CUDA_KERNEL_NODE_PARAMS *node) {
@@ -131,7 +133,9 @@ static void read_nodes(struct graph *graph, CUgraph source, CUgraphNode parent, 
         if (type == CU_GRAPH_NODE_TYPE_GRAPH && !driver.cuGraphChildGraphNodeGetGraph(nodes[i], &child))
             read_nodes(graph, child, handle, at);
         else
-            add_node(graph, handle, read_work(nodes[i], type), origin ? origin->stack : at);
+            add_node(graph,
+                     (struct node){handle, .in_child = parent != NULL, .work = read_work(nodes[i], type)},
+                     origin ? origin->stack : at);
     }
     free(nodes);
 }
@@ -176,6 +180,18 @@ static bool is_disabled(const struct graph *graph, CUgraphNode handle) {
     return false;
 }
 
+// The program may also name a node inside a child graph, and we could not say which one that is.
+static void drop_children_unless_known(struct graph *graph, CUgraphNode handle) {
+    for (size_t i = 0; i < graph->count; i++)
+        if (graph->nodes[i].handle == handle) return;
+    for (size_t i = 0; i < graph->count;) {
+        if (graph->nodes[i].in_child)
+            drop_nodes(graph, graph->nodes[i].handle);
+        else
+            i++;
+    }
+}
+
 void graphs_set_node(const struct graph_request *change, const struct stack *at) {
     HOLD(LOCK_GRAPHS);
     struct graph *graph = find(change->executable);
@@ -187,10 +203,11 @@ void graphs_set_node(const struct graph_request *change, const struct stack *at)
         drop_nodes(graph, NULL);
         return;
     }
+    drop_children_unless_known(graph, change->node);
     if (!change->enabled) {
         drop_nodes(graph, change->node);
         if (change->graph) read_nodes(graph, change->graph, change->node, at);
-        add_node(graph, change->node, graphs_node_work(change), at);
+        add_node(graph, (struct node){change->node, .work = graphs_node_work(change)}, at);
     }
     for (size_t i = 0; i < graph->count; i++)
         if (graph->nodes[i].handle == change->node) graph->nodes[i].disabled = disabled;

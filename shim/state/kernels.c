@@ -101,9 +101,16 @@ static struct kernel *describe(CUfunction function) {
     return run_on_big_stack(read_signature, kernel) ? kernel : NULL;
 }
 
+struct kernel *kernel_named(const char *mangled) {
+    struct kernel *kernel = arena_take(sizeof *kernel);
+    if (kernel) kernel->mangled = arena_keep(mangled);
+    return kernel && run_on_big_stack(read_signature, kernel) ? kernel : NULL;
+}
+
 // cudart unloads modules through private tables, so a handle can change its meaning unseen.
 // Two modules can even hold kernels of one name, with different parameters.
 static bool still_describes(const struct kernel *kernel, CUfunction function) {
+    if (kernel->from_framework && kernel->is_library_kernel) return true; // PyTorch never unloads its own.
     const char *mangled;
     if (ask_name(function, kernel->is_library_kernel, &mangled) != CUDA_SUCCESS) return false;
     if (strcmp(mangled, kernel->mangled) != 0) return false;

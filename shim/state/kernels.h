@@ -31,5 +31,7 @@ struct kernel {
 // NULL if the driver does not know the handle.
 struct kernel *kernel_of(CUfunction function);
 
+// A record of the names alone, or NULL.
+struct kernel *kernel_named(const char *mangled);
 // -1 if the driver cannot say.
 int kernel_attribute(const struct kernel *kernel, CUfunction_attribute attribute, CUdevice device);

@@ -51,12 +51,14 @@ struct references {
 
 static void add_reference(struct references *found, struct reference reference) {
     struct allocation allocation;
-    if (found->count == MOST_REFERENCES || !allocations_find_for_kernel(reference.address, &allocation))
-        return;
+    // A framework's tables hold hundreds of pointers into a few blocks.
     for (size_t i = 0; !reference.certain && i < found->count; i++)
-        if (found->items[i].allocation == allocation.number &&
+        if (range_holds(found->items[i].block, reference.address) &&
             found->items[i].parameter == reference.parameter)
             return;
+    if (found->count == MOST_REFERENCES || !allocations_find_for_kernel(reference.address, &allocation))
+        return;
+
     reference.block = allocation.range;
     reference.allocation = allocation.number;
     reference.kind = allocation.kind;
@@ -74,8 +76,8 @@ static void find_references(const struct kernel *kernel, const unsigned char *ar
         const struct parameter *parameter = &kernel->parameters[i];
         if (parameter->type.class == PARAMETER_REAL) continue;
         size_t end = smaller(parameter->offset + parameter->size, bytes);
-        for (size_t at = round_up(parameter->offset, sizeof(void *)); at + sizeof(void *) <= end;
-             at += sizeof(void *))
+        for (size_t at = round_up(parameter->offset, sizeof(void *));
+             at + sizeof(void *) <= end && found->count < MOST_REFERENCES; at += sizeof(void *))
             if (allocations_may_hold(load_word(arguments + at)))
                 add_reference(found, (struct reference){load_word(arguments + at), .parameter = i,
                                                         .certain = parameter->type.class == PARAMETER_POINTER,
@@ -179,6 +181,10 @@ bool launch_is_selected(const struct launch *launch) {
     return !launch->paused && launch->number >= options.launches.first &&
            launch->number <= options.launches.last &&
            (launch->kernel ? launch->kernel->selected : !*options.kernel);
+}
+
+bool launch_is_librarys(const struct launch *launch) {
+    return launch->from_nvidia || (launch->kernel && launch->kernel->from_framework);
 }
 
 bool launch_is_collective(const struct launch *launch) {

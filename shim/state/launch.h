@@ -64,4 +64,6 @@ uint64_t dim3_volume(dim3 size);
 // The filters let it be logged, waited for and scanned.
 bool launch_is_selected(const struct launch *launch);
 
+// It is one of NVIDIA's kernels, or of PyTorch's own.
+bool launch_is_librarys(const struct launch *launch);
 bool launch_is_collective(const struct launch *launch);
