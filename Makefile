@@ -1,54 +1,77 @@
 # `make` builds, `make demo` shows the idea, `make test` tests, `make bench` measures.
+# shim/package/package.mk has `make install` and `make release`.
 VERSION := 0.1.0
 BUILD ?= build
 CUDA_HOME ?= $(or $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v nvcc))),/usr/local/cuda)
 NVCC := $(CUDA_HOME)/bin/nvcc
+# A conda environment keeps a toolkit's headers under targets/ alone.
+cuda_headers = $(firstword $(wildcard $(1)/targets/x86_64-linux/include) $(1)/include)
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
             -Wno-format-nonliteral -Wno-missing-field-initializers $(if $(STRICT),-Werror)
 C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DCUDAGUARD_VERSION='"$(VERSION)"' -Ishim -Iinclude -I$(BUILD)/generated \
-           -isystem $(CUDA_HOME)/include $(WARNINGS)
-DWARF_LIBRARIES := -Wl,-Bstatic -ljansson -ldw -lelf -liberty -lz -llzma -lbz2 -lzstd -Wl,-Bdynamic
+           -isystem $(call cuda_headers,$(CUDA_HOME)) $(WARNINGS)
+DWARF_LIBRARIES := -Wl,--push-state,-Bstatic -ljansson -ldw -lelf -liberty -lz -llzma -lbz2 -lzstd -llz4 -Wl,--pop-state
 
-LIBRARY_SOURCES := $(filter-out shim/launcher/%,$(wildcard shim/*/*.c shim/*/*.S))
+LIBRARY_SOURCES := $(filter-out shim/launcher/% shim/package/%,$(wildcard shim/*/*.c shim/*/*.S))
 PROGRAM_SOURCES := $(wildcard shim/launcher/*.c) shim/base/text.c shim/base/range_map.c \
                    shim/options/options.c shim/report/wire.c shim/state/signature.c
 objects = $(patsubst %,$(BUILD)/objects/%.o,$(1))
 GENERATED := $(BUILD)/generated/other_calls.def
 
-.PHONY: all setup demo bench lint clean
+.PHONY: all setup versioned-calls demo bench lint clean
 .DELETE_ON_ERROR:
 all: $(BUILD)/libcudaguard.so $(BUILD)/cudaguard
 
-setup:
+# Once, so that `sudo make install` need not find the toolkit again.
+setup: $(BUILD)/setup.done
+$(BUILD)/setup.done: tests/setup.sh
 	@CUDA_HOME=$(CUDA_HOME) tests/setup.sh build
+	@mkdir -p $(@D) && touch $@
 
 $(BUILD)/libcudaguard.so: $(call objects,$(LIBRARY_SOURCES))
-	$(CC) $(CFLAGS) -shared -static-libgcc -o $@ $^ -liberty -ldl -pthread $(LDFLAGS) \
+	$(CC) $(CFLAGS) -shared -static-libgcc -o $@ $(filter %.o,$^) -liberty $(LIBRARY_LIBC) $(LDFLAGS) \
 	    -Wl,-soname,libcudaguard.so,-Bsymbolic-functions,--exclude-libs,ALL,-z,defs,-z,now,-z,nodelete
 
 $(BUILD)/cudaguard: $(call objects,$(PROGRAM_SOURCES))
-	$(CC) $(CFLAGS) -o $@ $^ $(DWARF_LIBRARIES) -lm -ldl -pthread $(LDFLAGS)
+	$(CC) $(CFLAGS) -o $@ $^ $(DWARF_LIBRARIES) $(PROGRAM_LIBC) -lm -ldl -pthread $(LDFLAGS)
 
 $(BUILD)/objects/%.o: % | $(GENERATED)
 	@mkdir -p $(@D)
 	$(CC) $(C_FLAGS) $(CFLAGS) -fPIC -fvisibility=hidden -MMD -MP -Wa,-I$(BUILD)/generated -c -o $@ $<
 
+# What .incbin embeds, the compiler's dependency files leave out.
 $(call objects,shim/device/image.S): $(BUILD)/generated/kernels.fatbin
+$(call objects,$(wildcard shim/*/*.S)): $(wildcard shim/*/*.py)
 
+# Code for each family of GPUs that this nvcc knows. The driver compiles the PTX for later ones.
+ARCHITECTURES = $(filter 60 70 75 80 90 100 120,$(subst sm_,,$(shell $(NVCC) --list-gpu-code)))
 $(BUILD)/generated/kernels.fatbin: shim/device/kernels.cu $(wildcard shim/device/*.h shim/device/*.cu) | setup
 	@mkdir -p $(@D)
-	$(NVCC) -Ishim -Iinclude $(foreach sm,75 80 90 100 120,-gencode arch=compute_$(sm),code=sm_$(sm)) \
+	$(NVCC) -Ishim -Iinclude $(foreach sm,$(ARCHITECTURES),-gencode arch=compute_$(sm),code=sm_$(sm)) \
 	    -gencode arch=compute_75,code=compute_75 --threads 0 -Wno-deprecated-gpu-targets -fatbin -o $@ $<
 
-# The calls that CUDA's headers declare, in both default-stream modes, less those that have rows.
-$(GENERATED): shim/api/calls.def shim/api/rows.h shim/api/other_calls.awk | setup
+# Writes to $(2) what the headers of the toolkit in $(1) declare, in both default-stream modes.
+declare = $(CC) -Ishim -isystem $(call cuda_headers,$(1)) -w -fsyntax-only shim/api/cuda_types.h -aux-info
+list_declarations = $(declare) $(2) && $(declare) $(2).more -DCUDA_API_PER_THREAD_DEFAULT_STREAM && \
+    cat $(2).more >> $(2) && rm $(2).more
+
+$(GENERATED).rows: shim/api/calls.def shim/api/rows.h | setup
 	@mkdir -p $(@D)
-	$(CC) -E -P -Ishim '-DROW(layer, symbol, ...)=symbol' shim/api/rows.h -o $@.rows
-	$(CC) $(C_FLAGS) -fsyntax-only -aux-info $@.legacy shim/api/cuda_types.h -w
-	$(CC) $(C_FLAGS) -fsyntax-only -aux-info $@.per-thread -DCUDA_API_PER_THREAD_DEFAULT_STREAM shim/api/cuda_types.h -w
-	awk -f shim/api/other_calls.awk $@.rows $@.legacy $@.per-thread > $@
+	$(CC) -E -P -Ishim '-DROW(layer, symbol, ...)=symbol' shim/api/rows.h -o $@
+
+# The calls that any supported CUDA declares, less those that have rows.
+$(GENERATED): $(GENERATED).rows shim/api/other_calls.awk shim/api/versioned_calls.txt
+	$(call list_declarations,$(CUDA_HOME),$@.declared)
+	awk -f shim/api/other_calls.awk $< $@.declared shim/api/versioned_calls.txt > $@
+
+versioned-calls: $(GENERATED).rows
+	$(if $(word 2,$(TOOLKITS)),,$(error set TOOLKITS to the folders of all supported CUDA versions))
+	rm -f $(GENERATED).toolkit*
+	$(foreach home,$(TOOLKITS),$(call list_declarations,$(home),$(GENERATED).toolkit$(subst /,-,$(home))) &&) true
+	{ echo '# Calls that only some CUDA versions have, or whose parameters differ. Written by `make versioned-calls`.'; \
+	  awk -v versioned=1 -f shim/api/other_calls.awk $< $(GENERATED).toolkit* | LC_ALL=C sort; } > shim/api/versioned_calls.txt
 
 # With no GPU to ask, nvcc builds for its default architecture.
 DEMO := $(BUILD)/kernels/sum

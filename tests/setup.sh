@@ -16,10 +16,13 @@ need_archive libz.a zlib1g-dev
 need_archive liblzma.a liblzma-dev
 need_archive libbz2.a libbz2-dev
 need_archive libzstd.a libzstd-dev
+need_archive liblz4.a liblz4-dev
 if [ "$1" != build ]; then
     need_archive libcheck_pic.a check
     need_program pkg-config pkg-config
     need_program python3 python3
+    need_program git git
+    "$(dirname "$0")/../shim/package/wheel.sh" version > /dev/null 2>&1 || missing="$missing python3-wheel"
 fi
 if [ "$1" = lint ]; then
     need_program clang-format clang-format
@@ -40,7 +43,7 @@ if [ -n "$missing" ]; then
 fi
 
 if [ ! -x "${CUDA_HOME:-/usr/local/cuda}/bin/nvcc" ]; then
-    echo "cudaguard needs the CUDA Toolkit 13. Set CUDA_HOME to its folder, or install it:" >&2
+    echo "cudaguard needs the CUDA Toolkit 12 or 13. Set CUDA_HOME to its folder, or install it:" >&2
     echo "    https://developer.nvidia.com/cuda-downloads" >&2
     exit 1
 fi

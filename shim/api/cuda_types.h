@@ -7,3 +7,9 @@
 #include <cuda.h>
 #undef __CUDA_API_VERSION_INTERNAL
 #include <cuda_runtime_api.h>
+
+#if CUDA_VERSION < 12000
+#error "cudaguard needs the headers of CUDA 12.0 or later. Set CUDA_HOME to such a toolkit."
+#elif CUDA_VERSION < 13000
+#include "api/later_cuda.h"
+#endif

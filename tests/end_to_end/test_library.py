@@ -23,9 +23,10 @@ class Library(Case):
         # Before glibc 2.34, these two parts of it were files of their own.
         self.assertEqual(needed - {"libdl.so.2", "libpthread.so.0"}, {"libc.so.6"})
 
-    def test_exports_only_what_it_intercepts(self):
+    def test_exports_only_what_it_intercepts_or_declares(self):
         names = {line.split()[-1] for line in inspect("nm", "-D", "--defined-only").splitlines()}
-        self.assertEqual({name for name in names if not re.match(r"(cu|cuda|__cuda)[A-Z]", name)}, HOOKS)
+        others = {name for name in names if not re.match(r"(cu|cuda|__cuda)[A-Z]|cudaguard_", name)}
+        self.assertEqual(others, HOOKS)
         self.assertLessEqual({"cudaMalloc", "cudaMemcpy_ptds", "cuMemAlloc_v2", "cuLaunchKernel_ptsz"}, names)
 
 

@@ -1,0 +1,91 @@
+// What cudaguard uses of CUDA 13 that the headers of a CUDA 12 lack, so that such a build loses nothing.
+// A toolkit that does have one of the repeated typedefs or prototypes checks ours against its own.
+#pragma once
+
+typedef struct CUkern_st *cudaKernel_t;
+typedef struct CUgreenCtx_st *CUgreenCtx;
+typedef struct CUgraphEdgeData_st CUgraphEdgeData;
+typedef struct CUmemcpyAttributes_st CUmemcpyAttributes;
+
+// Macros, since enumerators cannot be repeated.
+#define CU_CTX_SYNC_MEMOPS 0x80
+#define CU_DEVICE_ATTRIBUTE_MPS_ENABLED ((CUdevice_attribute)133)
+#define CU_COREDUMP_GENERATION_FLAGS ((CUcoredumpSettings)7)
+#define CU_COREDUMP_SKIP_ABORT 0x10
+#define CU_COREDUMP_LIGHTWEIGHT_FLAGS 0x2f
+
+#if CUDA_VERSION < 12010
+typedef enum { CU_COREDUMP_ENABLE_ON_EXCEPTION = 1, CU_COREDUMP_FILE = 5 } CUcoredumpSettings;
+#endif
+
+#if CUDA_VERSION < 12020
+// Only its beginning: we read the program's, and never make one.
+typedef struct {
+    CUgraphNodeType type;
+    char gap[12];
+    union {
+        CUDA_KERNEL_NODE_PARAMS kernel;
+        CUDA_MEMSET_NODE_PARAMS memset;
+        struct {
+            char gap[16];
+            CUDA_MEMCPY3D copyParams;
+        } memcpy;
+    };
+} CUgraphNodeParams;
+#endif
+
+#if CUDA_VERSION < 12080
+enum { CU_MEMCPY_OPERAND_TYPE_POINTER = 1, CU_MEMCPY_OPERAND_TYPE_ARRAY };
+typedef struct {
+    size_t width, height, depth;
+} CUextent3D;
+typedef struct {
+    unsigned type;
+    union {
+        struct {
+            CUdeviceptr ptr;
+            size_t rowLength, layerHeight, unread;
+        } ptr;
+    } op;
+} CUmemcpy3DOperand;
+typedef struct {
+    CUmemcpy3DOperand src, dst;
+    CUextent3D extent;
+    size_t unread;
+} CUDA_MEMCPY3D_BATCH_OP;
+#endif
+
+#if CUDA_VERSION < 12090
+typedef enum { CU_LOG_LEVEL_ERROR } CUlogLevel;
+typedef void *CUlogsCallbackHandle;
+typedef void (*CUlogsCallback)(void *, CUlogLevel, char *, size_t);
+#endif
+
+CUresult cuCoredumpGetAttributeGlobal(CUcoredumpSettings, void *, size_t *);
+CUresult cuCoredumpSetAttribute(CUcoredumpSettings, void *, size_t *);
+CUresult cuCoredumpSetAttributeGlobal(CUcoredumpSettings, void *, size_t *);
+CUresult cuCtxRecordEvent(CUcontext, CUevent);
+CUresult cuCtxSetFlags(unsigned);
+CUresult cuCtxSynchronize_v2(CUcontext);
+CUresult cuCtxWaitEvent(CUcontext, CUevent);
+CUresult cuFuncGetName(const char **, CUfunction);
+CUresult cuFuncGetParamInfo(CUfunction, size_t, size_t *, size_t *);
+CUresult cuGraphAddNode(CUgraphNode *, CUgraph, const CUgraphNode *, size_t, CUgraphNodeParams *);
+CUresult cuGraphAddNode_v2(CUgraphNode *, CUgraph, const CUgraphNode *, const CUgraphEdgeData *, size_t,
+                           CUgraphNodeParams *);
+CUresult cuGraphExecNodeSetParams(CUgraphExec, CUgraphNode, CUgraphNodeParams *);
+CUresult cuGreenCtxRecordEvent(CUgreenCtx, CUevent);
+CUresult cuGreenCtxWaitEvent(CUgreenCtx, CUevent);
+CUresult cuKernelGetName(const char **, CUkernel);
+CUresult cuKernelGetParamInfo(CUkernel, size_t, size_t *, size_t *);
+CUresult cuLogsRegisterCallback(CUlogsCallback, void *, CUlogsCallbackHandle *);
+CUresult cuMemcpy3DBatchAsync(size_t, CUDA_MEMCPY3D_BATCH_OP *, size_t *, unsigned long long, CUstream);
+CUresult cuMemcpy3DBatchAsync_v2(size_t, CUDA_MEMCPY3D_BATCH_OP *, unsigned long long, CUstream);
+CUresult cuMemcpyBatchAsync(CUdeviceptr *, CUdeviceptr *, size_t *, size_t, CUmemcpyAttributes *, size_t *,
+                            size_t, size_t *, CUstream);
+CUresult cuMemcpyBatchAsync_v2(CUdeviceptr *, CUdeviceptr *, size_t *, size_t, CUmemcpyAttributes *, size_t *,
+                               size_t, CUstream);
+CUresult cuStreamBeginCaptureToGraph(CUstream, CUgraph, const CUgraphNode *, const CUgraphEdgeData *, size_t,
+                                     CUstreamCaptureMode);
+CUresult cuStreamGetCaptureInfo_v3(CUstream, CUstreamCaptureStatus *, cuuint64_t *, CUgraph *,
+                                   const CUgraphNode **, const CUgraphEdgeData **, size_t *);
