@@ -7,7 +7,7 @@ TREE := cudaguard-$(VERSION)
 WHEEL_TAG = py3-none-manylinux_$(subst .,_,$(GLIBC_FLOOR))_x86_64
 fill_in = sed 's/@VERSION@/$(VERSION)/; s/@SUMMARY@/$(SUMMARY)/; s/@WHEEL_TAG@/$(WHEEL_TAG)/' shim/package/$(1).in
 
-.PHONY: install uninstall release test-portable
+.PHONY: install uninstall release
 all: $(BUILD)/cudaguard.pc
 
 $(BUILD)/cudaguard.pc: shim/package/cudaguard.pc.in Makefile | setup

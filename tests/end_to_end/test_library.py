@@ -29,6 +29,11 @@ class Library(Case):
         self.assertEqual(others, HOOKS)
         self.assertLessEqual({"cudaMalloc", "cudaMemcpy_ptds", "cuMemAlloc_v2", "cuLaunchKernel_ptsz"}, names)
 
+    def test_wraps_the_calls_of_cuda_12_and_13(self):
+        only_12 = {"cudaGetDeviceProperties_v2", "cudaStreamGetCaptureInfo_v2", "cudaThreadSynchronize"}
+        only_13 = {"cuCtxSynchronize_v2", "__cudaLaunchKernel", "cuMemcpyBatchAsync_v2", "cuMemGetMemPool"}
+        self.assertLessEqual(only_12 | only_13, set(inspect("nm", "-D", "--defined-only").split()))
+
 
 class WithoutCuda(Case):
     def test_is_silent_and_keeps_the_status(self):
