@@ -13,7 +13,7 @@ LIBRARY_LIBC := -L$(OLD_GLIBC) -l:libc_nonshared.a -Wl,--push-state,--no-as-need
 # The linker warns of each function that would load parts of this machine's glibc as it runs.
 PROGRAM_LIBC := -static -Wl,--wrap=dlopen,--fatal-warnings
 
-$(BUILD)/libcudaguard.so: $(call objects,shim/package/newer_libc.c) $(OLD_GLIBC)/libc.so
+$(BUILD)/libcudaguard.so: $(call objects,shim/package/newer_libc.c shim/package/clone.S) $(OLD_GLIBC)/libc.so
 $(BUILD)/cudaguard: $(call objects,shim/package/no_dlopen.c)
 
 # The stand-ins for the other parts are empty: the library only has to load them.
