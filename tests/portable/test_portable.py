@@ -14,13 +14,14 @@ STAND_IN_TESTS = ["test_driver", "test_launches", "test_process", "test_races", 
 
 
 class MixedCase(InstalledCase):
-    def expect_tests_pass(self, tests, *, binaries, programs):
+    def expect_tests_pass(self, tests, *, binaries, programs, **env):
         """Runs end-to-end tests on the binaries of one build folder and the programs of another."""
         mixed = self.temporary_folder()
         for part in (binaries / "libcudaguard.so", binaries / "cudaguard", programs / "tests"):
             (mixed / part.name).symlink_to(part)
         chosen = [f"-k{name}." for name in tests]
-        self.execute(sys.executable, harness.ROOT / "tests/run.py", "end_to_end", *chosen, env={"BUILD": mixed})
+        runner = [sys.executable, harness.ROOT / "tests/run.py", "end_to_end"]
+        self.succeed(harness.run([*runner, *chosen], preload=False, env={"BUILD": mixed, **env}, limit_s=600))
 
 
 class Clone(InstalledCase):
@@ -86,4 +87,5 @@ class OldestGlibc(MixedCase):
         programs = [f"{build}/tests/programs/{name}" for name in names]
         self.succeed(make("-j2", f"BUILD={build}", f"CC=cc {self.LINK}", *programs))
         self.expect_old_glibc(programs[1])
-        self.expect_tests_pass(STAND_IN_TESTS, binaries=harness.BUILD, programs=build)
+        # Freed memory is wiped, or the stand-in's stale copies of pointers would hide a leak on this heap.
+        self.expect_tests_pass(STAND_IN_TESTS, binaries=harness.BUILD, programs=build, MALLOC_PERTURB_="255")
