@@ -1,11 +1,13 @@
 """Copies outside the checkout: from make install, the tarball and the wheel."""
 
+import os
 import re
 import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
+import unittest
 from pathlib import Path
 
 import harness
@@ -81,6 +83,7 @@ class MakeInstall(InstalledCase):
         self.assertIn(f"cannot install in {self.prefix}/file", run.stderr)
 
 
+@unittest.skipIf(os.environ.get("PORTABLE") == "no", "a release needs PORTABLE=yes")
 class Release(InstalledCase):
     @classmethod
     def setUpClass(cls):
