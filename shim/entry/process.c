@@ -8,7 +8,9 @@
 #include "options/options.h"
 #include "real/driver.h"
 #include "real/objects.h"
+#include "report/summary.h"
 #include "report/verdict.h"
+#include "report/witness.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -31,10 +33,31 @@ static void halt(void) {
     end_process(status);
 }
 
+static void report_no_work(void) {
+    struct finding finding;
+    finding_start(&finding, RULE_NO_CUDA, NULL,
+                  "require_cuda is set, but no kernel, copy or allocation was seen in this process or its "
+                  "children");
+    finding_help(&finding,
+                 "check that there is a GPU, that the tests were not skipped, and that children keep "
+                 "LD_PRELOAD; for ranks on other hosts, put cudaguard after mpirun or srun");
+    output_open();
+    finding_print(&finding);
+}
+
+// The status to end with.
+static int finish(int status) {
+    if (!witness_found_none()) return hooks_finish(status, false);
+    report_no_work();
+    if (hooks_cuda_used()) return hooks_finish(status, false);
+    summary_print();
+    return findings_status(status);
+}
+
 // Registered before main() starts, so it runs after every destructor.
 static void finish_at_exit(int status, void *unused) {
     (void)unused;
-    int final_status = hooks_finish(status, false);
+    int final_status = finish(status);
     // glibc lets a handler call exit() again. It carries on from here, with the new status.
     if (final_status != status) exit(final_status);
 }
@@ -44,7 +67,7 @@ EXPORTED void wrap_Exit(int status) __asm__("_Exit") __attribute__((alias("_exit
 
 // Python's multiprocessing and many crash handlers leave this way.
 void wrap_exit(int status) {
-    end_process(using_cuda && !lock_any_held() ? hooks_finish(status, false) : status);
+    end_process((using_cuda || options.require_cuda) && !lock_any_held() ? finish(status) : status);
 }
 
 static void after_fork_in_child(void) {
@@ -62,6 +85,7 @@ __attribute__((constructor)) static void start(void) {
     if (atomic_flag_test_and_set(&started)) return;
     options_load();
     output_start();
+    witness_start();
     verdict_halt = halt;
     verdict_settle = settle_earlier_work;
     on_exit(finish_at_exit, NULL);

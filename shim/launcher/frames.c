@@ -8,7 +8,7 @@
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <libiberty/demangle.h>
-#include <stdio.h>
+#include <limits.h>
 #include <stdlib.h>
 
 struct resolved {
@@ -52,8 +52,6 @@ char *readable_name(const char *symbol) {
     return strdup(name.data);
 }
 
-static char *copy_or_null(const char *text) { return text ? strdup(text) : NULL; }
-
 static char *function_of(Dwarf_Die *scope) {
     Dwarf_Attribute attribute;
     const char *name = dwarf_formstring(dwarf_attr_integrate(scope, DW_AT_linkage_name, &attribute));
@@ -71,10 +69,11 @@ static Dwarf_Word number_of(Dwarf_Die *scope, unsigned name) {
 static const char *full_path(Dwarf_Die *unit, const char *path) {
     Dwarf_Attribute attribute;
     const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
-    char *joined = NULL;
-    if (!path || *path == '/' || !folder || asprintf(&joined, "%s/%s", folder, path) < 0)
-        return copy_or_null(path);
-    return joined;
+    if (!path) return NULL;
+    TEXT(joined, 2 * PATH_MAX);
+    if (folder && *path != '/') text_add(&joined, "%s/", folder);
+    text_add(&joined, "%s", path);
+    return source_moved(joined.data);
 }
 
 // Gives `frame` the name of the function inlined at `address`, and chains its callers behind it.
@@ -176,12 +175,20 @@ static bool is_plumbing(const struct frame *frame) {
     return frame->function && is_runtime_or_template(frame->function);
 }
 
+// Moves `addresses` past one. NULL at their end.
+static const struct frame *next_frame(const char **addresses) {
+    if (!**addresses || **addresses == *SCRIPT_SIGN) return NULL;
+    char *end;
+    // A return address belongs to the line after the call.
+    const struct frame *frame = frame_at(strtoull(*addresses, &end, 16) - 1);
+    *addresses = end + (*end != '\0');
+    return frame;
+}
+
 const struct frame *frames_native(const char *addresses) {
     const struct frame *first = NULL;
     const struct frame *stub = NULL;
-    for (char *next; *addresses && *addresses != *SCRIPT_SIGN; addresses = next + (*next != '\0')) {
-        // A return address belongs to the line after the call.
-        const struct frame *frame = frame_at(strtoull(addresses, &next, 16) - 1);
+    for (const struct frame *frame; (frame = next_frame(&addresses));) {
         if (!first) first = frame;
         for (; frame; frame = frame->inlined_into) {
             bool twin = is_kernels_host_twin(frame, stub);
@@ -207,7 +214,7 @@ static const struct frame *script_frame(const char *description) {
     frame->line = (int)strtol(rest, &rest, 10);
     rest = strdup(rest + (*rest == '\t'));
     frame->function = strsep(&rest, "\t");
-    frame->path = rest;
+    frame->path = rest ? source_moved(rest) : NULL;
     range_map_insert(&scripts, resolved);
     return frame;
 }
@@ -215,4 +222,10 @@ static const struct frame *script_frame(const char *description) {
 const struct frame *frames_users(const char *addresses) {
     const char *script = strstr(addresses, SCRIPT_SIGN);
     return script ? script_frame(script + 1) : frames_native(addresses);
+}
+
+void frames_visit(const char *addresses, void (*visit)(const struct frame *frame, void *state), void *state) {
+    for (const struct frame *frame; (frame = next_frame(&addresses));)
+        for (; frame; frame = frame->inlined_into) visit(frame, state);
+    if (*addresses) visit(script_frame(addresses + 1), state);
 }

@@ -22,6 +22,8 @@ void frames_attach(pid_t program);
 const struct frame *frames_native(const char *addresses);
 // The line of Python that follows the addresses, if one does, or else that same frame.
 const struct frame *frames_users(const char *addresses);
+// Every frame, innermost first, and last the line of Python.
+void frames_visit(const char *addresses, void (*visit)(const struct frame *frame, void *state), void *state);
 
 // The function's plain name, safe to print. The caller frees it.
 char *readable_name(const char *symbol);

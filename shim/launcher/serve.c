@@ -1,9 +1,13 @@
 #include "launcher/serve.h"
 
+#include "launcher/console.h"
 #include "launcher/dump.h"
-#include "launcher/frames.h"
+#include "launcher/entry.h"
+#include "launcher/marks.h"
+#include "launcher/publish.h"
 #include "launcher/source.h"
-#include "report/wire.h"
+#include "launcher/trace.h"
+#include "options/options.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -20,50 +24,15 @@ static void close_inherited_files(void) {
     if (!files) return;
     for (const struct dirent *entry; (entry = readdir(files));) {
         int file = (int)strtol(entry->d_name, NULL, 10);
-        if (file != HELPER_SOCKET && file != STDERR_FILENO && file != dirfd(files)) close(file);
+        if (file > STDERR_FILENO && file != dirfd(files)) close(file);
     }
     closedir(files);
-}
-
-static void add_place(struct text *out, const struct frame *frame) {
-    if (frame->path) {
-        source_add_path(out, frame->path);
-        text_add(out, ":%d", frame->line);
-        return;
-    }
-    if (frame->function) text_add(out, "%s+0x%lx in ", frame->function, frame->offset);
-    text_add_untrusted(out, frame->module, strlen(frame->module));
-    if (!frame->function) text_add(out, "+0x%lx", frame->offset);
-}
-
-static void add_quote(struct text *out, const struct frame *frame) {
-    text_add(out, "  --> ");
-    add_place(out, frame);
-    if (frame->path && frame->function) text_add(out, " in %s", frame->function);
-    text_add(out, "%s\n", frame->path ? "" : " (build with -g to see the line)");
-    if (frame->path) source_add_quote(out, frame->path, frame->line);
-}
-
-static void expand(enum mark kind, const char *payload, size_t length, struct text *out) {
-    char *text = strndup(payload, length);
-    if (!text) return;
-    char *path;
-    switch (kind) {
-    case MARK_PLACE: add_place(out, frames_users(text)); break;
-    case MARK_QUOTE: add_quote(out, frames_users(text)); break;
-    case MARK_DISPLAY_PATH: source_add_path(out, text); break;
-    case MARK_QUOTE_LINE: {
-        int line = (int)strtol(text, &path, 10);
-        if (*path) source_add_quote(out, path + 1, line);
-    }
-    }
-    free(text);
 }
 
 static struct text expanded(const char *marked) {
     static char storage[WIRE_LIMIT];
     struct text text = text_in(storage, sizeof storage);
-    wire_expand(marked, &text, expand);
+    wire_expand(marked, &text, marks_expand);
     return text;
 }
 
@@ -81,8 +50,7 @@ static void record(const char *marked) {
 
 static void print(const char *marked) {
     struct text text = expanded(marked);
-    // One write, so that the lines of several processes do not interleave.
-    write_fully(STDERR_FILENO, text.data, text.length);
+    console_write(&text);
     if (copy_file >= 0) write_fully(copy_file, text.data, text.length);
 }
 
@@ -106,11 +74,67 @@ static void answer_dump(const char *path) {
     int file = open(path, O_RDONLY | O_CLOEXEC);
     dump_read(file, &site);
     if (file >= 0) close(file);
+    char *moved = source_moved(site.path);
+    struct text source_path = text_in(site.path, sizeof site.path);
+    text_add(&source_path, "%s", moved);
+    free(moved);
     wire_send(HELPER_SOCKET, WIRE_DUMP, &site, sizeof site);
 }
 
-static void handle(enum wire_kind kind, char *payload) {
+static void answer_prepare(void) {
+    bool usable[FILE_KIND_COUNT];
+    publish_prepare(usable);
+    wire_send(HELPER_SOCKET, WIRE_PREPARE, usable, sizeof usable);
+}
+
+static void answer_finding(char *rest) {
+    struct finding_text finding = {0};
+    const char **const lines[] = {&finding.severity, &finding.rule, &finding.kernel, &finding.site,
+                                  &finding.title};
+    FOR_EACH_ITEM (line, lines) {
+        **line = strsep(&rest, "\n");
+    }
+    finding.body = rest;
+    if (!rest) exit(EXIT_FAILURE);
+    json_t *entry = entry_of_finding(&finding);
+    struct ruling ruling = publish_finding(entry);
+    json_decref(entry);
+    wire_send(HELPER_SOCKET, WIRE_FINDING, &ruling, sizeof ruling);
+}
+
+// A length that differs means that the library is from another build.
+static void copy_exactly(void *into, size_t size, const char *payload, size_t length) {
+    if (length != size) exit(EXIT_FAILURE);
+    memcpy(into, payload, size);
+}
+
+static void answer_summary(const char *payload, size_t length) {
+    struct totals totals;
+    copy_exactly(&totals, sizeof totals, payload, smaller(length, sizeof totals));
+    publish_list_unused();
+    publish_summary(&totals, expanded(payload + sizeof totals).data);
+    wire_send(HELPER_SOCKET, WIRE_SUMMARY, "", 0);
+}
+
+static void handle(enum wire_kind kind, char *payload, size_t length) {
     switch (kind) {
+    case WIRE_OPTIONS:
+        copy_exactly(&options, sizeof options, payload, length);
+        source_set_map(options.source_map);
+        break;
+    case WIRE_JOB:
+        copy_exactly(&job, sizeof job, payload, length);
+        if (job.files[FILE_LOG].use) console_set_spare(HELPER_SPARE);
+        break;
+    case WIRE_PREPARE: answer_prepare(); break;
+    case WIRE_START:
+        publish_start();
+        wire_send(HELPER_SOCKET, kind, "", 0);
+        break;
+    case WIRE_FINDING: answer_finding(payload); break;
+    case WIRE_NOTE: publish_note(expanded(payload).data); break;
+    case WIRE_SUMMARY: answer_summary(payload, length); break;
+    case WIRE_TIMELINE: trace_add_batch(payload, length); break;
     case WIRE_LOG: print(payload); break;
     case WIRE_REPORT:
         print(payload);
@@ -132,7 +156,7 @@ int serve_library(pid_t program) {
         if (header.length > WIRE_LIMIT || !wire_receive(HELPER_SOCKET, payload, header.length, -1))
             return EXIT_FAILURE;
         payload[header.length] = '\0';
-        handle((enum wire_kind)header.kind, payload);
+        handle((enum wire_kind)header.kind, payload, header.length);
     }
     return EXIT_SUCCESS;
 }

@@ -10,6 +10,31 @@
 enum { LONGEST_QUOTE = 200, LONGEST_STATEMENT = 4096 };
 #define LARGEST_SOURCE (256 * MIB)
 
+static const char *moves = "";
+
+void source_set_map(const char *pairs) { moves = pairs; }
+
+// Without the spaces around it, or a last slash.
+static const char *bare_folder(char *folder) {
+    folder += strspn(folder, " \t");
+    for (size_t length = strlen(folder); length && strchr(" \t/", folder[length - 1]);)
+        folder[--length] = '\0';
+    return folder;
+}
+
+char *source_moved(const char *path) {
+    TEXT(pairs, PATH_MAX);
+    TEXT(moved, 2 * PATH_MAX);
+    text_add(&pairs, "%s", moves);
+    for (char *rest = pairs.data; rest && *path && !moved.length;) {
+        char *new = strsep(&rest, "|");
+        const char *old = bare_folder(strsep(&new, "="));
+        if (new &&starts_with(path, old) && (path[strlen(old)] == '/' || !path[strlen(old)]))
+            text_add(&moved, "%s%s", bare_folder(new), path + strlen(old));
+    }
+    return strdup(moved.length ? moved.data : path);
+}
+
 static FILE *open_source(const char *path) {
     struct stat status;
     // The path comes from the program, and opening a pipe or a device could wait for ever.

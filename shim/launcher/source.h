@@ -5,6 +5,11 @@
 
 enum { SOURCE_STATEMENT_LINES = 8 };
 
+// `pairs` is the option source_map, and must last.
+void source_set_map(const char *pairs);
+// Where the file that was built as `path` is now. The caller frees it.
+char *source_moved(const char *path);
+
 // Up to `count` lines from `first` on, or NULL. The caller frees them.
 char *source_read(const char *path, int first, int count);
 

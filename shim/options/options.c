@@ -82,8 +82,23 @@ static bool parse_SPAN(const struct option *option, const char *value, void *fie
     return !*value && span->first >= 1 && span->first <= span->last;
 }
 
+static bool is_source_map(const char *pairs) {
+    for (; *pairs; pairs += *pairs == '|') {
+        pairs += strspn(pairs, " \t");
+        size_t old_length = strcspn(pairs, "=|");
+        if (!old_length || pairs[old_length] != '=') return false;
+        pairs += old_length + 1 + strspn(pairs + old_length + 1, " \t");
+        if (!*pairs || *pairs == '|') return false;
+        pairs += strcspn(pairs, "|");
+    }
+    return true;
+}
+
 static bool parse_TEXT(const struct option *option, const char *value, void *field, struct text *expected) {
-    (void)option;
+    if (option->offset == offsetof(struct options, source_map) && !is_source_map(value)) {
+        text_add(expected, "OLD=NEW, with | between pairs");
+        return false;
+    }
     struct text stored = text_in(field, OPTION_TEXT_LIMIT);
     text_add_bytes(&stored, value, strlen(value));
     text_add(expected, "at most %d bytes", OPTION_TEXT_LIMIT - 1);
@@ -152,7 +167,8 @@ static enum options_outcome apply(char *setting, struct options *into, struct te
     if (option->parse(option, value, (char *)into + option->offset, &expected)) return OPTIONS_READ;
     text_add(problem, "%s must be %s, not ", name, expected.data);
     add_quoted(problem, value);
-    if (strchr(value, '=')) text_add(problem, "; separate options with commas");
+    if (option->parse != parse_TEXT && strchr(value, '='))
+        text_add(problem, "; separate options with commas");
     return OPTIONS_WRONG;
 }
 

@@ -1,10 +1,13 @@
 #include "report/finding.h"
 
 #include "base/lock.h"
+#include "options/options.h"
+#include "report/layout.h"
+#include "report/publication.h"
 
 #include <stdatomic.h>
 
-enum { MOST_PRINTED = 100, MOST_REMEMBERED = 1024 };
+enum { MOST_SUPPRESSED = 8192 };
 
 static const struct {
     const char *name;
@@ -13,19 +16,22 @@ static const struct {
 #define RULE(identifier, name, severity) {name, SEVERITY_##severity},
 #include "report/rules.def"
 #undef RULE
+    {NO_CUDA_RULE, SEVERITY_ERROR},
 };
 
-static const struct {
-    const char *name, *color;
-} severities[] = {{"error", "\033[1;31m"}, {"warning", "\033[1;33m"}};
+static const char *const severities[] = {"error", "warning"};
 
 static struct sighting {
     enum rule rule;
+    bool suppressed;
     const struct stack *site;
+    const char *kernel;
     size_t repeats;
-} sightings[MOST_REMEMBERED];
-static size_t sighting_count;
+    struct sighting *next_in_bucket;
+} shown[MOST_KEPT], muted[MOST_SUPPRESSED], *buckets[1024];
+static size_t shown_count, muted_count;
 static atomic_size_t counted[COUNT_OF(severities)];
+static atomic_size_t suppressed_count;
 
 const char *rule_name(enum rule rule) { return rules[rule].name; }
 
@@ -50,6 +56,7 @@ void finding_start(struct finding *finding, enum rule rule, const struct stack *
     finding->rule = rule;
     finding->severity = rules[rule].severity;
     finding->site = site;
+    finding->kernel = NULL;
     finding->body[0] = '\0';
     struct text title = text_in(finding->title, sizeof finding->title);
     ADD_FORMATTED(&title, format);
@@ -80,12 +87,14 @@ void finding_quote_device(struct finding *finding, const struct fault_site *site
         text_add(&body, ", the warp that starts at thread (%u,%u,%u)", site->thread[0], site->thread[1],
                  site->thread[2]);
     text_add(&body, "\n");
-    if (site->line) text_add(&body, MARK_OPEN "%c%u %s" MARK_CLOSE, MARK_QUOTE_LINE, site->line, site->path);
+    if (site->line)
+        text_add(&body, MARK_OPEN "%c%u\t%s\t%s" MARK_CLOSE, MARK_QUOTE_LINE, site->line, site->function,
+                 site->path);
 }
 
 static struct text start_remark(struct finding *finding, const char *label) {
     struct text body = body_of(finding);
-    text_add(&body, output_has_color() ? "   = \033[1m%s\033[0m: " : "   = %s: ", label);
+    text_add(&body, MARK_OPEN "%c%s" MARK_CLOSE, MARK_LABEL, label);
     return body;
 }
 
@@ -105,15 +114,23 @@ void finding_postscript(const char *format, ...) {
     struct finding scrap;
     scrap.body[0] = '\0';
     struct text body = start_remark(&scrap, "note");
+    size_t label_length = body.length;
     ADD_FORMATTED(&body, format);
+    publication_add_note(body.data + label_length);
     text_add(&body, "\n");
     output_report(body.data);
 }
 
-static bool count_repeat(enum rule rule, const struct stack *site) {
-    for (size_t i = 0; i < sighting_count; i++) {
-        if (sightings[i].rule != rule || sightings[i].site != site) continue;
-        sightings[i].repeats++;
+static struct sighting **bucket_of(enum rule rule, const struct stack *site) {
+    return &buckets[hash_word(rule, (uintptr_t)site) % COUNT_OF(buckets)];
+}
+
+// One site can launch many kernels, and a suppression for one of them must not hide the others.
+static bool count_repeat(enum rule rule, const struct stack *site, const char *kernel) {
+    for (struct sighting *sighting = *bucket_of(rule, site); sighting; sighting = sighting->next_in_bucket) {
+        if (sighting->rule != rule || sighting->site != site) continue;
+        if (sighting->suppressed && sighting->kernel && sighting->kernel != kernel) continue;
+        sighting->repeats++;
         return true;
     }
     return false;
@@ -121,48 +138,78 @@ static bool count_repeat(enum rule rule, const struct stack *site) {
 
 bool finding_counted_as_repeat(enum rule rule, const struct stack *site) {
     HOLD(LOCK_REPORT);
-    return count_repeat(rule, site);
+    return count_repeat(rule, site, NULL);
 }
 
-// A full buffer may have cut the line short, in the middle of a mark.
-static void drop_last_line(struct text *text) {
-    text->length = (size_t)(strrchr(text->data, '\n') - text->data);
-    text_add(text, "\n");
+static void remember(struct sighting *slot, const struct finding *finding, bool suppressed) {
+    struct sighting **bucket = bucket_of(finding->rule, finding->site);
+    *slot = (struct sighting){finding->rule, suppressed, finding->site, finding->kernel, 0, *bucket};
+    *bucket = slot;
+}
+
+// A full buffer may have cut the last line short, in the middle of a mark.
+static const char *whole_lines_of(const struct finding *finding) {
+    static char lines[sizeof finding->body];
+    memcpy(lines, finding->body, strlen(finding->body) + 1);
+    char *last_break = strrchr(lines, '\n');
+    if (strlen(lines) == sizeof lines - 1) *(last_break ? last_break + 1 : lines) = '\0';
+    return lines;
+}
+
+static void show(const struct finding_text *finding, const struct ruling *ruling) {
+    static char storage[sizeof(struct finding) + sizeof *ruling + 256];
+    struct text text = text_in(storage, sizeof storage);
+    layout_add_headline(&text, finding->severity, finding->rule);
+    text_add(&text, "%s\n%s", finding->title, finding->body);
+    if (*ruling->suppression)
+        text_add(&text, MARK_OPEN "%c" SUPPRESSION_LABEL MARK_CLOSE "%s\n", MARK_LABEL, ruling->suppression);
+    output_report(text.data);
 }
 
 bool finding_print(const struct finding *finding) {
     HOLD(LOCK_REPORT);
-    if (count_repeat(finding->rule, finding->site)) return false;
+    if (count_repeat(finding->rule, finding->site, finding->kernel)) return false;
+    struct place site = finding->site ? output_mark(MARK_PLACE, finding->site) : (struct place){""};
+    struct finding_text text = {severities[finding->severity],
+                                rule_name(finding->rule),
+                                finding->kernel ? finding->kernel : "",
+                                site.text,
+                                finding->title,
+                                whole_lines_of(finding)};
+    struct ruling ruling = publication_submit(&text);
+    if (ruling.suppressed) {
+        suppressed_count++;
+        if (muted_count < MOST_SUPPRESSED) remember(&muted[muted_count++], finding, true);
+        return false;
+    }
     counted[finding->severity]++;
-    if (sighting_count == MOST_REMEMBERED) return false;
-    sightings[sighting_count++] = (struct sighting){finding->rule, finding->site, 0};
-    if (sighting_count == MOST_PRINTED + 1)
+    if (shown_count == MOST_KEPT) return false;
+    remember(&shown[shown_count++], finding, false);
+    if (shown_count == MOST_PRINTED + 1)
         output_line("findings after the first %d are counted, but not printed", MOST_PRINTED);
-    if (sighting_count > MOST_PRINTED) return false;
-
-    static char storage[sizeof *finding + 128];
-    struct text text = text_in(storage, sizeof storage);
-    bool color = output_has_color();
-    text_add(&text, "%s: %s%s[%s]%s: %s\n%s", output_prefix(),
-             color ? severities[finding->severity].color : "", severities[finding->severity].name,
-             rule_name(finding->rule), color ? "\033[0m" : "", finding->title, finding->body);
-    if (strlen(finding->body) == sizeof finding->body - 1) drop_last_line(&text);
-    output_report(text.data);
-    return true;
+    if (shown_count <= MOST_PRINTED) show(&text, &ruling);
+    return shown_count <= MOST_PRINTED;
 }
 
 size_t findings_counted(enum severity severity) { return counted[severity]; }
 
+size_t findings_suppressed(void) { return suppressed_count; }
+
+int findings_status(int status) {
+    return (status & 0xff) == 0 && counted[SEVERITY_ERROR] ? (int)options.exitcode : status;
+}
+
 void findings_print_repeats(void) {
     HOLD(LOCK_REPORT);
-    for (size_t i = 0; i < smaller(sighting_count, MOST_PRINTED); i++)
-        if (sightings[i].repeats)
-            output_log("%s at %s happened %zu more time%s", rule_name(sightings[i].rule),
-                       PLACE(sightings[i].site), sightings[i].repeats, plural(sightings[i].repeats, "s"));
+    for (size_t i = 0; i < smaller(shown_count, MOST_PRINTED); i++)
+        if (shown[i].repeats)
+            output_log("%s at %s happened %zu more time%s", rule_name(shown[i].rule), PLACE(shown[i].site),
+                       shown[i].repeats, plural(shown[i].repeats, "s"));
 }
 
 void findings_forget(void) {
-    sighting_count = 0;
+    if (shown_count || muted_count) memset(buckets, 0, sizeof buckets);
+    shown_count = muted_count = suppressed_count = 0;
     FOR_EACH_ITEM (count, counted) {
         *count = 0;
     }

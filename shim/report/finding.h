@@ -9,6 +9,7 @@ enum rule {
 #define RULE(identifier, ...) RULE_##identifier,
 #include "report/rules.def"
 #undef RULE
+    RULE_NO_CUDA // What require_cuda reports. It is about the run, so no faulty program shows it.
 };
 
 // Holds no pointers into itself, so it can be copied.
@@ -16,6 +17,7 @@ struct finding {
     enum rule rule;
     enum severity severity;
     const struct stack *site; // Findings with one rule and one site are repeats.
+    const char *kernel;       // The name of the kernel concerned, which must live for ever, or NULL.
     char title[768];
     char body[4096];
 };
@@ -37,13 +39,16 @@ void finding_postscript(const char *format, ...) PRINTF_LIKE(1);
 void finding_help(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
 void finding_note(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
 
-// Prints and counts the finding, or counts it as a repeat. True if it was printed. Rules call
-// report() instead, which puts causes first.
+// Prints and counts the finding, or counts it as a repeat or as suppressed. True if it was printed.
+// Rules call report() instead, which puts causes first.
 bool finding_print(const struct finding *finding);
 
 // True if this would be a repeat, which is then counted. Spares a rule the work of explaining.
 bool finding_counted_as_repeat(enum rule rule, const struct stack *site);
 
 size_t findings_counted(enum severity severity);
+size_t findings_suppressed(void);
+// The exit status that takes the place of `status`.
+int findings_status(int status);
 void findings_print_repeats(void);
 void findings_forget(void);

@@ -33,7 +33,7 @@ int file_tucked_away(int file) {
 
 struct plan {
     const char *program, *process;
-    int socket, output;
+    int socket, output, spare;
 };
 
 // Both of these share the program's memory, so they make system calls and nothing else.
@@ -43,6 +43,7 @@ static int become_helper(void *state) {
     const char *environment[] = {NULL};
     syscall(SYS_dup2, plan->socket, HELPER_SOCKET);
     syscall(SYS_dup2, plan->output, STDERR_FILENO);
+    syscall(SYS_dup2, plan->spare, HELPER_SPARE);
     syscall(SYS_execve, plan->program, arguments, environment);
     return EXIT_FAILURE;
 }
@@ -62,13 +63,13 @@ static bool find_program(struct text *path) {
     return false;
 }
 
-int helper_start(int output) {
+int helper_start(int output, int spare) {
     TEXT(program, PATH_MAX);
     TEXT(process, 16);
     text_add(&process, "%d", getpid());
     int ends[2];
     if (!find_program(&program) || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return -1;
-    struct plan plan = {program.data, process.data, file_tucked_away(ends[1]), output};
+    struct plan plan = {program.data, process.data, file_tucked_away(ends[1]), output, spare};
 
     // The helper keeps every signal blocked, so Ctrl-C cannot end it before our last words.
     sigset_t all;

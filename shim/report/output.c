@@ -2,104 +2,92 @@
 
 #include "base/lock.h"
 #include "options/options.h"
+#include "report/channel.h"
 #include "report/helper.h"
+#include "report/job.h"
+#include "report/layout.h"
+#include "report/timeline_batch.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#define FIRST_PROCESS_VARIABLE "CUDAGUARD_FIRST_PROCESS"
+enum { LINE_LIMIT = 4096 };
 
-enum { NOT_STARTED = -2, LOST = -1, PATIENCE_MS = 60000, LINE_LIMIT = 4096 };
-
-static int output = -1;
-static int helper = NOT_STARTED;
+static struct outlet outlet = {-1, -1};
 static bool had_standard_error;
-static bool color;
-static char prefix[32] = "cudaguard";
-static char message_storage[WIRE_LIMIT]; // Under LOCK_CHANNEL. Signal stacks are small.
 
-static void name_process(void) {
-    struct text text = text_in(prefix, sizeof prefix);
-    text_add(&text, "cudaguard[%d]", getpid());
+static int copy_standard_error(void) {
+    int copy = had_standard_error ? dup(STDERR_FILENO) : -1;
+    return file_tucked_away(copy >= 0 ? copy : open("/dev/null", O_WRONLY | O_CLOEXEC));
 }
-
-static bool is_rank(void) {
-    static const char *const variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_STEP_ID"};
-    FOR_EACH_ITEM (variable, variables) {
-        if (getenv(*variable)) return true;
-    }
-    return false;
-}
-
-static bool claim_first_process(void) {
-    TEXT(self, 16);
-    text_add(&self, "%d", getpid());
-    setenv(FIRST_PROCESS_VARIABLE, self.data, false);
-    const char *first = getenv(FIRST_PROCESS_VARIABLE);
-    return first && strcmp(first, self.data) == 0 && !is_rank();
-}
-
-static bool log_is_per_process(void) { return strstr(options.log_file, "%p") != NULL; }
 
 static int open_log_file(int flags) {
-    TEXT(path, PATH_MAX);
-    for (const char *next = options.log_file; *next; next++) {
-        if (starts_with(next, "%p")) {
-            text_add(&path, "%d", getpid());
-            next++;
-        } else {
-            text_add_bytes(&path, next, 1);
-        }
-    }
-    if (!starts_with(path.data, "/dev/std")) flags |= O_NOFOLLOW;
-    int file = open(path.data, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | flags, 0600);
+    struct job_file *log = &job.files[FILE_LOG];
+    if (!starts_with(log->path, "/dev/std")) flags |= O_NOFOLLOW;
+    int file = open(log->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | flags, 0600);
     if (file >= 0) return file_tucked_away(file);
 
-    const char *reason = errno == ELOOP ? "it is a symbolic link" : strerror(errno);
     TEXT(complaint, PATH_MAX);
-    text_add(&complaint, "%s: cannot write log_file ", prefix);
-    text_add_untrusted(&complaint, path.data, path.length);
-    text_add(&complaint, ": %s; using standard error\n", reason);
+    layout_add_refusal(&complaint, "log_file", log->path, errno);
+    text_add(&complaint, "; using standard error\n");
     if (had_standard_error) write_fully(STDERR_FILENO, complaint.data, complaint.length);
+    log->use = USE_NONE;
     return -1;
+}
+
+// Now, because its children add to the same files, and because a wrong suppression must stop the run.
+static void prepare_claimed_files(void) {
+    bool any = false;
+    for (enum job_file_kind kind = FILE_JSON; kind < FILE_KIND_COUNT; kind++)
+        any |= job.files[kind].use == USE_CLAIMED;
+    if (!any) return;
+    HOLD(LOCK_CHANNEL);
+    int standard_error = copy_standard_error();
+    bool usable[FILE_KIND_COUNT];
+    channel_aim(&(struct outlet){standard_error, -1});
+    bool answered = channel_ask(WIRE_PREPARE, "", 0, usable, sizeof usable);
+    channel_close();
+    close(standard_error);
+    if (answered && !usable[FILE_SUPPRESSIONS]) _Exit(EXIT_BAD_OPTIONS);
+    for (enum job_file_kind kind = FILE_JSON; kind < FILE_KIND_COUNT; kind++)
+        if (!answered || !usable[kind]) job.files[kind].use = USE_NONE;
 }
 
 void output_start(void) {
     // If it is closed, the program's next open() takes its number, and that file is not ours.
     had_standard_error = fcntl(STDERR_FILENO, F_GETFD) >= 0;
     helper_locate();
-    if (!claim_first_process()) {
-        name_process();
-    } else if (*options.log_file && !log_is_per_process()) {
-        output = open_log_file(O_TRUNC); // Now, because its children append to the same file.
-        if (output < 0) options.log_file[0] = '\0';
-    }
+    job_join();
+    prepare_claimed_files();
+    if (job.files[FILE_LOG].use == USE_CLAIMED) outlet.file = open_log_file(O_TRUNC);
 }
 
 void output_open(void) {
     HOLD(LOCK_CHANNEL);
-    if (output < 0 && *options.log_file) output = open_log_file(log_is_per_process() ? O_TRUNC : 0);
-    if (output < 0 && had_standard_error) output = file_tucked_away(dup(STDERR_FILENO));
-    const char *no_color = getenv("NO_COLOR");
-    color = options.color == COLOR_ALWAYS ||
-            (options.color == COLOR_AUTO && isatty(output) && !(no_color && *no_color));
+    if (channel_is_aimed()) return;
+    const struct job_file *log = &job.files[FILE_LOG];
+    if (outlet.file < 0 && log->use) outlet.file = open_log_file(log->use == USE_PER_PROCESS ? O_TRUNC : 0);
+    *(outlet.file < 0 ? &outlet.file : &outlet.spare) = copy_standard_error();
+    layout_settle_color(outlet.file);
+    channel_aim(&outlet);
+    if (job_wants_findings()) channel_ask(WIRE_START, "", 0, &(char){0}, 0);
 }
 
 void output_after_fork(void) {
-    if (helper >= 0) close(helper);
-    if (output >= 0) close(output);
-    helper = NOT_STARTED;
-    output = -1;
-    name_process();
+    channel_close();
+    if (outlet.file >= 0) close(outlet.file);
+    if (outlet.spare >= 0) close(outlet.spare);
+    outlet = (struct outlet){-1, -1};
+    job_after_fork();
+    timeline_forget();
 }
 
-const char *output_prefix(void) { return prefix; }
+const char *output_prefix(void) { return job.prefix; }
 
-bool output_has_color(void) { return color; }
+bool output_has_color(void) { return options.color == COLOR_ALWAYS; }
 
 struct place output_mark(enum mark kind, const struct stack *stack) {
     struct place place;
@@ -108,79 +96,15 @@ struct place output_mark(enum mark kind, const struct stack *stack) {
     return place;
 }
 
-static const struct stack *marked_stack(const char *payload) {
-    static const struct stack unknown;
-    const struct stack *stack = (const struct stack *)strtoull(payload, NULL, 16);
-    return stack ? stack : &unknown;
-}
-
-static void add_frames(struct text *text, const struct stack *stack) {
-    for (size_t i = 0; i < stack->depth; i++) text_add(text, "%lx,", stack->frames[i]);
-    const struct script_line *script = stack->script;
-    if (script)
-        text_add(text, SCRIPT_SIGN "%lx %d\t%s\t%s", (uintptr_t)script, script->line, script->function,
-                 script->path);
-}
-
-// Within the library a mark holds a stack's address. The helper needs its frames.
-static void expand_for_helper(enum mark kind, const char *payload, size_t length, struct text *out) {
-    text_add(out, MARK_OPEN "%c", kind);
-    if (kind == MARK_PLACE || kind == MARK_QUOTE)
-        add_frames(out, marked_stack(payload));
-    else
-        text_add_bytes(out, payload, length);
-    text_add(out, MARK_CLOSE);
-}
-
-static void expand_without_helper(enum mark kind, const char *payload, size_t length, struct text *out) {
-    if (kind == MARK_DISPLAY_PATH) text_add_bytes(out, payload, length);
-    if (kind != MARK_PLACE && kind != MARK_QUOTE) return;
-    const struct stack *stack = marked_stack(payload);
-    text_add(out, kind == MARK_QUOTE ? "  --> 0x%lx\n" : "0x%lx", stack->depth ? stack->frames[0] : 0);
-}
-
-static void lose_helper(void) {
-    if (helper >= 0) close(helper);
-    helper = LOST;
-    TEXT(notice, 256);
-    text_add(&notice,
-             "%s: places are bare addresses, because the cudaguard program is not beside the library or has "
-             "ended\n",
-             prefix);
-    write_fully(output, notice.data, notice.length);
-}
-
-// Under LOCK_CHANNEL. `reply` is NULL for the kinds that get none.
-static bool exchange(enum wire_kind kind, const struct text *message, void *reply, size_t reply_length) {
-    if (helper == LOST || output < 0) return false;
-    if (helper == NOT_STARTED) helper = helper_start(output);
-    struct wire_header header;
-    bool done =
-        helper >= 0 && wire_send(helper, kind, message->data, message->length) &&
-        (!reply || (wire_receive(helper, &header, sizeof header, PATIENCE_MS) &&
-                    header.length == reply_length && wire_receive(helper, reply, reply_length, PATIENCE_MS)));
-    if (!done) lose_helper();
-    return done;
-}
-
 static void print(enum wire_kind kind, const char *marked) {
     HOLD(LOCK_CHANNEL);
-    struct text message = text_in(message_storage, sizeof message_storage);
-    // Plain text needs no helper, but must stay behind whatever a helper has yet to print.
-    if (helper >= 0 || strstr(marked, MARK_OPEN)) {
-        wire_expand(marked, &message, expand_for_helper);
-        char acknowledgement;
-        if (exchange(kind, &message, kind == WIRE_REPORT ? &acknowledgement : NULL, 0)) return;
-    }
-    message.length = 0;
-    wire_expand(marked, &message, expand_without_helper);
-    write_fully(output, message.data, message.length);
+    channel_print(kind, marked);
 }
 
 static void print_line(enum wire_kind kind, const char *format, va_list arguments) {
     TEXT(line, LINE_LIMIT);
     line.capacity--;
-    text_add(&line, "%s: ", prefix);
+    layout_add_prefix(&line);
     text_add_list(&line, format, arguments);
     line.capacity++;
     text_add(&line, "\n");
@@ -205,7 +129,7 @@ void output_report(const char *marked) { print(WIRE_REPORT, marked); }
 
 static bool send_path(enum wire_kind kind, const char *path, void *reply, size_t reply_length) {
     HOLD(LOCK_CHANNEL);
-    return exchange(kind, &(struct text){(char *)path, .length = strlen(path)}, reply, reply_length);
+    return channel_ask(kind, path, strlen(path), reply, reply_length);
 }
 
 void output_copy_to(const char *path) { send_path(WIRE_COPY_TO, path, NULL, 0); }
@@ -216,17 +140,17 @@ bool output_ask_dump(const char *path, struct fault_site *site) {
 
 bool output_ask_source(const struct stack *stack, const char *callee, struct source_call *source) {
     HOLD(LOCK_CHANNEL);
-    struct text message = text_in(message_storage, sizeof message_storage);
+    struct text message = channel_message();
     text_add(&message, "%s ", callee);
-    add_frames(&message, stack);
-    if (!exchange(WIRE_SOURCE, &message, source, sizeof *source)) source->count = 0;
+    channel_add_frames(&message, stack);
+    if (!channel_ask(WIRE_SOURCE, message.data, message.length, source, sizeof *source)) source->count = 0;
     return source->count > 0;
 }
 
 // The first process to record takes the name itself, and later ones add their process number.
 static bool create_recording(void) {
     TEXT(path, PATH_MAX);
-    text_add(&path, "%s", options.record);
+    job_add_file_name(&path, options.record);
     int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
     int file = open(path.data, flags, 0600);
     if (file < 0 && errno == EEXIST) {
@@ -250,7 +174,5 @@ void output_record(const char *marked) {
     if (atomic_exchange(&recorder, getpid()) != getpid()) state = create_recording() ? OPEN : FAILED;
     while (state == CREATING) sleep_for(MILLISECOND);
     HOLD(LOCK_CHANNEL);
-    struct text message = text_in(message_storage, sizeof message_storage);
-    wire_expand(marked, &message, expand_for_helper);
-    if (state == OPEN) exchange(WIRE_RECORD, &message, NULL, 0);
+    if (state == OPEN) channel_ask_marked(WIRE_RECORD, marked, NULL, 0);
 }

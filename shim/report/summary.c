@@ -2,6 +2,9 @@
 
 #include "base/lock.h"
 #include "report/finding.h"
+#include "report/layout.h"
+#include "report/publication.h"
+#include "report/witness.h"
 
 #include <stdatomic.h>
 
@@ -10,7 +13,10 @@ static char caveats[24][1024];
 static size_t caveat_count;
 static size_t caveats_left_out;
 
-uint64_t summary_count(enum tally tally) { return ++tallies[tally]; }
+uint64_t summary_count(enum tally tally) {
+    if (tally != TALLY_CONSEQUENCES) witness_work();
+    return ++tallies[tally];
+}
 
 uint64_t summary_counted(enum tally tally) { return tallies[tally]; }
 
@@ -33,21 +39,20 @@ void summary_caveat(const char *format, ...) {
 void summary_print(void) {
     findings_print_repeats();
     HOLD(LOCK_REPORT);
-    for (size_t i = 0; i < caveat_count; i++) output_log("%s", caveats[i]);
+    const char *lines[COUNT_OF(caveats)];
+    for (size_t i = 0; i < caveat_count; i++) output_log("%s", lines[i] = caveats[i]);
     if (caveats_left_out) output_log("and %zu more such lines", caveats_left_out);
 
-    size_t errors = findings_counted(SEVERITY_ERROR);
-    size_t warnings = findings_counted(SEVERITY_WARNING);
-    size_t launches = tallies[TALLY_LAUNCHES];
-    size_t allocations = tallies[TALLY_ALLOCATIONS];
+    struct totals totals = {findings_counted(SEVERITY_ERROR), findings_counted(SEVERITY_WARNING),
+                            findings_suppressed(), tallies[TALLY_LAUNCHES], tallies[TALLY_ALLOCATIONS]};
+    publication_close(&totals, lines, caveat_count);
     size_t consequences = tallies[TALLY_CONSEQUENCES];
+    size_t causes = totals.errors + totals.warnings + totals.suppressed;
     TEXT(line, 256);
-    text_add(&line, "%zu error%s, %zu warning%s; %zu launch%s, %zu allocation%s", errors, plural(errors, "s"),
-             warnings, plural(warnings, "s"), launches, plural(launches, "es"), allocations,
-             plural(allocations, "s"));
-    if (consequences && errors + warnings)
+    layout_add_totals(&line, &totals);
+    if (consequences && causes)
         text_add(&line, "; %zu later call%s failed because of %s", consequences, plural(consequences, "s"),
-                 errors + warnings == 1 ? "this" : "these");
+                 causes == 1 ? "this" : "these");
     output_line("%s", line.data);
 }
 

@@ -1,0 +1,49 @@
+#include "launcher/marks.h"
+
+#include "launcher/source.h"
+#include "options/options.h"
+#include "report/layout.h"
+
+#include <stdlib.h>
+
+void marks_add_place(struct text *out, const struct frame *frame) {
+    if (frame->path) {
+        source_add_path(out, frame->path);
+        text_add(out, ":%d", frame->line);
+        return;
+    }
+    if (frame->function) text_add(out, "%s+0x%lx in ", frame->function, frame->offset);
+    text_add_untrusted(out, frame->module, strlen(frame->module));
+    if (!frame->function) text_add(out, "+0x%lx", frame->offset);
+}
+
+static void add_quote(struct text *out, const struct frame *frame) {
+    text_add(out, "  --> ");
+    marks_add_place(out, frame);
+    if (frame->path && frame->function) text_add(out, " in %s", frame->function);
+    text_add(out, "%s\n", frame->path ? "" : " (build with -g to see the line)");
+    if (frame->path) source_add_quote(out, frame->path, frame->line);
+}
+
+struct frame marks_line(char *payload) {
+    struct frame frame = {.line = (int)strtol(strsep(&payload, "\t"), NULL, 10)};
+    frame.function = strsep(&payload, "\t");
+    frame.path = payload ? payload : "";
+    return frame;
+}
+
+void marks_expand(enum mark kind, const char *payload, size_t length, struct text *out) {
+    char *text = strndup(payload, length);
+    if (!text) return;
+    switch (kind) {
+    case MARK_PLACE: marks_add_place(out, frames_users(text)); break;
+    case MARK_QUOTE: add_quote(out, frames_users(text)); break;
+    case MARK_DISPLAY_PATH: source_add_path(out, text); break;
+    case MARK_LABEL: layout_add_label(out, text, length, options.color == COLOR_ALWAYS); break;
+    case MARK_QUOTE_LINE: {
+        struct frame frame = marks_line(text);
+        source_add_quote(out, frame.path, frame.line);
+    }
+    }
+    free(text);
+}

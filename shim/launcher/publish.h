@@ -1,0 +1,18 @@
+// Takes one process's findings past the suppressions and into the job's files.
+#pragma once
+
+#include "launcher/json_text.h"
+#include "report/job.h"
+#include "report/wire.h"
+
+// Empties the files that the process has claimed, and reads its suppressions. Says what is wrong, if
+// anything, and which files can be used.
+void publish_prepare(bool usable[FILE_KIND_COUNT]);
+
+void publish_start(void);
+// The finding becomes this process's own, wherever it was made.
+struct ruling publish_finding(json_t *finding);
+void publish_note(const char *note);
+void publish_list_unused(void);
+// `caveats` is lines, and is changed.
+void publish_summary(const struct totals *totals, char *caveats);
