@@ -16,6 +16,7 @@ static void check_freed(struct call *call, const struct launch *launch, const st
     struct finding finding;
     finding_start(&finding, RULE_USE_AFTER_FREE, call_stack(call), "%s was given %s as argument %u",
                   launch_title(launch).text, region_phrase(&where).text, reference->parameter + 1);
+    name_kernel(&finding, launch);
     finding_quote(&finding, call_stack(call));
     finding_help(&finding, "free it after the last kernel that uses it");
     note_allocation(&finding, &where.allocation);
@@ -30,6 +31,7 @@ static void check_untracked(struct call *call, const struct launch *launch, size
     if (where.region == REGION_SYMBOL) {
         finding_start(&finding, RULE_WRONG_MEMORY_SPACE, call_stack(call), "%s was given %s as argument %zu",
                       launch_title(launch).text, region_phrase(&where).text, index + 1);
+        name_kernel(&finding, launch);
         finding_quote(&finding, call_stack(call));
         finding_help(&finding,
                      "use %s by name inside the kernel, or pass the address that cudaGetSymbolAddress gives",
@@ -87,6 +89,7 @@ void check_graph_launch(struct call *call, const struct launch *launch) {
     struct finding finding;
     start_about_call(&finding, RULE_USE_AFTER_FREE, call, "runs a graph that still points to %s",
                      region_phrase(&stale.where).text);
+    name_kernel(&finding, stale.node);
     finding_help(&finding, "a graph keeps the addresses that it was built with: keep the block, or capture "
                            "or update the graph again");
     finding_note(&finding, "it is argument %u of %s, which was put in the graph at %s",

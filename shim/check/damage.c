@@ -65,6 +65,7 @@ void check_damage(const struct damage *damage) {
     struct finding finding;
     finding_start(&finding, damage->place == DAMAGE_FREED ? RULE_USE_AFTER_FREE : RULE_OUT_OF_BOUNDS, site,
                   "%s", launch ? launch_title(launch).text : "a kernel");
+    name_kernel(&finding, launch);
     if (memory_is_host_visible(allocation.kind)) finding_extend_title(&finding, ", or the host,");
     describe_bytes(&finding, damage, allocation.number);
     finding_quote(&finding, site);

@@ -5,6 +5,10 @@
 #include "base/x86.h"
 #include "real/objects.h"
 
+void name_kernel(struct finding *finding, const struct launch *launch) {
+    if (launch && launch->kernel) finding->kernel = launch->kernel->name;
+}
+
 void start_about_call(struct finding *finding, enum rule rule, struct call *call, const char *format, ...) {
     TEXT(rest, sizeof finding->title);
     va_list arguments;
@@ -12,6 +16,7 @@ void start_about_call(struct finding *finding, enum rule rule, struct call *call
     text_add_list(&rest, format, arguments);
     va_end(arguments);
     finding_start(finding, rule, call_stack(call), "%s %s", call_name(call).text, rest.data);
+    name_kernel(finding, call_outermost(call)->launch);
     finding_quote(finding, call_stack(call));
 }
 

@@ -9,6 +9,9 @@
 void start_about_call(struct finding *finding, enum rule rule, struct call *call, const char *format, ...)
     PRINTF_LIKE(4);
 
+// Tells the finding which kernel it is about, for suppressions and report files. `launch` may be NULL.
+void name_kernel(struct finding *finding, const struct launch *launch);
+
 // Reports it, and marks the call's failure as explained.
 void report_call(struct call *call, const struct finding *finding);
 

@@ -233,6 +233,7 @@ void check_fault(const struct fault *fault) {
     enum rule rule = classify(fault);
     struct finding finding;
     finding_start(&finding, rule, host, "%s", launch ? launch_title(launch).text : "a kernel");
+    name_kernel(&finding, fault->node ? fault->node : launch);
     if (fault->node) finding_extend_title(&finding, ", in %s,", launch_title(fault->node).text);
     finding_extend_title(&finding, " %s", deed(rule, fault->status));
     if (fault->site)

@@ -6,6 +6,7 @@ void check_hang(const struct launch *launch, uint64_t running_for, bool interrup
     finding_start(&finding, RULE_HANG, launch->stack, "%s %s after %lu s", launch_title(launch).text,
                   interrupted ? "was still running when the program was interrupted," : "is still running",
                   running_for / SECOND);
+    name_kernel(&finding, launch);
     finding_quote(&finding, launch->stack);
     finding_help(&finding, "look for a loop that cannot end, or a __syncthreads() or flag that not every "
                            "thread reaches; if it is just slow, raise hang_timeout");

@@ -83,6 +83,7 @@ void check_stream_race(struct call *call, const struct access *earlier, const st
                   "%s %s #%lu in %s, and nothing orders it after %s, which %s it in %s", actor(later).text,
                   verb(later), later->allocation, second.text, actor(earlier).text, verb(earlier),
                   first.text);
+    name_kernel(&finding, later->launch ? later->launch : earlier->launch);
     finding_quote(&finding, later->stack);
     finding_quote(&finding, earlier->stack);
     finding_help(&finding,
@@ -123,6 +124,7 @@ bool check_host_race(const struct access *access, uintptr_t address, bool writin
                   "host code %s #%lu at offset %lu, without waiting for %s, which %s it",
                   writing ? "wrote to" : "read", access->allocation, address - access->block.start,
                   actor(access).text, access->writes ? "writes" : "reads");
+    name_kernel(&finding, access->launch);
     finding_quote(&finding, stack);
     finding_quote(&finding, access->stack);
     finding_help(

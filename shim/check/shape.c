@@ -147,6 +147,7 @@ void explain_failed_launch(struct finding *finding, struct call *call) {
                               call->status};
 
     finding_start(finding, RULE_BAD_LAUNCH, call_stack(call), "%s did not run: ", launch_title(launch).text);
+    name_kernel(finding, launch);
     finding_quote(finding, call_stack(call));
     bool explained =
         context &&

@@ -121,6 +121,7 @@ void check_input_units(struct call *call, const struct launch *launch, const str
     struct finding finding;
     start_count_in_elements(&finding, contents->uploaded_at, callee.text, &allocation, type->element_size,
                             size.text);
+    name_kernel(&finding, launch);
     finding_note(&finding, "%s, at %s, takes all %zu elements as argument %u", launch_title(launch).text,
                  PLACE(call_stack(call)), count, reference->parameter + 1);
     report_call(call, &finding);

@@ -45,6 +45,7 @@ void check_input_written(struct call *call, const struct launch *launch, const s
                   "%s takes #%lu as an input (argument %u), but nothing has written any of its %zu B",
                   launch_title(launch).text, allocation.number, reference->parameter + 1,
                   allocation.range.size);
+    name_kernel(&finding, launch);
     finding_quote(&finding, call_stack(call));
     finding_help(&finding,
                  "copy the data in first, or clear the block with cudaMemset; fresh memory is not zeroed");

@@ -43,6 +43,7 @@ static void report_oddity(struct call *call, const struct launch *launch, const 
                   "%s made %lu %s in argument %u, from inputs that had none; the first is at index %lu",
                   launch_title(launch).text, field(&buffer->after, oddity->count_offset), oddity->name,
                   buffer->reference->parameter + 1, ~field(&buffer->after, oddity->first_offset));
+    name_kernel(&finding, launch);
     finding_quote(&finding, launch->stack);
     finding_help(&finding, "%s", oddity->help);
     if (any_unwritten)
