@@ -1,8 +1,10 @@
 #include "launcher/hunt.h"
 
+#include "launcher/entry.h"
 #include "launcher/evidence.h"
-#include "launcher/source.h"
+#include "launcher/publish.h"
 #include "options/options.h"
+#include "report/layout.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -29,7 +31,8 @@ static const char *const subjects[SUSPICION_COUNT] = {"reads just outside a bloc
 static struct {
     struct trial first, repeat;
     struct evidence noise; // Between those two.
-    char verdicts[SUSPICION_COUNT][8192];
+    json_t *verdicts[SUSPICION_COUNT];
+    struct totals totals;
     char notes[4096];
 } hunting;
 
@@ -44,6 +47,7 @@ static void run(struct trial *trial, const char *purpose, const char *settings, 
 static void discard(struct trial *trial) {
     free(trial->log);
     free(trial->output);
+    json_decref(trial->entries);
     unlink(trial->recording);
 }
 
@@ -57,40 +61,51 @@ PRINTF_LIKE(1) static void note(const char *format, ...) {
     va_end(arguments);
 }
 
-// The first finding in a log with this label, or NULL.
-static const char *find_finding(const char *log, const char *label) {
-    const char *found = strstr(log, label);
-    while (found && found > log && found[-1] != '\n') found--;
-    return found;
+// A colour's escape code ends in "m".
+static bool first_run_had_error(void) {
+    return strstr(hunting.first.log, ": error[") || strstr(hunting.first.log, "merror[");
 }
 
-static struct text verdict_for(enum suspicion suspicion) {
-    return text_in(hunting.verdicts[suspicion], sizeof hunting.verdicts[suspicion]);
+// The first of a later run's findings whose `member` is `value`, or NULL.
+static json_t *find_finding(const struct trial *trial, const char *member, const char *value) {
+    size_t index;
+    json_t *entry;
+    json_array_foreach(trial->entries, index, entry) {
+        if (member_is(entry, member, value)) return entry;
+    }
+    return NULL;
 }
 
-static void adopt_finding(enum suspicion suspicion, const char *finding, const char *circumstance) {
-    const char *end = strstr(finding, "\ncudaguard");
-    struct text verdict = verdict_for(suspicion);
-    text_add_bytes(&verdict, finding, end ? (size_t)(end + 1 - finding) : strlen(finding));
-    text_add(&verdict, "   = note: found with CUDAGUARD_OPTIONS=%s\n", circumstance);
+PRINTF_LIKE(2) static void remark(enum suspicion suspicion, const char *format, ...) {
+    TEXT(words, 2048);
+    va_list arguments;
+    va_start(arguments, format);
+    text_add_list(&words, format, arguments);
+    va_end(arguments);
+    entry_add_note(hunting.verdicts[suspicion], words.data);
 }
 
-static struct text accuse(enum suspicion suspicion, const char *rule, const struct evidence *evidence,
-                          const char *charge, const char *help) {
-    struct text verdict = verdict_for(suspicion);
+static void adopt_finding(enum suspicion suspicion, json_t *finding, const char *circumstance) {
+    hunting.verdicts[suspicion] = json_incref(finding);
+    remark(suspicion, "found with CUDAGUARD_OPTIONS=%s", circumstance);
+}
+
+static void accuse(enum suspicion suspicion, const char *rule, const struct evidence *evidence,
+                   const char *charge, const char *help) {
     bool located = evidence->variation == VARIES_IN_OUTPUT;
-    text_add(&verdict, "cudaguard: warning[%s]: %s %s\n", rule, located ? evidence->title : "the program",
-             charge);
+    const char *of = located ? strstr(evidence->title, " of ") : NULL; // "launch 3 of NAME"
     const char *colon = located ? strrchr(evidence->place, ':') : NULL;
-    char *path = colon ? strndup(evidence->place, (size_t)(colon - evidence->place)) : NULL;
-    if (located) text_add(&verdict, "  --> %s\n", evidence->place);
-    if (path) source_add_quote(&verdict, path, (int)strtol(colon + 1, NULL, 10));
-    free(path);
-    text_add(&verdict, "   = help: %s\n", help);
-    if (located)
-        text_add(&verdict, "   = note: it is the first kernel affected, in argument %lu\n",
-                 evidence->argument);
-    return verdict;
+    TEXT(title, 1024);
+    TEXT(body, 4096);
+    text_add(&title, "%s %s", located ? evidence->title : "the program", charge);
+    if (located) text_add(&body, "  --> %s\n", evidence->place);
+    if (colon)
+        text_add(&body, MARK_OPEN "%c%s\t\t%.*s" MARK_CLOSE, MARK_QUOTE_LINE, colon + 1,
+                 (int)(colon - evidence->place), evidence->place);
+    text_add(&body, MARK_OPEN "%chelp" MARK_CLOSE "%s\n", MARK_LABEL, help);
+    hunting.verdicts[suspicion] = entry_of_finding(
+        &(struct finding_text){"warning", rule, of ? of + strlen(" of ") : "", "", title.data, body.data});
+    if (located) remark(suspicion, "it is the first kernel affected, in argument %lu", evidence->argument);
 }
 
 static bool behaviour_changed(const struct trial *trial) {
@@ -108,14 +123,13 @@ static bool matters(const struct trial *trial, const struct evidence *evidence) 
 
 static void judge_race(const struct trial *trial, const struct evidence *evidence) {
     // With atomics, which thread wins is often meant not to matter.
-    if (evidence->variation != VARIES_IN_OUTPUT || !evidence->same_arguments || *hunting.verdicts[RACE] ||
+    if (evidence->variation != VARIES_IN_OUTPUT || !evidence->same_arguments || hunting.verdicts[RACE] ||
         (evidence->uses_atomics && !behaves_differently(&hunting.first, &hunting.first, trial)))
         return;
-    struct text verdict = accuse(RACE, "kernel-race", evidence, "gave different outputs for the same inputs",
-                                 "threads write the same place, or read what another is writing: use "
-                                 "atomicAdd, add __syncthreads(), or write to a second buffer");
-    text_add(&verdict, "   = note: the sums of the two outputs differ by %.3g of their magnitude\n",
-             evidence->distance);
+    accuse(RACE, "kernel-race", evidence, "gave different outputs for the same inputs",
+           "threads write the same place, or read what another is writing: use "
+           "atomicAdd, add __syncthreads(), or write to a second buffer");
+    remark(RACE, "the sums of the two outputs differ by %.3g of their magnitude", evidence->distance);
 }
 
 static void try_again(void) {
@@ -129,7 +143,7 @@ static void try_again(void) {
     run(&hunting.repeat, "the same again", "", true);
     hunting.noise = evidence_between(&hunting.first, &hunting.repeat);
     judge_race(&hunting.repeat, &hunting.noise);
-    if (hunting.noise.variation != VARIES_NOT && !*hunting.verdicts[RACE])
+    if (hunting.noise.variation != VARIES_NOT && !hunting.verdicts[RACE])
         note("%s, at %s, %s", hunting.noise.title, hunting.noise.place, noises[hunting.noise.variation]);
 
     struct trial trial;
@@ -146,14 +160,13 @@ static void try_other_fill(void) {
     // A kernel that varies anyway says nothing about the fill.
     bool varies_anyway =
         hunting.noise.variation == VARIES_IN_OUTPUT && strcmp(hunting.noise.place, evidence.place) == 0;
-    if (matters(&trial, &evidence) && !varies_anyway && (*evidence.unwritten || !*hunting.verdicts[RACE])) {
-        struct text verdict =
-            accuse(UNINITIALIZED, "uninitialized-read", &evidence,
-                   "gives results that depend on what fresh memory holds",
-                   "clear the block with cudaMemset, or write all of it, before it is read or added to");
-        if (*evidence.unwritten) text_add(&verdict, "   = note: %s\n", evidence.unwritten);
+    if (matters(&trial, &evidence) && !varies_anyway && (*evidence.unwritten || !hunting.verdicts[RACE])) {
+        accuse(UNINITIALIZED, "uninitialized-read", &evidence,
+               "gives results that depend on what fresh memory holds",
+               "clear the block with cudaMemset, or write all of it, before it is read or added to");
+        if (*evidence.unwritten) remark(UNINITIALIZED, "%s", evidence.unwritten);
     }
-    const char *finding = find_finding(trial.log, "warning[not-finite]");
+    json_t *finding = find_finding(&trial, "rule", "not-finite");
     if (finding && !strstr(hunting.first.log, "warning[not-finite]"))
         adopt_finding(NOT_FINITE, finding, "values=1");
     discard(&trial);
@@ -164,9 +177,9 @@ static void try_stale_shared_memory(void) {
     run(&trial, "with NaN left in shared memory", "disturb=shared", true);
     struct evidence evidence = evidence_between(&hunting.first, &trial);
     // A missing __syncthreads() also looks like a race, and this says more. Other races must not pass for it.
-    bool racing = *hunting.verdicts[RACE] && !evidence.uses_shared_memory;
+    bool racing = hunting.verdicts[RACE] && !evidence.uses_shared_memory;
     bool poisoned = evidence.variation == VARIES_IN_OUTPUT && evidence.uses_shared_memory &&
-                    isinf(evidence.distance) && *hunting.verdicts[RACE];
+                    isinf(evidence.distance) && hunting.verdicts[RACE];
     if (poisoned || (matters(&trial, &evidence) && !racing)) {
         accuse(STALE_SHARED, "stale-shared-memory", &evidence,
                "gives results that depend on what shared memory held before",
@@ -180,10 +193,10 @@ static void try_stale_shared_memory(void) {
 static bool try_guard(const char *purpose, const char *settings) {
     struct trial trial;
     run(&trial, purpose, settings, false);
-    const char *error = find_finding(trial.log, ": error[");
-    bool faulted = error && error == find_finding(trial.log, "error[kernel-fault]");
-    if (faulted && !*hunting.verdicts[OUT_OF_BOUNDS]) adopt_finding(OUT_OF_BOUNDS, error, settings);
-    if (faulted) *hunting.verdicts[NOT_FINITE] = '\0'; // Canaries read as NaN.
+    json_t *error = find_finding(&trial, "severity", "error");
+    bool faulted = member_is(error, "rule", "kernel-fault");
+    if (faulted && !hunting.verdicts[OUT_OF_BOUNDS]) adopt_finding(OUT_OF_BOUNDS, error, settings);
+    if (faulted) hunting.verdicts[NOT_FINITE] = NULL; // Canaries read as NaN.
     discard(&trial);
     return faulted || !error;
 }
@@ -192,7 +205,7 @@ static void try_without_waiting(void) {
     struct trial trial;
     run(&trial, "without waiting after kernels", "sync=off", false);
     bool explained =
-        strstr(hunting.first.log, "-race]") || *hunting.verdicts[RACE] || *hunting.verdicts[UNINITIALIZED];
+        strstr(hunting.first.log, "-race]") || hunting.verdicts[RACE] || hunting.verdicts[UNINITIALIZED];
     if (behaviour_changed(&trial) && !explained && hunting.noise.variation <= VARIES_BY_TIMER)
         accuse(UNSYNCHRONIZED, "missing-sync", &(struct evidence){.variation = VARIES_NOT},
                "behaves differently when cudaguard waits after each kernel",
@@ -201,17 +214,29 @@ static void try_without_waiting(void) {
     discard(&trial);
 }
 
+static void deliver(json_t *verdict) {
+    struct ruling ruling = publish_finding(verdict);
+    if (ruling.suppressed) {
+        hunting.totals.suppressed++;
+        return;
+    }
+    ++*(member_is(verdict, "severity", "error") ? &hunting.totals.errors : &hunting.totals.warnings);
+    entry_print(verdict, ruling.suppression);
+}
+
 static void conclude(void) {
     TEXT(cleared, 512);
-    size_t found = 0;
     for (enum suspicion suspicion = 0; suspicion < SUSPICION_COUNT; suspicion++) {
-        say(hunting.verdicts[suspicion]);
-        found += *hunting.verdicts[suspicion] != '\0';
-        if (!*hunting.verdicts[suspicion])
+        if (hunting.verdicts[suspicion])
+            deliver(hunting.verdicts[suspicion]);
+        else
             text_add(&cleared, "%s%s", cleared.length ? ", " : "", subjects[suspicion]);
     }
-    note("%zu more finding%s; no sign of %s", found, plural(found, "s"), cleared.data);
-    if (!found && !strstr(hunting.first.log, "warning["))
+    size_t found = hunting.totals.errors + hunting.totals.warnings;
+    TEXT(suppressed, 32);
+    if (hunting.totals.suppressed) text_add(&suppressed, ", %lu suppressed", hunting.totals.suppressed);
+    note("%zu more finding%s%s; no sign of %s", found, plural(found, "s"), suppressed.data, cleared.data);
+    if (!found && !suppressed.length && !strstr(hunting.first.log, "warning["))
         note("if the results are wrong all the same, the kernel's own arithmetic is the likely cause: record "
              "a run that is right, "
              "and use cudaguard diff; compute-sanitizer's racecheck sees races that change no result");
@@ -224,16 +249,22 @@ static int status_of(const struct trial *trial) {
 }
 
 int hunt(char **program, const char *settings) {
+    bool usable[FILE_KIND_COUNT];
+    job_lead();
+    layout_settle_color(STDERR_FILENO);
+    publish_prepare(usable);
+    if (!usable[FILE_SUPPRESSIONS]) return EXIT_BAD_OPTIONS;
     if (!trials_begin(program, settings)) return EXIT_FAILURE;
     say("cudaguard: hunt: the program will run several times; its input is replayed, and anything else that "
         "it does is repeated\n");
     run(&hunting.first, "as it is", "", true);
-    if (strstr(hunting.first.log, ": error[") || strstr(hunting.first.log, "warning[hang]")) {
+    if (first_run_had_error() || strstr(hunting.first.log, "warning[hang]")) {
         say("cudaguard: hunt: fix what is reported above first; more runs would only show its "
             "consequences\n");
     } else if (!*hunting.first.log) {
         say("cudaguard: hunt: the program made no CUDA call, so there is nothing to hunt\n");
     } else {
+        publish_start();
         try_again();
         try_other_fill();
         try_stale_shared_memory();
@@ -242,8 +273,9 @@ int hunt(char **program, const char *settings) {
         try_guard("with each block starting at unmapped memory", "guard=front");
         try_without_waiting();
         conclude();
+        publish_summary(&hunting.totals, NULL);
     }
     trials_end();
     int status = status_of(&hunting.first);
-    return status == 0 && *hunting.verdicts[OUT_OF_BOUNDS] ? (int)options.exitcode : status;
+    return status == 0 && hunting.totals.errors ? (int)options.exitcode : status;
 }

@@ -14,5 +14,5 @@ void publish_start(void);
 struct ruling publish_finding(json_t *finding);
 void publish_note(const char *note);
 void publish_list_unused(void);
-// `caveats` is lines, and is changed.
+// `caveats` is lines or NULL, and is changed.
 void publish_summary(const struct totals *totals, char *caveats);

@@ -15,24 +15,6 @@ static void add_uri(struct text *uri, const char *path) {
         text_add(uri, isalnum(*byte) || strchr("/-._~", *byte) ? "%c" : "%%%02X", *byte);
 }
 
-// Until a process starts, this is all that the file says, so that it cannot pass for a clean run.
-static json_t *placeholder_invocation(void) {
-    return json_pack("{sb s[{ss s{ss}}]}", "executionSuccessful", false, "toolExecutionNotifications",
-                     "level", "warning", "message", "text",
-                     "No process that writes this file used CUDA. Ranks write files of their own.");
-}
-
-static json_t *new_log(void) {
-    char here[PATH_MAX] = "";
-    TEXT(root, 4 * PATH_MAX);
-    add_uri(&root, getcwd(here, sizeof here) ? here : "/");
-    if (root.data[root.length - 1] != '/') text_add(&root, "/");
-    return json_pack("{ss ss s[{s{s{ss ss s[]}} s{s{ss}} s[o] s[]}]}", "$schema", SCHEMA, "version", "2.1.0",
-                     "runs", "tool", "driver", "name", "cudaguard", "version", CUDAGUARD_VERSION, "rules",
-                     "originalUriBaseIds", ROOT, "uri", root.data, "invocations", placeholder_invocation(),
-                     "results");
-}
-
 // Brackets would make a link of "[i](0)", and braces a placeholder.
 static json_t *message_of(const char *words) {
     char *escaped = calloc(2, strlen(words) + 1);
@@ -44,6 +26,24 @@ static json_t *message_of(const char *words) {
     json_t *message = json_pack("{ss}", "text", escaped);
     free(escaped);
     return message;
+}
+
+static json_t *failed_invocation(const char *why) {
+    return json_pack("{sb s[{ss so}]}", "executionSuccessful", false, "toolExecutionNotifications", "level",
+                     "warning", "message", message_of(why));
+}
+
+static json_t *new_log(void) {
+    char here[PATH_MAX] = "";
+    TEXT(root, 4 * PATH_MAX);
+    add_uri(&root, getcwd(here, sizeof here) ? here : "/");
+    if (root.data[root.length - 1] != '/') text_add(&root, "/");
+    // Until a process starts, this is all that the file says, so that it cannot pass for a clean run.
+    json_t *placeholder =
+        failed_invocation("No process that writes this file used CUDA. Ranks write files of their own.");
+    return json_pack("{ss ss s[{s{s{ss ss s[]}} s{s{ss}} s[o] s[]}]}", "$schema", SCHEMA, "version", "2.1.0",
+                     "runs", "tool", "driver", "name", "cudaguard", "version", CUDAGUARD_VERSION, "rules",
+                     "originalUriBaseIds", ROOT, "uri", root.data, "invocations", placeholder, "results");
 }
 
 static json_t *location_of(const json_t *run, const json_t *place) {
@@ -171,6 +171,9 @@ void sarif_add(const json_t *entries) {
         if (member_is(entry, "type", "start")) start_invocation(json_object_get(run, "invocations"), entry);
         if (member_is(entry, "type", "finding")) add_result(run, entry);
         if (member_is(entry, "type", "summary")) end_invocation(json_object_get(run, "invocations"), entry);
+        if (member_is(entry, "type", "gap"))
+            json_array_append_new(json_object_get(run, "invocations"),
+                                  failed_invocation(member_text(entry, "text")));
     }
     char *text = json_dumps(log, JSON_INDENT(1));
     if (text) report_file_replace(FILE_SARIF, text);

@@ -4,4 +4,5 @@
 #include "launcher/json_text.h"
 
 // Adds what an array of entries says, and writes the file anew, so that it is valid at every moment.
+// An entry of the type "gap" has a "text" that says what `cudaguard report` found missing.
 void sarif_add(const json_t *entries);

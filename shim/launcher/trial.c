@@ -1,7 +1,9 @@
 #include "launcher/trial.h"
 
+#include "launcher/entry_file.h"
 #include "launcher/run.h"
 #include "options/options.h"
+#include "report/job.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,6 +36,7 @@ bool trials_begin(char **program, const char *settings) {
     command = program;
     base_settings = settings;
     if (!mkdtemp(folder)) return !complain(EXIT_FAILURE, "cannot create ", folder, strerror(errno));
+    job_bequeath(SHARED_FOLDER_VARIABLE, folder);
     sigaction(SIGINT, &(struct sigaction){.sa_handler = note_stop}, NULL);
     sigaction(SIGTERM, &(struct sigaction){.sa_handler = note_stop}, NULL);
     return true;
@@ -124,6 +127,9 @@ void trial_run(struct trial *trial, const char *more_settings, bool recorded) {
     TEXT(settings, OPTIONS_LIMIT + 1);
     text_add(&settings, "%s,%s,ignore_fill=1,record=%s,log_file=%s/log-%u", base_settings, more_settings,
              trial->recording, folder, runs);
+    TEXT(json, PATH_MAX);
+    text_add(&json, "%s/json-%u", folder, runs);
+    if (runs > 1) text_add(&settings, ",json=%s,sarif=,timeline=,require_cuda=0", json.data);
 
     struct plumbing pipes = {open_in_folder("input", 1, O_RDWR), open_in_folder("output", runs, O_RDWR),
                              open_in_folder("log", runs, O_RDONLY), -1, -1};
@@ -147,6 +153,9 @@ void trial_run(struct trial *trial, const char *more_settings, bool recorded) {
     close(pipes.input);
     trial->output = read_back(pipes.output);
     trial->log = read_back(pipes.log);
+    trial->entries = json_array();
+    TEXT(problem, 256); // A run that left no file found nothing.
+    if (runs > 1) entry_file_read(json.data, trial->entries, &problem);
     // A change can turn a wrong result into an endless loop.
     if (runs == 1) time_limit = 10 * SECOND + SLOWDOWN_ALLOWED * trial->duration;
     if (!stop_signal) return;

@@ -1,7 +1,7 @@
 // One of hunt's runs of the program, and what it left behind.
 #pragma once
 
-#include "base/text.h"
+#include "launcher/json_text.h"
 
 #include <limits.h>
 
@@ -10,8 +10,9 @@ struct trial {
     bool timed_out;
     uint64_t duration;
     char recording[PATH_MAX];
-    char *log;    // What cudaguard printed.
-    char *output; // What the program printed on standard output.
+    char *log;       // What cudaguard printed.
+    char *output;    // What the program printed on standard output.
+    json_t *entries; // Its JSON Lines. The first run has none here, since it writes the user's files.
 };
 
 // Makes the private folder that the runs share. False, with a message, if it cannot.
