@@ -107,8 +107,16 @@ static bool remind(int number, enum reminder reminder, uint64_t delay) {
            syscall(SYS_timer_settime, timer, 0, &when, NULL) == 0;
 }
 
-// A request to stop can interrupt anything. Under one of our locks it is tried again in a moment. Under
-// libc's or the driver's the summary could wait for ever, so the process ends at a deadline regardless.
+// Within a CUDA call this thread may hold a lock of the driver's, for which another waits under ours. But
+// the call may also be the wait for a kernel that hangs.
+static bool is_bad_moment(void) {
+    enum { TRIES_WITHIN_CALLS = 20 };
+    static atomic_int tries;
+    return lock_any_held() || (current_call && ++tries <= TRIES_WITHIN_CALLS);
+}
+
+// A request to stop can interrupt anything, so at a bad moment it is tried again. The summary could still
+// wait for ever, as for libc's locks, so the process ends at a deadline regardless.
 static void stop(struct arrival *arrival) {
     static atomic_flag requested = ATOMIC_FLAG_INIT;
     int number = arrival->number;
@@ -116,7 +124,7 @@ static void stop(struct arrival *arrival) {
     if (reminder != OVERDUE && hooks_cuda_used()) {
         if (reminder != TRY_AGAIN && atomic_flag_test_and_set(&requested)) return;
         if (reminder != TRY_AGAIN) remind(number, OVERDUE, LONGEST_STOP);
-        if (lock_any_held() && remind(number, TRY_AGAIN, MILLISECOND)) return;
+        if (is_bad_moment() && remind(number, TRY_AGAIN, MILLISECOND)) return;
         sigset_t own;
         sigemptyset(&own);
         sigaddset(&own, number);

@@ -32,7 +32,7 @@ class FullDisk(UnharmedCase):
     def test_findings_go_to_standard_error_instead(self):
         for env in ({}, self.without_helper()):
             full = stress("mistakes_amid_work", "log_file=/dev/full", **env)
-            self.expect_unharmed(full, MISTAKES, "cannot write log_file: No space left on device")
+            self.expect_unharmed(full, MISTAKES, "/dev/full: No space left on device")
             self.assertRegex(summary(full), "^2 errors")
 
     def test_a_log_that_fills_up_loses_no_finding(self):
@@ -91,8 +91,9 @@ class StandardError(UnharmedCase):
 
 class FileNumbers(UnharmedCase):
     def test_files_that_take_our_numbers_are_left_alone(self):
-        own = self.folder / "own"
-        self.expect_unharmed(stress("reuses_every_file_number", OWN_FILE=own), MISTAKES)
+        own, log = self.folder / "own", self.folder / "log"
+        self.expect_unharmed(stress("reuses_every_file_number", f"log_file={log}", MANY_TIMES_OPEN=own), [])
+        self.assertIn(SECOND_MISTAKE[0], log.read_text())
         self.assertEqual(own.read_bytes(), b"mine")
 
     def test_none_are_left(self):
@@ -143,11 +144,11 @@ class Sources(UnharmedCase):
 
     def test_changed_since_the_build(self):
         source, report = self.build()
-        self.assertNotIn("changed since", report())
+        self.assertNotIn("newer", report())
         source.write_text("\nint something_else;\n")
         later = source.stat().st_mtime + 60
         os.utime(source, (later, later))
-        self.assertIn("program.c:2 in main (the file has changed since the build)", report())
+        self.assertIn("program.c:2 in main (this file is newer than the program)", report())
 
     def test_escape_codes_in_names_and_lines_are_spelled_out(self):
         _, report = self.build("wipe\033[2J", comment=" // \033]0;title\007 \u009b2J")

@@ -15,6 +15,13 @@ $(FUZZ_RUNS): fuzz-%: $(FUZZ_OUT)/%.fuzzer
 	$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -verbosity=0 -print_final_stats=1 \
 	    -artifact_prefix=$(FUZZ_OUT)/$*. $(FUZZ_OUT)/$*.corpus
 
+fuzz-fatbin: $(addprefix $(FUZZ_OUT)/fatbin.corpus/packed-for-,none speed size)
+
+$(FUZZ_OUT)/fatbin.corpus/packed-for-%: | setup
+	@mkdir -p $(@D)
+	echo '__global__ void one(int *a) { *a = 1; }' > $(FUZZ_OUT)/$*.cu
+	$(NVCC) -fatbin -arch=compute_90 --compress-mode=$* -o $@ $(FUZZ_OUT)/$*.cu
+
 .PRECIOUS: $(FUZZ_OUT)/objects/%.o
 $(FUZZ_OUT)/objects/%.o: override CC = $(FUZZ_CC)
 $(FUZZ_OUT)/objects/%.o: % | $(GENERATED)

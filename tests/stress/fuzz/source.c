@@ -1,6 +1,7 @@
 #include "launcher/source.h"
 
 #include "fuzz.h"
+#include "launcher/scope.h"
 
 #include <stdlib.h>
 
@@ -11,7 +12,8 @@ void make_seeds(void) {
 }
 
 void try_input(const uint8_t *bytes, size_t size) {
-    (void)bytes, (void)size;
+    (void)bytes;
+    DEMAND((size_t)scope_of_line(input_as_text(), 2).line_count <= size + 1);
     struct source_call call;
     source_split_call(input_as_text(), "copy", &call);
     DEMAND(call.count <= COUNT_OF(call.arguments));

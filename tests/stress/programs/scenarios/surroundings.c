@@ -8,7 +8,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { MOST_FILES = 1024 };
+enum { MANY_FILES = 800 };
 
 static void make_second_mistake(void) { cuMemcpyHtoD(block, host, BYTES + 1); }
 
@@ -72,16 +72,16 @@ SCENARIO(opens_own_file) {
     write_own_file(STDERR_FILENO);
 }
 
-// As a server does that closes what it inherited, and then has many files open.
-SCENARIO(reuses_every_file_number) {
-    const char *path = getenv("OWN_FILE");
-    make_mistake();
-    for (int file = STDERR_FILENO + 1; file < MOST_FILES; file++) close(file);
-    int own = path ? open(path, O_WRONLY | O_CREAT | O_APPEND, 0600) : -1;
-    for (int file = own + 1; file < MOST_FILES - 100; file++) INSIST(dup(own) == file);
-    write_own_file(own);
-    for (int file = own; file < MOST_FILES - 100; file++) INSIST(fcntl(file, F_GETFD) >= 0);
+// As a server does that closes what it inherited, and opens many files, before it starts CUDA.
+__attribute__((constructor)) static void reuse_every_file_number(void) {
+    const char *path = getenv("MANY_TIMES_OPEN");
+    for (int file = STDERR_FILENO + 1; path && file < MANY_FILES; file++) {
+        close(file);
+        INSIST(open(path, O_WRONLY | O_CREAT | O_APPEND, 0600) == file);
+    }
 }
+
+SCENARIO(reuses_every_file_number) { write_own_file(MANY_FILES - 1); }
 
 SCENARIO(out_of_file_numbers) {
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 64});
