@@ -16,7 +16,7 @@ kernel_flags = -g $(if $(filter -G,$(1)),,-lineinfo) $(if $(filter -arch%,$(1)),
 # Compiler warnings are off, since many of these programs are wrong on purpose.
 define build_kernel_program
 @mkdir -p $(@D)
-$(NVCC) -w -std=c++17 -Ikernels $< -o $@ $(call kernel_flags,$(kernel_own_flags)) $(1) \
+$(NVCC) -w -std=c++17 -Ikernels -Iinclude $< -o $@ $(call kernel_flags,$(kernel_own_flags)) $(1) \
     -L$(CUDA_HOME)/lib64/stubs -Xlinker -rpath=$(CUDA_HOME)/lib64
 endef
 

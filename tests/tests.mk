@@ -59,8 +59,12 @@ endef
 $(STAND_IN): $(wildcard tests/stand_in/*) shim/device/bands.h | setup
 	$(call build_c_program,-O2 -fPIC -shared -Xlinker -soname=libcuda.so.1 -Xlinker -Bsymbolic -z defs)
 
-$(E2E_OUT)/scenarios: $(wildcard $(E2E_SOURCE)/scenarios/*) $(STAND_IN)
-	$(call build_c_program,$(STAND_IN))
+FRAMEWORK := $(E2E_OUT)/libc10_cuda.so
+$(FRAMEWORK): $(E2E_SOURCE)/framework.c $(STAND_IN)
+	$(call build_c_program,-fPIC -shared -Xlinker -soname=$(@F) $(STAND_IN))
+
+$(E2E_OUT)/scenarios: $(wildcard $(E2E_SOURCE)/scenarios/*) include/cudaguard.h $(STAND_IN) $(FRAMEWORK)
+	$(call build_c_program,$(STAND_IN) $(FRAMEWORK) -Xlinker -rpath='$$ORIGIN')
 
 $(E2E_OUT)/driver_calls.linked: $(E2E_SOURCE)/driver_calls.c $(STAND_IN)
 	$(call build_c_program,-DLINKED $(STAND_IN))

@@ -2,7 +2,7 @@
 
 # Between them, these have each kind of debug information, target, packing and linking.
 FLAGS_lines := -lineinfo -O2 -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90a,code=sm_90a \
-    --compress-mode=speed -Xfatbin -compress-all
+    $(if $(shell $(NVCC) --help | grep -e --compress-mode),--compress-mode=speed) -Xfatbin -compress-all
 FLAGS_debug := -G -arch=sm_90 -cudart shared
 FLAGS_ptx := -lineinfo -arch=compute_75 -shared -Xcompiler -fPIC -Xlinker --strip-debug
 FLAGS_linked := -rdc=true -arch=sm_75

@@ -2,7 +2,8 @@
 
 import re
 
-from end_to_end.support import Case, place, scenario, summary
+import harness
+from end_to_end.support import PROGRAMS, Case, place, scenario, summary
 
 SOURCE = "scenarios/launches.c"
 
@@ -93,3 +94,27 @@ class Waiting(Case):
         run = scenario("kernel_waits_for_host faulty")
         self.expect(run, ["error[out-of-bounds]"])
         self.expect_at(run.findings[0], place(SOURCE, "queued launch"))
+
+    def test_a_routine_launch_is_checked_however_the_program_ends(self):
+        self.expect_clean(scenario("routine_overrun"))
+        for ending, status in (("", 66), ("_then_exit", 66), ("_then_crash", -6)):
+            run = scenario(f"routine_overrun{ending} faulty")
+            self.expect(run, ["error[out-of-bounds]"], status)
+            self.assertIn("launch 30 of fill", run.findings[0].text)
+
+    def test_a_routine_kernel_may_wait_for_the_host(self):
+        self.expect_clean(scenario("routine_kernel_waits_for_host"))
+
+
+class Audit(Case):
+    def test_lists_what_ran_and_what_never_did(self):
+        run = scenario("failed_and_good_launches", "audit=1,log=off")
+        self.expect_clean(run)
+        shapes = " ".join(rf"<<<\(1,1,1\), \({threads},1,1\), 0 B>>>" for threads in (1, 2, 3))
+        self.assertRegex(run.stderr, rf"\n[^\n]* 6 +[\d.]+  fill\(int\*, int\) {shapes} and other shapes\n")
+        self.assertIn("never ran: poke(int*, long); 1 launch failed\n", run.stderr)
+
+    def test_knows_a_programs_kernels_before_any_launch(self):
+        for linking in ("static", "shared"):
+            run = harness.run([PROGRAMS / f"sum.{linking}"], "audit=1", env={"CUDA_VISIBLE_DEVICES": ""})
+            self.assertIn("never launched: sum_squares(", run.stderr)

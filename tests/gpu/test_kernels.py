@@ -103,6 +103,8 @@ class WithoutWaiting(ProgramCase, cases=UNWAITED):
 
     def check_findings(self, program, run):
         self.assertEqual(errors_among(run.labels)[:1], errors_among(program.expected())[:1], run)
+        for text in program.headers("says"):
+            self.assertTrue(text in run.output or not text.startswith("launch "), f"{text!r} is missing{run}")
 
 
 class Headers(unittest.TestCase):

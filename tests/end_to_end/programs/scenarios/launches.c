@@ -46,3 +46,34 @@ SCENARIO(kernel_waits_for_host) {
     cuMemcpyDtoH(host, block, sizeof *host);
     printf("%d\n", *host);
 }
+
+static void overrun_in_last_of(int launches) {
+    for (int i = 1; i <= launches; i++) FILL(block, 1, faulty && i == launches ? COUNT + 1 : COUNT);
+}
+
+SCENARIO(routine_overrun) { overrun_in_last_of(30); }
+
+SCENARIO(routine_overrun_then_exit) {
+    overrun_in_last_of(30);
+    _Exit(0);
+}
+
+SCENARIO(routine_overrun_then_crash) {
+    overrun_in_last_of(30);
+    abort();
+}
+
+SCENARIO(routine_kernel_waits_for_host) {
+    int *flag = pinned_ints(1);
+    for (int i = 1; i <= 32; i++) {
+        *flag = i < 30;
+        LAUNCH(WAIT_KERNEL, 1, 1, &flag);
+    }
+    *flag = 1;
+    cuCtxSynchronize();
+}
+
+SCENARIO(failed_and_good_launches) {
+    for (unsigned threads = 1; threads <= 5; threads++) FILL(block, 1, threads);
+    if (LAUNCH(POKE_KERNEL, 0, 1, &block, &(long){0}) != CUDA_SUCCESS) FILL(block, 1, 1);
+}

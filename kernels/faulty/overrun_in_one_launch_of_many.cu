@@ -1,12 +1,9 @@
-// fault: Of 100 launches of one kernel, for which nothing waits, only the 37th faults.
-// expect: error[kernel-fault]
-// options: sync=off
+// fault: Of 100 launches of one kernel, only the 37th writes just past its block.
+// expect: error[out-of-bounds]
 // says: launch 37 of
 #include "check.h"
 
-__global__ void store(int *values, int index, int value) {
-    values[index] = value; // BUG-DEVICE
-}
+__global__ void store(int *values, int index, int value) { values[index] = value; }
 
 int main() {
     const int n = 1000;
@@ -17,7 +14,7 @@ int main() {
 #ifdef FIXED
         int index = 0;
 #else
-        int index = launch == 37 ? 2 * n : 0;
+        int index = launch == 37 ? n : 0;
 #endif
         store<<<1, 1>>>(d_values, index, launch); // BUG
     }

@@ -1,0 +1,79 @@
+"""Python lines and tensors=1, as far as they can be seen without a GPU."""
+
+import os
+import sys
+
+import harness
+from end_to_end.support import SOURCES, STAND_IN, Case, place, scenario
+
+# PYTHONS names more interpreters to try, split by spaces.
+PYTHONS = [sys.executable, *os.environ.get("PYTHONS", "").split()]
+CALLER = SOURCES / "python_caller.py"
+FAKE_CUPY = """
+class cuda:
+    allocator = "pool"
+    def set_allocator(allocator): cuda.allocator = allocator
+"""
+
+
+class PythonLines(Case):
+    def test_a_finding_names_the_users_innermost_line(self):
+        lines = CALLER.read_text().splitlines()
+        line = next(number for number, text in enumerate(lines, 1) if text.endswith("# the user's line"))
+        for python in PYTHONS:
+            for how in ("directly", "thread"):
+                with self.subTest(python=python, how=how):
+                    run = harness.run([python, CALLER, how], env=STAND_IN)
+                    self.expect(run, ["error[bad-out-pointer]"])
+                    self.expect_at(run.findings[0], f"python_caller.py:{line} in (größe|<listcomp)")
+                    self.assertIn("# the user's line", run.findings[0].text)
+
+
+class Pools(Case):
+    def test_they_are_turned_off_only_when_asked(self):
+        folder = self.temporary_folder()
+        (folder / "cupy.py").write_text(FAKE_CUPY)
+        show = "import os, cupy; print(cupy.cuda.allocator, os.getenv('PYTORCH_NO_CUDA_MEMORY_CACHING'))"
+        for python in PYTHONS:
+            for options, output in (("", "pool None\n"), ("tensors=1", "None 1\n")):
+                run = harness.run([python, "-c", show], options, env={"PYTHONPATH": str(folder)})
+                self.assertEqual(run.output, output, run)
+
+    def test_a_missing_framework_is_still_missing(self):
+        run = harness.run([sys.executable, "-I", "-S", "-c", "import cupy"], "tensors=1")
+        self.assertTrue(run.stderr.endswith("ModuleNotFoundError: No module named 'cupy'\n"), run)
+
+    def test_the_summary_admits_to_a_pool(self):
+        self.assertIn("PyTorch's pool; tensors=1 guards each", scenario("tensor_used_after_free").stderr)
+        self.assertNotIn("pool", scenario("tensor_used_after_free", "tensors=1").stderr)
+
+
+class Tensors(Case):
+    def test_an_overrun_of_a_reused_block_is_tied_to_its_launch(self):
+        for options in ("tensors=1", "tensors=1,sync=off", "tensors=1,guard=canary"):
+            with self.subTest(options):
+                self.expect_clean(scenario("tensor_overrun", options))
+                run = scenario("tensor_overrun faulty", options)
+                self.expect(run, ["error[out-of-bounds]"])
+                self.assertIn("launch 400 of fill wrote 4 B outside #401,", run.findings[0].text)
+                self.expect_at(run.findings[0], place("scenarios/tensors.c", "tensor launch"))
+
+    def test_a_freed_tensor_is_known_as_freed(self):
+        self.expect(scenario("tensor_used_after_free faulty", "tensors=1"), ["error[use-after-free]"])
+
+    def test_a_block_serves_again_only_once_the_gpu_has_finished(self):
+        run = scenario("tensor_freed_under_kernel", "tensors=1")
+        self.expect_clean(run)
+        self.assertEqual(run.stdout, "held\nreused\nfinished\n")
+
+    def test_a_graph_keeps_its_tensors_for_as_long_as_it_lives(self):
+        run = scenario("tensor_in_graph", "tensors=1")
+        self.expect_clean(run)
+        self.assertEqual(run.stdout, "held\nreused\nfinished\n")
+        self.expect(scenario("tensor_in_graph faulty", "tensors=1"), ["error[out-of-bounds]"])
+
+    def test_the_shelf_gives_way_to_other_sizes(self):
+        self.expect_clean(scenario("tensors_of_changing_sizes", "tensors=1"))
+
+    def test_the_shelf_ends_with_its_context(self):
+        self.expect_clean(scenario("tensors_across_a_reset", "tensors=1"))
