@@ -3,7 +3,8 @@
 #include "report/wire.h"
 
 json_t *json_of_text(const char *text) {
-    json_t *string = text ? json_string(text) : json_null();
+    if (!text) return json_null();
+    json_t *string = json_string(text);
     if (string) return string;
     TEXT(escaped, WIRE_LIMIT);
     for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++)

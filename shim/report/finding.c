@@ -209,7 +209,8 @@ void findings_print_repeats(void) {
 
 void findings_forget(void) {
     if (shown_count || muted_count) memset(buckets, 0, sizeof buckets);
-    shown_count = muted_count = suppressed_count = 0;
+    shown_count = muted_count = 0;
+    suppressed_count = 0;
     FOR_EACH_ITEM (count, counted) {
         *count = 0;
     }
