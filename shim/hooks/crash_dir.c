@@ -4,6 +4,7 @@
 #include "device/dump.h"
 #include "hooks/families.h"
 #include "options/options.h"
+#include "report/job.h"
 #include "state/describe.h"
 
 #include <errno.h>
@@ -30,8 +31,10 @@ static int create_in_crash_dir(const char *ending, struct text *path) {
     static unsigned created;
     mkdir(options.crash_dir, 0700);
     char folder[PATH_MAX];
-    text_add(path, "%s/cudaguard-%d-%u.%s", realpath(options.crash_dir, folder) ? folder : options.crash_dir,
-             getpid(), created++ / 2 + 1, ending);
+    TEXT(name, 64);
+    text_add(&name, "cudaguard-%%p-%u.%s", created++ / 2 + 1, ending);
+    text_add(path, "%s/", realpath(options.crash_dir, folder) ? folder : options.crash_dir);
+    job_add_file_name(path, name.data);
     int file = open(path->data, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file < 0) output_line("cannot write to crash_dir: %s", strerror(errno));
     return file;

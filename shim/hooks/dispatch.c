@@ -133,7 +133,7 @@ int hooks_finish(int status, bool crashed) {
         verdict_finish(crashed || status != 0);
         summary_print();
     }
-    return (status & 0xff) == 0 && findings_counted(SEVERITY_ERROR) ? (int)options.exitcode : status;
+    return findings_status(status);
 }
 
 void hooks_after_fork(void) {

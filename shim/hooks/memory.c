@@ -6,6 +6,7 @@
 #include "guard/sharing.h"
 #include "hooks/families.h"
 #include "report/summary.h"
+#include "report/witness.h"
 
 #include "state/whereabouts.h"
 
@@ -139,6 +140,7 @@ static void record_upload(struct allocation *allocation, const void *state) {
 void after_transfer(struct call *call) {
     struct transfer transfer;
     if (call->status != CUDA_SUCCESS) return;
+    witness_work();
     note_captured_node(call);
     order_transfer(call);
     for (size_t i = 0; transfer_at(&call->request.transfer, i, &transfer); i++) {

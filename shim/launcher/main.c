@@ -1,6 +1,7 @@
 // The cudaguard program: a launcher for people, and a helper for the library.
 #include "launcher/diff.h"
 #include "launcher/hunt.h"
+#include "launcher/merge.h"
 #include "launcher/run.h"
 #include "launcher/serve.h"
 #include "report/wire.h"
@@ -9,7 +10,6 @@
 
 __attribute__((weak)) int doctor(char **arguments);
 __attribute__((weak)) int explain_rule(char **arguments);
-__attribute__((weak)) int merge_reports(char **arguments);
 
 int main(int count, char **arguments) {
     if (count == 3 && strcmp(arguments[1], HELPER_COMMAND) == 0)
@@ -18,7 +18,7 @@ int main(int count, char **arguments) {
     if (strcmp(command, "diff") == 0) return diff_recordings(arguments + 2);
     if (doctor && strcmp(command, "doctor") == 0) return doctor(arguments + 2);
     if (explain_rule && strcmp(command, "explain") == 0) return explain_rule(arguments + 2);
-    if (merge_reports && strcmp(command, "report") == 0) return merge_reports(arguments + 2);
+    if (strcmp(command, "report") == 0) return merge_reports(arguments + 2);
     if (strcmp(command, "hunt") == 0) return run_program(arguments + 2, NULL, hunt);
     if (strcmp(command, "record") == 0) {
         bool named = count > 2 && *arguments[2] != '-';

@@ -25,7 +25,8 @@ static int show_usage(FILE *stream, int status) {
                   "usage: cudaguard [option]... [--] program [argument]...\n"
                   "       cudaguard hunt [option]... [--] program [argument]...\n"
                   "       cudaguard record [FILE] [option]... [--] program [argument]...\n"
-                  "       cudaguard diff [--tolerance=X] FILE FILE\n\n"
+                  "       cudaguard diff [--tolerance=X] FILE FILE\n"
+                  "       cudaguard report [--sarif=FILE] [--ranks=N] FILE...\n\n"
                   "Runs a CUDA program and reports its mistakes. The options, with their defaults:\n%s",
                   help.data);
     return status;
