@@ -171,7 +171,7 @@ int hooks_finish(int status, bool crashed) {
         if (options.audit && !state_is_inherited) audit_print();
         summary_print();
     }
-    return (status & 0xff) == 0 && findings_counted(SEVERITY_ERROR) ? (int)options.exitcode : status;
+    return findings_status(status);
 }
 
 void hooks_after_fork(void) {

@@ -3,13 +3,13 @@
 #include "launcher/doctor.h"
 #include "launcher/explain_rule.h"
 #include "launcher/hunt.h"
+#include "launcher/merge.h"
 #include "launcher/run.h"
 #include "launcher/serve.h"
 #include "report/wire.h"
 
 #include <stdlib.h>
 
-__attribute__((weak)) int merge_reports(char **arguments);
 
 int main(int count, char **arguments) {
     if (count == 3 && strcmp(arguments[1], HELPER_COMMAND) == 0)
@@ -18,7 +18,7 @@ int main(int count, char **arguments) {
     if (strcmp(command, "diff") == 0) return diff_recordings(arguments + 2);
     if (strcmp(command, "doctor") == 0) return doctor(arguments + 2);
     if (strcmp(command, "explain") == 0) return explain_rule(arguments + 2);
-    if (merge_reports && strcmp(command, "report") == 0) return merge_reports(arguments + 2);
+    if (strcmp(command, "report") == 0) return merge_reports(arguments + 2);
     if (strcmp(command, "hunt") == 0) return run_program(arguments + 2, NULL, hunt);
     if (strcmp(command, "record") == 0) {
         bool named = count > 2 && *arguments[2] != '-';

@@ -31,7 +31,7 @@ static int show_usage(FILE *stream, int status) {
                   "       cudaguard hunt [option]... [--] program [argument]...\n"
                   "       cudaguard record [FILE] [option]... [--] program [argument]...\n"
                   "       cudaguard diff [--tolerance=X] FILE FILE\n"
-                  "       cudaguard report FILE...\n"
+                  "       cudaguard report [--sarif=FILE] [--ranks=N] FILE...\n"
                   "       cudaguard doctor [PROGRAM [FILE:LINE]]\n"
                   "       cudaguard explain [RULE]\n"
                   "       cudaguard --help | --version\n\n"
