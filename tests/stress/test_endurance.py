@@ -1,5 +1,7 @@
 """Long runs on the stand-in driver."""
 
+import signal
+
 from end_to_end.support import Case
 from stress.running import MISTAKE, RepeatCase, stress
 
@@ -39,6 +41,15 @@ class ManyMoments(Case):
 
     def test_children(self):
         self.expect_clean(stress("children_during_work", ROUNDS=1000, limit_s=LIMIT_S))
+
+    def test_ctrl_c_that_the_program_handles(self):
+        self.expect_clean(stress("handles_interruptions_during_work", ROUNDS=500, limit_s=120))
+
+    def test_termination(self):
+        for moment in range(300):
+            run = stress("terminated_during_work", ROUNDS=moment % 40)
+            self.expect(run, [], -signal.SIGTERM)
+            self.assertIn("cudaguard: 0 errors, 0 warnings", run.stderr)
 
     def test_endings(self):
         for name in ("return_during_work", "exit_from_another_thread", "exit_at_once_during_work"):

@@ -73,6 +73,20 @@ SCENARIO(terminated_during_work) {
     pthread_join(workers[0], NULL);
 }
 
+static atomic_long interruptions;
+
+static void count_interruption(int number) { interruptions += number == SIGINT; }
+
+SCENARIO(handles_interruptions_during_work) {
+    (void)signal(SIGINT, count_interruption);
+    start_workers(FEW, work_until_stopped);
+    for (long sent = 0; sent < rounds(); sent++) {
+        pthread_kill(workers[sent % FEW], SIGINT);
+        while (interruptions == sent) usleep(100);
+    }
+    join_workers();
+}
+
 SCENARIO(exec_during_work) {
     start_background_work();
     execl("/proc/self/exe", "scenarios", "crowd", NULL);
