@@ -43,7 +43,9 @@ class ManyMoments(Case):
         self.expect_clean(stress("children_during_work", ROUNDS=1000, limit_s=LIMIT_S))
 
     def test_ctrl_c_that_the_program_handles(self):
-        self.expect_clean(stress("handles_interruptions_during_work", ROUNDS=500, limit_s=120))
+        # Many short runs, as a process's first allocations make the most driver calls under our locks.
+        for _ in range(40):
+            self.expect_clean(stress("handles_interruptions_during_work", ROUNDS=30))
 
     def test_termination(self):
         for moment in range(300):

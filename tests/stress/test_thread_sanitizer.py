@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import harness
 from end_to_end.support import Case
 from stress.running import MISTAKE, OUT, run
 
@@ -21,10 +22,8 @@ class ThreadSanitizer(Case):
         )
         races = set(re.findall(r"SUMMARY: ThreadSanitizer: (.*)", sanitized.stderr))
         self.assertFalse(races, sanitized.command + sanitized.stderr[:8000])
-        if labels:
-            self.expect(sanitized, labels)
-        else:
-            self.expect_clean(sanitized)
+        self.expect(sanitized, list(labels), harness.ERROR_STATUS if labels else 0)
+        self.assertIn(f"cudaguard: {len(labels)} error", sanitized.stderr)
 
     def test_32_threads(self):
         self.check("crowd")
