@@ -111,6 +111,20 @@ def run(
     return Run(shown, process.returncode, stdout, stderr, timed_out)
 
 
+def debug(
+    debugger: str,
+    command: Sequence[str | Path],
+    options: str,
+    *steps: str,
+    env: Mapping[str, str] | None = None,
+) -> Run:
+    """Runs a command under cudaguard in gdb or cuda-gdb, which takes `steps` in turn."""
+    settings = {"LD_PRELOAD": str(LIBRARY), "CUDAGUARD_OPTIONS": options, **(env or {})}
+    setup = [f"set environment {name} {value}" for name, value in settings.items()]
+    flags = [word for step in [*setup, *steps] for word in ("-ex", step)]
+    return run([debugger, "-batch", "-nx", *flags, "--args", *command], preload=False)
+
+
 def keep_log(name: str, finished: Run) -> None:
     folder = BUILD / "kernel-logs"
     folder.mkdir(exist_ok=True)

@@ -45,7 +45,7 @@ static bool user_controls_dumps(void) {
 }
 
 // cuda-gdb sets this variable of the driver's before the program starts CUDA.
-static bool debugger_attached(void) {
+static bool tool_controls_driver(void) {
     const int *attached = driver_symbol("cudbgIpcFlag");
     return (attached && *attached) || getenv("CUDA_INJECTION64_PATH");
 }
@@ -62,7 +62,7 @@ static const char *reason_to_refrain(void) {
     if (!options.dumps) return "dumps=0 is set";
     if (user_controls_dumps())
         return "CUDA's core dump variables are set, so the dump is yours to open in cuda-gdb";
-    if (debugger_attached()) return "a debugger or profiler controls the driver's dumps";
+    if (tool_controls_driver()) return "a debugger or profiler controls the driver's dumps";
     if (any_device_shared()) return "under MPS a dump would fault the other clients";
     return NULL;
 }

@@ -95,7 +95,7 @@ static void replace_detours(struct range code, struct range detours) {
     static struct placement {
         struct range code, detours;
         struct placement *next;
-    } *placements;
+    } * placements;
     struct placement *placement = placements;
     while (placement && !ranges_overlap(placement->code, code)) placement = placement->next;
     if (placement) {

@@ -1,5 +1,6 @@
 // Sets traps for the host on memory that the GPU may still be using, and judges what springs them.
 #include "base/big_stack.h"
+#include "base/debugger.h"
 #include "base/lock.h"
 #include "check/check.h"
 #include "guard/traps.h"
@@ -9,8 +10,10 @@
 
 bool (*hooks_can_catch_faults)(void);
 
+// A debugger would stop at each trap as at a crash.
 static bool may_trap(void) {
-    return options.host_races && hooks_can_catch_faults && hooks_can_catch_faults();
+    return options.host_races && hooks_can_catch_faults && hooks_can_catch_faults() &&
+           !debugger_is_attached();
 }
 
 static void set_unless_over(const struct trap *trap) {

@@ -10,6 +10,7 @@
 #include "real/objects.h"
 #include "report/summary.h"
 #include "report/verdict.h"
+#include "state/describe.h"
 #include "state/graphs.h"
 #include "state/handles.h"
 
@@ -34,10 +35,11 @@ bool is_vendors(struct call *call, const struct launch *launch) {
 static PER_THREAD struct observation observation;
 static PER_THREAD struct flight flight;
 
-// A recording and a disturbed kernel need the GPU to themselves.
+// A recording and a disturbed kernel need the GPU to themselves, and a debugger must stop in the very call.
 static bool is_routine(const struct stack *site) {
     enum { CLOSELY_FOLLOWED = 8 };
-    if (site->launches >= CLOSELY_FOLLOWED) return !*options.record && !options.disturb;
+    if (site->launches >= CLOSELY_FOLLOWED)
+        return !*options.record && !options.disturb && !options.breaks.at_findings;
     ((struct stack *)site)->launches++;
     return false;
 }
@@ -52,6 +54,8 @@ void before_launch(struct call *call) {
     launch->paused = verdict_is_paused();
     launch->stack = call_stack(call);
     if (!call->captured) launch->number = summary_count(TALLY_LAUNCHES);
+    if (launch->kernel && launch->kernel->breaks && (call->captured || launch_is_selected(launch)))
+        verdict_break(launch_title(launch).text, launch->stack);
     // After a finding about the stream itself, even asking about it could crash.
     if (outermost->reported) return;
 

@@ -1,4 +1,5 @@
 // The beginnings and ends of the driver, contexts, handles and captures.
+#include "base/debugger.h"
 #include "check/check.h"
 #include "device/dump.h"
 #include "guard/allocator.h"
@@ -75,6 +76,8 @@ static void admit_what_is_skipped(void) {
     if (!options.sync)
         summary_caveat("not checked with sync=off: whatever depends on what a kernel changed: some races, "
                        "unwritten inputs, values");
+    if (options.host_races && debugger_is_attached())
+        summary_caveat("not checked under a debugger: races with the host, and hangs");
     if (options.guard == GUARD_OFF) summary_caveat("not checked with guard=off: overruns that do not fault");
     if (loaded_library_named("libmpi"))
         summary_caveat("not checked: device buffers handed to MPI while a kernel may still write them");

@@ -1,6 +1,7 @@
 // A thread that follows the launches for which nobody waits. It collects their receipts as they
 // come, so that after a fault the oldest one left is the culprit, and it notices hangs. It makes no
 // CUDA call.
+#include "base/debugger.h"
 #include "base/thread.h"
 #include "check/check.h"
 #include "device/dump.h"
@@ -23,7 +24,8 @@ static void warn_if_stalled(uint64_t patience, bool interrupted) {
     // A collective waits for the other ranks, however long they take.
     bool is_hang = launch && launch->stack && running_for >= patience && !launch_is_collective(launch) &&
                    !dump_is_coming();
-    if (is_hang && atomic_exchange(&last_warned, launch->number) != launch->number)
+    // A debugger may have been holding the kernel at a breakpoint.
+    if (is_hang && atomic_exchange(&last_warned, launch->number) != launch->number && !debugger_is_attached())
         check_hang(launch, running_for, interrupted);
     launch_release(launch);
 }

@@ -15,8 +15,8 @@ static char *kernel_source(const struct step *step) {
     const char *end = step->name + strcspn(step->name, "<");
     const char *name = end;
     while (name > step->name && name[-1] != ':') name--;
-    const char *colon = strrchr(step->place, ':');
-    char *path = strndup(step->place, colon ? (size_t)(colon - step->place) : 0);
+    int line;
+    char *path = source_of_place(step->place, &line);
     char *plain_name = strndup(name, (size_t)(end - name));
     char *source = path && plain_name ? source_read_kernel(path, plain_name) : NULL;
     free(path);

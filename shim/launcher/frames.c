@@ -219,9 +219,25 @@ static const struct frame *script_frame(const char *description) {
     return frame;
 }
 
-const struct frame *frames_users(const char *addresses) {
+const struct frame *frames_script(const char *addresses) {
     const char *script = strstr(addresses, SCRIPT_SIGN);
-    return script ? script_frame(script + 1) : frames_native(addresses);
+    return script ? script_frame(script + 1) : NULL;
+}
+
+// The interpreter and a framework may have been built with -g too.
+static bool is_in_extension(const struct frame *frame) {
+    static const char *const others[] = {"python", "libpython", "_ctypes", "_cffi",
+                                         "libffi", "libtorch",  "libc10"};
+    FOR_EACH_ITEM (other, others) {
+        if (starts_with(frame->module, *other)) return false;
+    }
+    return frame->path && !is_plumbing(frame);
+}
+
+const struct frame *frames_users(const char *addresses) {
+    const struct frame *native = frames_native(addresses);
+    const struct frame *script = frames_script(addresses);
+    return script && !is_in_extension(native) ? script : native;
 }
 
 void frames_visit(const char *addresses, void (*visit)(const struct frame *frame, void *state), void *state) {

@@ -3,6 +3,7 @@
 #include "launcher/entry.h"
 #include "launcher/evidence.h"
 #include "launcher/publish.h"
+#include "launcher/source.h"
 #include "options/options.h"
 #include "report/layout.h"
 
@@ -94,14 +95,14 @@ static void accuse(enum suspicion suspicion, const char *rule, const struct evid
                    const char *charge, const char *help) {
     bool located = evidence->variation == VARIES_IN_OUTPUT;
     const char *of = located ? strstr(evidence->title, " of ") : NULL; // "launch 3 of NAME"
-    const char *colon = located ? strrchr(evidence->place, ':') : NULL;
+    int line = 0;
+    char *path = located ? source_of_place(evidence->place, &line) : NULL;
     TEXT(title, 1024);
     TEXT(body, 4096);
     text_add(&title, "%s %s", located ? evidence->title : "the program", charge);
     if (located) text_add(&body, "  --> %s\n", evidence->place);
-    if (colon)
-        text_add(&body, MARK_OPEN "%c%s\t\t%.*s" MARK_CLOSE, MARK_QUOTE_LINE, colon + 1,
-                 (int)(colon - evidence->place), evidence->place);
+    if (path) text_add(&body, MARK_OPEN "%c%d\t\t%s" MARK_CLOSE, MARK_QUOTE_LINE, line, path);
+    free(path);
     text_add(&body, MARK_OPEN "%chelp" MARK_CLOSE "%s\n", MARK_LABEL, help);
     hunting.verdicts[suspicion] = entry_of_finding(
         &(struct finding_text){"warning", rule, of ? of + strlen(" of ") : "", "", title.data, body.data});

@@ -10,7 +10,6 @@
 
 #include <stdlib.h>
 
-
 int main(int count, char **arguments) {
     if (count == 3 && strcmp(arguments[1], HELPER_COMMAND) == 0)
         return serve_library((pid_t)strtol(arguments[2], NULL, 10));

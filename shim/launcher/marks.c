@@ -25,6 +25,17 @@ static void add_quote(struct text *out, const struct frame *frame) {
     if (frame->path) source_add_quote(out, frame->path, frame->line);
 }
 
+// A line of an extension is followed by the line of Python that called it.
+static void add_both(struct text *out, const char *addresses,
+                     void (*add)(struct text *, const struct frame *), const char *between) {
+    const struct frame *users = frames_users(addresses);
+    const struct frame *script = frames_script(addresses);
+    add(out, users);
+    if (!script || script == users) return;
+    text_add(out, "%s", between);
+    add(out, script);
+}
+
 struct frame marks_line(char *payload) {
     struct frame frame = {.line = (int)strtol(strsep(&payload, "\t"), NULL, 10)};
     frame.function = strsep(&payload, "\t");
@@ -36,8 +47,8 @@ void marks_expand(enum mark kind, const char *payload, size_t length, struct tex
     char *text = strndup(payload, length);
     if (!text) return;
     switch (kind) {
-    case MARK_PLACE: marks_add_place(out, frames_users(text)); break;
-    case MARK_QUOTE: add_quote(out, frames_users(text)); break;
+    case MARK_PLACE: add_both(out, text, marks_add_place, " from "); break;
+    case MARK_QUOTE: add_both(out, text, add_quote, ""); break;
     case MARK_DISPLAY_PATH: source_add_path(out, text); break;
     case MARK_LABEL: layout_add_label(out, text, length, options.color == COLOR_ALWAYS); break;
     case MARK_QUOTE_LINE: {

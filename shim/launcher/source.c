@@ -1,5 +1,6 @@
 #include "launcher/source.h"
 
+#include "launcher/tokens.h"
 #include <ctype.h>
 #include <limits.h>
 #include <stdio.h>
@@ -56,6 +57,16 @@ char *source_read(const char *path, int first, int count) {
     return lines.length ? strdup(lines.data) : NULL;
 }
 
+char *source_of_place(const char *place, int *line) {
+    for (const char *colon = place; (colon = strchr(colon, ':')); colon++) {
+        char *end;
+        *line = (int)strtol(colon + 1, &end, 10);
+        if (*line > 0 && (!*end || starts_with(end, " from ")))
+            return strndup(place, (size_t)(colon - place));
+    }
+    return NULL;
+}
+
 void source_add_path(struct text *out, const char *path) {
     char real[PATH_MAX];
     char here[PATH_MAX];
@@ -91,28 +102,12 @@ bool source_is_library(const char *path) {
     return false;
 }
 
-static bool is_name_letter(char letter) { return isalnum((unsigned char)letter) || letter == '_'; }
-
 // Just past the opening bracket of a call that starts at `name`, or NULL.
 static const char *arguments_of(const char *text, const char *name, size_t length) {
     if (name > text && is_name_letter(name[-1])) return NULL;
     const char *next = name + length + strspn(name + length, " \t");
     if (*next == '<') next += strcspn(next, "(\n");
     return *next == '(' ? next + 1 : NULL;
-}
-
-// Past a comment, number or literal that starts here, or else one byte on.
-static const char *skip_token(const char *at) {
-    if (starts_with(at, "//")) return at + strcspn(at, "\n");
-    if (starts_with(at, "/*")) return strstr(at + 2, "*/") ? strstr(at + 2, "*/") + 2 : at + strlen(at);
-    if (isdigit((unsigned char)*at)) { // Its quotes separate digits, and open no literal.
-        while (is_name_letter(*at) || (*at == '\'' && is_name_letter(at[1]))) at++;
-        return at;
-    }
-    if (*at != '"' && *at != '\'') return at + 1;
-    const char *end = at + 1;
-    while (*end && *end != *at) end += *end == '\\' && end[1] ? 2 : 1;
-    return *end ? end + 1 : end;
 }
 
 static void add_token(struct text *argument, const char *start, const char *end) {

@@ -17,6 +17,10 @@ char *source_read(const char *path, int first, int count);
 // NULL if the file has no such kernel. The caller frees it.
 char *source_read_kernel(const char *path, const char *name);
 
+// The file and line of "app.cu:12" or "app.cu:12 from train.py:3". The caller frees it. NULL for other
+// places.
+char *source_of_place(const char *place, int *line);
+
 // The path from the current folder if the file is under it, or else in full.
 void source_add_path(struct text *out, const char *path);
 

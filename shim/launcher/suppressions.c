@@ -21,7 +21,7 @@ static const char *const rules[] = {
 #define RULE(identifier, name, ...) name,
 #include "report/rules.def"
 #undef RULE
-    NO_CUDA_RULE};
+};
 
 // Drops the blanks, and puts a backslash before each of `escaped`. The caller frees it.
 static char *squeezed(const char *text, const char *escaped) {

@@ -11,17 +11,16 @@ struct options options;
 struct option;
 // Stores `value`, or adds to `expected` what the value should have been.
 typedef bool value_parser(const struct option *option, const char *value, void *field, struct text *expected);
-static value_parser parse_FLAG, parse_CHOICE, parse_NUMBER, parse_SPAN, parse_TEXT;
+static value_parser parse_FLAG, parse_CHOICE, parse_NUMBER, parse_SPAN, parse_TEXT, parse_BREAK;
 
 static const struct option {
     const char *name, *initial, *choices, *help;
     value_parser *parse;
     size_t offset;
 } table[] = {
-#define OPTION(name, type, initial, choices, help)                                                           \
-    {#name, initial, choices, help, parse_##type, offsetof(struct options, name)},
+#define OPTION_AS(field, name, type, initial, choices, help)                                                 \
+    {name, initial, choices, help, parse_##type, offsetof(struct options, field)},
 #include "options/options.def"
-#undef OPTION
 };
 
 // The position of `word` in a list like "a|b|c", or -1.
@@ -105,6 +104,18 @@ static bool parse_TEXT(const struct option *option, const char *value, void *fie
     return stored.length == strlen(value);
 }
 
+static bool parse_BREAK(const struct option *option, const char *value, void *field, struct text *expected) {
+    static const char word[] = "kernel";
+    struct breaks *breaks = field;
+    TEXT(unused, 1);
+    text_add(expected, "0, 1 or kernel:NAME");
+    *breaks = (struct breaks){0};
+    if (strncasecmp(value, word, strlen(word)) != 0)
+        return parse_FLAG(option, value, &breaks->at_findings, &unused);
+    value += strlen(word) + strspn(value + strlen(word), " \t");
+    return *value == ':' && value[1] && parse_TEXT(option, value + 1, breaks->kernel, &unused);
+}
+
 static size_t edit_distance(const char *typed, const char *name) {
     size_t row[32];
     size_t length = smaller(strlen(name), COUNT_OF(row) - 1);
@@ -158,7 +169,7 @@ static enum options_outcome apply(char *setting, struct options *into, struct te
         text_add(problem, "; did you mean \"%s\"?", option->name);
         return OPTIONS_WRONG;
     }
-    if (!setting && option->parse != parse_FLAG) {
+    if (!setting && option->parse != parse_FLAG && option->parse != parse_BREAK) {
         text_add(problem, "%s needs a value, as in %s=VALUE", name, name);
         return OPTIONS_WRONG;
     }

@@ -21,6 +21,12 @@ struct span {
     uint64_t first, last;
 };
 
+struct breaks {
+    bool at_findings;
+    char kernel[OPTION_TEXT_LIMIT];
+};
+
+typedef struct breaks option_BREAK;
 typedef bool option_FLAG;
 typedef int option_CHOICE;
 typedef uint64_t option_NUMBER;
@@ -28,9 +34,8 @@ typedef struct span option_SPAN;
 typedef char option_TEXT[OPTION_TEXT_LIMIT];
 
 struct options {
-#define OPTION(name, type, ...) option_##type name;
+#define OPTION_AS(field, name, type, ...) option_##type field;
 #include "options/options.def"
-#undef OPTION
 };
 
 // Set once as the process starts, and read-only from then on.

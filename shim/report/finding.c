@@ -16,7 +16,6 @@ static const struct {
 #define RULE(identifier, name, severity) {name, SEVERITY_##severity},
 #include "report/rules.def"
 #undef RULE
-    {NO_CUDA_RULE, SEVERITY_ERROR},
 };
 
 static const char *const severities[] = {"error", "warning"};

@@ -9,7 +9,6 @@ enum rule {
 #define RULE(identifier, ...) RULE_##identifier,
 #include "report/rules.def"
 #undef RULE
-    RULE_NO_CUDA // What require_cuda reports. It is about the run, so no faulty program shows it.
 };
 
 // Holds no pointers into itself, so it can be copied.

@@ -1,5 +1,6 @@
 #include "report/verdict.h"
 
+#include "base/debugger.h"
 #include "base/lock.h"
 #include "options/options.h"
 #include "report/summary.h"
@@ -52,6 +53,16 @@ static void release_all_unread(void) {
     for (struct held *held; (held = oldest_at(UNREAD));) release_unread(held);
 }
 
+void verdict_break(const char *reason, const struct stack *at) {
+    static atomic_flag told = ATOMIC_FLAG_INIT;
+    if (debugger_is_attached()) {
+        output_line("stopping for %s, at %s; the program's own frame is a few steps `up`", reason, PLACE(at));
+        debugger_stop();
+    } else if (!atomic_flag_test_and_set(&told)) {
+        output_line("break is set, but no debugger is attached, so the program goes on");
+    }
+}
+
 static void halt_if_asked(void) {
     if (options.halt_on_error && findings_counted(SEVERITY_ERROR) && verdict_halt) verdict_halt();
 }
@@ -65,6 +76,7 @@ bool report(const struct finding *finding) {
         if (finding->severity == SEVERITY_ERROR) release_all_unread();
         printed = finding_print(finding);
     }
+    if (printed && options.breaks.at_findings) verdict_break("the finding above", finding->site);
     halt_if_asked();
     return printed;
 }
@@ -91,16 +103,28 @@ static struct held *slot_for(const struct finding *finding, enum stage stage) {
     return held;
 }
 
-held_id verdict_hold(const struct finding *finding, int status, enum attention attention) {
+static held_id hold(const struct finding *finding, int status, enum attention attention, bool *is_new) {
     static const enum stage stages[] = {
         [ATTENTION_NONE] = UNREAD, [ATTENTION_UNKNOWN] = UNKNOWN, [ATTENTION_PAID] = READ};
     HOLD(LOCK_HELD);
     struct held *held = slot_for(finding, stages[attention]);
+    *is_new = held->stage == EMPTY;
     if (held->repeats == 0)
         *held = (struct held){stages[attention], ++last_id,   status,
                               pthread_self(),    clock_now(), .finding = *finding};
     any_open = true;
     return held->id;
+}
+
+// By the time that a failure is judged, its call is long gone. So the debugger stops for it now.
+held_id verdict_hold(const struct finding *finding, int status, enum attention attention) {
+    bool is_new;
+    held_id id = hold(finding, status, attention, &is_new);
+    if (!is_new || !options.breaks.at_findings) return id;
+    TEXT(reason, sizeof finding->title + 64);
+    text_add(&reason, "a failure that the program may yet handle (%s)", finding->title);
+    verdict_break(reason.data, finding->site);
+    return id;
 }
 
 void verdict_error_read(int status) {

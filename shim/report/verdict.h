@@ -30,6 +30,8 @@ void verdict_went_on(held_id id, const char *evidence);
 // Prints what was never read, and what made the program fail. Lists what could not be judged.
 void verdict_finish(bool program_failed);
 
+// Stops the debugger, after saying why. For the option `break`.
+void verdict_break(const char *reason, const struct stack *at);
 // While the program has paused checking, its calls draw no findings. Pauses nest.
 void verdict_pause(bool pause);
 bool verdict_is_paused(void);

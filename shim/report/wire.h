@@ -17,7 +17,6 @@ enum { WIRE_LIMIT = 65536 };
 // Of one process's findings. Those that are printed go to SARIF too, and those that are kept to JSON Lines.
 enum { MOST_PRINTED = 100, MOST_KEPT = 1024 };
 
-#define NO_CUDA_RULE "no-cuda"
 #define SUPPRESSION_LABEL "suppression"
 
 enum wire_kind {

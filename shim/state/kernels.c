@@ -73,6 +73,7 @@ static void read_signature(void *state) {
     kernel->brief = arena_keep(brief.data);
     kernel->selected = (!*options.kernel || holds_one_of(signature, options.kernel)) &&
                        !holds_one_of(signature, options.skip_kernel);
+    kernel->breaks = holds_one_of(signature, options.breaks.kernel);
     kernel->from_nvidia = named_like_nvidia_kernel(name.data);
     kernel->from_framework = starts_with(name.data, "at::");
     kernel->hinted_format = signature_hinted_format(signature);

@@ -16,6 +16,7 @@ struct kernel {
     bool is_library_kernel; // The handle is a CUkernel, not a CUfunction.
     bool typed;             // The signature gave the parameters' types.
     bool selected;          // The name filters let it through.
+    bool breaks;            // The option `break` names it.
     bool from_nvidia;       // Its name is that of a vendor library's kernel.
     bool from_framework;    // It is one of PyTorch's own.
     enum element_format hinted_format;

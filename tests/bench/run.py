@@ -144,14 +144,20 @@ def cell(timing: Timing | None, native: Timing | None) -> str:
     if not timing or not native:
         return "failed"
     spread = f"±{(timing.most - timing.least) / 2 / timing.median:.0%}"
-    return f"{figure(timing.median)} µs {spread}" if timing is native else f"{figure(timing.median / native.median)} {spread}"
+    return (
+        f"{figure(timing.median)} µs {spread}"
+        if timing is native
+        else f"{figure(timing.median / native.median)} {spread}"
+    )
 
 
 def print_table(modes: list[Mode], columns: list[dict[str, Timing]], names: list[str]) -> None:
     print("| work |", " | ".join(mode.title for mode in modes), "|")
     print("|---" + "|--:" * len(modes) + "|")
     for name in names:
-        print(f"| {name} |", " | ".join(cell(times.get(name), columns[0].get(name)) for times in columns), "|")
+        print(
+            f"| {name} |", " | ".join(cell(times.get(name), columns[0].get(name)) for times in columns), "|"
+        )
     scans = [times.get(SCAN_WORK) for mode, times in zip(modes, columns) if mode.options == "values=1"]
     if scans and scans[0] and COPY_WORK in columns[0]:
         # Each moves 2 GiB: the scan reads its buffer twice, and the copy reads one and writes another.
@@ -179,13 +185,17 @@ def main() -> int:
         modes = [mode for mode in modes if not mode.prefix]
 
     with tempfile.TemporaryDirectory() as folder:
-        columns = [measure(mode, WORKLOADS, [name for name in names if name in offered], folder) for mode in modes]
+        columns = [
+            measure(mode, WORKLOADS, [name for name in names if name in offered], folder) for mode in modes
+        ]
         for mode, times in zip(modes, columns) if SHARED_WORK in names else ():
             for timing in measure(mode, f"{WORKLOADS}.shared", ["tiny kernel"], folder).values():
                 times[SHARED_WORK] = timing
         if POOLED_WORK in names or TENSORS_WORK in names:
             add_torch(modes, columns, names, folder)
-        findings = [found for log in Path(folder).glob("log-*") for found in harness.parse_findings(log.read_text())]
+        findings = [
+            found for log in Path(folder).glob("log-*") for found in harness.parse_findings(log.read_text())
+        ]
     print_table(modes, columns, names)
     for finding in findings:
         print(finding.text, file=sys.stderr)

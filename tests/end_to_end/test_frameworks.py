@@ -1,10 +1,11 @@
 """Python lines and tensors=1, as far as they can be seen without a GPU."""
 
 import os
+import shutil
 import sys
 
 import harness
-from end_to_end.support import SOURCES, STAND_IN, Case, place, scenario
+from end_to_end.support import PROGRAMS, SOURCES, STAND_IN, Case, place, scenario
 
 # PYTHONS names more interpreters to try, split by spaces.
 PYTHONS = [sys.executable, *os.environ.get("PYTHONS", "").split()]
@@ -27,6 +28,22 @@ class PythonLines(Case):
                     self.expect(run, ["error[bad-out-pointer]"])
                     self.expect_at(run.findings[0], f"python_caller.py:{line} in (größe|<listcomp)")
                     self.assertIn("# the user's line", run.findings[0].text)
+
+    def test_an_extensions_own_line_comes_before_the_python_line(self):
+        extension = shutil.copy(PROGRAMS / "libc10_cuda.so", self.temporary_folder() / "extension.so")
+        script = """if True:
+            import ctypes, sys
+            extension, context = ctypes.CDLL(sys.argv[1]), ctypes.c_void_p()
+            extension.cuInit(0)
+            extension.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+            extension.cuCtxSetCurrent(context)
+            extension.tensor_new.restype = ctypes.c_uint64
+            tensor = ctypes.c_uint64(extension.tensor_new(4))
+            extension.tensor_free(tensor), extension.tensor_free(tensor)"""
+        run = harness.run([sys.executable, "-c", script, extension], env=STAND_IN)
+        self.expect(run, ["error[double-free]"])
+        self.assertRegex(run.findings[0].text, r"(?s)--> \S*framework.c:\d+ in tensor_free.*--> <string>:9 ")
+        self.assertRegex(run.findings[0].text, r"allocated at \S*framework.c:\d+ from <string>:8\n")
 
 
 class Pools(Case):

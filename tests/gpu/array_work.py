@@ -49,7 +49,9 @@ def between_ranks() -> None:
     other = 1 - world.rank
     own, theirs = cupy.full(100_000, world.rank + 1), cupy.zeros(100_000, int)
     runtime.deviceSynchronize()
-    handle, offset = world.sendrecv((runtime.ipcGetMemHandle(own.data.ptr), own.data.ptr - own.data.mem.ptr), other)
+    handle, offset = world.sendrecv(
+        (runtime.ipcGetMemHandle(own.data.ptr), own.data.ptr - own.data.mem.ptr), other
+    )
     shared = runtime.ipcOpenMemHandle(handle)
     runtime.memcpy(theirs.data.ptr, shared + offset, theirs.nbytes, runtime.memcpyDefault)
     agree = bool((theirs == other + 1).all())

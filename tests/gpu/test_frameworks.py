@@ -74,7 +74,9 @@ class Frameworks(unittest.TestCase):
     def setUpClass(cls):
         names = [name for name in CASES if name in cls.selected and not lacks(name)]
         with ThreadPoolExecutor(2 * harness.PARALLEL_RUNS) as pool:
-            cls.runs = {name: {o: pool.submit(run_case, name, o) for o in cls.selected[name]} for name in names}
+            cls.runs = {
+                name: {o: pool.submit(run_case, name, o) for o in cls.selected[name]} for name in names
+            }
 
     def check(self):
         if lacks(self.name):

@@ -114,7 +114,7 @@ class Headers(unittest.TestCase):
         table = (harness.ROOT / "shim/report/rules.def").read_text()
         rules = set(re.findall(r'^RULE\(\w+, "([\w-]+)"', table, re.MULTILINE))
         expected = {re.search(r"\[(.*)\]", label)[1] for p in FAULTY for label in p.headers("expect")}
-        self.assertEqual(expected, rules)
+        self.assertEqual(expected, rules - {"no-cuda"})  # which is about a run, and is tested end to end
 
     def test_every_faulty_program_states_and_marks_its_fault(self):
         for program in FAULTY:

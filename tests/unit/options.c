@@ -19,9 +19,8 @@ TEST(defaults) {
 }
 
 static const char *const defaults_spelled_out[] = {
-#define OPTION(name, type, initial, ...) #name "=" initial,
+#define OPTION_AS(field, name, type, initial, ...) name "=" initial,
 #include "options/options.def"
-#undef OPTION
 };
 
 TEST_EACH(every_default_is_valid_and_in_the_help, defaults_spelled_out) {

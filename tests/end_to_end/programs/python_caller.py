@@ -6,7 +6,9 @@ import threading
 from typing import Any
 
 driver = ctypes.CDLL("libcuda.so.1")
-package = compile("def allocate(): driver.cuMemAlloc_v2(None, 4)", "/lib/site-packages/torch/memory.py", "exec")
+package = compile(
+    "def allocate(): driver.cuMemAlloc_v2(None, 4)", "/lib/site-packages/torch/memory.py", "exec"
+)
 names: "dict[str, Any]" = {"driver": driver}
 exec(package, names)
 

@@ -4,9 +4,8 @@
 
 void make_seeds(void) {
     add_text_seed("log=launches, Kernel = a|b ,launches=3-9\r\nhalt-on-error,exitcode=9,align=64,help");
-#define OPTION(name, ...) add_text_seed(#name "=1");
+#define OPTION_AS(field, name, ...) add_text_seed(name "=1");
 #include "options/options.def"
-#undef OPTION
 }
 
 void try_input(const uint8_t *bytes, size_t size) {
