@@ -216,6 +216,7 @@ void tensors_tend(struct context *context) {
     if (!is_time_to_look(context)) return;
     inspection_send_passengers(NULL); // Their canaries must be checked before the blocks serve again.
     if (!look(context)) tensors_drain(context);
+ inspections_collect(true); // And their damage must be told while their records are still there.
 }
 
 static uint64_t frees_to_drain(struct context *context) {

@@ -162,7 +162,7 @@ static bool is_kernels_host_twin(const struct frame *frame, const struct frame *
 
 static bool is_runtime_or_template(const char *function) {
     static const char *const prefixes[] = {
-        "__cuda", "libcudart_static", "thrust::", "cub::", "cuda::", "std::", "cudart::"};
+        "__cuda", "libcudart_static", "thrust::", "cub::", "cuda::", "std::", "cudart::", "cudaguard_"};
     FOR_EACH_ITEM (prefix, prefixes) {
         if (starts_with(function, *prefix)) return true;
     }

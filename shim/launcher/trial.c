@@ -1,5 +1,6 @@
 #include "launcher/trial.h"
 
+#include "base/environment.h"
 #include "launcher/entry_file.h"
 #include "launcher/run.h"
 #include "options/options.h"
@@ -36,7 +37,7 @@ bool trials_begin(char **program, const char *settings) {
     command = program;
     base_settings = settings;
     if (!mkdtemp(folder)) return !complain(EXIT_FAILURE, "cannot create ", folder, strerror(errno));
-    job_bequeath(SHARED_FOLDER_VARIABLE, folder);
+    variable_set(SHARED_FOLDER_VARIABLE, folder);
     sigaction(SIGINT, &(struct sigaction){.sa_handler = note_stop}, NULL);
     sigaction(SIGTERM, &(struct sigaction){.sa_handler = note_stop}, NULL);
     return true;

@@ -1,5 +1,6 @@
 #include "real/frameworks.h"
 
+#include "base/environment.h"
 #include "base/common.h"
 #include "options/options.h"
 
@@ -20,8 +21,7 @@ const struct framework *framework_of(const char *path) {
 }
 
 bool framework_keeps_pool(const struct framework *framework) {
-    const char *value = framework->variable ? getenv(framework->variable) : NULL;
-    return !options.tensors && !(value && strcmp(value, framework->value) == 0);
+    return !options.tensors && !(framework->variable && strcmp(variable_text(framework->variable), framework->value) == 0);
 }
 
 // What has no variable is done in Python, by drop_pools.py.
@@ -47,8 +47,8 @@ static int run_at_first_import(const char *event, void *arguments, void *unused)
 
 void frameworks_drop_pools(void) {
     FOR_EACH_ITEM (framework, frameworks) {
-        if (framework->variable) setenv(framework->variable, framework->value, true);
+        if (framework->variable) variable_set(framework->variable, framework->value);
     }
-    setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false", true);
+    variable_set("XLA_PYTHON_CLIENT_PREALLOCATE", "false");
     if (PySys_AddAuditHook) PySys_AddAuditHook(run_at_first_import, NULL);
 }

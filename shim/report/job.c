@@ -1,8 +1,8 @@
 #include "report/job.h"
 
+#include "base/environment.h"
 #include "options/options.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -38,17 +38,6 @@ bool job_wants_findings(void) {
     for (enum job_file_kind kind = FILE_JSON; kind < FILE_KIND_COUNT; kind++)
         wanted |= job.files[kind].use != USE_NONE;
     return wanted;
-}
-
-// bash has a getenv() and a setenv() of its own, which do not work before its main().
-static const char *variable_text(const char *variable) {
-    const char *value = secure_getenv(variable);
-    return value ? value : "";
-}
-
-void job_bequeath(const char *variable, const char *value) {
-    __typeof__(setenv) *libc_setenv = dlsym(RTLD_NEXT, "setenv");
-    if (libc_setenv) libc_setenv(variable, value, true);
 }
 
 // -1 unless it holds a whole number.
@@ -112,7 +101,7 @@ static void claim_file(enum job_file_kind kind) {
     if (inherited || !getcwd(folder.data, folder.capacity))
         text_add(&folder, "%s", inherited ? earlier + claim.length : ".");
     text_add(&claim, "%s", folder.data);
-    if (!inherited) job_bequeath(variable.data, claim.data);
+    if (!inherited) variable_set(variable.data, claim.data);
 
     bool written = kind != FILE_SUPPRESSIONS;
     job.files[kind].use = inherited || (written && is_restarted()) ? USE_INHERITED : USE_CLAIMED;
@@ -129,7 +118,7 @@ static bool claim_first_process(void) {
     if (*variable_text(FIRST_PROCESS_VARIABLE)) return variable_number(FIRST_PROCESS_VARIABLE) == job.process;
     TEXT(self, 16);
     text_add(&self, "%d", job.process);
-    job_bequeath(FIRST_PROCESS_VARIABLE, self.data);
+    variable_set(FIRST_PROCESS_VARIABLE, self.data);
     return true;
 }
 

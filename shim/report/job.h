@@ -44,5 +44,3 @@ const char *job_file_option(enum job_file_kind kind);
 // Adds `name` with %p and %r filled in. A rank's name without %r gains ".rankN" before its extension.
 void job_add_file_name(struct text *path, const char *name);
 
-// Sets a variable that this process's descendants will see.
-void job_bequeath(const char *variable, const char *value);

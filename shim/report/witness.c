@@ -1,5 +1,6 @@
 #include "report/witness.h"
 
+#include "base/environment.h"
 #include "options/options.h"
 #include "report/helper.h"
 #include "report/job.h"
@@ -38,7 +39,7 @@ void witness_start(void) {
         int file = file_tucked_away(memfd_create(TOKEN_NAME, 0));
         fcntl(file, F_SETFD, 0); // A judge that calls exec() is still the judge.
         text_add(&path, "%s%d", own_files.data, file);
-        job_bequeath(TOKEN_VARIABLE, token);
+        variable_set(TOKEN_VARIABLE, token);
     }
     if (starts_with(token, own_files.data)) judge = job.process;
 }

@@ -10,6 +10,7 @@ from end_to_end.support import PROGRAMS, SOURCES, STAND_IN, Case, place, scenari
 # PYTHONS names more interpreters to try, split by spaces.
 PYTHONS = [sys.executable, *os.environ.get("PYTHONS", "").split()]
 CALLER = SOURCES / "python_caller.py"
+ROOMY = "tensors=1,guard_budget=16000"  # so that no block leaves the shelf for want of room
 FAKE_CUPY = """
 class cuda:
     allocator = "pool"
@@ -79,12 +80,12 @@ class Tensors(Case):
         self.expect(scenario("tensor_used_after_free faulty", "tensors=1"), ["error[use-after-free]"])
 
     def test_a_block_serves_again_only_once_the_gpu_has_finished(self):
-        run = scenario("tensor_freed_under_kernel", "tensors=1")
+        run = scenario("tensor_freed_under_kernel", ROOMY)
         self.expect_clean(run)
         self.assertEqual(run.stdout, "held\nreused\nfinished\n")
 
     def test_a_graph_keeps_its_tensors_for_as_long_as_it_lives(self):
-        run = scenario("tensor_in_graph", "tensors=1")
+        run = scenario("tensor_in_graph", ROOMY)
         self.expect_clean(run)
         self.assertEqual(run.stdout, "held\nreused\nfinished\n")
         self.expect(scenario("tensor_in_graph faulty", "tensors=1"), ["error[out-of-bounds]"])

@@ -18,7 +18,7 @@ def names_in(table, pattern):
 
 
 RULES = names_in("report/rules.def", r'^RULE\(\w+, "(.+)"')
-OPTIONS = names_in("options/options.def", r"^OPTION\((\w+)")
+OPTIONS = names_in("options/options.def", r'^OPTION(?:\(|_AS\(\w+, ")(\w+)')
 
 
 def cudaguard(*arguments):

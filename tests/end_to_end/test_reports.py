@@ -59,7 +59,7 @@ class Options(Case):
         self.assertEqual((run.status, run.stdout), (0, ""))
         self.assertEqual(
             re.findall(r"^  (\w+)=", run.stderr, re.MULTILINE),
-            re.findall(r"^OPTION\((\w+)", table, re.MULTILINE),
+            re.findall(r'^OPTION(?:\(|_AS\(\w+, ")(\w+)', table, re.MULTILINE),
         )
 
     def test_a_wrong_option_stops_the_run(self):
