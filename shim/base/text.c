@@ -44,17 +44,19 @@ void text_add_untrusted(struct text *text, const char *bytes, size_t length) {
 }
 
 bool write_fully(int file, const void *bytes, size_t length) {
-    sigset_t broken_pipe;
+    sigset_t refusals;
     sigset_t before;
-    sigemptyset(&broken_pipe);
-    sigaddset(&broken_pipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+    sigemptyset(&refusals);
+    sigaddset(&refusals, SIGPIPE);
+    sigaddset(&refusals, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &refusals, &before);
 
     const char *next = bytes;
     while (length > 0) {
         ssize_t written = write(file, next, length);
         if (written < 0 && errno == EINTR) continue;
-        if (written < 0 && errno == EPIPE) sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
+        if (written < 0 && (errno == EPIPE || errno == EFBIG))
+            sigtimedwait(&refusals, NULL, &(struct timespec){0});
         if (written <= 0) break;
         next += written;
         length -= (size_t)written;

@@ -15,7 +15,7 @@
 #define BUSY_INTERVAL (5 * MILLISECOND)
 #define IDLE_INTERVAL (20 * MILLISECOND)
 
-static atomic_bool started, stopped;
+static atomic_bool started, stopped, interruption_pending;
 
 static void warn_if_stalled(uint64_t patience, bool interrupted) {
     static _Atomic uint64_t last_warned;
@@ -53,6 +53,10 @@ static void *watch(void *unused) {
     while (!stopped) {
         inspections_collect(true);
         announce_slow_dump();
+        if (interruption_pending) {
+            warn_if_stalled(SECOND, true);
+            interruption_pending = false;
+        }
         if (options.hang_timeout) warn_if_stalled(options.hang_timeout * SECOND, false);
         sleep_for(inspections_outstanding() ? BUSY_INTERVAL : IDLE_INTERVAL);
     }
@@ -67,5 +71,8 @@ void watchdog_stop(void) { stopped = true; }
 
 void hooks_interrupted(void) {
     wait_forget(); // A signal handler cannot wait for it.
-    if (started && !stopped) warn_if_stalled(SECOND, true);
+    // This thread may hold a lock of the driver's, for which another waits while holding ours.
+    interruption_pending = started && !stopped;
+    for (uint64_t start = clock_now(); interruption_pending && clock_now() - start < SECOND;)
+        sleep_for(MILLISECOND);
 }

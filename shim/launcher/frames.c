@@ -10,6 +10,7 @@
 #include <libiberty/demangle.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 struct resolved {
     struct range address;
@@ -112,7 +113,10 @@ static void resolve(uintptr_t address, struct frame *frame) {
     Dwfl_Module *module = module_at(address);
     if (!module) return;
     Dwarf_Addr start;
-    frame->module = strdup(base_name(dwfl_module_info(module, NULL, &start, NULL, NULL, NULL, NULL, NULL)));
+    struct stat status;
+    const char *module_path = dwfl_module_info(module, NULL, &start, NULL, NULL, NULL, NULL, NULL);
+    if (stat(module_path, &status) == 0) frame->built_at = status.st_mtime;
+    frame->module = strdup(base_name(module_path));
     frame->offset = address - start;
     frame->in_library = !frame->module || is_library_module(frame->module);
     if (frame->in_library) return;

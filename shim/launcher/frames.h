@@ -8,6 +8,7 @@
 struct frame {
     const char *path; // NULL without line information.
     int line;
+    time_t built_at;      // When its module was last written, or 0.
     const char *function; // Demangled and safe to print, or NULL.
     const char *module;
     uintptr_t offset; // Into the function, or else into the module.

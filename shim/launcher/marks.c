@@ -5,6 +5,7 @@
 #include "report/layout.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 void marks_add_place(struct text *out, const struct frame *frame) {
     if (frame->path) {
@@ -21,6 +22,10 @@ static void add_quote(struct text *out, const struct frame *frame) {
     text_add(out, "  --> ");
     marks_add_place(out, frame);
     if (frame->path && frame->function) text_add(out, " in %s", frame->function);
+    struct stat source;
+    if (frame->path && frame->built_at && stat(frame->path, &source) == 0 &&
+        source.st_mtime > frame->built_at)
+        text_add(out, " (this file is newer than the program)");
     text_add(out, "%s\n", frame->path ? "" : " (build with -g to see the line)");
     if (frame->path) source_add_quote(out, frame->path, frame->line);
 }

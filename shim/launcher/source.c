@@ -123,7 +123,8 @@ static uint32_t split_arguments(const char *at, struct source_call *call) {
     int depth = 0;
     struct text argument = text_in(call->arguments[0], sizeof call->arguments[0]);
     for (const char *next; *at; at = next) {
-        next = skip_token(at);
+        // In halves, a control of two bytes would not be seen.
+        next = *at == '\xc2' && (at[1] & 0xc0) == 0x80 ? at + 2 : skip_token(at);
         if (depth > 0 || (*at != ',' && *at != ')')) {
             depth += (strchr("([{", *at) != NULL) - (strchr(")]}", *at) != NULL);
             add_token(&argument, at, next);

@@ -12,12 +12,14 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { LINE_LIMIT = 4096 };
 
 static struct outlet outlet = {-1, -1};
 static bool had_standard_error;
+static struct stat early_log;
 
 static int copy_standard_error(void) {
     int copy = had_standard_error ? dup(STDERR_FILENO) : -1;
@@ -63,11 +65,21 @@ void output_start(void) {
     job_join();
     prepare_claimed_files();
     if (job.files[FILE_LOG].use == USE_CLAIMED) outlet.file = open_log_file(O_TRUNC);
+    if (outlet.file >= 0) fstat(outlet.file, &early_log);
+}
+
+// Until it starts CUDA, a program may close every file, and give our number to one of its own.
+static void forget_log_if_closed(void) {
+    struct stat now;
+    if (outlet.file >= 0 && !channel_is_aimed() &&
+        (fstat(outlet.file, &now) != 0 || now.st_dev != early_log.st_dev || now.st_ino != early_log.st_ino))
+        outlet.file = -1;
 }
 
 void output_open(void) {
     HOLD(LOCK_CHANNEL);
     if (channel_is_aimed()) return;
+    forget_log_if_closed();
     const struct job_file *log = &job.files[FILE_LOG];
     if (outlet.file < 0 && log->use) outlet.file = open_log_file(log->use == USE_PER_PROCESS ? O_TRUNC : 0);
     *(outlet.file < 0 ? &outlet.file : &outlet.spare) = copy_standard_error();
@@ -77,6 +89,7 @@ void output_open(void) {
 }
 
 void output_after_fork(void) {
+    forget_log_if_closed();
     channel_close();
     if (outlet.file >= 0) close(outlet.file);
     if (outlet.spare >= 0) close(outlet.spare);

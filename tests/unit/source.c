@@ -67,6 +67,8 @@ TEST(any_text_gives_printable_arguments) {
     }
 }
 
+TEST(a_control_of_two_bytes_is_spelled_out) { ck_assert_ptr_null(strchr(split("copy(a\xc2\x9b)"), '\x9b')); }
+
 static const char *quote(const char *contents, int line) {
     static char storage[1024];
     struct text quoted = text_in(storage, sizeof storage);
