@@ -10,6 +10,7 @@
 #include <libiberty/demangle.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 struct resolved {
     struct range address;
@@ -112,7 +113,10 @@ static void resolve(uintptr_t address, struct frame *frame) {
     Dwfl_Module *module = module_at(address);
     if (!module) return;
     Dwarf_Addr start;
-    frame->module = strdup(base_name(dwfl_module_info(module, NULL, &start, NULL, NULL, NULL, NULL, NULL)));
+    struct stat status;
+    const char *module_path = dwfl_module_info(module, NULL, &start, NULL, NULL, NULL, NULL, NULL);
+    if (stat(module_path, &status) == 0) frame->built_at = status.st_mtime;
+    frame->module = strdup(base_name(module_path));
     frame->offset = address - start;
     frame->in_library = !frame->module || is_library_module(frame->module);
     if (frame->in_library) return;
@@ -162,7 +166,7 @@ static bool is_kernels_host_twin(const struct frame *frame, const struct frame *
 
 static bool is_runtime_or_template(const char *function) {
     static const char *const prefixes[] = {
-        "__cuda", "libcudart_static", "thrust::", "cub::", "cuda::", "std::", "cudart::"};
+        "__cuda", "libcudart_static", "thrust::", "cub::", "cuda::", "std::", "cudart::", "cudaguard_"};
     FOR_EACH_ITEM (prefix, prefixes) {
         if (starts_with(function, *prefix)) return true;
     }
@@ -219,9 +223,25 @@ static const struct frame *script_frame(const char *description) {
     return frame;
 }
 
-const struct frame *frames_users(const char *addresses) {
+const struct frame *frames_script(const char *addresses) {
     const char *script = strstr(addresses, SCRIPT_SIGN);
-    return script ? script_frame(script + 1) : frames_native(addresses);
+    return script ? script_frame(script + 1) : NULL;
+}
+
+// The interpreter and a framework may have been built with -g too.
+static bool is_in_extension(const struct frame *frame) {
+    static const char *const others[] = {"python", "libpython", "_ctypes", "_cffi",
+                                         "libffi", "libtorch",  "libc10"};
+    FOR_EACH_ITEM (other, others) {
+        if (starts_with(frame->module, *other)) return false;
+    }
+    return frame->path && !is_plumbing(frame);
+}
+
+const struct frame *frames_users(const char *addresses) {
+    const struct frame *native = frames_native(addresses);
+    const struct frame *script = frames_script(addresses);
+    return script && !is_in_extension(native) ? script : native;
 }
 
 void frames_visit(const char *addresses, void (*visit)(const struct frame *frame, void *state), void *state) {

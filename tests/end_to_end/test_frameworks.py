@@ -1,14 +1,16 @@
 """Python lines and tensors=1, as far as they can be seen without a GPU."""
 
 import os
+import shutil
 import sys
 
 import harness
-from end_to_end.support import SOURCES, STAND_IN, Case, place, scenario
+from end_to_end.support import PROGRAMS, SOURCES, STAND_IN, Case, place, scenario
 
 # PYTHONS names more interpreters to try, split by spaces.
 PYTHONS = [sys.executable, *os.environ.get("PYTHONS", "").split()]
 CALLER = SOURCES / "python_caller.py"
+ROOMY = "tensors=1,guard_budget=16000"  # so that no block leaves the shelf for want of room
 FAKE_CUPY = """
 class cuda:
     allocator = "pool"
@@ -27,6 +29,22 @@ class PythonLines(Case):
                     self.expect(run, ["error[bad-out-pointer]"])
                     self.expect_at(run.findings[0], f"python_caller.py:{line} in (größe|<listcomp)")
                     self.assertIn("# the user's line", run.findings[0].text)
+
+    def test_an_extensions_own_line_comes_before_the_python_line(self):
+        extension = shutil.copy(PROGRAMS / "libc10_cuda.so", self.temporary_folder() / "extension.so")
+        script = """if True:
+            import ctypes, sys
+            extension, context = ctypes.CDLL(sys.argv[1]), ctypes.c_void_p()
+            extension.cuInit(0)
+            extension.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+            extension.cuCtxSetCurrent(context)
+            extension.tensor_new.restype = ctypes.c_uint64
+            tensor = ctypes.c_uint64(extension.tensor_new(4))
+            extension.tensor_free(tensor), extension.tensor_free(tensor)"""
+        run = harness.run([sys.executable, "-c", script, extension], env=STAND_IN)
+        self.expect(run, ["error[double-free]"])
+        self.assertRegex(run.findings[0].text, r"(?s)--> \S*framework.c:\d+ in tensor_free.*--> <string>:9 ")
+        self.assertRegex(run.findings[0].text, r"allocated at \S*framework.c:\d+ from <string>:8\n")
 
 
 class Pools(Case):
@@ -62,12 +80,12 @@ class Tensors(Case):
         self.expect(scenario("tensor_used_after_free faulty", "tensors=1"), ["error[use-after-free]"])
 
     def test_a_block_serves_again_only_once_the_gpu_has_finished(self):
-        run = scenario("tensor_freed_under_kernel", "tensors=1")
+        run = scenario("tensor_freed_under_kernel", ROOMY)
         self.expect_clean(run)
         self.assertEqual(run.stdout, "held\nreused\nfinished\n")
 
     def test_a_graph_keeps_its_tensors_for_as_long_as_it_lives(self):
-        run = scenario("tensor_in_graph", "tensors=1")
+        run = scenario("tensor_in_graph", ROOMY)
         self.expect_clean(run)
         self.assertEqual(run.stdout, "held\nreused\nfinished\n")
         self.expect(scenario("tensor_in_graph faulty", "tensors=1"), ["error[out-of-bounds]"])
