@@ -42,7 +42,7 @@ CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureSta
     return CUDA_SUCCESS;
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): the prototype is CUDA's.
+// NOLINTBEGIN(readability-non-const-parameter): the prototype is CUDA's.
 CUresult cuStreamGetCaptureInfo_v3(CUstream hStream, CUstreamCaptureStatus *captureStatus_out,
                                    cuuint64_t *id_out, CUgraph *graph_out,
                                    const CUgraphNode **dependencies_out, const CUgraphEdgeData **edgeData_out,
@@ -56,6 +56,7 @@ CUresult cuStreamGetCaptureInfo_v3(CUstream hStream, CUstreamCaptureStatus *capt
     if (numDependencies_out) *numDependencies_out = graph && graph->last;
     return CUDA_SUCCESS;
 }
+// NOLINTEND(readability-non-const-parameter)
 
 CUresult cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes) {
     *numNodes = nodes ? smaller(*numNodes, hGraph->count) : hGraph->count;

@@ -69,6 +69,7 @@ SCENARIO(exit_at_once_during_work) {
 
 SCENARIO(terminated_during_work) {
     start_background_work();
+    // NOLINTNEXTLINE(bugprone-bad-signal-to-kill-thread,cert-pos44-c): it is meant to end the process.
     pthread_kill(workers[0], SIGTERM);
     pthread_join(workers[0], NULL);
 }
