@@ -1,4 +1,5 @@
-// The environment, before main(). bash has a getenv() and a setenv() of its own, which do not work that early.
+// The environment, before main(). bash has a getenv() and a setenv() of its own, which do not work that
+// early.
 #pragma once
 
 #include <dlfcn.h>

@@ -44,7 +44,11 @@ static void advise(struct finding *finding, const struct damage *damage) {
                  "check the last index, and that the block was sized in bytes; look for <= in place of <");
 }
 
-static void describe_bytes(struct finding *finding, const struct damage *damage, uint64_t number) {
+static void describe_bytes(struct finding *finding, const struct damage *damage,
+                           const struct allocation *allocation) {
+    uint64_t number = allocation->number;
+    // The piece may have been given back since.
+    const char *part = allocation->range.size == damage->block.size ? "" : "a piece of ";
     finding_extend_title(finding, " wrote %zu B ", damage->changed);
     if (damage->place == DAMAGE_FREED)
         finding_extend_title(finding, "to #%lu after it was freed, from offset %lu", number,
@@ -53,7 +57,7 @@ static void describe_bytes(struct finding *finding, const struct damage *damage,
         finding_extend_title(finding, "outside #%lu, reaching %lu B before its start", number,
                              damage->block.start - damage->bytes.start);
     else
-        finding_extend_title(finding, "outside #%lu, reaching %lu B past its end", number,
+        finding_extend_title(finding, "outside %s#%lu, reaching %lu B past its end", part, number,
                              range_end(damage->bytes) - range_end(damage->block));
 }
 
@@ -67,7 +71,7 @@ void check_damage(const struct damage *damage) {
                   "%s", launch ? launch_title(launch).text : "a kernel");
     name_kernel(&finding, launch);
     if (memory_is_host_visible(allocation.kind)) finding_extend_title(&finding, ", or the host,");
-    describe_bytes(&finding, damage, allocation.number);
+    describe_bytes(&finding, damage, &allocation);
     finding_quote(&finding, site);
     advise(&finding, damage);
     if (damage->place != DAMAGE_FREED) allocation.freed_at = NULL;

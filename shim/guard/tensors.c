@@ -116,11 +116,11 @@ bool tensors_shelve(struct block *block) {
     return true;
 }
 
-static void let_go(struct keeper *keeper) {
+static void let_go(struct keeper *keeper, const struct stack *at) {
     if (--keeper->holders) return;
     for (struct block *block; (block = TAILQ_FIRST(&keeper->freed));) {
         TAILQ_REMOVE(&keeper->freed, block, in_age_order);
-        allocations_forget(block->user);
+        allocations_set_freed(block->user.start, at);
         put(shelf_of(block->context), block);
     }
 }
@@ -141,12 +141,12 @@ void tensors_begin_capture(void) {
     TAILQ_INIT(&open_keeper->freed);
 }
 
-void tensors_end_capture(CUgraph graph) {
+void tensors_end_capture(CUgraph graph, const struct stack *at) {
     HOLD(LOCK_GUARD);
     if (!open_keeper) return;
     if (graph) hold((uintptr_t)graph, open_keeper);
     if (streams_any_capturing()) return;
-    let_go(open_keeper);
+    let_go(open_keeper, at);
     open_keeper = NULL;
 }
 
@@ -158,12 +158,12 @@ void tensors_instantiate(CUgraphExec executable, CUgraph graph) {
     }
 }
 
-void tensors_destroy_graph(uintptr_t handle) {
+void tensors_destroy_graph(uintptr_t handle, const struct stack *at) {
     HOLD(LOCK_GUARD);
     for (struct holder *holder = TAILQ_FIRST(&holders), *next; holder; holder = next) {
         next = TAILQ_NEXT(holder, link);
         if (holder->handle != handle) continue;
-        let_go(holder->keeper);
+        let_go(holder->keeper, at);
         TAILQ_REMOVE(&holders, holder, link);
         recycler_give(&holder_recycler, holder);
     }
@@ -216,7 +216,7 @@ void tensors_tend(struct context *context) {
     if (!is_time_to_look(context)) return;
     inspection_send_passengers(NULL); // Their canaries must be checked before the blocks serve again.
     if (!look(context)) tensors_drain(context);
- inspections_collect(true); // And their damage must be told while their records are still there.
+    inspections_collect(true); // And their damage must be told while their records are still there.
 }
 
 static uint64_t frees_to_drain(struct context *context) {

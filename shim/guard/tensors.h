@@ -3,6 +3,7 @@
 // tensor of its size once the GPU has finished all that came before the free. Thread-safe.
 #pragma once
 
+#include "base/stack.h"
 #include "guard/block.h"
 
 // Under LOCK_GUARD. A live block of exactly `size` bytes, or NULL.
@@ -22,6 +23,6 @@ void tensors_end_context(const struct context *context);
 
 // The graphs and executable graphs that come from a capture keep its blocks until the last is destroyed.
 void tensors_begin_capture(void);
-void tensors_end_capture(CUgraph graph);
+void tensors_end_capture(CUgraph graph, const struct stack *at);
 void tensors_instantiate(CUgraphExec executable, CUgraph graph);
-void tensors_destroy_graph(uintptr_t handle);
+void tensors_destroy_graph(uintptr_t handle, const struct stack *at);

@@ -155,7 +155,7 @@ void before_destroy(struct call *call) {
     if (call_outermost(call)->reported) return;
     if (call->arguments[0].type == VALUE_GRAPH) {
         graphs_destroy((CUgraphExec)handle);
-        if (options.tensors) tensors_destroy_graph(handle);
+        if (options.tensors) tensors_destroy_graph(handle, call_stack(call));
     }
     handles_set_destroyed(handle, call_stack(call));
     order_destroy(call);
@@ -177,16 +177,16 @@ void before_begin_capture(struct call *call) {
 void after_begin_capture(struct call *call) {
     if (call->status == CUDA_SUCCESS) return;
     streams_count_capture(-1);
-    if (options.tensors) tensors_end_capture(NULL);
+    if (options.tensors) tensors_end_capture(NULL, call_stack(call));
 }
 
 void after_end_capture(struct call *call) {
     if (!call->captured || stream_is_capturing(call->stream)) return;
     streams_count_capture(-1);
     const CUgraph *graph = call->status == CUDA_SUCCESS ? call->request.graph.captured : NULL;
-    if (options.tensors) tensors_end_capture(graph ? *graph : NULL);
+    if (options.tensors) tensors_end_capture(graph ? *graph : NULL, call_stack(call));
 }
 
 void before_end_graph(struct call *call) {
-    if (options.tensors) tensors_destroy_graph((uintptr_t)call->request.graph.graph);
+    if (options.tensors) tensors_destroy_graph((uintptr_t)call->request.graph.graph, call_stack(call));
 }

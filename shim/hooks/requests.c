@@ -39,6 +39,7 @@ static void take_piece(struct range range, size_t padding, const struct stack *a
 static void give_back_piece(uintptr_t address) {
     // Its damage must be told while its record is still there.
     wait_catch_up(NULL, NULL);
+    inspections_collect(true);
     report_damage();
     allocations_drop_piece(address);
     pieces_drop(address);

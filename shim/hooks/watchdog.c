@@ -10,6 +10,7 @@
 #include "state/describe.h"
 
 #include <stdatomic.h>
+#include <unistd.h>
 
 // A dump begins some tens of milliseconds after its fault.
 #define BUSY_INTERVAL (5 * MILLISECOND)
@@ -60,6 +61,8 @@ static void *watch(void *unused) {
         if (options.hang_timeout) warn_if_stalled(options.hang_timeout * SECOND, false);
         sleep_for(inspections_outstanding() ? BUSY_INTERVAL : IDLE_INTERVAL);
     }
+    // gdb can lose track of a process that ends just as one of its threads does.
+    while (stopped) pause();
     return NULL;
 }
 

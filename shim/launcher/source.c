@@ -91,11 +91,12 @@ void source_add_quote(struct text *out, const char *path, int line) {
 }
 
 bool source_is_library(const char *path) {
-    static const char *const parts[] = {
-        "/usr/include/",   "/usr/lib/gcc/",    "/include/c++/",    "/include/crt/",
-        "/include/cccl/",  "/include/cub/",    "/include/cuda/",   "/include/thrust/",
-        "/include/cuda_",  "/include/sm_",     "/include/device_", "/include/cooperative_groups",
-        "-linux/include/", "/bin/../include/", "/tmpxft_",         ".cudafe1.stub.c", "/cudaguard.h"};
+    static const char *const parts[] = {"/usr/include/",   "/usr/lib/gcc/",    "/include/c++/",
+                                        "/include/crt/",   "/include/cccl/",   "/include/cub/",
+                                        "/include/cuda/",  "/include/thrust/", "/include/cuda_",
+                                        "/include/sm_",    "/include/device_", "/include/cooperative_groups",
+                                        "-linux/include/", "/bin/../include/", "/tmpxft_",
+                                        ".cudafe1.stub.c", "/cudaguard.h"};
     FOR_EACH_ITEM (part, parts) {
         if (strstr(path, *part)) return true;
     }

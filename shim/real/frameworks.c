@@ -1,7 +1,7 @@
 #include "real/frameworks.h"
 
-#include "base/environment.h"
 #include "base/common.h"
+#include "base/environment.h"
 #include "options/options.h"
 
 #include <stdlib.h>
@@ -21,7 +21,8 @@ const struct framework *framework_of(const char *path) {
 }
 
 bool framework_keeps_pool(const struct framework *framework) {
-    return !options.tensors && !(framework->variable && strcmp(variable_text(framework->variable), framework->value) == 0);
+    return !options.tensors &&
+           !(framework->variable && strcmp(variable_text(framework->variable), framework->value) == 0);
 }
 
 // What has no variable is done in Python, by drop_pools.py.

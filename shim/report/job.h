@@ -43,4 +43,3 @@ const char *job_file_option(enum job_file_kind kind);
 
 // Adds `name` with %p and %r filled in. A rank's name without %r gains ".rankN" before its extension.
 void job_add_file_name(struct text *path, const char *name);
-
