@@ -5,7 +5,7 @@ FUZZ_CC ?= clang
 FUZZ_OUT := $(BUILD)/stress/fuzz
 FUZZ_RUNS := $(addprefix fuzz-,$(filter-out entry,$(basename $(notdir $(wildcard tests/stress/fuzz/*.c)))))
 # A target may call the launcher, whatever has unit tests, and the builders of their inputs.
-FUZZ_SOURCES := $(sort $(filter shim/% %_image.c,$(UNIT_SOURCES)) $(filter-out %/main.c,$(PROGRAM_SOURCES)))
+FUZZ_SOURCES := $(filter shim/% %_image.c,$(UNIT_SOURCES)) $(REPORT_SHARED)
 
 .PHONY: fuzz $(FUZZ_RUNS)
 fuzz: $(FUZZ_RUNS)
