@@ -7,16 +7,7 @@
 #define STACK_BYTES (32 * MIB)
 
 // Not swapcontext(), about which ASan warns in the program's output.
-__attribute__((visibility("hidden"))) void call_on_stack(void *state, void (*work)(void *state), void *top);
-__asm__(".pushsection .text\n"
-        "call_on_stack:\n"
-        "    push %rbp\n"
-        "    mov %rsp, %rbp\n"
-        "    mov %rdx, %rsp\n"
-        "    call *%rsi\n"
-        "    leave\n"
-        "    ret\n"
-        ".popsection");
+void call_on_stack(void *state, void (*work)(void *state), void *top);
 
 bool run_on_big_stack(void (*work)(void *state), void *state) {
     char *stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE,

@@ -14,8 +14,7 @@ static const char *read_start(const char *path, char *into, size_t capacity) {
     return into;
 }
 
-// strace is a tracer too, and would pass a breakpoint's signal on.
-bool debugger_is_attached(void) {
+bool debugger_is_named(const char *name) {
     static const char label[] = "TracerPid:";
     char text[512];
     const char *tracer = strstr(read_start("/proc/self/status", text, sizeof text), label);
@@ -23,5 +22,8 @@ bool debugger_is_attached(void) {
     if (!process) return false;
     TEXT(path, 64);
     text_add(&path, "/proc/%ld/comm", process);
-    return strstr(read_start(path.data, text, sizeof text), "gdb") || strstr(text, "lldb");
+    return strstr(read_start(path.data, text, sizeof text), name) != NULL;
 }
+
+// strace is a tracer too, and would pass a breakpoint's signal on.
+bool debugger_is_attached(void) { return debugger_is_named("gdb") || debugger_is_named("lldb"); }

@@ -70,6 +70,9 @@ void check_damage(const struct damage *damage) {
     finding_start(&finding, damage->place == DAMAGE_FREED ? RULE_USE_AFTER_FREE : RULE_OUT_OF_BOUNDS, site,
                   "%s", launch ? launch_title(launch).text : "a kernel");
     name_kernel(&finding, launch);
+    if (damage->other_suspects)
+        finding_extend_title(&finding, ", or one of the next %zu that were given the block,",
+                             damage->other_suspects);
     if (memory_is_host_visible(allocation.kind)) finding_extend_title(&finding, ", or the host,");
     describe_bytes(&finding, damage, &allocation);
     finding_quote(&finding, site);
@@ -79,9 +82,7 @@ void check_damage(const struct damage *damage) {
     if (launch && launch->kernel)
         finding_note(&finding, "launched as %s with %s", launch_configuration(launch).text,
                      launch_arguments(launch).text);
-    if (damage->other_suspects)
-        finding_note(&finding, "it shared its check with %zu later launches that were given the block too",
-                     damage->other_suspects);
+
     if (!launch)
         finding_note(&finding, "the block was no argument of that kernel's, so this was only found at %s",
                      damage->found_at ? PLACE(damage->found_at) : "exit");

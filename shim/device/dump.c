@@ -1,5 +1,6 @@
 #include "device/dump.h"
 
+#include "base/debugger.h"
 #include "base/text.h"
 #include "options/options.h"
 #include "real/driver.h"
@@ -44,10 +45,8 @@ static bool user_controls_dumps(void) {
     return getenv("CUDA_DEVICE_WAITS_ON_EXCEPTION") != NULL;
 }
 
-// cuda-gdb sets this variable of the driver's before the program starts CUDA.
 static bool tool_controls_driver(void) {
-    const int *attached = driver_symbol("cudbgIpcFlag");
-    return (attached && *attached) || getenv("CUDA_INJECTION64_PATH");
+    return debugger_is_named("cuda-gdb") || getenv("CUDA_INJECTION64_PATH");
 }
 
 static bool any_device_shared(void) {

@@ -5,6 +5,7 @@
 #include "device/errand.h"
 #include "guard/inspection.h"
 #include "real/driver.h"
+#include "real/objects.h"
 #include "state/handles.h"
 
 #include <errno.h>
@@ -31,7 +32,7 @@ static struct workspace {
         const struct sample *sample;
         bool found;
     } sought[MOST_SOUGHT];
-    struct range own_frames;
+    struct range own_frames, own_data;
     size_t bytes_searched;
     bool incomplete;
     size_t holder_count;
@@ -52,6 +53,8 @@ static bool begin(struct call *call) {
     }
     memset(workspace, 0, offsetof(struct workspace, holders));
     workspace->started = clock_now();
+    const struct object *library = object_at((uintptr_t)&workspace);
+    if (library) workspace->own_data = library->range;
     workspace->own_frames = host_stack_below((uintptr_t)(call_outermost(call) + 1));
     return true;
 }
@@ -95,7 +98,8 @@ static void search_chunk(uintptr_t from, size_t bytes) {
     for (size_t i = 0; i < bytes / sizeof(uint64_t); i++) {
         uint64_t word = workspace->chunk[i];
         uintptr_t place = from + i * sizeof word;
-        if (!word || range_holds(workspace->own_frames, place)) continue;
+        if (!word || range_holds(workspace->own_frames, place) || range_holds(workspace->own_data, place))
+            continue;
         // Programs tag the top bits of pointers, and Python keeps an integer in digits of 30 bits.
         note_pointer(word & 0xffffffffffff, place);
         if (word >> 49 == 0 && !(word & 3U << 30)) note_pointer((word >> 32) << 30 | (uint32_t)word, place);
