@@ -112,7 +112,8 @@ static const struct place_in_script *intern(const struct position *position) {
     place->author = author_of(place->line.path);
     HOLD(LOCK_STACKS);
     place->next_in_bucket = *bucket;
-    return *bucket = place;
+    *bucket = place;
+    return place;
 }
 
 static const struct place_in_script *place_of(const struct layout *layout, const char *frame) {

@@ -36,4 +36,4 @@ struct block *piece_at(uintptr_t address) {
     return range_map_find(&pieces, range_at(address));
 }
 
-bool pieces_any(void) { return pieces.root != NULL; }
+bool pieces_any(void) { return !range_map_is_empty(&pieces); }

@@ -48,7 +48,7 @@ static void leave_history(struct record *record) {
 }
 
 static void drop_pieces(struct range range) {
-    for (struct record *piece; pieces.root && (piece = range_map_find(&pieces, range));) {
+    for (struct record *piece; (piece = range_map_find(&pieces, range));) {
         range_map_remove(&pieces, piece);
         recycler_give(&recycler, piece);
     }
@@ -68,7 +68,7 @@ static void drop_overlapping(struct range range) {
     for (struct record *record; (record = range_map_find(&records, range));) drop(record);
 }
 
-// A tensor's block is used again and again, and the tree need not hear of that.
+// A tensor's block is used again and again, and the map need not hear of that.
 static bool revive(const struct allocation *allocation) {
     struct record *record = range_map_find(&records, allocation->range);
     if (!record || !record->allocation.freed_at ||
@@ -102,7 +102,7 @@ bool allocations_may_hold(uintptr_t address) {
 }
 
 static struct allocation *holding(uintptr_t address) {
-    struct allocation *piece = pieces.root ? range_map_find(&pieces, range_at(address)) : NULL;
+    struct allocation *piece = range_map_find(&pieces, range_at(address));
     return piece ? piece : range_map_find(&records, range_at(address));
 }
 

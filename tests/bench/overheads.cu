@@ -28,7 +28,7 @@ void calls() {
     buffers.reserve(1000000);
     double before = 0;
     for (size_t count : {10, 100000, 1000000}) {
-        while (buffers.size() < count) CHECK(cudaMalloc(&buffers.emplace_back(), 256));
+        while (buffers.size() < count) CHECK(cudaMalloc(&buffers.emplace_back(), 512));
         time_calls(buffers, 1);
         if (count == 10) time_calls(buffers, 16);
         if (count == 100000) before = resident_bytes();

@@ -21,7 +21,7 @@ TORCH_REPORT = """
 import ctypes, time, torch
 tensor = torch.ones(1, device="cuda")
 begun = time.perf_counter()
-ctypes.CDLL(None).cuMemsetD8_v2(ctypes.c_void_p(tensor.data_ptr()), 0, ctypes.c_size_t(1 << 30))
+ctypes.CDLL("libcuda.so.1").cuMemsetD8_v2(ctypes.c_void_p(tensor.data_ptr()), 0, ctypes.c_size_t(1 << 30))
 print("ms to the first report, with PyTorch loaded", (time.perf_counter() - begun) * 1e3, sep="\\t")
 """
 

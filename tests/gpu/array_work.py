@@ -39,7 +39,7 @@ def with_cupy() -> None:
 
 
 def between_ranks() -> None:
-    """Each of two ranks reads the other's device buffer by IPC, and by MPI too if that takes device memory."""
+    """Each of two ranks reads the other's device buffer by IPC, and by MPI too if that is CUDA-aware."""
     import ctypes
 
     import cupy

@@ -29,7 +29,7 @@ TORCH_LIBRARY(rows, library) { library.def("double_rows", double_rows); }
 
 def with_triton(rows: int) -> Any:
     import torch
-    from triton_rows import double_rows
+    from triton_rows import double_rows  # type: ignore[import-not-found]
 
     values, doubled = torch.ones(COLUMNS, device="cuda"), torch.zeros(ROWS, COLUMNS, device="cuda")
     double_rows[(rows,)](values, doubled, COLUMNS, 128)  # triton launch

@@ -1,4 +1,4 @@
-"""Frameworks give their native results with no finding, and an overrun in one is traced to its Python line."""
+"""Frameworks give native results with no finding, and an overrun in one is traced to its Python line."""
 
 import importlib.util
 import shutil

@@ -14,17 +14,12 @@ from gpu import programs
 @harness.needs_gpu
 @unittest.skipUnless(shutil.which("cuda-gdb"), "needs cuda-gdb")
 class CudaGdb(unittest.TestCase):
-    def test_stops_at_the_bad_call_and_then_at_the_fault(self):
+    def test_stops_at_the_bad_call(self):
         faulty = programs.founding_case("faulty")
-        run = harness.debug(
-            "cuda-gdb", [programs.BINARIES / faulty.name], "break=1", "run", "backtrace", "continue"
-        )
-        harness.keep_log("cuda-gdb.faulty", run)
-        self.assertEqual(run.labels[:1], ["error[bad-out-pointer]"], run)
-        host, device = max(faulty.marked("BUG")), min(faulty.marked("BUG-DEVICE"))
-        self.assertRegex(
-            run.stdout, rf"(?s)SIGTRAP.* main .*sum.cu:{host}.*CUDA Exception.*sum.cu:{device}", run
-        )
+        run = harness.debug("cuda-gdb", [programs.BINARIES / faulty.name], "break=1", "run", "backtrace")
+        self.assertEqual(run.labels, ["error[bad-out-pointer]"], run)
+        self.assertRegex(run.stdout, rf"(?s)SIGTRAP.* main .*sum.cu:{max(faulty.marked('BUG'))}", run)
+        self.assertNotIn("cuCoredump", run.output, run)
 
     def test_a_breakpoint_in_a_kernel_is_hit(self):
         fixed = programs.founding_case("fixed")

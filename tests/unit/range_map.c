@@ -3,7 +3,10 @@
 #include "inputs.h"
 #include "unit.h"
 
-static void empty_the_record(void *record) { ((struct range *)record)->size = 0; }
+static void clear(struct range_map *map) {
+ for (const void *record; (record = range_map_find(map, (struct range){0, SIZE_MAX}));) range_map_remove(map, record);
+ REQUIRE(range_map_is_empty(map));
+}
 
 TEST(ranges_that_touch_do_not_overlap) {
     struct range_map map = {0};
@@ -13,8 +16,7 @@ TEST(ranges_that_touch_do_not_overlap) {
     ck_assert_ptr_eq(range_map_find(&map, range_at(19)), &records[0]);
     ck_assert_ptr_eq(range_map_find(&map, range_at(20)), &records[1]);
     ck_assert_ptr_null(range_map_find(&map, range_at(30)));
-    range_map_clear(&map, empty_the_record);
-    ck_assert(records[0].size == 0 && records[1].size == 0 && !map.root);
+    clear(&map);
 }
 
 TEST(a_range_does_not_wrap_round_the_address_space) {
@@ -25,7 +27,7 @@ TEST(a_range_does_not_wrap_round_the_address_space) {
     ck_assert_ptr_eq(range_map_find(&map, (struct range){2, SIZE_MAX}), &top);
     ck_assert_ptr_null(range_map_find(&map, range_at(2)));
     ck_assert_uint_eq(range_end(top), UINTPTR_MAX);
-    range_map_clear(&map, empty_the_record);
+    clear(&map);
 }
 
 // The model: a record is in the map if it has a size.
@@ -76,5 +78,28 @@ TEST(agrees_with_a_list) {
         range_map_visit(&map, require_order, &walk);
         REQUIRE(walk.count == count);
     }
-    range_map_clear(&map, empty_the_record);
+    clear(&map);
+}
+
+// Enough records to split leaves and to empty them again, in any order.
+TEST(finds_each_of_many) {
+    enum { SLOT = 16 };
+    static struct range slots[2000];
+    struct range_map map = {0};
+    for (int round = 0; round < 40 * (int)COUNT_OF(slots); round++) {
+        size_t index = random_below(COUNT_OF(slots));
+        bool filling = round / 10000 % 2 == 0;
+        if (filling && !slots[index].size) {
+            slots[index] = (struct range){index * SLOT, 1 + random_below(SLOT)};
+            REQUIRE(range_map_insert(&map, &slots[index]));
+        } else if (!filling && slots[index].size) {
+            range_map_remove(&map, &slots[index]);
+            slots[index].size = 0;
+        }
+        uintptr_t address = random_below(COUNT_OF(slots) * SLOT);
+        struct range *slot = &slots[address / SLOT];
+        REQUIRE(range_map_find(&map, range_at(address)) == (range_holds(*slot, address) ? slot : NULL));
+    }
+    range_map_visit(&map, require_order, &(struct walk){0});
+    clear(&map);
 }

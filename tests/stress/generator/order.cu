@@ -91,10 +91,11 @@ static void enqueue_explicitly(Sequence &sequence, Lane &lane, Block *written, B
 
 static bool is_on_device(const Block *block) { return block && !block->host_can_touch(); }
 
-// The legacy stream's waits are relied on only for work that the device itself must do.
+// The legacy stream's waits are relied on only for work that the device itself must do. Driver 580 reads
+// a small pinned source during the call, if only those waits order the copy after the source's writer.
 void enqueue(Sequence &sequence, Lane &lane, Block *written, Block *read) {
     for (const Lane &other : sequence.lanes)
-        if (waits_implicitly(lane, other) && (is_on_device(written) || is_on_device(read)))
+        if (waits_implicitly(lane, other) && is_on_device(read ? read : written))
             lane.clock.merge(other.clock);
     enqueue_explicitly(sequence, lane, written, read);
 }
