@@ -22,7 +22,7 @@ struct call_name call_name_of(const struct call_info *info) {
 const struct stack *call_stack(struct call *call) {
     call = call_outermost(call);
     if (!call->stack)
-        call->stack = (call->from_framework ? stack_capture_briefly : stack_capture)(call->return_slot);
+        call->stack = (call->has_brief_stack ? stack_capture_briefly : stack_capture)(call->return_slot);
     return call->stack;
 }
 

@@ -70,7 +70,7 @@ struct call {
     // The rest is kept on the outermost call only.
     const struct stack *stack;
     enum action deepest_action; // Its own, or else that of a driver call that it made.
-    bool from_framework;
+    bool has_brief_stack;
     bool judged;   // The rules have seen its arguments.
     bool reported; // A finding already explains its failure.
     bool printed;  // That finding was new, so it can take a postscript.

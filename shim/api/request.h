@@ -45,7 +45,7 @@ enum action {
     ACTION_COUNT
 };
 
-enum memory_kind {
+enum __attribute__((packed)) memory_kind {
     MEMORY_DEVICE,
     MEMORY_MANAGED,
     MEMORY_PINNED,

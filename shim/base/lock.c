@@ -6,8 +6,9 @@
 #include <stdalign.h>
 
 static struct {
-    alignas(64) pthread_mutex_t mutex; // All zeros is an unlocked mutex on Linux.
-} locks[LOCK_COUNT];
+    alignas(64) pthread_mutex_t mutex;
+} locks[LOCK_COUNT] = {
+    [0 ... LOCK_COUNT - 1] = {PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP}}; // They are held briefly.
 
 static PER_THREAD volatile int held_count;
 

@@ -62,14 +62,16 @@ static struct leaf *add_leaf(struct range_map *map, size_t at) {
     return leaf;
 }
 
-static bool split(struct range_map *map, size_t at) {
-    enum { HALF = LEAF_CAPACITY / 2 };
+// Allocators hand out rising addresses, so a split where the new record goes leaves full leaves behind.
+static bool split(struct range_map *map, size_t at, uintptr_t start) {
     struct leaf *lower = map->branches[at].leaf;
+    size_t kept = larger(smaller(count_up_to(lower, start), LEAF_CAPACITY - 1), LEAF_CAPACITY / 2);
     struct leaf *upper = add_leaf(map, at + 1);
     if (!upper) return false;
-    memcpy(upper->keys, lower->keys + HALF, HALF * sizeof *lower->keys);
-    memcpy(upper->records, lower->records + HALF, HALF * sizeof *lower->records);
-    lower->count = upper->count = HALF;
+    lower->count = kept;
+    upper->count = LEAF_CAPACITY - kept;
+    memcpy(upper->keys, lower->keys + kept, upper->count * sizeof *lower->keys);
+    memcpy(upper->records, lower->records + kept, upper->count * sizeof *lower->records);
     map->branches[at + 1].first_key = upper->keys[0];
     return true;
 }
@@ -80,7 +82,7 @@ bool range_map_insert(struct range_map *map, void *record) {
         return false;
     struct branch *branch = branch_for(map, range->start);
     if (branch->leaf->count == LEAF_CAPACITY) {
-        if (!split(map, (size_t)(branch - map->branches))) return false;
+        if (!split(map, (size_t)(branch - map->branches), range->start)) return false;
         branch = branch_for(map, range->start);
     }
     struct leaf *leaf = branch->leaf;

@@ -153,8 +153,8 @@ static bool judge_pitch(struct copy *copy, const struct side *side) {
         allocation->pitch % pitch == 0)
         return false;
     start_about_call(&copy->finding, RULE_BAD_PITCH, copy->call,
-                     "was given a %s pitch of %zu B, but that block's rows are %zu B apart", side->role,
-                     pitch, allocation->pitch);
+                     "was given a %s pitch of %zu B, but that block's rows are %u B apart", side->role, pitch,
+                     allocation->pitch);
     copy->finding.severity = SEVERITY_WARNING;
     finding_help(&copy->finding, "pass the pitch that the allocation gave, not the width of a row");
     note_allocation(&copy->finding, allocation);

@@ -25,12 +25,13 @@ static void announce_once(atomic_flag *announced, const char *what) {
 }
 
 static void go_live(struct block *block, enum memory_kind kind, struct range user) {
-    static uint64_t serial;
+    static uint32_t serial;
     block->kind = kind;
     block->user = user;
     block->life = BLOCK_LIVE;
     block->serial = ++serial;
-    block->damaged = block->syncs_memory_operations = false;
+    block->damaged = false;
+    if (block->extras) block->extras->syncs_memory_operations = false;
     block_set_paint(block, PAINT_DUE);
     guards_of(block->context->device)->spent += block_cost(block);
 }
@@ -55,7 +56,7 @@ static struct block *reuse(struct context *context, size_t bytes, struct call *c
 }
 
 static struct block *create(struct context *context, size_t bytes) {
-    struct block *block = block_new();
+    struct block *block = block_new(true);
     if (!block) return NULL;
     block->context = context;
     CUresult result = pages_create(block, bytes);
@@ -91,9 +92,10 @@ static uintptr_t allocate_paged(struct call *call, struct context *context, size
     if (!block) return 0;
     pages_remove_slack(block);
     pages_set_peers(block, guards_of(context->device)->peers);
-    uintptr_t start = options.guard == GUARD_FRONT ? block->pages.start
-                                                   : range_end(block->pages) - round_up(size, alignment);
-    allocations_forget(block->pages);
+    uintptr_t start = options.guard == GUARD_FRONT
+                          ? block->extras->pages.start
+                          : range_end(block->extras->pages) - round_up(size, alignment);
+    allocations_forget(block->extras->pages);
     go_live(block, MEMORY_DEVICE, (struct range){start, size});
     return start;
 }
@@ -136,7 +138,7 @@ static uintptr_t allocate_padded(struct call *call, struct context *context, siz
     CUdeviceptr start = 0;
     if (!padding || allocate_natively(call, size + padding, &start) != CUDA_SUCCESS) return 0;
     HOLD(LOCK_GUARD);
-    struct block *block = block_new();
+    struct block *block = block_new(call->for_tensor);
     if (!block) return start;
     block->context = context;
     block->extent = (struct range){start, size + padding};
@@ -222,7 +224,7 @@ struct range guard_block_near(uintptr_t address) {
 void guard_describe(struct allocation *allocation) {
     HOLD(LOCK_GUARD);
     const struct block *block = block_at(allocation->range.start);
-    struct range pages = block ? block->pages : (struct range){0};
+    struct range pages = block && block_is_paged(block) ? block->extras->pages : (struct range){0};
     allocation->reserved = pages.size != 0;
     allocation->has_canary = pages.size != allocation->range.size;
     allocation->hidden_start = pages.size && pages.start != allocation->range.start;

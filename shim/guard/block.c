@@ -6,6 +6,7 @@
 
 static struct range_map blocks;
 static struct recycler recycler = {.record_size = sizeof(struct block)};
+static struct recycler extras_recycler = {.record_size = sizeof(struct extras)};
 static struct block_list due = TAILQ_HEAD_INITIALIZER(due);
 static _Atomic uintptr_t lowest = UINTPTR_MAX, highest;
 
@@ -41,9 +42,10 @@ struct device_guards *guards_of(CUdevice device) {
     return guards;
 }
 
-struct block *block_new(void) {
-    struct block *block = recycler_take(&recycler);
-    if (block) block->paint = PAINT_NONE;
+struct block *block_new(bool with_extras) {
+    struct extras *extras = with_extras ? recycler_take(&extras_recycler) : NULL;
+    struct block *block = extras || !with_extras ? recycler_take(&recycler) : NULL;
+    if (block) *block = (struct block){.extras = extras, .paint = PAINT_NONE};
     return block;
 }
 
@@ -64,7 +66,9 @@ void block_leave(struct block *block) {
 }
 
 void block_unuse(struct block *block) {
-    if (--block->users == 0 && block->life == BLOCK_GONE) recycler_give(&recycler, block);
+    if (--block->users || block->life != BLOCK_GONE) return;
+    if (block->extras) recycler_give(&extras_recycler, block->extras);
+    recycler_give(&recycler, block);
 }
 
 struct block *block_at(uintptr_t address) {
@@ -79,7 +83,7 @@ bool blocks_may_hold(uintptr_t address) { return address >= lowest && address < 
 
 size_t block_cost(const struct block *block) {
     if (block->kind == MEMORY_IMPORTED) return 0;
-    return (block_is_paged(block) ? block->pages.size : block->extent.size) - block->user.size;
+    return (block_is_paged(block) ? block->extras->pages.size : block->extent.size) - block->user.size;
 }
 
 struct pool_padding *pool_padding_change(CUmemoryPool pool, ptrdiff_t change) {

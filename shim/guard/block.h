@@ -16,36 +16,48 @@
 enum { MOST_DEVICES = 64 };
 
 // A freed tensor is shelved, or kept for a graph. See tensors.h.
-enum block_life { BLOCK_LIVE, BLOCK_SHELVED, BLOCK_KEPT, BLOCK_QUARANTINED, BLOCK_RETIRED, BLOCK_GONE };
+enum __attribute__((packed)) block_life {
+    BLOCK_LIVE,
+    BLOCK_SHELVED,
+    BLOCK_KEPT,
+    BLOCK_QUARANTINED,
+    BLOCK_RETIRED,
+    BLOCK_GONE
+};
 
 // The state of a live block's canaries, or of a quarantined block's poison.
-enum paint { PAINT_DUE, PAINT_ON_USE, PAINT_QUEUED, PAINT_DRY, PAINT_NONE };
+enum __attribute__((packed)) paint { PAINT_DUE, PAINT_ON_USE, PAINT_QUEUED, PAINT_DRY, PAINT_NONE };
+
+// What only a paged block or a tensor needs. A program can have a million of the others.
+struct extras {
+    struct range pages; // Empty for a padded block.
+    CUmemGenericAllocationHandle memory;
+    uint64_t peers;  // A bit for each other device that can reach it.
+    uint64_t secret; // What another process must present to share it, or 0.
+    unsigned imports;
+    bool syncs_memory_operations;
+    uint64_t shelved_at;
+    struct keeper *keeper;
+    TAILQ_ENTRY(block) in_size_order; // On a shelf.
+};
 
 struct block {
     struct range extent; // The gaps too, for a paged block.
     struct range user;
-    struct range pages; // Empty for a padded block.
-    CUmemGenericAllocationHandle memory;
     struct context *context;
+    struct extras *extras; // NULL if it needs none.
     CUmemoryPool pool;
     uintptr_t stream;    // The one that it was painted in; for pool memory, allocated in.
-    uint64_t checked_at; // The launch count when its paint was last checked.
-    uint64_t serial;
-    uint64_t peers;  // A bit for each other device that can reach it.
-    uint64_t secret; // What another process must present to share it, or 0.
-    uint64_t shelved_at;
-    struct keeper *keeper;
+    uint32_t checked_at; // The launch count's low bits when its paint was last checked.
+    uint32_t serial;
     unsigned users; // Errands that touch it. It stays as it is until they end.
-    unsigned imports;
     enum memory_kind kind;
     enum block_life life;
     enum paint paint;
-    bool damaged;   // Its paint has been reported as overwritten.
-    bool has_slack; // Readable pages are mapped beside it, for vendor kernels.
-    bool syncs_memory_operations;
-    TAILQ_ENTRY(block) in_age_order;  // In the one list that its life calls for, if it is not live.
-    TAILQ_ENTRY(block) in_size_order; // On a shelf.
-    TAILQ_ENTRY(block) in_due_list;   // While its paint is due.
+    bool damaged : 1;                // Its paint has been reported as overwritten.
+    bool has_slack : 1;              // Readable pages are mapped beside it, for vendor kernels.
+    TAILQ_ENTRY(block) in_age_order; // In the one list that its life calls for, if it is not live.
+    TAILQ_ENTRY(block) in_due_list;  // While its paint is due.
 };
 
 TAILQ_HEAD(block_list, block);
@@ -64,7 +76,7 @@ struct device_guards {
 
 struct device_guards *guards_of(CUdevice device);
 
-struct block *block_new(void);
+struct block *block_new(bool with_extras);
 bool block_enter(struct block *block);
 
 // Takes it out of the map. Its record goes when no errand uses it.
@@ -78,7 +90,9 @@ void blocks_visit(void (*visit)(void *block, void *state), void *state);
 // Needs no lock, and lets through every address that any block has held.
 bool blocks_may_hold(uintptr_t address);
 
-static inline bool block_is_paged(const struct block *block) { return block->pages.size != 0; }
+static inline bool block_is_paged(const struct block *block) {
+    return block->extras && block->extras->pages.size != 0;
+}
 
 // The device memory that it takes beyond what the program asked for.
 size_t block_cost(const struct block *block);

@@ -29,7 +29,7 @@ static bool admits(const struct transfer *transfer) {
     }
     // cudaMalloc's memory can be copied between devices with no peer access enabled.
     FOR_EACH_ITEM (block, blocks) {
-        if (*block && block_is_paged(*block)) pages_set_peers(*block, (*block)->peers | devices);
+        if (*block && block_is_paged(*block)) pages_set_peers(*block, (*block)->extras->peers | devices);
     }
     return true;
 }
@@ -66,10 +66,10 @@ void disguise_attribute_change(struct call *call) {
     if (!block || !block_is_paged(block) || !is_programs(block, request->address) || !*request->values ||
         *request->names != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS)
         return;
-    block->syncs_memory_operations = *(const unsigned *)*request->values != 0;
+    block->extras->syncs_memory_operations = *(const unsigned *)*request->values != 0;
     unsigned flags = 0;
     USE_CONTEXT(block->context->handle);
-    if (block->syncs_memory_operations && driver.cuCtxGetFlags(&flags) == CUDA_SUCCESS)
+    if (block->extras->syncs_memory_operations && driver.cuCtxGetFlags(&flags) == CUDA_SUCCESS)
         driver.cuCtxSetFlags(flags | CU_CTX_SYNC_MEMOPS);
     call_answer(call, CUDA_SUCCESS);
 }
@@ -82,7 +82,7 @@ static void correct_attribute(const struct block *block, CUpointer_attribute nam
     switch (name) {
     case CU_POINTER_ATTRIBUTE_CONTEXT: *(CUcontext *)value = block->context->handle; break;
     case CU_POINTER_ATTRIBUTE_BUFFER_ID: *(unsigned long long *)value = block->serial | 1ULL << 48; break;
-    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS: *(bool *)value = block->syncs_memory_operations; break;
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS: *(bool *)value = block->extras->syncs_memory_operations; break;
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
         *(bool *)value = block->kind == MEMORY_DEVICE;
         break;

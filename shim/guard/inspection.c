@@ -31,14 +31,14 @@ static bool has_room(const struct inspection *inspection) {
 static void add_block(struct inspection *inspection, struct block *block) {
     uintptr_t start = block->user.start;
     uintptr_t end = range_end(block->user);
-    struct range room = block_is_paged(block) ? block->pages : block->extent;
+    struct range room = block_is_paged(block) ? block->extras->pages : block->extent;
     if (block->life == BLOCK_QUARANTINED) {
         add_band(inspection, block, DAMAGE_FREED, start, smaller(end, start + POISON_BYTES));
     } else {
         add_band(inspection, block, DAMAGE_BEFORE, larger(room.start, start - CANARY_BYTES), start);
         add_band(inspection, block, DAMAGE_AFTER, end, smaller(range_end(room), end + CANARY_BYTES));
     }
-    block->checked_at = inspection->task == BANDS_CHECK ? summary_counted(TALLY_LAUNCHES) : 0;
+    block->checked_at = inspection->task == BANDS_CHECK ? (uint32_t)summary_counted(TALLY_LAUNCHES) : 0;
 }
 
 // Pool memory is the program's only in the order of its own stream.
@@ -101,13 +101,16 @@ static bool has_canary(const struct block *block) {
     return block->life == BLOCK_QUARANTINED || block_cost(block) > 0;
 }
 
-static bool has_paint(const struct reference *reference) { return reference->has_canary || reference->freed; }
+// A write through a pointer to const is so rare that a line's first launches, and the sweeps, can find it.
+static bool needs_check(const struct launch *launch, const struct reference *reference) {
+    return (reference->has_canary || reference->freed) && !(launch->routine && reference->read_only);
+}
 
 // Adds the launch's blocks to `*inspection`, which is made if there are any and it is NULL.
 static void add_checks(struct inspection **inspection, const struct launch *launch) {
     for (size_t i = 0; i < launch->reference_count && launch_is_selected(launch); i++) {
         const struct reference *reference = &launch->references[i];
-        struct block *block = has_paint(reference) ? block_of(reference) : NULL;
+        struct block *block = needs_check(launch, reference) ? block_of(reference) : NULL;
         if (!block || !is_checkable(block, launch->context, launch->stream)) continue;
         if (!*inspection) *inspection = inspection_new(launch->context, BANDS_CHECK, NULL);
         if (*inspection && has_room(*inspection) && !covers(*inspection, block))
@@ -146,7 +149,7 @@ static bool fits_passengers_check(const struct launch *launch) {
     if (!passengers_check) return true;
     size_t bands = passengers_check->count;
     for (size_t i = 0; i < launch->reference_count; i++)
-        bands += has_paint(&launch->references[i]) ? MOST_BANDS_PER_BLOCK : 0;
+        bands += needs_check(launch, &launch->references[i]) ? MOST_BANDS_PER_BLOCK : 0;
     // A graph's replays reach the same blocks.
     bool replay = launch->graph && launch->graph == waiting_passengers.launches[0]->graph;
     return may_share_checks(launch) && (bands <= MOST_BANDS || replay);
@@ -190,7 +193,7 @@ void inspection_send_passengers(const struct launch *next) {
 
 static bool needs_sweep(const struct block *block) {
     return block->paint == PAINT_DRY && has_canary(block) && !block->damaged &&
-           block->checked_at != summary_counted(TALLY_LAUNCHES);
+           block->checked_at != (uint32_t)summary_counted(TALLY_LAUNCHES);
 }
 
 static void send_and_await(struct inspection *inspection) {

@@ -35,24 +35,25 @@ CUresult pages_adopt(struct block *block, size_t bytes) {
     size_t gap = round_up(GAP, guards(block)->page);
     CUresult result = driver.cuMemAddressReserve(&start, bytes + 2 * gap, 0, 0, 0);
     block->extent = (struct range){start, bytes + 2 * gap};
-    block->pages = (struct range){start + gap, bytes};
+    block->extras->pages = (struct range){start + gap, bytes};
     if (result == CUDA_SUCCESS) {
-        result = map(block->pages, block->memory, block->context->device, CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
+        result = map(block->extras->pages, block->extras->memory, block->context->device,
+                     CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
         if (result != CUDA_SUCCESS) pages_unreserve(block);
     }
-    if (result != CUDA_SUCCESS) driver.cuMemRelease(block->memory);
+    if (result != CUDA_SUCCESS) driver.cuMemRelease(block->extras->memory);
     return result;
 }
 
 CUresult pages_create(struct block *block, size_t bytes) {
-    CUresult result = create_memory(&block->memory, bytes, block->context->device);
+    CUresult result = create_memory(&block->extras->memory, bytes, block->context->device);
     return result == CUDA_SUCCESS ? pages_adopt(block, bytes) : result;
 }
 
 void pages_unmap(struct block *block) {
     pages_remove_slack(block);
-    driver.cuMemUnmap(block->pages.start, block->pages.size);
-    driver.cuMemRelease(block->memory);
+    driver.cuMemUnmap(block->extras->pages.start, block->extras->pages.size);
+    driver.cuMemRelease(block->extras->memory);
 }
 
 void pages_unreserve(struct block *block) {
@@ -61,21 +62,21 @@ void pages_unreserve(struct block *block) {
 
 void pages_set_peers(struct block *block, uint64_t peers) {
     peers &= ~((uint64_t)1 << block->context->device);
-    for (CUdevice device = 0; device < MOST_DEVICES && peers != block->peers; device++) {
+    for (CUdevice device = 0; device < MOST_DEVICES && peers != block->extras->peers; device++) {
         uint64_t bit = (uint64_t)1 << device;
-        if ((peers ^ block->peers) & bit)
-            set_access(block->pages, device,
+        if ((peers ^ block->extras->peers) & bit)
+            set_access(block->extras->pages, device,
                        peers & bit ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_NONE);
     }
-    block->peers = peers;
+    block->extras->peers = peers;
 }
 
 // The page after the block, and the one before it if the block starts near its first page's start.
 static size_t slack_ranges(const struct block *block, struct range *ranges) {
     size_t page = guards(block)->page;
-    ranges[0] = (struct range){range_end(block->pages), page};
-    ranges[1] = (struct range){block->pages.start - page, page};
-    return block->user.start - block->pages.start < page / 8 ? 2 : 1;
+    ranges[0] = (struct range){range_end(block->extras->pages), page};
+    ranges[1] = (struct range){block->extras->pages.start - page, page};
+    return block->user.start - block->extras->pages.start < page / 8 ? 2 : 1;
 }
 
 void pages_add_slack(struct block *block) {

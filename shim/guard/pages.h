@@ -6,7 +6,7 @@
 // Reserves addresses and maps `bytes` of fresh memory between two gaps.
 CUresult pages_create(struct block *block, size_t bytes);
 
-// The same for memory that `block->memory` names already. The block takes it over, even on failure.
+// The same for memory that `block->extras->memory` names already. The block takes it over, even on failure.
 CUresult pages_adopt(struct block *block, size_t bytes);
 
 // Gives the memory back, and keeps the addresses so that any use of them faults.

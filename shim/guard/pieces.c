@@ -15,12 +15,12 @@ void pieces_add(const struct allocation *piece, size_t padding) {
     struct range extent = {piece->range.start, piece->range.size + padding};
     HOLD(LOCK_GUARD);
     drop_overlapping(extent);
-    struct block *block = padding ? block_new() : NULL;
+    struct block *block = padding ? block_new(false) : NULL;
     if (!block) return;
     *block = (struct block){extent,
                             piece->range,
                             .context = piece->context,
-                            .serial = piece->number,
+                            .serial = (uint32_t)piece->number,
                             .kind = MEMORY_DEVICE,
                             .life = BLOCK_LIVE,
                             .paint = PAINT_ON_USE};

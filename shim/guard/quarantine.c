@@ -31,7 +31,7 @@ static size_t capacity_on(const struct context *context) {
 static void take_out(struct block *block) {
     TAILQ_REMOVE(&waiting, block, in_age_order);
     waiting_count--;
-    *bytes_on(block->context) -= block->pages.size;
+    *bytes_on(block->context) -= block->extras->pages.size;
 }
 
 static void retire(struct block *block) {
@@ -52,7 +52,7 @@ static void retire(struct block *block) {
 
 // Memory that another process has mapped must never serve a new block.
 static bool is_reusable(const struct block *block) {
-    return block->kind == MEMORY_DEVICE && !block->secret && !block->context->ended;
+    return block->kind == MEMORY_DEVICE && !block->extras->secret && !block->context->ended;
 }
 
 void quarantine_admit(struct block *block) {
@@ -61,8 +61,9 @@ void quarantine_admit(struct block *block) {
     block_set_paint(block, is_reusable(block) ? PAINT_DUE : PAINT_NONE);
     TAILQ_INSERT_TAIL(&waiting, block, in_age_order);
     waiting_count++;
-    *bytes_on(context) += block->pages.size;
-    if (!block->users && (!is_reusable(block) || block->pages.size > capacity_on(context))) retire(block);
+    *bytes_on(context) += block->extras->pages.size;
+    if (!block->users && (!is_reusable(block) || block->extras->pages.size > capacity_on(context)))
+        retire(block);
 
     for (struct block *old = TAILQ_FIRST(&waiting), *next; old && *bytes_on(context) > capacity_on(context);
          old = next) {
@@ -78,7 +79,8 @@ struct block *quarantine_take(const struct context *context, size_t bytes) {
     size_t candidates = waiting_count > too_young ? smaller(waiting_count - too_young, LONGEST_SEARCH) : 0;
     for (struct block *block = TAILQ_FIRST(&waiting); candidates-- > 0;
          block = TAILQ_NEXT(block, in_age_order)) {
-        if (block->pages.size != bytes || block->context != context || block->users || !is_reusable(block))
+        if (block->extras->pages.size != bytes || block->context != context || block->users ||
+            !is_reusable(block))
             continue;
         take_out(block);
         return block;

@@ -32,8 +32,8 @@ static struct block *claim(struct call *call) {
         if (block_is_paged(block) || block->life != BLOCK_LIVE) call_answer(call, CUDA_ERROR_INVALID_VALUE);
         return NULL;
     }
-    if (block->imports > 1) {
-        block->imports--;
+    if (block->kind == MEMORY_IMPORTED && block->extras->imports > 1) {
+        block->extras->imports--;
         call_answer(call, CUDA_SUCCESS);
         return NULL;
     }
@@ -61,7 +61,7 @@ static void await_other_users(struct block *block) {
 
 static bool shelve(struct block *block) {
     HOLD(LOCK_GUARD);
-    if (block->life != BLOCK_LIVE || !tensors_shelve(block)) return false;
+    if (block->life != BLOCK_LIVE || !block->extras || !tensors_shelve(block)) return false;
     block_unuse(block);
     return true;
 }

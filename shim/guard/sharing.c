@@ -61,9 +61,10 @@ static int export_file(const struct ticket *ticket) {
     int file = -1;
     HOLD(LOCK_GUARD);
     const struct block *block = block_at(ticket->address);
-    if (block && block->life == BLOCK_LIVE && block->secret && block->secret == ticket->secret)
-        driver.cuMemExportToShareableHandle(&file, block->memory, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
-                                            0);
+    if (block && block->life == BLOCK_LIVE && block_is_paged(block) && block->extras->secret &&
+        block->extras->secret == ticket->secret)
+        driver.cuMemExportToShareableHandle(&file, block->extras->memory,
+                                            CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0);
     return file;
 }
 
@@ -127,17 +128,18 @@ void sharing_export(struct call *call) {
         call_answer(call, CUDA_ERROR_INVALID_VALUE);
         return;
     }
-    if (!start_serving() || (!block->secret && getrandom(&block->secret, sizeof block->secret, 0) < 0)) {
+    if (!start_serving() ||
+        (!block->extras->secret && getrandom(&block->extras->secret, sizeof block->extras->secret, 0) < 0)) {
         call_answer(call, CUDA_ERROR_OPERATING_SYSTEM);
         return;
     }
     struct ticket ticket = {TICKET_MAGIC,
                             own_name,
-                            block->secret,
+                            block->extras->secret,
                             block->user.start,
-                            block->user.start - block->pages.start,
+                            block->user.start - block->extras->pages.start,
                             block->user.size,
-                            block->pages.size,
+                            block->extras->pages.size,
                             0};
     memcpy(request->shared_handle, &ticket, sizeof ticket);
     call_answer(call, CUDA_SUCCESS);
@@ -169,10 +171,10 @@ struct earlier_import {
 static void count_if_same(void *record, void *state) {
     struct block *block = record;
     struct earlier_import *import = state;
-    if (block->life != BLOCK_LIVE || !block->imports || block->secret != import->secret ||
-        block->context != import->context)
+    if (block->life != BLOCK_LIVE || block->kind != MEMORY_IMPORTED ||
+        block->extras->secret != import->secret || block->context != import->context)
         return;
-    block->imports++;
+    block->extras->imports++;
     import->address = block->user.start;
 }
 
@@ -186,19 +188,19 @@ static uintptr_t reopen(const struct ticket *ticket, const struct context *conte
 
 static uintptr_t map_import(const struct ticket *ticket, struct context *context, int file) {
     HOLD(LOCK_GUARD);
-    struct block *block = block_new();
+    struct block *block = block_new(true);
     if (!block) return 0;
     block->context = context;
     block->kind = MEMORY_IMPORTED;
-    block->secret = ticket->secret;
-    block->imports = 1;
-    if (driver.cuMemImportFromShareableHandle(&block->memory, (void *)(uintptr_t)file,
+    block->extras->secret = ticket->secret;
+    block->extras->imports = 1;
+    if (driver.cuMemImportFromShareableHandle(&block->extras->memory, (void *)(uintptr_t)file,
                                               CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) ||
         pages_adopt(block, ticket->mapped) || !block_enter(block)) {
         block_leave(block);
         return 0;
     }
-    block->user = (struct range){block->pages.start + ticket->offset, ticket->size};
+    block->user = (struct range){block->extras->pages.start + ticket->offset, ticket->size};
     pages_set_peers(block, guards_of(context->device)->peers);
     return block->user.start;
 }

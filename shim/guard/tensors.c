@@ -44,9 +44,9 @@ static size_t bytes_of(const struct block *block) { return block->user.size + bl
 
 static void put(struct shelf *shelf, struct block *block) {
     block->life = BLOCK_SHELVED;
-    block->shelved_at = ++shelf->frees;
+    block->extras->shelved_at = ++shelf->frees;
     TAILQ_INSERT_TAIL(&shelf->by_age, block, in_age_order);
-    TAILQ_INSERT_TAIL(list_for(shelf, block->user.size, block->has_slack), block, in_size_order);
+    TAILQ_INSERT_TAIL(list_for(shelf, block->user.size, block->has_slack), block, extras->in_size_order);
     shelf->bytes += bytes_of(block);
     shelf->waste += block_cost(block);
     shelf->frees_since_look++;
@@ -55,7 +55,7 @@ static void put(struct shelf *shelf, struct block *block) {
 
 static struct block *take(struct shelf *shelf, struct block *block) {
     TAILQ_REMOVE(&shelf->by_age, block, in_age_order);
-    TAILQ_REMOVE(list_for(shelf, block->user.size, block->has_slack), block, in_size_order);
+    TAILQ_REMOVE(list_for(shelf, block->user.size, block->has_slack), block, extras->in_size_order);
     shelf->bytes -= bytes_of(block);
     shelf->waste -= block_cost(block);
     block->life = BLOCK_LIVE;
@@ -64,8 +64,8 @@ static struct block *take(struct shelf *shelf, struct block *block) {
 
 static struct block *first_ready(struct shelf *shelf, size_t size, bool with_slack) {
     struct block *block;
-    TAILQ_FOREACH(block, list_for(shelf, size, with_slack), in_size_order) {
-        if (block->shelved_at > shelf->finished) break;
+    TAILQ_FOREACH(block, list_for(shelf, size, with_slack), extras->in_size_order) {
+        if (block->extras->shelved_at > shelf->finished) break;
         if (block->user.size == size && (with_slack || !block->has_slack) && !block->damaged) return block;
     }
     return NULL;
@@ -94,16 +94,18 @@ static struct keeper *open_keeper;
 static TAILQ_HEAD(, holder) holders = TAILQ_HEAD_INITIALIZER(holders);
 static struct recycler holder_recycler = {.record_size = sizeof(struct holder)};
 
-static bool is_kept(const struct block *block) { return block->keeper && block->keeper->holders; }
+static bool is_kept(const struct block *block) {
+    return block->extras->keeper && block->extras->keeper->holders;
+}
 
 void tensors_note_capture(struct block *block) {
-    if (!is_kept(block)) block->keeper = open_keeper;
+    if (!is_kept(block)) block->extras->keeper = open_keeper;
 }
 
 bool tensors_shelve(struct block *block) {
     struct shelf *shelf = shelf_of(block->context);
     // Another process or device may still be using it.
-    bool shared = block->secret || block->peers;
+    bool shared = block->extras->secret || block->extras->peers;
     tensors_note_capture(block);
     if (!shelf || block->kind != MEMORY_DEVICE || (shared && !is_kept(block))) return false;
     if (!is_kept(block)) {
@@ -111,7 +113,7 @@ bool tensors_shelve(struct block *block) {
         return true;
     }
     block->life = BLOCK_KEPT;
-    TAILQ_INSERT_TAIL(&block->keeper->freed, block, in_age_order);
+    TAILQ_INSERT_TAIL(&block->extras->keeper->freed, block, in_age_order);
     allocations_set_freed(block->user.start, NULL);
     return true;
 }
@@ -187,8 +189,8 @@ static void clear_out_old_blocks(struct shelf *shelf) {
     for (struct block *block = TAILQ_FIRST(&shelf->by_age), *next; block; block = next) {
         next = TAILQ_NEXT(block, in_age_order);
         bool crowded = shelf->waste > guards_of(shelf->context->device)->budget / 4;
-        if (block->shelved_at > shelf->finished ||
-            !(crowded || shelf->frees - block->shelved_at > LONGEST_STAY))
+        if (block->extras->shelved_at > shelf->finished ||
+            !(crowded || shelf->frees - block->extras->shelved_at > LONGEST_STAY))
             return;
         if (block_is_paged(block)) block_end_life(take(shelf, block));
     }
@@ -230,7 +232,7 @@ static bool end_oldest(struct context *context, uint64_t time, CUdeviceptr *nati
     HOLD(LOCK_GUARD);
     struct shelf *shelf = shelf_of(context);
     struct block *block = shelf ? TAILQ_FIRST(&shelf->by_age) : NULL;
-    if (!block || block->shelved_at > time) {
+    if (!block || block->extras->shelved_at > time) {
         quarantine_drain();
         return false;
     }
@@ -254,7 +256,7 @@ bool tensors_drain(struct context *context) {
 static void revive_if_kept(void *record, void *context) {
     struct block *block = record;
     if (block->life != BLOCK_KEPT || block->context != context) return;
-    TAILQ_REMOVE(&block->keeper->freed, block, in_age_order);
+    TAILQ_REMOVE(&block->extras->keeper->freed, block, in_age_order);
     block->life = BLOCK_LIVE;
 }
 

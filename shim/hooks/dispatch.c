@@ -84,10 +84,16 @@ static bool ends_a_run_of_launches(const struct call *call) {
 
 static bool is_timed(void) { return options.audit || *options.timeline; }
 
+// NVIDIA's libraries are taken to be working for the framework, if there is one.
+static bool is_frameworks_work(struct call *call) {
+    const struct object *caller = object_calling(call);
+    return caller && (caller->framework || (caller->from_nvidia && framework_seen()));
+}
+
 static bool is_for_tensor(struct call *call) {
     const struct request *request = &call->request;
     if (!options.tensors || (request->action != ALLOCATE && request->action != RELEASE) ||
-        !call_outermost(call)->from_framework)
+        !framework_calling(call))
         return false;
     if (request->memory.kind == MEMORY_POOL) return !stream_is_capturing(call->stream);
     return request->memory.kind == MEMORY_DEVICE && !request->memory.size_out;
@@ -108,7 +114,7 @@ void hooks_before(struct call *call) {
     current_call = call;
     if (call->plain) return;
     call_decode(call);
-    if (!call->outer && call->request.action != OTHER) call->from_framework = framework_calling(call);
+    if (!call->outer && call->request.action != OTHER) call->has_brief_stack = is_frameworks_work(call);
     enum action action = call->request.action;
     struct call *outermost = call_outermost(call);
     if (outermost->deepest_action == OTHER && action != INITIALIZE) outermost->deepest_action = action;

@@ -16,9 +16,12 @@
 
 #include <stdatomic.h>
 
-static struct launch *new_launch(const struct request *request) {
+static struct launch *new_launch(const struct request *request, bool routine) {
+    // Finding a kernel's blocks is half of what a launch costs with sync=off, and a pool's blocks tell
+    // little.
+    bool skim = routine && !options.sync && framework_pool_seen();
     if (request->action == LAUNCH_GRAPH) return graphs_launch(request->graph.executable);
-    return request->action == LAUNCH ? launch_of_kernel(&request->launch)
+    return request->action == LAUNCH ? launch_of_kernel(&request->launch, skim)
                                      : launch_of_references("a kernel", NULL, 0);
 }
 
@@ -46,8 +49,10 @@ static bool is_routine(const struct stack *site) {
 
 void before_launch(struct call *call) {
     struct call *outermost = call_outermost(call);
-    struct launch *launch = new_launch(&call->request);
+    bool routine = !call->captured && is_routine(call_stack(call));
+    struct launch *launch = new_launch(&call->request, routine);
     if (!launch) return;
+    launch->routine = routine;
     launch_release(outermost->launch);
     outermost->launch = launch;
     launch->stream = call->stream;
@@ -62,7 +67,7 @@ void before_launch(struct call *call) {
     launch->context = context_of_stream(call->stream);
     if (!launch->context || launch->context->fatal_status) return;
     launch->from_nvidia = is_vendors(call, launch);
-    launch->routine = !call->captured && is_routine(launch->stack);
+
     wait_catch_up(call, launch);
     if (launch->graph) check_graph_launch(call, launch);
     if (call->captured || launch_is_selected(launch)) check_launch(call, launch);

@@ -76,6 +76,9 @@ static void admit_what_is_skipped(void) {
     if (!options.sync)
         summary_caveat("not checked with sync=off: whatever depends on what a kernel changed: some races, "
                        "unwritten inputs, values");
+    if (!options.sync && framework_pool_seen() && loaded_library_named("libtorch"))
+        summary_caveat("not checked with sync=off and a pool: the arguments of PyTorch's own kernels, after "
+                       "their first few launches");
     if (options.host_races && debugger_is_attached())
         summary_caveat("not checked under a debugger: races with the host, and hangs");
     if (options.guard == GUARD_OFF) summary_caveat("not checked with guard=off: overruns that do not fault");

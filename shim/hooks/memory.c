@@ -44,19 +44,19 @@ void after_allocate(struct call *call) {
     }
     if (!range.start || !range.size) return;
 
-    struct allocation allocation = {range,
-                                    summary_count(TALLY_ALLOCATIONS),
-                                    request->kind,
+    struct allocation allocation = {
+        range,
+        summary_count(TALLY_ALLOCATIONS),
+        request->kind,
 
-                                    .pitch = request->size_out ? *request->size_out : 0,
-                                    .context = call->context,
-                                    .allocated_at = call_stack(call)};
+        .pitch = request->size_out && *request->size_out <= UINT32_MAX ? (uint32_t)*request->size_out : 0,
+        .context = call->context,
+        .allocated_at = call_stack(call)};
     guard_describe(&allocation);
     if (!call_is_hurried(call)) allocation.contents.filled = fill_fresh_memory(&allocation, call->stream);
     allocations_add(&allocation);
     const struct framework *framework = framework_calling(call);
-    if (framework && !memory_is_host_visible(request->kind) && !call->for_tensor &&
-        framework_keeps_pool(framework))
+    if (framework && !memory_is_host_visible(request->kind) && framework_note_allocation(framework))
         summary_caveat(
             "not checked: overruns from one tensor into the next within %s's pool; tensors=1 guards each",
             framework->name);

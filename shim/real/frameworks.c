@@ -4,7 +4,7 @@
 #include "base/environment.h"
 #include "options/options.h"
 
-#include <stdlib.h>
+#include <stdatomic.h>
 
 // JAX's "platform" allocator would not do: it maps whole pages, and never tells CUDA a tensor's size.
 static const struct framework frameworks[] = {
@@ -20,10 +20,19 @@ const struct framework *framework_of(const char *path) {
     return NULL;
 }
 
-bool framework_keeps_pool(const struct framework *framework) {
-    return !options.tensors &&
-           !(framework->variable && strcmp(variable_text(framework->variable), framework->value) == 0);
+static atomic_bool any_seen, pool_seen;
+
+bool framework_note_allocation(const struct framework *framework) {
+    bool keeps_pool = !options.tensors && !(framework->variable && strcmp(variable_text(framework->variable),
+                                                                          framework->value) == 0);
+    if (!any_seen) any_seen = true;
+    if (keeps_pool) pool_seen = true;
+    return keeps_pool;
 }
+
+bool framework_seen(void) { return any_seen; }
+
+bool framework_pool_seen(void) { return pool_seen; }
 
 // What has no variable is done in Python, by drop_pools.py.
 FROM_PYTHON int Py_IsInitialized(void);

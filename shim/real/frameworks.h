@@ -11,6 +11,9 @@ struct framework {
 
 // NULL if the library at `path` is no framework's.
 const struct framework *framework_of(const char *path);
-bool framework_keeps_pool(const struct framework *framework);
+// It has allocated device memory. Returns true if that is for a pool.
+bool framework_note_allocation(const struct framework *framework);
+bool framework_seen(void);
+bool framework_pool_seen(void);
 // Makes each of them ask CUDA for every tensor. For tensors=1, as the process starts.
 void frameworks_drop_pools(void);

@@ -13,26 +13,26 @@ struct contents {
     const struct call_info *uploaded_by;
     uintptr_t stored_address; // A word of that copy which may be a pointer, or 0.
     uint64_t missed_launch;   // A held failure of a launch that should have filled the block.
-    uint16_t element_size;    // From a kernel's signature, or 0.
-    bool filled;              // It started out holding the fill.
-    bool first_written_by_kernel;
     enum element_format format;
-    bool seen_by_vendor;      // One of NVIDIA's kernels has been given it.
-    bool counted_in_elements; // A kernel was told the number of elements.
-    bool written_otherwise;   // By a kernel, or by a copy that `uploaded` does not describe.
+    uint16_t element_size; // From a kernel's signature, or 0.
+    bool filled : 1;       // It started out holding the fill.
+    bool first_written_by_kernel : 1;
+    bool seen_by_vendor : 1;      // One of NVIDIA's kernels has been given it.
+    bool counted_in_elements : 1; // A kernel was told the number of elements.
+    bool written_otherwise : 1;   // By a kernel, or by a copy that `uploaded` does not describe.
 };
 
 struct allocation {
     struct range range;
     uint64_t number;
     enum memory_kind kind;
-    bool freed_by_reset;
-    bool reserved; // Its addresses are ours, so they mean nothing else while this record lasts.
-    bool has_canary;
-    bool hidden_start; // The driver has never been told its address.
-    bool is_piece;     // The program has carved it out of a block.
-    const char *name;  // What the program calls it, safe to print, or NULL.
-    size_t pitch;
+    bool freed_by_reset : 1;
+    bool reserved : 1; // Its addresses are ours, so they mean nothing else while this record lasts.
+    bool has_canary : 1;
+    bool hidden_start : 1; // The driver has never been told its address.
+    bool is_piece : 1;     // The program has carved it out of a block.
+    uint32_t pitch;
+    const char *name; // What the program calls it, safe to print, or NULL.
     struct context *context;
     const struct stack *allocated_at;
     const struct stack *freed_at; // NULL while it is live.

@@ -89,7 +89,8 @@ static struct launch *kernel_work(const CUDA_KERNEL_NODE_PARAMS *node) {
                                                       {node->blockDimX, node->blockDimY, node->blockDimZ},
                                                       .shared_bytes = node->sharedMemBytes},
                                                      .arguments = node->kernelParams,
-                                                     .extra = node->extra});
+                                                     .extra = node->extra},
+                            false);
 }
 
 static struct launch *copy_work(const CUDA_MEMCPY3D *node) {

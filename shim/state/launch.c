@@ -107,13 +107,14 @@ static size_t gather_arguments(const struct kernel *kernel, const struct launch_
     return bytes;
 }
 
-struct launch *launch_of_kernel(const struct launch_request *request) {
+struct launch *launch_of_kernel(const struct launch_request *request, bool skim_framework) {
     struct kernel *kernel = kernel_of(request->function);
     unsigned char arguments[smaller(kernel ? kernel->parameter_bytes : 0, MOST_ARGUMENT_BYTES) + 1];
     size_t bytes = kernel ? gather_arguments(kernel, request, arguments) : 0;
     struct references found;
     found.count = 0;
-    if (kernel) find_references(kernel, arguments, bytes, &found);
+    if (kernel && !(skim_framework && kernel->from_framework))
+        find_references(kernel, arguments, bytes, &found);
 
     struct launch *launch = new_launch(found.items, found.count, arguments, bytes);
     if (!launch) return NULL;

@@ -42,8 +42,9 @@ struct launch {
     unsigned char *arguments; // Laid out as the kernel's parameters say.
 };
 
-// Each returns NULL if memory ran out.
-struct launch *launch_of_kernel(const struct launch_request *request);
+// Each returns NULL if memory ran out. With `skim_framework`, one of PyTorch's own kernels gets no
+// references.
+struct launch *launch_of_kernel(const struct launch_request *request, bool skim_framework);
 struct launch *launch_of_transfer(const struct transfer *transfer);
 struct launch *launch_of_references(const char *label, const struct reference *references, size_t count);
 
