@@ -3,6 +3,7 @@
 #include "base/lock.h"
 #include "device/errand.h"
 #include "guard/inspection.h"
+#include "guard/keepers.h"
 #include "guard/pages.h"
 #include "guard/quarantine.h"
 #include "guard/tensors.h"
@@ -163,7 +164,7 @@ static uintptr_t reuse_tensor(struct context *context, size_t size, const struct
     HOLD(LOCK_GUARD);
     struct block *block = tensors_reuse(context, size, site->feeds_vendor);
     if (!block) return 0;
-    tensors_note_capture(block);
+    keepers_note(block);
     return block->user.start;
 }
 
@@ -175,7 +176,7 @@ static uintptr_t allocate_tensor(struct call *call, struct context *context, siz
     if (!start && tensors_drain(context)) start = allocate_fresh(call, context, size);
     HOLD(LOCK_GUARD);
     struct block *block = start ? block_at(start) : NULL;
-    if (block) tensors_note_capture(block);
+    if (block) keepers_note(block);
     return start;
 }
 

@@ -39,6 +39,12 @@ struct inspection {
 struct inspection *inspection_new(struct context *context, enum band_task task, const struct stack *at);
 void inspection_discard(struct inspection *inspection, bool ran);
 
+// Adds the launch's blocks to `*inspection`, which is made if there are any and it is NULL.
+void inspection_add_checks(struct inspection **inspection, const struct launch *launch);
+// The most bands that would add.
+size_t inspection_bands_for(const struct launch *launch);
+// Makes `checks`, or an empty inspection if that is NULL, the launch's own.
+struct inspection *inspection_after(struct launch *launch, struct inspection *checks);
 // Call without LOCK_GUARD: a launch can block while its stream's queue is full. If it is sent, the
 // passengers that wait in `boarding` go with it.
 inspection_id inspection_send(struct inspection *inspection, CUstream stream, struct passengers *boarding);

@@ -1,6 +1,7 @@
 // The end of a guarded block's life: by a free, or with its context.
 #include "guard/release.h"
 #include "guard/allocator.h"
+#include "guard/keepers.h"
 #include "guard/tensors.h"
 
 #include "base/lock.h"
@@ -61,7 +62,14 @@ static void await_other_users(struct block *block) {
 
 static bool shelve(struct block *block) {
     HOLD(LOCK_GUARD);
-    if (block->life != BLOCK_LIVE || !block->extras || !tensors_shelve(block)) return false;
+    if (block->life != BLOCK_LIVE || block->kind != MEMORY_DEVICE || !block->extras ||
+        !tensors_have_shelf(block->context))
+        return false;
+    if (!keepers_keep(block)) {
+        if (block->extras->secret || block->extras->peers)
+            return false; // Another process or device may still be using it.
+        tensors_shelve(block);
+    }
     block_unuse(block);
     return true;
 }
@@ -129,7 +137,9 @@ struct orphans {
 static void gather_orphan(void *record, void *state) {
     struct block *block = record;
     struct orphans *orphans = state;
-    if (block->context != orphans->context || block->life != BLOCK_LIVE) return;
+    if (block->context != orphans->context) return;
+    keepers_revive(block);
+    if (block->life != BLOCK_LIVE) return;
     if (block->kind == MEMORY_POOL)
         block_set_paint(block, PAINT_NONE); // It outlives the context.
     else

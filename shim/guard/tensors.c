@@ -78,98 +78,9 @@ struct block *tensors_reuse(struct context *context, size_t size, bool with_slac
     return block ? take(shelf, block) : NULL;
 }
 
-// The blocks of one capture, or of several that overlapped.
-struct keeper {
-    size_t holders;
-    struct block_list freed;
-};
+bool tensors_have_shelf(struct context *context) { return shelf_of(context) != NULL; }
 
-struct holder {
-    uintptr_t handle;
-    struct keeper *keeper;
-    TAILQ_ENTRY(holder) link;
-};
-
-static struct keeper *open_keeper;
-static TAILQ_HEAD(, holder) holders = TAILQ_HEAD_INITIALIZER(holders);
-static struct recycler holder_recycler = {.record_size = sizeof(struct holder)};
-
-static bool is_kept(const struct block *block) {
-    return block->extras->keeper && block->extras->keeper->holders;
-}
-
-void tensors_note_capture(struct block *block) {
-    if (!is_kept(block)) block->extras->keeper = open_keeper;
-}
-
-bool tensors_shelve(struct block *block) {
-    struct shelf *shelf = shelf_of(block->context);
-    // Another process or device may still be using it.
-    bool shared = block->extras->secret || block->extras->peers;
-    tensors_note_capture(block);
-    if (!shelf || block->kind != MEMORY_DEVICE || (shared && !is_kept(block))) return false;
-    if (!is_kept(block)) {
-        put(shelf, block);
-        return true;
-    }
-    block->life = BLOCK_KEPT;
-    TAILQ_INSERT_TAIL(&block->extras->keeper->freed, block, in_age_order);
-    allocations_set_freed(block->user.start, NULL);
-    return true;
-}
-
-static void let_go(struct keeper *keeper, const struct stack *at) {
-    if (--keeper->holders) return;
-    for (struct block *block; (block = TAILQ_FIRST(&keeper->freed));) {
-        TAILQ_REMOVE(&keeper->freed, block, in_age_order);
-        allocations_set_freed(block->user.start, at);
-        put(shelf_of(block->context), block);
-    }
-}
-
-static void hold(uintptr_t handle, struct keeper *keeper) {
-    struct holder *holder = recycler_take(&holder_recycler);
-    keeper->holders++;
-    if (!holder) return;
-    *holder = (struct holder){handle, keeper};
-    TAILQ_INSERT_HEAD(&holders, holder, link);
-}
-
-// Taking the lock also waits for any fence that is being set, which would ruin the capture.
-void tensors_begin_capture(void) {
-    HOLD(LOCK_GUARD);
-    if (open_keeper || !(open_keeper = arena_take(sizeof *open_keeper))) return;
-    open_keeper->holders = 1;
-    TAILQ_INIT(&open_keeper->freed);
-}
-
-void tensors_end_capture(CUgraph graph, const struct stack *at) {
-    HOLD(LOCK_GUARD);
-    if (!open_keeper) return;
-    if (graph) hold((uintptr_t)graph, open_keeper);
-    if (streams_any_capturing()) return;
-    let_go(open_keeper, at);
-    open_keeper = NULL;
-}
-
-void tensors_instantiate(CUgraphExec executable, CUgraph graph) {
-    HOLD(LOCK_GUARD);
-    struct holder *holder;
-    TAILQ_FOREACH(holder, &holders, link) {
-        if (holder->handle == (uintptr_t)graph) hold((uintptr_t)executable, holder->keeper);
-    }
-}
-
-void tensors_destroy_graph(uintptr_t handle, const struct stack *at) {
-    HOLD(LOCK_GUARD);
-    for (struct holder *holder = TAILQ_FIRST(&holders), *next; holder; holder = next) {
-        next = TAILQ_NEXT(holder, link);
-        if (holder->handle != handle) continue;
-        let_go(holder->keeper, at);
-        TAILQ_REMOVE(&holders, holder, link);
-        recycler_give(&holder_recycler, holder);
-    }
-}
+void tensors_shelve(struct block *block) { put(shelf_of(block->context), block); }
 
 // False if the driver has no such fence.
 static bool advance_fence(struct shelf *shelf) {
@@ -253,17 +164,9 @@ bool tensors_drain(struct context *context) {
     return true;
 }
 
-static void revive_if_kept(void *record, void *context) {
-    struct block *block = record;
-    if (block->life != BLOCK_KEPT || block->context != context) return;
-    TAILQ_REMOVE(&block->extras->keeper->freed, block, in_age_order);
-    block->life = BLOCK_LIVE;
-}
-
 void tensors_end_context(const struct context *context) {
     struct shelf **shelf = &shelves[(unsigned)context->device % MOST_DEVICES];
     if (!*shelf || (*shelf)->context != context) return;
     while (!TAILQ_EMPTY(&(*shelf)->by_age)) take(*shelf, TAILQ_FIRST(&(*shelf)->by_age));
-    blocks_visit(revive_if_kept, (*shelf)->context);
     *shelf = NULL;
 }

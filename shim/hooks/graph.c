@@ -1,7 +1,7 @@
 // Building and changing graphs.
 #include "check/check.h"
 #include "guard/disguise.h"
-#include "guard/tensors.h"
+#include "guard/keepers.h"
 #include "hooks/families.h"
 #include "options/options.h"
 #include "real/driver.h"
@@ -42,7 +42,7 @@ void after_set_graph(struct call *call) {
     if (call->status != CUDA_SUCCESS) return;
     CUgraphExec executable = request->out ? *request->out : request->executable;
     graphs_set(executable, request->graph, call_stack(call));
-    if (options.tensors) tensors_instantiate(executable, request->graph);
+    if (options.tensors) keepers_instantiate(executable, request->graph);
 }
 
 void after_set_graph_node(struct call *call) {

@@ -3,7 +3,7 @@
 #include "check/check.h"
 #include "device/dump.h"
 #include "guard/allocator.h"
-#include "guard/tensors.h"
+#include "guard/keepers.h"
 #include "hooks/families.h"
 #include "options/options.h"
 #include "real/driver.h"
@@ -158,7 +158,7 @@ void before_destroy(struct call *call) {
     if (call_outermost(call)->reported) return;
     if (call->arguments[0].type == VALUE_GRAPH) {
         graphs_destroy((CUgraphExec)handle);
-        if (options.tensors) tensors_destroy_graph(handle, call_stack(call));
+        if (options.tensors) keepers_destroy_graph(handle, call_stack(call));
     }
     handles_set_destroyed(handle, call_stack(call));
     order_destroy(call);
@@ -174,22 +174,22 @@ void after_destroy(struct call *call) {
 void before_begin_capture(struct call *call) {
     (void)call;
     streams_count_capture(+1);
-    if (options.tensors) tensors_begin_capture();
+    if (options.tensors) keepers_begin_capture();
 }
 
 void after_begin_capture(struct call *call) {
     if (call->status == CUDA_SUCCESS) return;
     streams_count_capture(-1);
-    if (options.tensors) tensors_end_capture(NULL, call_stack(call));
+    if (options.tensors) keepers_end_capture(NULL, call_stack(call));
 }
 
 void after_end_capture(struct call *call) {
     if (!call->captured || stream_is_capturing(call->stream)) return;
     streams_count_capture(-1);
     const CUgraph *graph = call->status == CUDA_SUCCESS ? call->request.graph.captured : NULL;
-    if (options.tensors) tensors_end_capture(graph ? *graph : NULL, call_stack(call));
+    if (options.tensors) keepers_end_capture(graph ? *graph : NULL, call_stack(call));
 }
 
 void before_end_graph(struct call *call) {
-    if (options.tensors) tensors_destroy_graph((uintptr_t)call->request.graph.graph, call_stack(call));
+    if (options.tensors) keepers_destroy_graph((uintptr_t)call->request.graph.graph, call_stack(call));
 }

@@ -115,6 +115,31 @@ struct evidence evidence_between(const struct trial *first, const struct trial *
     return evidence;
 }
 
+// The last launch up to `number`, whose own number goes into `found`.
+static struct evidence launch_up_to(const struct trial *trial, uint64_t number, uint64_t *found) {
+    struct recording *recording = recording_open(trial->recording);
+    struct evidence evidence = {.variation = VARIES_NOT};
+    *found = 0;
+    for (const struct step *step; (step = recording_peek(recording, 0)); recording_advance(recording, 1)) {
+        if (step->kind != STEP_LAUNCH || step->number > number || step->number < *found) continue;
+        evidence = weigh(step, (struct difference){.kind = SAME});
+        evidence.variation = VARIES_IN_OUTPUT;
+        *found = step->number;
+    }
+    recording_close(recording);
+    return evidence;
+}
+
+uint64_t last_launch_of(const struct trial *trial) {
+    uint64_t last;
+    launch_up_to(trial, UINT64_MAX, &last);
+    return last;
+}
+
+struct evidence evidence_at_launch(const struct trial *trial, uint64_t number) {
+    return launch_up_to(trial, number, &(uint64_t){0});
+}
+
 #define NUMBER_LETTERS "0123456789.,e+- "
 
 // Timings can repeat by chance, so a line that speaks of time is compared without its digits.

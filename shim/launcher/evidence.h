@@ -28,6 +28,11 @@ struct evidence {
 
 struct evidence evidence_between(const struct trial *first, const struct trial *other);
 
+// 0 if the run recorded no launch.
+uint64_t last_launch_of(const struct trial *trial);
+// Points at one of a run's launches, as if its output had varied.
+struct evidence evidence_at_launch(const struct trial *trial, uint64_t number);
+
 // True if `other` ended or printed differently from `first`, leaving out the lines in which
 // `repeat`, an unchanged run, already differs.
 bool behaves_differently(const struct trial *first, const struct trial *repeat, const struct trial *other);

@@ -106,7 +106,8 @@ static void accuse(enum suspicion suspicion, const char *rule, const struct evid
     text_add(&body, MARK_OPEN "%chelp" MARK_CLOSE "%s\n", MARK_LABEL, help);
     hunting.verdicts[suspicion] = entry_of_finding(
         &(struct finding_text){"warning", rule, of ? of + strlen(" of ") : "", "", title.data, body.data});
-    if (located) remark(suspicion, "it is the first kernel affected, in argument %lu", evidence->argument);
+    if (evidence->argument && located)
+        remark(suspicion, "it is the first kernel affected, in argument %lu", evidence->argument);
 }
 
 static bool behaviour_changed(const struct trial *trial) {
@@ -202,16 +203,34 @@ static bool try_guard(const char *purpose, const char *settings) {
     return faulted || !error;
 }
 
+// Halves the range of launches that are waited for, down to the one whose wait makes the difference.
+static struct evidence find_needed_wait(void) {
+    uint64_t too_few = 0;
+    uint64_t enough = last_launch_of(&hunting.first);
+    while (enough - too_few > 1) {
+        uint64_t middle = too_few + (enough - too_few) / 2;
+        struct trial trial;
+        TEXT(settings, 64);
+        text_add(&settings, "launches=1-%lu", middle);
+        run(&trial, "waiting after only the earlier kernels", settings.data, false);
+        *(behaviour_changed(&trial) ? &too_few : &enough) = middle;
+        discard(&trial);
+    }
+    return evidence_at_launch(&hunting.first, enough);
+}
+
 static void try_without_waiting(void) {
     struct trial trial;
     run(&trial, "without waiting after kernels", "sync=off", false);
     bool explained =
         strstr(hunting.first.log, "-race]") || hunting.verdicts[RACE] || hunting.verdicts[UNINITIALIZED];
-    if (behaviour_changed(&trial) && !explained && hunting.noise.variation <= VARIES_BY_TIMER)
-        accuse(UNSYNCHRONIZED, "missing-sync", &(struct evidence){.variation = VARIES_NOT},
-               "behaves differently when cudaguard waits after each kernel",
-               "a result is used before its kernel has finished; the option launches=N-M limits the waiting, "
-               "which narrows it down");
+    if (behaviour_changed(&trial) && !explained && hunting.noise.variation <= VARIES_BY_TIMER) {
+        struct evidence evidence = find_needed_wait();
+        accuse(
+            UNSYNCHRONIZED, "missing-sync", &evidence,
+            "gives other results unless cudaguard waits for the GPU",
+            "a result is used before this kernel has finished: wait for its stream, or for an event, first");
+    }
     discard(&trial);
 }
 

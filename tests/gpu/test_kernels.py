@@ -85,7 +85,7 @@ class Programs(ProgramCase, cases=FAULTY + CORRECT + LINKINGS):
         self.assertEqual(run.labels[: len(expected)], expected, run)
         for text in program.headers("says"):
             self.assertTrue(text in run.output, f"{text!r} is missing{run}")
-        if program.variant.endswith("stripped") or run.findings[0].rule == "missing-sync":
+        if program.variant.endswith("stripped"):
             return
         file_name = program.source.name
         marked, on_device = program.marked("BUG"), program.marked("BUG-DEVICE")

@@ -4,8 +4,9 @@
 #include "unit.h"
 
 static void clear(struct range_map *map) {
- for (const void *record; (record = range_map_find(map, (struct range){0, SIZE_MAX}));) range_map_remove(map, record);
- REQUIRE(range_map_is_empty(map));
+    for (const void *record; (record = range_map_find(map, (struct range){0, SIZE_MAX}));)
+        range_map_remove(map, record);
+    REQUIRE(range_map_is_empty(map));
 }
 
 TEST(ranges_that_touch_do_not_overlap) {
