@@ -130,7 +130,7 @@ static void follow(struct call *call, struct launch *launch) {
     remember_launch(launch);
     watchdog_start();
     bool trails =
-        waits && launch->routine && flight.inspection && !observation.count && !launch_is_collective(launch);
+        waits && launch->routine && flight.inspection && !observation.count && !launch_may_await_host(launch);
     if (waits && !trails) wait_now(call, &flight, observation.count > 0 || values_are_read());
     order_launch(call, launch, &observation);
     if (trails)

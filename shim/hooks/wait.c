@@ -28,8 +28,7 @@ static bool wait_for(const struct launch *launch, inspection_id inspection) {
     static _Atomic uint64_t patience = LONGEST_WAIT;
     struct kernel *kernel = launch->kernel;
     if (inspections_abandoned()) inspections_collect(true);
-    // NCCL hands a collective's work to its proxy thread only after the launch.
-    if (kernel && (kernel->outlasted_wait || launch_is_collective(launch))) {
+    if (kernel && (kernel->outlasted_wait || launch_may_await_host(launch))) {
         inspection_abandon(inspection);
         return true;
     }

@@ -191,3 +191,14 @@ bool launch_is_librarys(const struct launch *launch) {
 bool launch_is_collective(const struct launch *launch) {
     return launch->kernel && starts_with(launch->kernel->name, "nccl");
 }
+
+// NCCL hands a collective's work to its proxy thread only after the launch. XLA's timer holds its stream
+// until the host sets a flag, but gives up after 100 ms, so it would never be seen to outlast a wait.
+bool launch_may_await_host(const struct launch *launch) {
+    for (const struct reference *reference = launch->references;
+         reference < launch->references + launch->reference_count; reference++)
+        if (launch->kernel && memory_is_host_visible(reference->kind) &&
+            launch->kernel->parameters[reference->parameter].type.points_to_volatile)
+            return true;
+    return launch_is_collective(launch);
+}

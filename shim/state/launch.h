@@ -67,4 +67,6 @@ bool launch_is_selected(const struct launch *launch);
 
 // It is one of NVIDIA's kernels, or of PyTorch's own.
 bool launch_is_librarys(const struct launch *launch);
+// It may not end until the host has done something after the launch.
+bool launch_may_await_host(const struct launch *launch);
 bool launch_is_collective(const struct launch *launch);

@@ -91,6 +91,7 @@ class Frameworks(unittest.TestCase):
             with self.subTest(options):
                 self.assertEqual((run.status, run.labels, run.stdout), (0, [], native.stdout), run)
                 self.assertIn("0 errors, 0 warnings", run.stderr, run)
+                self.assertNotIn("Delay kernel timed out", run.stderr, run)
                 self.assertEqual("tensors=1 guards each" in run.stderr, "tensors" not in options, run)
 
     def check_overrun(self, runs):
