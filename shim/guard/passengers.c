@@ -40,14 +40,21 @@ static bool can_join_passengers(const struct launch *launch) {
             waiting->launches[0]->context == launch->context && fits_passengers_check(launch));
 }
 
-void inspection_follow_lazily(struct launch *launch) {
+// What is still to be sent. An inspection that takes no passengers need not hold other threads up.
+static struct inspection *ride_or_board(struct launch *launch) {
     HOLD(LOCK_WINDOW);
     bool joins = can_join_passengers(launch);
     // Another thread could not send a receipt into this thread's own stream.
     bool may_ride = joins && (launch->kernel || may_repeat(launch)) && launch->stream != CU_STREAM_PER_THREAD;
     struct inspection *inspection = plan_following(launch, may_ride);
-    if (inspection)
-        inspection_send(inspection, launch->stream, joins && !passengers_check ? &waiting_passengers : NULL);
+    if (!inspection || !joins || passengers_check || !waiting_passengers.count) return inspection;
+    inspection_send(inspection, launch->stream, &waiting_passengers);
+    return NULL;
+}
+
+void inspection_follow_lazily(struct launch *launch) {
+    struct inspection *inspection = ride_or_board(launch);
+    if (inspection) inspection_send(inspection, launch->stream, NULL);
 }
 
 static struct inspection *take_passengers_check(struct context *context) {

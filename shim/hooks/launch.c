@@ -111,7 +111,7 @@ static void record_use(struct allocation *allocation, const void *state) {
 void record_uses(const struct launch *launch) {
     for (const struct reference *reference = launch->references;
          reference < launch->references + launch->reference_count; reference++)
-        if (reference->certain || !reference->written)
+        if (reference->certain ? !(launch->routine && reference->read_only) : !reference->written)
             allocations_update(reference->block.start, record_use, &(struct use){launch, reference});
 }
 

@@ -83,12 +83,14 @@ static void commit(struct operation *operation, enum host_learns learns) {
         HOLD(LOCK_ORDER);
         if (learns == LEARNS_WHAT_CAME_BEFORE) order_host_saw_queue(operation->queue);
         struct stamp stamp = order_enqueue(operation->queue);
+        bool contested = operation->count && accesses_any_unordered(stamp.queue);
         for (struct access *access = operation->accesses; access < operation->accesses + operation->count;
              access++) {
             access->stamp = stamp;
             // What changed while the kernel ran may have been that copy's doing.
             if (access->changed && accesses_find_unordered(access, is_copy_or_set_write)) access->changed = 0;
-            const struct access *rival = later ? NULL : accesses_find_unordered(access, accesses_race);
+            const struct access *rival =
+                later || !contested ? NULL : accesses_find_unordered(access, accesses_race);
             if (rival) {
                 earlier = *rival;
                 later = access;

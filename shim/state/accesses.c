@@ -25,6 +25,16 @@ void accesses_add(const struct access *access) {
     launch_hold(slot->launch);
 }
 
+bool accesses_any_unordered(unsigned queue) {
+    for (unsigned other = 0; other < order_queue_count(); other++) {
+        const struct history *history = &histories[other];
+        if (history->count &&
+            history->ring[(history->count - 1) % REMEMBERED].stamp.tick > order_horizon(other, queue))
+            return true;
+    }
+    return false;
+}
+
 const struct access *accesses_find_unordered(const struct access *access,
                                              bool (*accept)(const struct access *earlier,
                                                             const struct access *later)) {

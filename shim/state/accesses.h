@@ -28,6 +28,9 @@ size_t change_windows(struct range block, struct range *windows);
 
 void accesses_add(const struct access *access);
 
+// False if every access so far is ordered before the latest operation of `queue`.
+bool accesses_any_unordered(unsigned queue);
+
 // The newest access to the same allocation that nothing orders before `access`, and that `accept`
 // takes. `access` must be the latest of its stream. NULL if there is none.
 const struct access *accesses_find_unordered(const struct access *access,

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import random
 import re
 import shutil
 import statistics
@@ -26,7 +27,8 @@ COPY_WORK = "device copy of 1 GiB"
 TORCH_STEP = str(Path(__file__).with_name("torch_step.py"))
 POOLED_WORK = "PyTorch step"
 TENSORS_WORK = "PyTorch step, `tensors=1`"
-TORCH_TURNS = 7
+TORCH_WARM_UP = 5
+TORCH_ROUNDS = 30
 TORCH_CORES = 4
 SANITIZER = "compute-sanitizer"
 
@@ -38,6 +40,7 @@ class Mode:
     env: dict[str, str] = field(default_factory=dict)
     prefix: tuple[str, ...] = ()
     copies: int = 3  # of the PyTorch process: two alike can differ by several percent
+    stride: int = 1  # a slow one takes a turn only in every so many rounds
 
     def settings(self, folder: str) -> dict[str, str]:
         if self.options is None:
@@ -47,20 +50,20 @@ class Mode:
 
     def for_tensors(self) -> Mode:
         if self.options is not None:
-            return replace(self, options=f"tensors=1,{self.options}")
+            return replace(self, options=f"tensors=1,{self.options}", copies=min(self.copies, 2))
         return replace(self, env={"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}) if self.prefix else self
 
 
 # One column each. Ratios are to the first.
 MODES = [
-    Mode("native"),
+    Mode("native", copies=5),
     Mode("blocking", env={"CUDA_LAUNCH_BLOCKING": "1"}, copies=2),
     Mode("cudaguard", ""),
-    Mode("`sync=off`", "sync=off"),
+    Mode("`sync=off`", "sync=off", copies=5),
     Mode("`values=1`", "values=1", copies=1),
     Mode("`log=launches`", "log=launches", copies=1),
-    Mode("`record`", "record={folder}/recording", copies=1),
-    Mode("memcheck", prefix=(SANITIZER, "--tool", "memcheck"), copies=1),
+    Mode("`record`", "record={folder}/recording", copies=1, stride=4),
+    Mode("memcheck", prefix=(SANITIZER, "--tool", "memcheck"), copies=1, stride=8),
 ]
 
 
@@ -102,27 +105,31 @@ def take_turn(process: subprocess.Popen[str]) -> float:
 
 
 def measure_torch(modes: list[Mode], folder: str) -> list[Timing]:
-    """The step is bound by the host, whose speed drifts, so the processes take turns on the same cores."""
+    """The step is bound by the host, whose speed drifts. So the processes take short turns on the same cores,
+    in a shuffled order, and each time is judged against the native ones of its own round."""
     processes = [(mode, start_torch(mode, folder)) for mode in modes for _ in range(mode.copies)]
     cores = sorted(os.sched_getaffinity(0))[:TORCH_CORES]
     for _, process in processes:
         read_until(process, "ready")
     for mode, process in processes:
-        take_turn(process)  # Warms it up, with the card to itself.
         for thread in () if mode.prefix else Path(f"/proc/{process.pid}/task").iterdir():
             os.sched_setaffinity(int(thread.name), cores)
-    turns = [
-        (mode, take_turn(process))
-        for turn in range(TORCH_TURNS)
-        for mode, process in processes
-        if turn < 2 or not mode.prefix
-    ]
+    rounds = []
+    for number in range(TORCH_WARM_UP + TORCH_ROUNDS):
+        random.Random(number).shuffle(processes)
+        due = [(mode, process) for mode, process in processes if number % mode.stride == 0]
+        rounds.append([(mode, take_turn(process)) for mode, process in due])
     for _, process in processes:
         assert process.stdin
         process.stdin.close()
     for _, process in processes:
         process.wait()
-    quartiles = (statistics.quantiles([time for each, time in turns if each is mode]) for mode in modes)
+
+    natives = [statistics.median(time for mode, time in turns if mode is modes[0]) for turns in rounds]
+    judged = list(zip(rounds, natives))[TORCH_WARM_UP:]
+    usual = statistics.median(native for _, native in judged)
+    scaled = [(mode, time * usual / native) for turns, native in judged for mode, time in turns]
+    quartiles = (statistics.quantiles([time for each, time in scaled if each is mode]) for mode in modes)
     return [Timing(median, lower, upper) for lower, median, upper in quartiles]
 
 
