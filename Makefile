@@ -1,6 +1,6 @@
 # `make` builds, `make demo` shows the idea, `make test` tests, `make bench` measures.
 # shim/package/package.mk has `make install` and `make release`.
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 CUDA_HOME ?= $(or $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v nvcc))),/usr/local/cuda)
 NVCC := $(CUDA_HOME)/bin/nvcc
@@ -86,6 +86,7 @@ demo: all
 
 bench: all bench-programs
 	BUILD=$(BUILD) python3 tests/bench/run.py
+	BUILD=$(BUILD) python3 tests/bench/overheads.py
 
 C_FILES = $(shell find shim include kernels tests -name '*.[ch]' -o -name '*.cu' 2> /dev/null)
 lint: $(GENERATED)

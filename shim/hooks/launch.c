@@ -38,11 +38,13 @@ bool is_vendors(struct call *call, const struct launch *launch) {
 static PER_THREAD struct observation observation;
 static PER_THREAD struct flight flight;
 
-// A recording and a disturbed kernel need the GPU to themselves, and a debugger must stop in the very call.
+// A recording and a disturbed kernel need the GPU to themselves, and a halt or a break must come in the very
+// call.
 static bool is_routine(const struct stack *site) {
     enum { CLOSELY_FOLLOWED = 8 };
-    if (site->launches >= CLOSELY_FOLLOWED)
-        return !*options.record && !options.disturb && !options.breaks.at_findings;
+    bool never = options.sync &&
+                 (*options.record || options.disturb || options.breaks.at_findings || options.halt_on_error);
+    if (site->launches >= CLOSELY_FOLLOWED) return !never;
     ((struct stack *)site)->launches++;
     return false;
 }

@@ -102,6 +102,10 @@ class Waiting(Case):
             self.expect(run, ["error[out-of-bounds]"], status)
             self.assertIn("launch 30 of fill", run.findings[0].text)
 
+    def test_a_halt_comes_in_the_very_launch(self):
+        run = scenario("routine_overrun faulty", "halt_on_error")
+        self.assertEqual((run.labels, run.stdout), (["error[out-of-bounds]"], ""), run)
+
     def test_a_routine_kernel_may_wait_for_the_host(self):
         self.expect_clean(scenario("routine_kernel_waits_for_host"))
 
