@@ -21,7 +21,8 @@ struct errand {
     struct equipment *equipment;
     struct errand *next_idle;
     volatile struct band_receipt *receipts;
-    size_t count;
+    atomic_size_t count;
+    _Atomic uint64_t releases;
     unsigned char *snapshot;
 };
 
@@ -135,7 +136,11 @@ struct errand *errand_prepare(struct context *context, size_t receipts, bool nee
     struct errand *errand = equipment ? take_idle(equipment) : NULL;
     if (!errand) return NULL;
     errand->count = receipts;
-    memset((void *)errand->receipts, 0, receipts * sizeof *errand->receipts);
+    for (volatile struct band_receipt *receipt = errand->receipts; receipt < errand->receipts + receipts;
+         receipt++) {
+        receipt->changed = receipt->first = receipt->last = 0;
+        __atomic_store_n(&receipt->done, 0, __ATOMIC_RELAXED);
+    }
     unsigned slot = needs_snapshot ? equipment->snapshots_taken++ % SNAPSHOTS : 0;
     errand->snapshot = equipment->snapshots + slot * SNAPSHOT_BYTES;
     *addresses =
@@ -182,8 +187,7 @@ bool errand_await(const struct errand *errand, const struct context *context, ui
 
 bool errand_done(const struct errand *errand) {
     for (size_t i = 0; i < errand->count; i++)
-        if (!errand->receipts[i].done) return false;
-    atomic_thread_fence(memory_order_acquire);
+        if (!__atomic_load_n(&errand->receipts[i].done, __ATOMIC_ACQUIRE)) return false;
     return true;
 }
 
@@ -193,9 +197,12 @@ struct band_receipt errand_receipt(const struct errand *errand, size_t band) {
 
 const unsigned char *errand_snapshot(const struct errand *errand) { return errand->snapshot; }
 
+uint64_t errand_releases(const struct errand *errand) { return errand->releases; }
+
 void errand_release(struct errand *errand) {
     if (!errand) return;
     HOLD(LOCK_ERRANDS);
+    errand->releases++;
     errand->next_idle = errand->equipment->idle;
     errand->equipment->idle = errand;
 }

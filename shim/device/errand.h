@@ -50,6 +50,8 @@ const unsigned char *errand_snapshot(const struct errand *errand);
 
 // Accepts NULL. The errand is not used again until it is done.
 void errand_release(struct errand *errand);
+// Changes when it is released. Any thread may ask this, and errand_done(), even after that.
+uint64_t errand_releases(const struct errand *errand);
 
 // Spins until `finished`. False if `patience` runs out or the context faults first.
 bool context_await(const struct context *context, uint64_t patience, bool (*finished)(const void *state),

@@ -99,25 +99,23 @@ static struct inspection *find(inspection_id id) {
 
 // Spinning on the receipts alone keeps the lock free for other threads.
 struct awaited {
-    const struct inspection *inspection;
     const struct errand *errand;
-    inspection_id id;
+    uint64_t releases;
 };
 
 static bool has_finished(const void *state) {
     const struct awaited *awaited = state;
-    // Another thread may have collected it. Records are recycled, but never unmapped.
-    return errand_done(awaited->errand) ||
-           __atomic_load_n(&awaited->inspection->id, __ATOMIC_RELAXED) != awaited->id;
+    // Another thread may have collected it.
+    return errand_done(awaited->errand) || errand_releases(awaited->errand) != awaited->releases;
 }
 
 bool inspection_await(inspection_id id, const struct context *context, uint64_t patience) {
-    struct awaited awaited = {.id = id};
+    struct awaited awaited;
     {
         HOLD(LOCK_GUARD);
-        awaited.inspection = find(id);
-        if (!awaited.inspection) return true;
-        awaited.errand = awaited.inspection->errand;
+        const struct inspection *inspection = find(id);
+        if (!inspection) return true;
+        awaited = (struct awaited){inspection->errand, errand_releases(inspection->errand)};
     }
     return context_await(context, patience, has_finished, &awaited);
 }
