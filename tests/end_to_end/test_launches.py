@@ -2,8 +2,7 @@
 
 import re
 
-import harness
-from end_to_end.support import PROGRAMS, Case, place, scenario, summary
+from end_to_end.support import Case, place, scenario, summary
 
 SOURCE = "scenarios/launches.c"
 
@@ -117,8 +116,3 @@ class Audit(Case):
         shapes = " ".join(rf"<<<\(1,1,1\), \({threads},1,1\), 0 B>>>" for threads in (1, 2, 3))
         self.assertRegex(run.stderr, rf"\n[^\n]* 6 +[\d.]+  fill\(int\*, int\) {shapes} and other shapes\n")
         self.assertIn("never ran: poke(int*, long); 1 launch failed\n", run.stderr)
-
-    def test_knows_a_programs_kernels_before_any_launch(self):
-        for linking in ("static", "shared"):
-            run = harness.run([PROGRAMS / f"sum.{linking}"], "audit=1", env={"CUDA_VISIBLE_DEVICES": ""})
-            self.assertIn("never launched: sum_squares(", run.stderr)

@@ -113,3 +113,10 @@ class NoDeviceShared(NoDeviceStatic):
 
 class NoDeviceOptimized(NoDeviceStatic):
     program = "no_device.optimized"
+
+
+class Audit(Case):
+    def test_knows_a_programs_kernels_before_any_launch(self):
+        for linking in ("static", "shared"):
+            run = harness.run([PROGRAMS / f"sum.{linking}"], "audit=1", env={"CUDA_VISIBLE_DEVICES": ""})
+            self.assertIn("never launched: sum_squares(", run.stderr)
