@@ -48,7 +48,7 @@ void *wrapper_begin(struct call *call, enum call_id id) {
 
 bool wrapper_should_forward(struct call *call) {
     bool first = !call->forwarding;
-    call->forwarding = false;
+    call->forwarding = false; // hooks_retry() may make calls of our own.
     call->forwarding = !call->answered && (first || (!is_registration(call) && hooks_retry(call)));
     return call->forwarding;
 }

@@ -25,7 +25,7 @@ static struct source_line read_source(const char *path, int line) {
     const char *why;
     int file = file_open_regular(path, &status, &why);
     if (file < 0) return source;
-    size_t size = smaller((size_t)status.st_size, 256 * MIB);
+    size_t size = smaller((size_t)status.st_size, LARGEST_SOURCE);
     char *text = calloc(1, size + 1);
     if (text && read(file, text, size) >= 0)
         source = (struct source_line){path, scope_of_line(text, line), status.st_mtime};

@@ -1,5 +1,6 @@
 #include "launcher/source.h"
 
+#include "launcher/files.h"
 #include "launcher/tokens.h"
 #include <ctype.h>
 #include <limits.h>
@@ -9,7 +10,6 @@
 #include <unistd.h>
 
 enum { LONGEST_QUOTE = 200, LONGEST_STATEMENT = 4096 };
-#define LARGEST_SOURCE (256 * MIB)
 
 static const char *moves = "";
 
@@ -38,10 +38,12 @@ char *source_moved(const char *path) {
 
 static FILE *open_source(const char *path) {
     struct stat status;
-    // The path comes from the program, and opening a pipe or a device could wait for ever.
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && (size_t)status.st_size <= LARGEST_SOURCE
-               ? fopen(path, "re")
-               : NULL;
+    const char *why;
+    int file = file_open_regular(path, &status, &why);
+    if (file < 0) return NULL;
+    FILE *stream = (size_t)status.st_size <= LARGEST_SOURCE ? fdopen(file, "r") : NULL;
+    if (!stream) close(file);
+    return stream;
 }
 
 char *source_read(const char *path, int first, int count) {

@@ -3,6 +3,8 @@
 
 #include "report/wire.h"
 
+#define LARGEST_SOURCE (256 * MIB)
+
 enum { SOURCE_STATEMENT_LINES = 8 };
 
 // `pairs` is the option source_map, and must last.

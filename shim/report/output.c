@@ -98,10 +98,6 @@ void output_after_fork(void) {
     timeline_forget();
 }
 
-const char *output_prefix(void) { return job.prefix; }
-
-bool output_has_color(void) { return options.color == COLOR_ALWAYS; }
-
 struct place output_mark(enum mark kind, const struct stack *stack) {
     struct place place;
     struct text text = text_in(place.text, sizeof place.text);

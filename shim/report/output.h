@@ -12,10 +12,6 @@ void output_start(void);
 void output_open(void);
 void output_after_fork(void);
 
-// "cudaguard" or "cudaguard[PID]".
-const char *output_prefix(void);
-bool output_has_color(void);
-
 // Prints one line after the prefix. A log line may come out later; the others are out on return.
 void output_log(const char *format, ...) PRINTF_LIKE(1);
 void output_line(const char *format, ...) PRINTF_LIKE(1);
