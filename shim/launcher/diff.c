@@ -79,12 +79,15 @@ static int compare(struct recording *a, struct recording *b, double tolerance) {
     return left[0] || left[1] ? PART : AGREE;
 }
 
+#define USAGE "usage: cudaguard diff [--tolerance=X] A B"
+
 int diff_recordings(char **arguments) {
     static const char flag[] = "--tolerance=";
     double tolerance = 0;
     const char *paths[3] = {NULL};
     size_t count = 0;
     for (; *arguments && count < COUNT_OF(paths); arguments++) {
+        if (is_help_flag(*arguments)) return puts(USAGE) < 0;
         char *end = NULL;
         if (strncasecmp(*arguments, flag, strlen(flag)) != 0) {
             paths[count++] = *arguments;
@@ -95,7 +98,7 @@ int diff_recordings(char **arguments) {
             return complain(TROUBLE, "the tolerance must be a number such as 1e-5, not ",
                             *arguments + strlen(flag), "");
     }
-    if (count != 2) return complain(TROUBLE, "usage: cudaguard diff [--tolerance=X] A B", "", "");
+    if (count != 2) return complain(TROUBLE, USAGE, "", "");
     struct recording *a = recording_open(paths[0]);
     struct recording *b = recording_open(paths[1]);
     int status = is_damaged(a) || is_damaged(b) ? TROUBLE : compare(a, b, tolerance);

@@ -247,8 +247,7 @@ static bool write_sarif(void) {
 }
 
 int merge_reports(char **arguments) {
-    if (*arguments && (strcmp(*arguments, "--help") == 0 || strcmp(*arguments, "-h") == 0))
-        return fputs(USAGE, stdout) < 0;
+    if (*arguments && is_help_flag(*arguments)) return fputs(USAGE, stdout) < 0;
     json_t *entries = json_array();
     int refusal = read_flags(arguments);
     if (refusal || (refusal = read_files(arguments, entries))) return refusal;

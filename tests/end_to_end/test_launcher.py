@@ -28,6 +28,12 @@ class Launcher(Case):
             self.assertEqual((run.status, run.stderr), (0, ""))
             self.assertRegex(run.stdout, r"(?s)^usage: cudaguard .*--exitcode=66")
 
+    def test_every_command_has_help_in_any_letter_case(self):
+        for command in ("report", "doctor", "explain", "diff", "hunt", "record"):
+            run = launch(command, "--HELP")
+            self.assertEqual((run.status, run.stderr), (0, ""), command)
+            self.assertIn("usage: cudaguard", run.stdout)
+
     def test_version(self):
         self.assertRegex(launch("--version").stdout, r"^cudaguard \d+\.\d+\.\d+\n$")
 
