@@ -25,5 +25,10 @@ struct host_mapping {
     const char *name; // A path, "[heap]", "[stack]" or "".
 };
 
+// The driver maps device and managed memory from its own files, and pinned memory from /dev/zero.
+static inline bool host_mapping_is_cudas(const struct host_mapping *mapping) {
+    return starts_with(mapping->name, "/dev/nvidia") || starts_with(mapping->name, "/dev/zero");
+}
+
 // Visits the readable mappings until `visit` returns false.
 void host_visit_mappings(bool (*visit)(const struct host_mapping *mapping, void *state), void *state);

@@ -91,9 +91,7 @@ static void consider_arguments(struct blame *blame, bool typed_pointers) {
     for (size_t i = 0; launch->kernel && i < launch->kernel->parameter_count; i++) {
         const struct parameter *parameter = &launch->kernel->parameters[i];
         if (parameter->type.class != (typed_pointers ? PARAMETER_POINTER : PARAMETER_OPAQUE)) continue;
-        size_t end = smaller(parameter->offset + parameter->size, launch->argument_bytes);
-        for (size_t at = round_up(parameter->offset, sizeof(void *)); at + sizeof(void *) <= end;
-             at += sizeof(void *)) {
+        FOR_EACH_WORD (at, parameter, launch->argument_bytes) {
             TEXT(subject, 80);
             if (typed_pointers || parameter->size == sizeof(void *))
                 text_add(&subject, "argument %zu is", i + 1);

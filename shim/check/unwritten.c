@@ -28,8 +28,7 @@ static bool may_write_it_first(const struct launch *launch, const struct referen
     for (size_t i = 0; i < launch->reference_count; i++)
         if (launch->references[i].allocation == input->allocation && !launch->references[i].read_only)
             return true;
-    return launch->from_nvidia || starts_with(launch->kernel->name, "cub::") ||
-           starts_with(launch->kernel->name, "thrust::");
+    return launch->from_nvidia || launch->kernel->from_thrust;
 }
 
 void check_input_written(struct call *call, const struct launch *launch, const struct reference *reference) {

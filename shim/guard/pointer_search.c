@@ -126,9 +126,7 @@ static bool search_mapping(const struct host_mapping *mapping, void *state) {
     struct range arena = arena_range();
     struct range range = mapping->range;
     // CUDA's own memory is searched block by block, which leaves out the driver's launch buffers.
-    if (!mapping->writable || starts_with(mapping->name, "/dev/nvidia") ||
-        starts_with(mapping->name, "/dev/zero"))
-        return true;
+    if (!mapping->writable || host_mapping_is_cudas(mapping)) return true;
     if (range.size > 64 * GIB) {
         workspace->incomplete = true;
     } else if (ranges_overlap(range, arena)) {

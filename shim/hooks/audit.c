@@ -41,9 +41,7 @@ static struct row *row_of_launch(const struct launch *launch) {
 void audit_declare(const char *mangled) {
     const struct kernel *kernel = mangled ? kernel_named(mangled) : NULL;
     // Thrust and CUB bring many variants that a program has no use for.
-    if (!kernel || kernel->from_nvidia || starts_with(kernel->name, "cub::") ||
-        starts_with(kernel->name, "thrust::"))
-        return;
+    if (!kernel || kernel->from_nvidia || kernel->from_thrust) return;
     HOLD(LOCK_AUDIT);
     row_of(kernel);
 }

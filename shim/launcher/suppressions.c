@@ -1,13 +1,12 @@
 #include "launcher/suppressions.h"
 
+#include "launcher/files.h"
 #include "report/wire.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define BLANKS " \t\f\v"
@@ -128,11 +127,11 @@ bool suppressions_load(struct suppressions *list, const char *path, struct text 
     static char bytes[LARGEST_SUPPRESSIONS_FILE + 1];
     *list = (struct suppressions){0};
     struct stat status;
-    int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    const char *why = NULL;
     // Each process reads it again, which a pipe would not allow.
-    bool irregular = file >= 0 && fstat(file, &status) == 0 && !S_ISREG(status.st_mode);
-    ssize_t length = file < 0 || irregular ? -1 : read(file, bytes, sizeof bytes);
-    if (length < 0) text_add(problem, "%s", irregular ? "it is not a regular file" : strerror(errno));
+    int file = file_open_regular(path, &status, &why);
+    ssize_t length = file < 0 ? -1 : read(file, bytes, sizeof bytes);
+    if (length < 0) text_add(problem, "%s", file < 0 ? why : strerror(errno));
     if (length > LARGEST_SUPPRESSIONS_FILE) text_add(problem, "it may take at most 1 MiB");
     if (file >= 0) close(file);
     return length >= 0 && length <= LARGEST_SUPPRESSIONS_FILE &&

@@ -76,6 +76,7 @@ static void read_signature(void *state) {
     kernel->breaks = holds_one_of(signature, options.breaks.kernel);
     kernel->from_nvidia = named_like_nvidia_kernel(name.data);
     kernel->from_framework = starts_with(name.data, "at::");
+    kernel->from_thrust = starts_with(name.data, "thrust::") || starts_with(name.data, "cub::");
     kernel->hinted_format = signature_hinted_format(signature);
     if (demangled) read_types(kernel, demangled);
     free(demangled);

@@ -56,8 +56,7 @@ static void add_reference(struct references *found, struct reference reference) 
         if (range_holds(found->items[i].block, reference.address) &&
             found->items[i].parameter == reference.parameter)
             return;
-    if (found->count == MOST_REFERENCES || !allocations_find_for_kernel(reference.address, &allocation))
-        return;
+    if (!allocations_find_for_kernel(reference.address, &allocation)) return;
 
     reference.block = allocation.range;
     reference.allocation = allocation.number;
@@ -75,13 +74,13 @@ static void find_references(const struct kernel *kernel, const unsigned char *ar
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
         const struct parameter *parameter = &kernel->parameters[i];
         if (parameter->type.class == PARAMETER_REAL) continue;
-        size_t end = smaller(parameter->offset + parameter->size, bytes);
-        for (size_t at = round_up(parameter->offset, sizeof(void *));
-             at + sizeof(void *) <= end && found->count < MOST_REFERENCES; at += sizeof(void *))
+        FOR_EACH_WORD (at, parameter, bytes) {
+            if (found->count == MOST_REFERENCES) return;
             if (allocations_may_hold(load_word(arguments + at)))
                 add_reference(found, (struct reference){load_word(arguments + at), .parameter = i,
                                                         .certain = parameter->type.class == PARAMETER_POINTER,
                                                         .read_only = parameter->type.points_to_const});
+        }
     }
 }
 

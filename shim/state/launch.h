@@ -55,6 +55,12 @@ void launch_release(struct launch *launch);
 // The argument's bytes as an integer, sign-extended if its type is signed. 0 if it has over 8.
 uint64_t launch_argument(const struct launch *launch, size_t parameter);
 
+// The offsets among `bytes` of arguments at which a parameter can hold a pointer.
+#define FOR_EACH_WORD(at, parameter, bytes)                                                                  \
+    for (size_t at = round_up((parameter)->offset, sizeof(void *)),                                          \
+                end_of_words = smaller((parameter)->offset + (parameter)->size, bytes);                      \
+         (at) + sizeof(void *) <= end_of_words; (at) += sizeof(void *))
+
 // The reference that is the whole of this argument, or NULL.
 const struct reference *launch_reference(const struct launch *launch, size_t parameter);
 

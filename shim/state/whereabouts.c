@@ -22,7 +22,7 @@ struct mapping_search {
 static bool note_if_ordinary(const struct host_mapping *mapping, void *state) {
     struct mapping_search *search = state;
     if (!range_holds(mapping->range, search->address)) return true;
-    search->ordinary = !starts_with(mapping->name, "/dev/nvidia") && !starts_with(mapping->name, "/dev/zero");
+    search->ordinary = !host_mapping_is_cudas(mapping);
     return false;
 }
 

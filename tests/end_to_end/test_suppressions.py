@@ -65,7 +65,7 @@ class Suppressions(FilesCase):
         for option, message in (
             (self.suppressions("# fine\nrule=leek\n"), 'known.supp: line 2: "leek" is the name of no rule'),
             (f"suppressions={self.folder}/absent", "absent: No such file or directory"),
-            (f"suppressions={self.folder}", "it is not a regular file"),
+            (f"suppressions={self.folder}", "it is a folder"),
         ):
             run = harness.run(["echo", "ran"], option)
             self.assertEqual((run.status, run.stdout), (2, ""))
