@@ -41,7 +41,7 @@ void calls() {
 void launches(int count) {
     Buffer value(1);
     auto launch = [&] { store_one<<<1, 1>>>(value.data); };
-    seconds_for(count / 10, launch);
+    seconds_for(50000, launch);
     double before = resident_bytes();
     seconds_for(count, launch);
     printf("KiB of growth over %d launches\t%f\n", count, (resident_bytes() - before) / 1024);
@@ -62,7 +62,7 @@ void start(bool faulty) {
 int main(int argc, char **argv) {
     REQUIRE(argc == 2);
     if (strcmp(argv[1], "calls") == 0) calls();
-    if (strcmp(argv[1], "launches") == 0) launches(500000);
+    if (strcmp(argv[1], "launches") == 0) launches(10000000);
     if (strcmp(argv[1], "start") == 0 || strcmp(argv[1], "report") == 0) start(*argv[1] == 'r');
     return 0;
 }

@@ -31,7 +31,7 @@ Rows = dict[str, list[float]]
 def printed(command: Sequence[str]) -> Rows:
     rows: Rows = {}
     for preload in (False, True):
-        output = harness.run(command, "log=off", preload=preload, limit_s=120).stdout
+        output = harness.run(command, "log=off", preload=preload, limit_s=300).stdout
         for name, figure in re.findall(r"^(.+)\t(-?[\d.]+)$", output, re.M):
             rows.setdefault(name, []).append(float(figure))
     return rows
@@ -60,7 +60,7 @@ def main() -> None:
         rows |= printed([sys.executable, "-c", TORCH_REPORT])
     if re.search(only, "start"):
         rows |= whole_run("a program without CUDA", ["true"], 101)
-        rows |= whole_run("a program of one kernel", [OVERHEADS, "start"], 7)
+        rows |= whole_run("a program of one kernel", [OVERHEADS, "start"], 21)
     if re.search(only, "start") and harness.has_torch():
         rows |= whole_run("`import torch`", [sys.executable, "-c", "import torch"], 3)
     print("| cost | native | cudaguard | difference |\n|---|--:|--:|--:|")

@@ -27,6 +27,7 @@ COPY_WORK = "device copy of 1 GiB"
 TORCH_STEP = str(Path(__file__).with_name("torch_step.py"))
 POOLED_WORK = "PyTorch step"
 TENSORS_WORK = "PyTorch step, `tensors=1`"
+MOST_CUDA_COPIES = 3
 TORCH_WARM_UP = 5
 TORCH_ROUNDS = 30
 TORCH_CORES = 4
@@ -39,7 +40,7 @@ class Mode:
     options: str | None = None  # CUDAGUARD_OPTIONS, or None to run without cudaguard
     env: dict[str, str] = field(default_factory=dict)
     prefix: tuple[str, ...] = ()
-    copies: int = 3  # of the PyTorch process: two alike can differ by several percent
+    copies: int = 3  # of each process: two alike can differ by several percent
     stride: int = 1  # a slow one takes a turn only in every so many rounds
 
     def settings(self, folder: str) -> dict[str, str]:
@@ -83,6 +84,23 @@ def measure(mode: Mode, program: str, names: list[str], folder: str) -> dict[str
         print(run, file=sys.stderr)
     lines = (line.split("\t") for line in run.stdout.splitlines() if line.count("\t") == 3)
     return {name: Timing(*map(float, times)) for name, *times in lines}
+
+
+def measure_cuda(modes: list[Mode], program: str, names: list[str], folder: str) -> list[dict[str, Timing]]:
+    """The modes take turns, and each workload keeps the timing of its mode's middle process."""
+    runs: list[list[dict[str, Timing]]] = [[] for _ in modes]
+    for turn in range(MOST_CUDA_COPIES):
+        for mode, done in zip(modes, runs):
+            if turn < mode.copies:
+                done.append(measure(mode, program, names, folder))
+    return [
+        {
+            name: statistics.median_low(run[name] for run in done)
+            for name in names
+            if all(name in run for run in done)
+        }
+        for done in runs
+    ]
 
 
 def start_torch(mode: Mode, folder: str) -> subprocess.Popen[str]:
@@ -192,12 +210,10 @@ def main() -> int:
         modes = [mode for mode in modes if not mode.prefix]
 
     with tempfile.TemporaryDirectory() as folder:
-        columns = [
-            measure(mode, WORKLOADS, [name for name in names if name in offered], folder) for mode in modes
-        ]
-        for mode, times in zip(modes, columns) if SHARED_WORK in names else ():
-            for timing in measure(mode, f"{WORKLOADS}.shared", ["tiny kernel"], folder).values():
-                times[SHARED_WORK] = timing
+        columns = measure_cuda(modes, WORKLOADS, [name for name in names if name in offered], folder)
+        shared = measure_cuda(modes, f"{WORKLOADS}.shared", ["tiny kernel"] * (SHARED_WORK in names), folder)
+        for times, timings in zip(columns, shared):
+            times.update({SHARED_WORK: timing for timing in timings.values()})
         if POOLED_WORK in names or TENSORS_WORK in names:
             add_torch(modes, columns, names, folder)
         findings = [
