@@ -11,6 +11,8 @@
 // Declares a part of CPython, whose address is null in any other process.
 #define FROM_PYTHON extern __attribute__((weak, visibility("default")))
 #define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
+// Code that leads to such a call is laid out apart, so that the usual path takes fewer cache lines.
+#define RARELY __attribute__((cold))
 // The library is preloaded, so its thread-local data sits at a fixed offset and costs one load.
 #define PER_THREAD _Thread_local __attribute__((tls_model("initial-exec")))
 

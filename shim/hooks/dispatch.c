@@ -101,11 +101,21 @@ static bool is_for_tensor(struct call *call) {
 
 bool call_is_hurried(const struct call *call) { return call->for_tensor && !values_are_read(); }
 
+// The host learns nothing from it, and the stream puts it after the kernel's receipt.
+static bool only_queues_device_work(const struct call *call) {
+    const struct transfer *transfer = &call->request.transfer.only;
+    return call->request.action == TRANSFER && call->request.transfer.form == IN_PLACE &&
+           !call->request.blocking && !values_are_read() &&
+           (transfer->from.space == SPACE_NONE ||
+            (transfer->from.space == SPACE_DEVICE && transfer->to.space == SPACE_DEVICE)) &&
+           wait_is_trailing_in(call->stream);
+}
+
 // Launches decide for themselves.
 static bool may_overtake_kernel(const struct call *call) {
     enum action action = call->request.action;
     return action == OTHER || action == READ_ERROR || action == ASK_ATTRIBUTES || action == LAUNCH ||
-           call_is_hurried(call);
+           call_is_hurried(call) || only_queues_device_work(call);
 }
 
 void hooks_before(struct call *call) {

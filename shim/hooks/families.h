@@ -107,6 +107,7 @@ void wait_later(struct call *call, struct flight flight);
 // Waits for the kernel that trails, unless `next` is to be queued behind it first. `call` is NULL at exit.
 void wait_catch_up(struct call *call, const struct launch *next);
 bool wait_is_trailing(void);
+bool wait_is_trailing_in(CUstream stream);
 void wait_forget(void);
 
 // Scans of a launch's or a transfer's buffers, for values=1 and for recordings.
@@ -138,7 +139,7 @@ void watch_for_fault(struct call *call, bool suspected);
 int native_status(int status);
 void remember_launch(struct launch *launch);
 struct fault;
-void report_fault(const struct fault *fault);
+RARELY void report_fault(const struct fault *fault);
 void report_damage(void);
 
 void log_launch(const struct launch *launch);

@@ -1,8 +1,8 @@
 // The bounded wait after each kernel.
 //
 // Once a line has made a few launches, its kernel trails: the wait is put off until just after the
-// stream's next launch, or until the program's next call of another kind. The host's work then overlaps
-// the kernel's, and each kernel still has a receipt of its own.
+// stream's next launch, or until the program's next call that could see its results. The host's work then
+// overlaps the kernel's, and each kernel still has a receipt of its own.
 #include "base/lock.h"
 #include "device/dump.h"
 #include "device/errand.h"
@@ -97,5 +97,11 @@ void wait_later(struct call *call, struct flight flight) {
 }
 
 bool wait_is_trailing(void) { return any_trailing; }
+
+bool wait_is_trailing_in(CUstream stream) {
+    if (!any_trailing) return false;
+    HOLD(LOCK_TRAILING);
+    return trailing.stream == stream_identity(stream);
+}
 
 void wait_forget(void) { any_trailing = false; }

@@ -96,7 +96,7 @@ class Waiting(Case):
 
     def test_a_routine_launch_is_checked_however_the_program_ends(self):
         self.expect_clean(scenario("routine_overrun"))
-        for ending, status in (("", 66), ("_then_exit", 66), ("_then_crash", -6)):
+        for ending, status in (("", 66), ("_then_exit", 66), ("_then_set", 66), ("_then_crash", -6)):
             run = scenario(f"routine_overrun{ending} faulty")
             self.expect(run, ["error[out-of-bounds]"], status)
             self.assertIn("launch 30 of fill", run.findings[0].text)

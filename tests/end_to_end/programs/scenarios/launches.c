@@ -58,6 +58,11 @@ SCENARIO(routine_overrun_then_exit) {
     _Exit(0);
 }
 
+SCENARIO(routine_overrun_then_set) {
+    overrun_in_last_of(30);
+    cuMemsetD8Async(block, 0, BYTES, NULL);
+}
+
 SCENARIO(routine_overrun_then_crash) {
     overrun_in_last_of(30);
     abort();
