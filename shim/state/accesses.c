@@ -1,9 +1,10 @@
 #include "state/accesses.h"
 
-enum { REMEMBERED = 64 };
+enum { REMEMBERED = 64, BINS = 256 };
 
 static struct history {
     size_t count;
+    uint8_t by_allocation[BINS]; // How many are in the ring, so that most searches can pass it by.
     struct access ring[REMEMBERED];
 } histories[MOST_QUEUES];
 
@@ -19,7 +20,9 @@ size_t change_windows(struct range block, struct range *windows) {
 
 void accesses_add(const struct access *access) {
     struct history *history = &histories[access->stamp.queue];
-    struct access *slot = &history->ring[history->count++ % REMEMBERED];
+    struct access *slot = &history->ring[history->count % REMEMBERED];
+    if (history->count++ >= REMEMBERED) history->by_allocation[slot->allocation % BINS]--;
+    history->by_allocation[access->allocation % BINS]++;
     launch_release(slot->launch);
     *slot = *access;
     launch_hold(slot->launch);
@@ -40,6 +43,7 @@ const struct access *accesses_find_unordered(const struct access *access,
                                                             const struct access *later)) {
     for (unsigned queue = 0; queue < order_queue_count(); queue++) {
         const struct history *history = &histories[queue];
+        if (!history->by_allocation[access->allocation % BINS]) continue;
         uint64_t horizon = order_horizon(queue, access->stamp.queue);
         for (size_t age = 1; age <= smaller(history->count, REMEMBERED); age++) {
             const struct access *earlier = &history->ring[(history->count - age) % REMEMBERED];
