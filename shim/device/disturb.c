@@ -17,9 +17,9 @@ static void crowd(struct context *context) {
     struct errand_addresses addresses;
     struct errand *errand = places > PLACES_LEFT ? errand_prepare(context, 1, false, &addresses) : NULL;
     if (!errand) return;
-    errand = errand_launch(
-        errand, context, context_own_stream(context), context_own_kernel(context, "cudaguard_crowd"),
-        (struct errand_shape){places - PLACES_LEFT, 1, CROWD_THREADS, 0}, &addresses.receipts);
+    errand =
+        errand_launch(errand, context, context_own_stream(context), context_own_kernel(context, OWN_CROWD),
+                      (struct errand_shape){places - PLACES_LEFT, 1, CROWD_THREADS, 0}, &addresses.receipts);
     errand_await(errand, context, 100 * MILLISECOND);
     errand_release(errand);
 }
@@ -27,7 +27,7 @@ static void crowd(struct context *context) {
 static void fill_shared(struct context *context, CUstream stream) {
     unsigned bytes = attribute(context, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
     unsigned words = bytes / sizeof(unsigned);
-    CUfunction kernel = context_own_kernel(context, "cudaguard_fill_shared");
+    CUfunction kernel = context_own_kernel(context, OWN_FILL_SHARED);
     struct errand_addresses unused;
     struct errand *errand = kernel ? errand_prepare(context, 0, false, &unused) : NULL;
     if (!errand) return;

@@ -28,7 +28,7 @@ struct errand {
 
 struct equipment {
     CUmodule module;
-    CUfunction kernel;
+    _Atomic CUfunction kernels[OWN_KERNELS];
     CUstream stream;
     ptrdiff_t device_offset; // From a receipt's host address to the one that kernels use.
     unsigned char *snapshots;
@@ -41,14 +41,25 @@ struct equipment {
 static struct equipment *const IN_PROGRESS = (struct equipment *)1;
 static struct equipment *const IMPOSSIBLE = (struct equipment *)2;
 
+// The driver loads each kernel when it is first asked for, and most runs need only one.
+static CUresult load_kernel(struct equipment *equipment, enum own_kernel which) {
+    static const char *const names[OWN_KERNELS] = {[OWN_BANDS] = "cudaguard_bands",
+                                                   [OWN_SCAN] = "cudaguard_scan",
+                                                   [OWN_CROWD] = "cudaguard_crowd",
+                                                   [OWN_FILL_SHARED] = "cudaguard_fill_shared"};
+    CUfunction kernel = NULL;
+    CUresult result = driver.cuModuleGetFunction(&kernel, equipment->module, names[which]);
+    if (result == CUDA_SUCCESS) equipment->kernels[which] = kernel;
+    return result;
+}
+
 static CUresult load(struct equipment *equipment, struct band_receipt *receipts) {
     CUdeviceptr on_device = 0;
     int lowest_priority = 0;
     int highest_priority = 0;
     driver.cuCtxGetStreamPriorityRange(&lowest_priority, &highest_priority);
     CUresult result = driver.cuModuleLoadData(&equipment->module, device_image);
-    if (!result)
-        result = driver.cuModuleGetFunction(&equipment->kernel, equipment->module, "cudaguard_bands");
+    if (!result) result = load_kernel(equipment, OWN_BANDS);
     if (!result)
         result =
             driver.cuStreamCreateWithPriority(&equipment->stream, CU_STREAM_NON_BLOCKING, highest_priority);
@@ -122,12 +133,13 @@ static struct errand *take_idle(struct equipment *equipment) {
     return errand;
 }
 
-CUfunction context_own_kernel(const struct context *context, const char *name) {
-    const struct equipment *equipment = equipment_of(context);
-    CUfunction kernel = NULL;
-    USE_CONTEXT(context->handle);
-    return equipment && driver.cuModuleGetFunction(&kernel, equipment->module, name) == CUDA_SUCCESS ? kernel
-                                                                                                     : NULL;
+CUfunction context_own_kernel(const struct context *context, enum own_kernel which) {
+    struct equipment *equipment = equipment_of(context);
+    if (equipment && !equipment->kernels[which]) {
+        USE_CONTEXT(context->handle);
+        load_kernel(equipment, which);
+    }
+    return equipment ? equipment->kernels[which] : NULL;
 }
 
 struct errand *errand_prepare(struct context *context, size_t receipts, bool needs_snapshot,
@@ -175,7 +187,7 @@ struct errand *errand_start(struct context *context, CUstream stream, enum band_
     if (!errand) return NULL;
     struct band_job job = {addresses.receipts, addresses.snapshot, .task = task};
     if (count) memcpy(job.bands, bands, count * sizeof *bands);
-    return errand_launch(errand, context, stream, errand->equipment->kernel,
+    return errand_launch(errand, context, stream, errand->equipment->kernels[OWN_BANDS],
                          (struct errand_shape){(unsigned)errand->count, 1, BAND_THREADS, 0}, &job);
 }
 

@@ -8,6 +8,8 @@
 
 struct errand;
 
+enum own_kernel { OWN_BANDS, OWN_SCAN, OWN_CROWD, OWN_FILL_SHARED, OWN_KERNELS };
+
 // Loads our kernel into the context, once. That may wait for the whole context, so it is done
 // before the program's first launch. False if it cannot be done.
 bool context_equip(struct context *context);
@@ -33,7 +35,7 @@ struct errand_addresses {
 struct errand_shape {
     unsigned columns, rows, threads, shared_bytes;
 };
-CUfunction context_own_kernel(const struct context *context, const char *name);
+CUfunction context_own_kernel(const struct context *context, enum own_kernel which);
 struct errand *errand_prepare(struct context *context, size_t receipts, bool needs_snapshot,
                               struct errand_addresses *addresses);
 struct errand *errand_launch(struct errand *errand, const struct context *context, CUstream stream,

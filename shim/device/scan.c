@@ -22,7 +22,7 @@ struct errand *scan_start(struct context *context, CUstream stream, const struct
     size_t most = BLOCKS_PER_MULTIPROCESSOR *
                   (size_t)driver_attribute(context->device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     size_t columns = smaller(round_up(largest, BYTES_PER_BLOCK) / BYTES_PER_BLOCK, larger(most, 1));
-    return errand_launch(errand, context, stream, context_own_kernel(context, "cudaguard_scan"),
+    return errand_launch(errand, context, stream, context_own_kernel(context, OWN_SCAN),
                          (struct errand_shape){(unsigned)columns, (unsigned)count, SCAN_THREADS, 0}, &job);
 }
 
