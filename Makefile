@@ -8,8 +8,10 @@ NVCC := $(CUDA_HOME)/bin/nvcc
 cuda_headers = $(firstword $(wildcard $(1)/targets/x86_64-linux/include) $(1)/include)
 
 CFLAGS ?= -O2 -g
+# gcc would clear and copy our small records with `rep`, which is slow to start.
+SMALL_IN_LINE := vector_loop:512:noalign,libcall:-1:noalign
 # A call passes through many small functions in other files, and joining them saves a tenth of its cost.
-WHOLE_PROGRAM := -flto=auto -fno-plt
+WHOLE_PROGRAM := -flto=auto -fno-plt $(foreach job,memset memcpy,-m$(job)-strategy=$(SMALL_IN_LINE))
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
             -Wno-format-nonliteral -Wno-missing-field-initializers $(if $(STRICT),-Werror)
 C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DCUDAGUARD_VERSION='"$(VERSION)"' -Ishim -Iinclude -I$(BUILD)/generated \

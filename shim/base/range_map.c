@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { LEAF_CAPACITY = 64 };
+enum { LEAF_CAPACITY = 64, CACHE_LINE = 64 };
 
 // Keys are inverted starts, so that the leak search does not take them for the program's pointers.
 struct leaf {
@@ -31,11 +31,15 @@ static struct branch *branch_for(const struct range_map *map, uintptr_t address)
     return branch;
 }
 
-// Looking at every key lets the loads overlap, which a binary search would not.
+// Asking for all its cache lines first lets the misses overlap, which the search alone would not.
 static size_t count_up_to(const struct leaf *leaf, uintptr_t address) {
-    size_t count = 0;
-    for (size_t i = 0; i < leaf->count; i++) count += leaf->keys[i] >= ~address;
-    return count;
+    if (!leaf->count) return 0;
+    for (size_t i = 0; i < leaf->count; i += CACHE_LINE / sizeof *leaf->keys)
+        __builtin_prefetch(&leaf->keys[i]);
+    size_t at = 0;
+    for (size_t left = leaf->count; left > 1; left -= left / 2)
+        at += leaf->keys[at + left / 2] >= ~address ? left / 2 : 0;
+    return at + (leaf->keys[at] >= ~address);
 }
 
 void *range_map_find(const struct range_map *map, struct range range) {

@@ -6,14 +6,14 @@
 #include "state/whereabouts.h"
 
 // Starts a finding about the program's call. Its title is the call's name and then `format`.
-void start_about_call(struct finding *finding, enum rule rule, struct call *call, const char *format, ...)
-    PRINTF_LIKE(4);
+RARELY void start_about_call(struct finding *finding, enum rule rule, struct call *call, const char *format,
+                             ...) PRINTF_LIKE(4);
 
 // Tells the finding which kernel it is about, for suppressions and report files. `launch` may be NULL.
 void name_kernel(struct finding *finding, const struct launch *launch);
 
 // Reports it, and marks the call's failure as explained.
-void report_call(struct call *call, const struct finding *finding);
+RARELY void report_call(struct call *call, const struct finding *finding);
 
 // Holds it until we see whether the program handles the call's failure.
 held_id hold_call(struct call *call, const struct finding *finding);
@@ -32,7 +32,7 @@ bool suspect_known(uintptr_t pointer);
 
 // True if the call's trouble with `pointer` follows from an earlier finding, or repeats one.
 // The call is then marked so, and `rule` has nothing to add.
-bool follows_from_earlier(struct call *call, uintptr_t pointer, enum rule rule);
+RARELY bool follows_from_earlier(struct call *call, uintptr_t pointer, enum rule rule);
 
 // How the program spells argument `index` of its call. "" if there is no source.
 struct spelling {

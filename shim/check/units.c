@@ -105,7 +105,7 @@ void check_input_units(struct call *call, const struct launch *launch, const str
     const struct parameter_type *type = &launch->kernel->parameters[reference->parameter].type;
     size_t count = type->element_size > 1 ? reference->block.size / type->element_size : 0;
     struct allocation allocation;
-    if (count < 16 || reference->address != reference->block.start ||
+    if (count < 16 || !reference->partly_filled || reference->address != reference->block.start ||
         !allocations_find(reference->address, &allocation))
         return;
     const struct contents *contents = &allocation.contents;

@@ -33,7 +33,7 @@ static bool may_write_it_first(const struct launch *launch, const struct referen
 
 void check_input_written(struct call *call, const struct launch *launch, const struct reference *reference) {
     struct allocation allocation;
-    if (!reference->read_only || reference->written || !launch->number || !options.sync ||
+    if (!reference->read_only || !reference->partly_filled || !launch->number || !options.sync ||
         !allocations_find(reference->address, &allocation) || !is_untouched(&allocation) ||
         allocation.context != launch->context || has_zero_argument(launch) ||
         may_write_it_first(launch, reference) || !stack_is_sampled(call_stack(call)) ||

@@ -23,8 +23,8 @@ struct finding {
 
 const char *rule_name(enum rule rule);
 
-void finding_start(struct finding *finding, enum rule rule, const struct stack *site, const char *format, ...)
-    PRINTF_LIKE(4);
+RARELY void finding_start(struct finding *finding, enum rule rule, const struct stack *site,
+                          const char *format, ...) PRINTF_LIKE(4);
 void finding_extend_title(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
 
 // Points at a host line and quotes it.

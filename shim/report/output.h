@@ -14,7 +14,7 @@ void output_after_fork(void);
 
 // Prints one line after the prefix. A log line may come out later; the others are out on return.
 void output_log(const char *format, ...) PRINTF_LIKE(1);
-void output_line(const char *format, ...) PRINTF_LIKE(1);
+RARELY void output_line(const char *format, ...) PRINTF_LIKE(1);
 void output_report(const char *marked);
 
 // From now on, also write to `path`. "" stops that.

@@ -10,7 +10,7 @@ uint64_t summary_count(enum tally tally);
 uint64_t summary_counted(enum tally tally);
 
 // Adds a line, unless the summary has the same one already.
-void summary_caveat(const char *format, ...) PRINTF_LIKE(1);
+RARELY void summary_caveat(const char *format, ...) PRINTF_LIKE(1);
 
 void summary_print(void);
 void summary_forget(void);

@@ -25,9 +25,13 @@ static _Atomic uint64_t free_count;
 enum { STRETCH_BITS = 24, FILTER_BITS = 1 << 16 };
 static _Atomic uint64_t filter[FILTER_BITS / 64];
 
+static _Atomic uintptr_t lowest = UINTPTR_MAX, highest; // Of all records, which turns most away sooner still.
+
 static size_t filter_bit(uintptr_t address) { return hash_word(0, address >> STRETCH_BITS) % FILTER_BITS; }
 
 static void add_to_filter(struct range range) {
+    lowest = smaller(lowest, range.start);
+    highest = larger(highest, range_end(range));
     for (uintptr_t at = round_down(range.start, 1 << STRETCH_BITS); at <= range_end(range);
          at += 1 << STRETCH_BITS)
         filter[filter_bit(at) / 64] |= (uint64_t)1 << filter_bit(at) % 64;
@@ -97,7 +101,7 @@ void allocations_add(const struct allocation *allocation) {
 }
 
 bool allocations_may_hold(uintptr_t address) {
-    return address >= 64 * KIB && address >> 56 == 0 &&
+    return address >= lowest && address <= highest &&
            (filter[filter_bit(address) / 64] >> filter_bit(address) % 64 & 1);
 }
 

@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "options/options.h"
 
+#include <stdalign.h>
 #include <stdatomic.h>
 
 enum { MOST_ARGUMENT_BYTES = 32768 };
@@ -19,42 +20,37 @@ static struct launch *take_record(unsigned size_class) {
     return recycler_take_unzeroed(&recyclers[size_class]);
 }
 
-static struct launch *new_launch(const struct reference *references, size_t count, const void *arguments,
-                                 size_t bytes) {
+// The caller fills in the arguments, and adds up to `most_references`.
+static struct launch *new_launch(const char *label, size_t bytes, size_t most_references) {
+    size_t references_at = sizeof(struct launch) + round_up(bytes, alignof(struct reference));
     unsigned size_class = 0;
-    while (SMALLEST_RECORD << size_class < sizeof(struct launch) + count * sizeof *references + bytes)
+    while (SMALLEST_RECORD << size_class < references_at + most_references * sizeof(struct reference))
         size_class++;
     struct launch *launch = take_record(size_class);
     if (!launch) return NULL;
     *launch = (struct launch){.holders = 1,
                               .size_class = size_class,
-                              .label = "a kernel",
-                              .reference_count = count,
-                              .argument_bytes = bytes};
-    launch->references = (struct reference *)(launch + 1);
-    launch->arguments = (unsigned char *)(launch->references + count);
-    if (count) memcpy(launch->references, references, count * sizeof *references);
-    if (bytes) memcpy(launch->arguments, arguments, bytes);
+                              .label = label,
+                              .references = (struct reference *)((char *)launch + references_at),
+                              .argument_bytes = bytes,
+                              .arguments = (unsigned char *)(launch + 1)};
     return launch;
 }
 
 struct launch *launch_of_references(const char *label, const struct reference *references, size_t count) {
-    struct launch *launch = new_launch(references, count, NULL, 0);
-    if (launch) launch->label = label;
+    struct launch *launch = new_launch(label, 0, count);
+    if (!launch || !count) return launch;
+    memcpy(launch->references, references, count * sizeof *references);
+    launch->reference_count = count;
     return launch;
 }
 
-struct references {
-    size_t count;
-    struct reference items[MOST_REFERENCES];
-};
-
-static void add_reference(struct references *found, struct reference reference) {
+static void add_reference(struct launch *launch, struct reference reference) {
     struct allocation allocation;
     // A framework's tables hold hundreds of pointers into a few blocks.
-    for (size_t i = 0; !reference.certain && i < found->count; i++)
-        if (range_holds(found->items[i].block, reference.address) &&
-            found->items[i].parameter == reference.parameter)
+    for (size_t i = 0; !reference.certain && i < launch->reference_count; i++)
+        if (range_holds(launch->references[i].block, reference.address) &&
+            launch->references[i].parameter == reference.parameter)
             return;
     if (!allocations_find_for_kernel(reference.address, &allocation)) return;
 
@@ -64,37 +60,42 @@ static void add_reference(struct references *found, struct reference reference) 
     reference.freed = allocation.freed_at != NULL;
     reference.is_piece = allocation.is_piece;
     reference.has_canary = allocation.has_canary;
+    reference.partly_filled =
+        !allocation.contents.written_otherwise && allocation.contents.uploaded < allocation.range.size;
     reference.written = allocation.contents.written_otherwise;
     reference.seen_by_vendor = allocation.contents.seen_by_vendor && !allocation.contents.stored_address;
-    found->items[found->count++] = reference;
+    launch->references[launch->reference_count++] = reference;
 }
 
-static void find_references(const struct kernel *kernel, const unsigned char *arguments, size_t bytes,
-                            struct references *found) {
+static void find_references(struct launch *launch) {
+    const struct kernel *kernel = launch->kernel;
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
         const struct parameter *parameter = &kernel->parameters[i];
         if (parameter->type.class == PARAMETER_REAL) continue;
-        FOR_EACH_WORD (at, parameter, bytes) {
-            if (found->count == MOST_REFERENCES) return;
-            if (allocations_may_hold(load_word(arguments + at)))
-                add_reference(found, (struct reference){load_word(arguments + at), .parameter = i,
-                                                        .certain = parameter->type.class == PARAMETER_POINTER,
-                                                        .read_only = parameter->type.points_to_const});
+        FOR_EACH_WORD (at, parameter, launch->argument_bytes) {
+            uint64_t word = load_word(launch->arguments + at);
+            if (launch->reference_count == MOST_REFERENCES) return;
+            if (allocations_may_hold(word))
+                add_reference(launch,
+                              (struct reference){word, .parameter = i,
+                                                 .certain = parameter->type.class == PARAMETER_POINTER,
+                                                 .read_only = parameter->type.points_to_const});
         }
     }
 }
 
 // The driver is about to read the same memory, so a bad pointer here crashes natively too.
-static size_t gather_arguments(const struct kernel *kernel, const struct launch_request *request,
-                               unsigned char *into) {
-    size_t bytes = smaller(kernel->parameter_bytes, MOST_ARGUMENT_BYTES);
+static void gather_arguments(struct launch *launch, const struct launch_request *request) {
+    const struct kernel *kernel = launch->kernel;
+    unsigned char *into = launch->arguments;
+    size_t bytes = launch->argument_bytes;
     memset(into, 0, bytes);
     for (size_t i = 0; request->arguments && i < kernel->parameter_count; i++) {
         const struct parameter *parameter = &kernel->parameters[i];
         if (request->arguments[i] && parameter->offset + parameter->size <= bytes)
             memcpy(into + parameter->offset, request->arguments[i], parameter->size);
     }
-    if (request->arguments) return bytes;
+    if (request->arguments) return;
 
     const void *buffer = NULL;
     size_t given = 0;
@@ -103,34 +104,30 @@ static size_t gather_arguments(const struct kernel *kernel, const struct launch_
         if (*setting == CU_LAUNCH_PARAM_BUFFER_SIZE && setting[1]) given = *(const size_t *)setting[1];
     }
     if (buffer) memcpy(into, buffer, smaller(given, bytes));
-    return bytes;
 }
 
 struct launch *launch_of_kernel(const struct launch_request *request, bool skim_framework) {
     struct kernel *kernel = kernel_of(request->function);
-    unsigned char arguments[smaller(kernel ? kernel->parameter_bytes : 0, MOST_ARGUMENT_BYTES) + 1];
-    size_t bytes = kernel ? gather_arguments(kernel, request, arguments) : 0;
-    struct references found;
-    found.count = 0;
-    if (kernel && !(skim_framework && kernel->from_framework))
-        find_references(kernel, arguments, bytes, &found);
-
-    struct launch *launch = new_launch(found.items, found.count, arguments, bytes);
+    size_t bytes = kernel ? smaller(kernel->parameter_bytes, MOST_ARGUMENT_BYTES) : 0;
+    bool examined = kernel && !(skim_framework && kernel->from_framework);
+    struct launch *launch =
+        new_launch("a kernel", bytes, examined ? smaller(bytes / sizeof(void *), MOST_REFERENCES) : 0);
     if (!launch) return NULL;
     launch->kernel = kernel;
     launch->shape = request->shape;
+    if (kernel) gather_arguments(launch, request);
+    if (examined) find_references(launch);
     return launch;
 }
 
 struct launch *launch_of_transfer(const struct transfer *transfer) {
-    struct references found = {0};
-    if (operand_is_address(&transfer->to))
-        add_reference(&found, (struct reference){transfer->to.address, .certain = true});
-    if (operand_is_address(&transfer->from))
-        add_reference(&found, (struct reference){transfer->from.address, .parameter = 1, .certain = true,
+    struct launch *launch = new_launch(transfer->from.space == SPACE_NONE ? "a set" : "a copy", 0, 2);
+    if (launch && operand_is_address(&transfer->to))
+        add_reference(launch, (struct reference){transfer->to.address, .certain = true});
+    if (launch && operand_is_address(&transfer->from))
+        add_reference(launch, (struct reference){transfer->from.address, .parameter = 1, .certain = true,
                                                  .read_only = true});
-    return launch_of_references(transfer->from.space == SPACE_NONE ? "a set" : "a copy", found.items,
-                                found.count);
+    return launch;
 }
 
 struct launch *launch_hold(struct launch *launch) {

@@ -19,6 +19,7 @@ struct reference {
     bool read_only;
     // Copied from the allocation, to spare later steps a look-up when they have nothing to do.
     bool is_piece, has_canary, written, seen_by_vendor;
+    bool partly_filled; // Or not at all: only copies and sets have written it, and not to its end.
 };
 
 // Shared by counting. It does not change once it has been forwarded.
