@@ -55,6 +55,15 @@ static void report_oddity(const struct launch *launch, const struct scanned_buff
     report(&finding);
 }
 
+// A block of zeros gives a kernel numbers too, if it is plainly an input: 0 / 0 is the usual way to NaN.
+static bool gives_numbers(const struct scanned_buffer *buffer) {
+    bool is_input = buffer->reference->certain
+                        ? buffer->reference->read_only && !buffer->target.format_is_guess
+                        : buffer->before.fingerprint == buffer->after.fingerprint;
+    return buffer->before.magnitude > 0 ||
+           (is_input && buffer->target.format && !buffer->before.unwritten_bytes);
+}
+
 static bool check_oddity(const struct launch *launch, const struct scanned_buffer *buffers, size_t count,
                          const struct oddity *oddity) {
     const struct scanned_buffer *maker = NULL;
@@ -64,7 +73,7 @@ static bool check_oddity(const struct launch *launch, const struct scanned_buffe
         if (field(&buffer->before, oddity->count_offset)) return false;
         if (!maker && field(&buffer->after, oddity->count_offset)) maker = buffer;
         any_unwritten |= buffer->before.unwritten_bytes > 0;
-        numeric += buffer->before.magnitude > 0;
+        numeric += gives_numbers(buffer);
     }
     if (!maker ||
         has_argument_word(launch, oddity->as_argument, maker->target.format <= FORMAT_BFLOAT16 ? 4 : 2))
