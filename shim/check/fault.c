@@ -242,8 +242,10 @@ void check_fault(const struct fault *fault) {
     struct blame blame = {&finding, .launch = fault->node ? fault->node : launch};
     if (blame.launch) blame_launch(&blame, fault->site);
     if (blame.follows_earlier)
-        finding_extend_title(&finding, ", probably because of the %s above",
-                             findings_counted(SEVERITY_ERROR) ? "error" : "warning");
+        finding_extend_title(&finding, ", probably because of %s",
+                             findings_counted(SEVERITY_ERROR)     ? "the error above"
+                             : findings_counted(SEVERITY_WARNING) ? "the warning above"
+                                                                  : "a finding that was suppressed");
     note_origin(&finding, fault);
     finding_note(&finding,
                  "a fault ends the whole CUDA context, so this kernel's other results are lost too");

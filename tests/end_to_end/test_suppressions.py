@@ -38,6 +38,11 @@ class Suppressions(FilesCase):
         self.assertNotIn("inside a block", run.stderr)
         self.expect_in_files(["bad-size"])
 
+    def test_a_consequence_does_not_point_above_at_nothing(self):
+        run = scenario("founding_case", self.suppressions("rule=bad-out-pointer"))
+        self.expect(run, ["error[kernel-fault]"])
+        self.assertIn("because of a finding that was suppressed", run.findings[0].text)
+
     def test_one_kernel_does_not_hide_another_at_the_same_line(self):
         run = scenario("one_site_two_kernels", self.suppressions("kernel=fill"))
         self.expect(run, ["error[out-of-bounds]"])
