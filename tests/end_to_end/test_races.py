@@ -5,7 +5,12 @@ import signal
 from end_to_end.support import Case, place, scenario
 
 SOURCE = "scenarios/races.c"
-STREAM_RACES = ("kernel_reads_kernels_output", "copy_reads_kernels_output", "query_that_fails")
+STREAM_RACES = (
+    "kernel_reads_kernels_output",
+    "copy_reads_kernels_output",
+    "query_that_fails",
+    "race_after_long_history",
+)
 HOST_RACES = (
     "host_reads_download",
     "host_overwrites_download",

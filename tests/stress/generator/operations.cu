@@ -239,15 +239,16 @@ static void run_hot_loop(Sequence &sequence) {
     byte *into = pair.into.bytes + pair.into_offset, *from = pair.from.bytes + pair.from_offset;
     Lane &lane = sequence.any_lane();
     size_t launches = hot_loop_length(sequence), bytes = std::min<size_t>(pair.bytes, 5000);
-    bool alternates = sequence.one_in(3);
+    bool alternates = sequence.one_in(3), sets = !pair.into.host_can_touch() && sequence.one_in(3);
     enqueue(sequence, lane, &pair.into, &pair.from);
     for (unsigned i = 0; i < launches; i++) {
         stir<<<8, 256, 0, lane.stream>>>(into, bytes, i);
+        if (sets) cudaMemsetAsync(into, i, (bytes + 1) / 2, lane.stream);
         if (alternates) mix<<<8, 256, 0, lane.stream>>>(into, from, bytes, i);
     }
-    sequence.did(cudaGetLastError(), "%zu*stir%s(b%d+%zu, b%d+%zu, %zu, s%d)", launches,
-                 alternates ? "_and_mix" : "", pair.into.number, pair.into_offset, pair.from.number,
-                 pair.from_offset, bytes, lane.number);
+    sequence.did(cudaGetLastError(), "%zu*stir%s%s(b%d+%zu, b%d+%zu, %zu, s%d)", launches,
+                 sets ? "_and_set" : "", alternates ? "_and_mix" : "", pair.into.number, pair.into_offset,
+                 pair.from.number, pair.from_offset, bytes, lane.number);
 }
 
 // Non-blocking, so that other threads can use the legacy stream during a capture.

@@ -22,6 +22,17 @@ SCENARIO(kernel_reads_kernels_output) {
     cuLaunchKernel(kernel(TYPED_KERNEL), 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL); // later
 }
 
+// By then the stream's record of accesses has been filled and overwritten many times.
+SCENARIO(race_after_long_history) {
+    CUstream stream = new_stream();
+    CUdeviceptr other;
+    cuMemAlloc(&other, BYTES);
+    for (int i = 0; i < 1024; i++) cuMemsetD8Async(i < 768 ? block : other, 0, BYTES, NULL);
+    cuMemsetD8Async(block, 1, BYTES, NULL); // earlier
+    wait_unless_faulty(NULL);
+    cuMemcpyDtoHAsync(host, block, BYTES, stream); // later
+}
+
 // The twin's kernel leaves the copied half alone.
 SCENARIO(copy_reads_kernels_output) {
     CUstream stream = new_stream();
