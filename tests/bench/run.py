@@ -213,7 +213,8 @@ def main() -> int:
         columns = measure_cuda(modes, WORKLOADS, [name for name in names if name in offered], folder)
         shared = measure_cuda(modes, f"{WORKLOADS}.shared", ["tiny kernel"] * (SHARED_WORK in names), folder)
         for times, timings in zip(columns, shared):
-            times.update({SHARED_WORK: timing for timing in timings.values()})
+            for timing in timings.values():
+                times[SHARED_WORK] = timing
         if POOLED_WORK in names or TENSORS_WORK in names:
             add_torch(modes, columns, names, folder)
         findings = [

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import harness
-from end_to_end.support import PROGRAMS, Case, place
+from end_to_end.support import FOUNDING_SOURCE, PROGRAMS, Case, place
 
 FOUNDING_CASE = PROGRAMS / "sum.static"
 
@@ -34,7 +34,7 @@ class InstalledCase(Case):
         """The source line shows that the library also found its helper."""
         run = harness.run(command, preload=False, env={"CUDA_VISIBLE_DEVICES": "", **(env or {})})
         self.expect(run, ["error[failed-call]", "error[bad-out-pointer]"])
-        self.expect_at(run.findings[1], place(harness.ROOT / "kernels/faulty/sum.cu", "BUG"))
+        self.expect_at(run.findings[1], place(FOUNDING_SOURCE, "BUG"))
         self.assertIn("|     cudaMalloc((void **)ticks, sizeof(clock_t));", run.findings[1].text)
         return run
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tempfile
 import unittest
 from collections.abc import Mapping
@@ -10,6 +11,8 @@ from pathlib import Path
 import harness
 
 PROGRAMS = harness.BUILD / "tests" / "programs"
+SCENARIOS = PROGRAMS / "scenarios"
+FOUNDING_SOURCE = harness.ROOT / "kernels/faulty/sum.cu"
 LAUNCHER = harness.LAUNCHER
 SOURCES = Path(__file__).parent / "programs"
 STAND_IN = {"LD_LIBRARY_PATH": str(harness.BUILD / "tests" / "stand_in")}
@@ -20,7 +23,7 @@ def scenario(
     words: str, options: str = "", *, preload: bool = True, env: Mapping[str, str] | None = None
 ) -> harness.Run:
     """Runs one of programs/scenarios on the stand-in driver. `words` is "NAME" or "NAME faulty"."""
-    command = [str(PROGRAMS / "scenarios"), *words.split()]
+    command = [str(SCENARIOS), *words.split()]
     return harness.run(command, options, preload=preload, env={**STAND_IN, **(env or {})}, limit_s=LIMIT_S)
 
 
@@ -30,6 +33,11 @@ def place(source: str | Path, comment: str, after: str = "") -> str:
     text = path.read_text()
     line = text.count("\n", 0, text.index(f"// {comment}\n", text.index(after))) + 1
     return f"{path.name}:{line}"
+
+
+def option_names() -> list[str]:
+    table = (harness.ROOT / "shim/options/options.def").read_text()
+    return re.findall(r'^OPTION(?:\(|_AS\(\w+, ")(\w+)', table, re.MULTILINE)
 
 
 def summary(run: harness.Run) -> str:

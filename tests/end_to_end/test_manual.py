@@ -8,9 +8,7 @@ from pathlib import Path
 
 import examples
 import harness
-from end_to_end.support import LAUNCHER, PROGRAMS, STAND_IN, Case, place
-
-FOUNDING_CASE = harness.ROOT / "kernels/faulty/sum.cu"
+from end_to_end.support import FOUNDING_SOURCE, LAUNCHER, PROGRAMS, STAND_IN, Case, option_names, place
 
 
 def names_in(table, pattern):
@@ -18,7 +16,6 @@ def names_in(table, pattern):
 
 
 RULES = names_in("report/rules.def", r'^RULE\(\w+, "(.+)"')
-OPTIONS = names_in("options/options.def", r'^OPTION(?:\(|_AS\(\w+, ")(\w+)')
 
 
 def cudaguard(*arguments):
@@ -75,7 +72,7 @@ class ManPage(Case):
 
     def test_has_every_option_and_command(self):
         page = self.PAGE.read_text()
-        self.assertEqual(re.findall(r"(?m)^\\fB\\&\\-\\-(\w+)", page), OPTIONS)
+        self.assertEqual(re.findall(r"(?m)^\\fB\\&\\-\\-(\w+)", page), option_names())
         commands = names_in("launcher/main.c", r'strcmp\(command, "(\w+)"\)')
         self.assertIn("doctor", commands)
         for command in commands:
@@ -120,8 +117,8 @@ class VsCode(Case):
         (problem,) = (problem for problem in problems if problem["code"] == "bad-out-pointer")
         self.assertEqual(problem["severity"], "error")
         self.assertTrue(problem["message"].startswith("cudaMalloc was given NULL"), problem)
-        self.assertTrue(FOUNDING_CASE.samefile(problem["file"]))
-        self.assertEqual(f"sum.cu:{problem['line']}", place(FOUNDING_CASE, "BUG"))
+        self.assertTrue(FOUNDING_SOURCE.samefile(problem["file"]))
+        self.assertEqual(f"sum.cu:{problem['line']}", place(FOUNDING_SOURCE, "BUG"))
 
     def test_the_matcher_finds_each_finding_of_a_rank(self):
         for scenario in ("free_twice", "copy_sizeof_pointer"):

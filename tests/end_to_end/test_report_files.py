@@ -8,9 +8,8 @@ import unittest
 
 import harness
 from end_to_end.report_files import FilesCase, entries, sarif_run, sarif_validator, whole
-from end_to_end.support import LAUNCHER, PROGRAMS, STAND_IN, place, scenario
+from end_to_end.support import LAUNCHER, SCENARIOS, STAND_IN, place, scenario
 
-SCENARIOS = PROGRAMS / "scenarios"
 MISTAKES = ["error[bad-free]", "error[bad-size]"]
 
 

@@ -5,7 +5,7 @@ import re
 import shutil
 
 import harness
-from end_to_end.support import LAUNCHER, Case, place, scenario, summary
+from end_to_end.support import LAUNCHER, Case, option_names, place, scenario, summary
 
 MISTAKES = ["error[bad-free]", "error[bad-size]"]
 RED = "\033[1;31m"
@@ -55,12 +55,8 @@ class Options(Case):
 
     def test_help_lists_every_option_and_does_not_run_the_program(self):
         run = scenario("two_mistakes", "help")
-        table = (harness.ROOT / "shim" / "options" / "options.def").read_text()
         self.assertEqual((run.status, run.stdout), (0, ""))
-        self.assertEqual(
-            re.findall(r"^  (\w+)=", run.stderr, re.MULTILINE),
-            re.findall(r'^OPTION(?:\(|_AS\(\w+, ")(\w+)', table, re.MULTILINE),
-        )
+        self.assertEqual(re.findall(r"^  (\w+)=", run.stderr, re.MULTILINE), option_names())
 
     def test_a_wrong_option_stops_the_run(self):
         run = scenario("two_mistakes", "exitcod=1")

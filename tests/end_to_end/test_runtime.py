@@ -1,9 +1,8 @@
 """The runtime's two ways in, on the real cudart. Any GPU is hidden, so every machine gives the same."""
 
 import harness
-from end_to_end.support import PROGRAMS, Case, place
+from end_to_end.support import FOUNDING_SOURCE, PROGRAMS, Case, place
 
-SUM = harness.ROOT / "kernels" / "faulty" / "sum.cu"
 MISSING_AMPERSAND = "error[bad-out-pointer]"
 FAILED_CALL = "error[failed-call]"
 
@@ -18,7 +17,7 @@ class FoundingCase(Case):
         self.expect(guarded, [FAILED_CALL, MISSING_AMPERSAND])
         no_gpu, missing = guarded.findings
         self.assertIn("kernels need an NVIDIA GPU", no_gpu.text)
-        self.expect_at(missing, place(SUM, "BUG"))
+        self.expect_at(missing, place(FOUNDING_SOURCE, "BUG"))
         self.assertIn("cudaMalloc was given NULL as the place to store the new pointer", missing.text)
         self.assertIn("an & is probably missing: cudaMalloc((void **)&ticks, sizeof(clock_t))", missing.text)
         self.assertEqual(guarded.stdout, run(f"sum.{build}", preload=False).stdout)

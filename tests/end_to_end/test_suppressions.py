@@ -6,9 +6,8 @@ import sys
 import harness
 import recordings
 from end_to_end.report_files import FilesCase, entries
-from end_to_end.support import LAUNCHER, PROGRAMS, STAND_IN, scenario, summary
+from end_to_end.support import LAUNCHER, SCENARIOS, STAND_IN, scenario, summary
 
-SCENARIOS = PROGRAMS / "scenarios"
 NO_CUDA = ["error[no-cuda]"]
 
 
