@@ -1,6 +1,6 @@
 # `make` builds, `make demo` shows the idea, `make test` tests, `make bench` measures.
 # shim/package/package.mk has `make install` and `make release`.
-VERSION := 0.2.0
+VERSION := 0.2.1
 BUILD ?= build
 CUDA_HOME ?= $(or $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v nvcc))),/usr/local/cuda)
 NVCC := $(CUDA_HOME)/bin/nvcc
