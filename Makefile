@@ -1,5 +1,5 @@
 # `make` builds, `make demo` shows the idea, `make test` tests, `make bench` measures.
-# shim/package/package.mk has `make install` and `make release`.
+# packaging/package.mk has `make install` and `make release`.
 VERSION := 0.2.1
 BUILD ?= build
 CUDA_HOME ?= $(or $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v nvcc))),/usr/local/cuda)
@@ -14,13 +14,13 @@ SMALL_IN_LINE := vector_loop:512:noalign,libcall:-1:noalign
 WHOLE_PROGRAM := -flto=auto -fno-plt $(foreach job,memset memcpy,-m$(job)-strategy=$(SMALL_IN_LINE))
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
             -Wno-format-nonliteral -Wno-missing-field-initializers $(if $(STRICT),-Werror)
-C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DCUDAGUARD_VERSION='"$(VERSION)"' -Ishim -Iinclude -I$(BUILD)/generated \
+C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DCUDAGUARD_VERSION='"$(VERSION)"' -I. -Ishim -Iinclude -I$(BUILD)/generated \
            -isystem $(call cuda_headers,$(CUDA_HOME)) $(WARNINGS)
 DWARF_LIBRARIES := -Wl,--push-state,-Bstatic -ljansson -ldw -lelf -liberty -lz -llzma -lbz2 -lzstd -llz4 -Wl,--pop-state
 
-LIBRARY_SOURCES := $(filter-out shim/launcher/% shim/package/%,$(wildcard shim/*/*.c shim/*/*.S))
-PROGRAM_SOURCES := $(wildcard shim/launcher/*.c) shim/base/text.c shim/base/range_map.c \
-                   shim/options/options.c shim/report/wire.c shim/state/signature.c
+COMMON_SOURCES := $(wildcard common/*.c)
+LIBRARY_SOURCES := $(wildcard shim/*/*.c shim/*/*.S) $(COMMON_SOURCES)
+PROGRAM_SOURCES := $(wildcard tool/*/*.c) $(COMMON_SOURCES)
 objects = $(patsubst %,$(BUILD)/objects/%.o,$(1))
 GENERATED := $(BUILD)/generated/other_calls.def
 
@@ -53,17 +53,17 @@ $(call objects,$(wildcard shim/*/*.S)): $(wildcard shim/*/*.py)
 ARCHITECTURES = $(filter 60 70 75 80 90 100 120,$(subst sm_,,$(shell $(NVCC) --list-gpu-code)))
 $(BUILD)/generated/kernels.fatbin: shim/device/kernels.cu $(wildcard shim/device/*.h shim/device/*.cu) | setup
 	@mkdir -p $(@D)
-	$(NVCC) -Ishim -Iinclude $(foreach sm,$(ARCHITECTURES),-gencode arch=compute_$(sm),code=sm_$(sm)) \
+	$(NVCC) -I. -Ishim -Iinclude $(foreach sm,$(ARCHITECTURES),-gencode arch=compute_$(sm),code=sm_$(sm)) \
 	    -gencode arch=compute_75,code=compute_75 --threads 0 -Wno-deprecated-gpu-targets -fatbin -o $@ $<
 
 # Writes to $(2) what the headers of the toolkit in $(1) declare, in both default-stream modes.
-declare = $(CC) -Ishim -isystem $(call cuda_headers,$(1)) -w -fsyntax-only shim/api/cuda_types.h -aux-info
+declare = $(CC) -I. -Ishim -isystem $(call cuda_headers,$(1)) -w -fsyntax-only shim/api/cuda_types.h -aux-info
 list_declarations = $(declare) $(2) && $(declare) $(2).more -DCUDA_API_PER_THREAD_DEFAULT_STREAM && \
     cat $(2).more >> $(2) && rm $(2).more
 
 $(GENERATED).rows: shim/api/calls.def shim/api/rows.h | setup
 	@mkdir -p $(@D)
-	$(CC) -E -P -Ishim '-DROW(layer, symbol, ...)=symbol' shim/api/rows.h -o $@
+	$(CC) -E -P -I. -Ishim '-DROW(layer, symbol, ...)=symbol' shim/api/rows.h -o $@
 
 # The calls that any supported CUDA declares, less those that have rows.
 $(GENERATED): $(GENERATED).rows shim/api/other_calls.awk shim/api/versioned_calls.txt
@@ -90,7 +90,7 @@ bench: all bench-programs
 	BUILD=$(BUILD) python3 tests/bench/run.py
 	BUILD=$(BUILD) python3 tests/bench/overheads.py
 
-C_FILES = $(shell find shim include kernels tests -name '*.[ch]' -o -name '*.cu' 2> /dev/null)
+C_FILES = $(shell find common shim tool packaging include kernels tests -name '*.[ch]' -o -name '*.cu' 2> /dev/null)
 lint: $(GENERATED)
 	@CUDA_HOME=$(CUDA_HOME) tests/setup.sh lint
 	clang-format --dry-run -Werror $(C_FILES)
@@ -102,5 +102,5 @@ lint: $(GENERATED)
 clean:
 	rm -rf $(BUILD)
 
--include kernels/kernels.mk tests/tests.mk $(wildcard docs/*.mk shim/*/*.mk tests/*/*.mk)
--include $(wildcard $(BUILD)/objects/shim/*/*.d)
+-include kernels/kernels.mk tests/tests.mk $(wildcard docs/*.mk tool/*.mk packaging/*.mk tests/*/*.mk)
+-include $(wildcard $(BUILD)/objects/*/*.d $(BUILD)/objects/*/*/*.d)

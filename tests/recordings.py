@@ -1,4 +1,4 @@
-"""Writes recordings without a GPU, in the format that shim/launcher/recording.h describes."""
+"""Writes recordings without a GPU, in the format that tool/formats/recording.h describes."""
 
 from __future__ import annotations
 

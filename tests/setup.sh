@@ -22,7 +22,7 @@ if [ "$1" != build ]; then
     need_program pkg-config pkg-config
     need_program python3 python3
     need_program git git
-    "$(dirname "$0")/../shim/package/wheel.sh" version > /dev/null 2>&1 || missing="$missing python3-wheel"
+    "$(dirname "$0")/../packaging/wheel.sh" version > /dev/null 2>&1 || missing="$missing python3-wheel"
 fi
 if [ "$1" = lint ]; then
     need_program clang-format clang-format

@@ -20,10 +20,9 @@ test-setup:
 
 # Unit tests
 
-UNIT_SOURCES := $(wildcard tests/unit/*.c) $(addprefix shim/, \
-    base/arena.c base/heap.c base/host_memory.c base/lock.c base/python.c base/range_map.c base/stack.c base/text.c \
-    base/x86.c api/transfer.c options/options.c report/wire.c state/signature.c entry/symbol_table.c) \
-    $(filter-out %/main.c,$(wildcard shim/launcher/*.c))
+UNIT_SOURCES := $(wildcard tests/unit/*.c) $(filter-out %/main.c,$(PROGRAM_SOURCES)) $(addprefix shim/, \
+    base/arena.c base/heap.c base/host_memory.c base/lock.c base/python.c base/stack.c base/x86.c \
+    api/transfer.c entry/symbol_table.c)
 UNIT_LIBRARIES = $(shell pkg-config --libs check) $(DWARF_LIBRARIES) -ldl $(LDFLAGS)
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
@@ -46,7 +45,7 @@ $(TEST_OUT)/plain/%.o: % | test-setup
 $(TEST_OUT)/sanitized/%.o: % | test-setup
 	$(call compile_unit_object,-O1 $(SANITIZERS))
 
--include $(wildcard $(TEST_OUT)/*/*/*/*.d)
+-include $(wildcard $(TEST_OUT)/*/*/*.d $(TEST_OUT)/*/*/*/*.d)
 
 # End-to-end tests: programs for the stand-in driver
 

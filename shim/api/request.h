@@ -3,7 +3,7 @@
 #pragma once
 
 #include "api/cuda_types.h"
-#include "base/range_map.h"
+#include "common/range_map.h"
 
 enum action {
     OTHER,

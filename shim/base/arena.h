@@ -2,7 +2,7 @@
 // those that the leak scan must not mistake for the program's own pointers.
 #pragma once
 
-#include "base/range_map.h"
+#include "common/range_map.h"
 
 // Zeroed memory that is never returned, or NULL when the arena is spent. Thread-safe.
 void *arena_take(size_t bytes);

@@ -1,6 +1,6 @@
 #include "base/big_stack.h"
 
-#include "base/common.h"
+#include "common/common.h"
 
 #include <sys/mman.h>
 

@@ -1,6 +1,6 @@
 #include "base/debugger.h"
 
-#include "base/text.h"
+#include "common/text.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

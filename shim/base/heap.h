@@ -1,7 +1,7 @@
 // Recognises blocks from glibc's malloc by their headers, so that malloc itself is never hooked.
 #pragma once
 
-#include "base/common.h"
+#include "common/common.h"
 
 // The usable size that the header before `address` claims, or 0 if it looks like no header.
 // Data can look like a header: this is a hint until heap_confirm_block() agrees.

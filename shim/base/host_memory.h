@@ -1,7 +1,7 @@
 // Questions about the process's own memory, answered without any risk of a crash.
 #pragma once
 
-#include "base/range_map.h"
+#include "common/range_map.h"
 
 bool host_readable(uintptr_t address);
 bool host_writable(uintptr_t address);

@@ -1,6 +1,6 @@
 #include "base/lock.h"
 
-#include "base/common.h"
+#include "common/common.h"
 
 #include <pthread.h>
 #include <stdalign.h>

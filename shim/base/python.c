@@ -2,7 +2,7 @@
 
 #include "base/arena.h"
 #include "base/lock.h"
-#include "base/text.h"
+#include "common/text.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 
 #include "base/python.h"
 
-#include "base/common.h"
+#include "common/common.h"
 
 // Deep enough to get from a launch inside unoptimised Thrust back to the user's code.
 enum { STACK_DEPTH = 48 };

@@ -1,7 +1,7 @@
 // Just enough of x86-64 machine code to redirect a function and to see what its caller does next.
 #pragma once
 
-#include "base/common.h"
+#include "common/common.h"
 
 enum { X86_LONGEST_INSTRUCTION = 15, X86_JUMP_LENGTH = 5 };
 

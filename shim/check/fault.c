@@ -1,7 +1,7 @@
 // Explains a kernel's fault: its kind, its line, and the argument that is likely to blame.
 #include "check/explain.h"
+#include "common/options.h"
 #include "device/dump.h"
-#include "options/options.h"
 #include "real/driver.h"
 
 // As numbered in cudadebugger.h.

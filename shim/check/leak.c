@@ -5,8 +5,8 @@
 #include "base/arena.h"
 #include "base/lock.h"
 #include "check/explain.h"
+#include "common/options.h"
 #include "guard/pointer_search.h"
-#include "options/options.h"
 #include "real/objects.h"
 #include "report/summary.h"
 

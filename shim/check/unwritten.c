@@ -2,8 +2,8 @@
 // never written either, so only a block that is untouched from end to end is accused.
 #include "base/host_memory.h"
 #include "check/explain.h"
+#include "common/options.h"
 #include "guard/fill.h"
-#include "options/options.h"
 #include "real/objects.h"
 #include "report/summary.h"
 

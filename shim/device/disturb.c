@@ -1,7 +1,7 @@
 #include "device/disturb.h"
 
+#include "common/options.h"
 #include "device/errand.h"
-#include "options/options.h"
 #include "real/driver.h"
 
 enum { CROWD_THREADS = 512, PLACES_LEFT = 4, FILL_THREADS = 256 };

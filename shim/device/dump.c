@@ -1,8 +1,8 @@
 #include "device/dump.h"
 
 #include "base/debugger.h"
-#include "base/text.h"
-#include "options/options.h"
+#include "common/options.h"
+#include "common/text.h"
 #include "real/driver.h"
 #include "report/helper.h"
 

@@ -5,7 +5,7 @@
 // no full disk can refuse.
 #pragma once
 
-#include "base/common.h"
+#include "common/common.h"
 
 // Just after cuInit(). Does nothing where dumps would do harm or belong to someone else.
 void dump_enable(void);

@@ -2,7 +2,7 @@
 // memory, so learning that it has finished takes no CUDA call and can disturb no capture.
 #pragma once
 
-#include "base/range_map.h"
+#include "common/range_map.h"
 #include "device/bands.h"
 #include "state/contexts.h"
 

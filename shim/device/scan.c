@@ -1,6 +1,6 @@
 #include "device/scan.h"
 
-#include "options/options.h"
+#include "common/options.h"
 #include "real/driver.h"
 
 _Static_assert(MOST_SCANNED * sizeof(struct scan_result) <= SNAPSHOT_BYTES, "results travel in a snapshot");

@@ -1,7 +1,7 @@
 // What the host and the scanning kernel exchange.
 #pragma once
 
-#include "base/number_format.h"
+#include "common/number_format.h"
 #include "device/bands.h"
 
 enum { MOST_SCANNED = 16, SCAN_THREADS = 256 };

@@ -1,11 +1,11 @@
 #include "entry/process.h"
 
 #include "base/lock.h"
+#include "common/options.h"
 #include "device/dump.h"
 #include "entry/signals.h"
 #include "entry/static_runtime.h"
 #include "hooks/hooks.h"
-#include "options/options.h"
 #include "real/driver.h"
 #include "real/frameworks.h"
 #include "real/objects.h"

@@ -1,7 +1,7 @@
 // Reads the functions out of an ELF file's .symtab, which the loader never maps.
 #pragma once
 
-#include "base/common.h"
+#include "common/common.h"
 
 typedef void function_visitor(const char *name, uintptr_t address, size_t size, void *state);
 

@@ -1,7 +1,7 @@
 #include "guard/block.h"
 
 #include "base/arena.h"
-#include "options/options.h"
+#include "common/options.h"
 #include "real/driver.h"
 
 static struct range_map blocks;

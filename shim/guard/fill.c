@@ -1,8 +1,8 @@
 #include "guard/fill.h"
 
+#include "common/options.h"
 #include "device/errand.h"
 #include "guard/inspection.h"
-#include "options/options.h"
 #include "real/driver.h"
 #include "state/accesses.h"
 #include "state/handles.h"

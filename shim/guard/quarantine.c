@@ -1,7 +1,7 @@
 #include "guard/quarantine.h"
 
+#include "common/options.h"
 #include "guard/pages.h"
-#include "options/options.h"
 #include "report/summary.h"
 #include "state/allocations.h"
 

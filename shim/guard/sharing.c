@@ -1,8 +1,8 @@
 #include "guard/sharing.h"
 
 #include "base/lock.h"
-#include "base/text.h"
 #include "base/thread.h"
+#include "common/text.h"
 #include "guard/pages.h"
 #include "real/driver.h"
 #include "report/helper.h"

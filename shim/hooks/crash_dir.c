@@ -1,10 +1,10 @@
 // What goes with a fault's report: the last launches, and the files that crash_dir keeps.
 #include "base/lock.h"
 #include "check/check.h"
+#include "common/job.h"
+#include "common/options.h"
 #include "device/dump.h"
 #include "hooks/families.h"
-#include "options/options.h"
-#include "report/job.h"
 #include "state/describe.h"
 
 #include <errno.h>

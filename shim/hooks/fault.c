@@ -1,9 +1,9 @@
 // Noticing that a kernel has faulted, and finding out which launch it was.
 #include "check/check.h"
+#include "common/options.h"
 #include "device/dump.h"
 #include "device/errand.h"
 #include "hooks/families.h"
-#include "options/options.h"
 #include "real/driver.h"
 #include "report/summary.h"
 #include "state/graphs.h"

@@ -1,9 +1,9 @@
 // Building and changing graphs.
 #include "check/check.h"
+#include "common/options.h"
 #include "guard/disguise.h"
 #include "guard/keepers.h"
 #include "hooks/families.h"
-#include "options/options.h"
 #include "real/driver.h"
 #include "state/graphs.h"
 

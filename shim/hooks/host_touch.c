@@ -3,9 +3,9 @@
 #include "base/debugger.h"
 #include "base/lock.h"
 #include "check/check.h"
+#include "common/options.h"
 #include "guard/traps.h"
 #include "hooks/families.h"
-#include "options/options.h"
 #include "real/objects.h"
 
 bool (*hooks_can_catch_faults)(void);

@@ -1,11 +1,11 @@
 // Launches of kernels and graphs.
 #include "check/check.h"
+#include "common/options.h"
 #include "device/disturb.h"
 #include "device/dump.h"
 #include "device/errand.h"
 #include "guard/disguise.h"
 #include "hooks/families.h"
-#include "options/options.h"
 
 #include "real/objects.h"
 #include "report/summary.h"

@@ -1,11 +1,11 @@
 // The beginnings and ends of the driver, contexts, handles and captures.
 #include "base/debugger.h"
 #include "check/check.h"
+#include "common/options.h"
 #include "device/dump.h"
 #include "guard/allocator.h"
 #include "guard/keepers.h"
 #include "hooks/families.h"
-#include "options/options.h"
 #include "real/driver.h"
 #include "real/objects.h"
 #include "report/summary.h"

@@ -1,8 +1,8 @@
 // The launch log and the call log.
 #include "base/host_memory.h"
 #include "base/lock.h"
+#include "common/options.h"
 #include "hooks/families.h"
-#include "options/options.h"
 #include "real/objects.h"
 #include "report/output.h"
 #include "state/describe.h"

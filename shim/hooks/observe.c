@@ -1,10 +1,10 @@
 // Looks at a kernel's outputs before and after it runs, to learn what it really changed.
 // That takes extra kernels, so it is done for a sample of the launches from each line.
 
+#include "common/options.h"
 #include "device/errand.h"
 #include "guard/inspection.h"
 #include "hooks/families.h"
-#include "options/options.h"
 #include "report/summary.h"
 
 static bool is_output(const struct launch *launch, const struct reference *reference) {

@@ -1,9 +1,9 @@
 // Times kernels and copies by reading the GPU's clock before and after each, in its own stream.
 #include "base/host_memory.h"
 #include "base/lock.h"
+#include "common/options.h"
 #include "device/errand.h"
 #include "hooks/families.h"
-#include "options/options.h"
 #include "report/summary.h"
 #include "report/timeline.h"
 #include "state/allocations.h"

@@ -1,7 +1,7 @@
 // Scans the buffers of launches and transfers, for values=1 and for recordings.
 #include "check/check.h"
+#include "common/options.h"
 #include "hooks/families.h"
-#include "options/options.h"
 #include "report/summary.h"
 #include "state/describe.h"
 #include "state/whereabouts.h"

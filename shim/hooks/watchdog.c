@@ -4,9 +4,9 @@
 #include "base/debugger.h"
 #include "base/thread.h"
 #include "check/check.h"
+#include "common/options.h"
 #include "device/dump.h"
 #include "hooks/families.h"
-#include "options/options.h"
 #include "state/describe.h"
 
 #include <stdatomic.h>

@@ -1,8 +1,8 @@
 #include "real/frameworks.h"
 
-#include "base/common.h"
-#include "base/environment.h"
-#include "options/options.h"
+#include "common/common.h"
+#include "common/environment.h"
+#include "common/options.h"
 
 #include <stdatomic.h>
 

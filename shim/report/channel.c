@@ -1,8 +1,8 @@
 #include "report/channel.h"
 
-#include "options/options.h"
+#include "common/job.h"
+#include "common/options.h"
 #include "report/helper.h"
-#include "report/job.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/stack.h"
-#include "report/layout.h"
-#include "report/wire.h"
+#include "common/layout.h"
+#include "common/wire.h"
 
 // Says where reports go. Until then, and after channel_close(), every message is dropped.
 void channel_aim(const struct outlet *target);

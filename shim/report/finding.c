@@ -1,8 +1,8 @@
 #include "report/finding.h"
 
 #include "base/lock.h"
-#include "options/options.h"
-#include "report/layout.h"
+#include "common/layout.h"
+#include "common/options.h"
 #include "report/publication.h"
 
 #include <stdatomic.h>
@@ -14,7 +14,7 @@ static const struct {
     enum severity severity;
 } rules[] = {
 #define RULE(identifier, name, severity) {name, SEVERITY_##severity},
-#include "report/rules.def"
+#include "common/rules.def"
 #undef RULE
 };
 

@@ -7,7 +7,7 @@ enum severity { SEVERITY_ERROR, SEVERITY_WARNING };
 
 enum rule {
 #define RULE(identifier, ...) RULE_##identifier,
-#include "report/rules.def"
+#include "common/rules.def"
 #undef RULE
 };
 

@@ -1,6 +1,6 @@
 #include "report/helper.h"
 
-#include "report/wire.h"
+#include "common/wire.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -1,11 +1,11 @@
 #include "report/output.h"
 
 #include "base/lock.h"
-#include "options/options.h"
+#include "common/job.h"
+#include "common/layout.h"
+#include "common/options.h"
 #include "report/channel.h"
 #include "report/helper.h"
-#include "report/job.h"
-#include "report/layout.h"
 #include "report/timeline_batch.h"
 
 #include <errno.h>

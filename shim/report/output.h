@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/stack.h"
-#include "report/wire.h"
+#include "common/wire.h"
 
 // As the process starts, after the options are loaded.
 void output_start(void);

@@ -1,8 +1,8 @@
 #include "report/publication.h"
 
 #include "base/lock.h"
+#include "common/job.h"
 #include "report/channel.h"
-#include "report/job.h"
 #include "report/timeline_batch.h"
 
 static void add_line(struct text *message, const char *marked) {

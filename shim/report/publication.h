@@ -2,7 +2,7 @@
 // Each does nothing unless an option asks for one of those.
 #pragma once
 
-#include "report/wire.h"
+#include "common/wire.h"
 
 // The helper's ruling. A finding that it did not suppress is in the files on return.
 struct ruling publication_submit(const struct finding_text *finding);

@@ -1,8 +1,8 @@
 #include "report/summary.h"
 
 #include "base/lock.h"
+#include "common/layout.h"
 #include "report/finding.h"
-#include "report/layout.h"
 #include "report/publication.h"
 #include "report/witness.h"
 

@@ -1,7 +1,7 @@
 // The closing lines: what was found, what was checked, and what could not be.
 #pragma once
 
-#include "base/text.h"
+#include "common/text.h"
 
 enum tally { TALLY_LAUNCHES, TALLY_ALLOCATIONS, TALLY_CONSEQUENCES, TALLY_COUNT };
 

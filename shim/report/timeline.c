@@ -1,8 +1,8 @@
 #include "report/timeline.h"
 
 #include "base/lock.h"
+#include "common/job.h"
 #include "report/channel.h"
-#include "report/job.h"
 #include "report/timeline_batch.h"
 
 enum { LONGEST_TEXT = 2048, ROOM_FOR_EVENT = 16384 };

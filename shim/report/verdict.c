@@ -2,7 +2,7 @@
 
 #include "base/debugger.h"
 #include "base/lock.h"
-#include "options/options.h"
+#include "common/options.h"
 #include "report/summary.h"
 
 #include <pthread.h>

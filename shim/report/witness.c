@@ -1,9 +1,9 @@
 #include "report/witness.h"
 
-#include "base/environment.h"
-#include "options/options.h"
+#include "common/environment.h"
+#include "common/job.h"
+#include "common/options.h"
 #include "report/helper.h"
-#include "report/job.h"
 
 #include <fcntl.h>
 #include <stdatomic.h>

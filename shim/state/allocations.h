@@ -3,7 +3,7 @@
 #pragma once
 
 #include "api/call.h"
-#include "base/number_format.h"
+#include "common/number_format.h"
 #include "state/contexts.h"
 
 // What the program has put into a block, as far as its calls show.

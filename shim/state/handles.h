@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/call.h"
-#include "base/text.h"
+#include "common/text.h"
 #include "state/contexts.h"
 
 struct handle {

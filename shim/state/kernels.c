@@ -4,7 +4,7 @@
 #include "base/big_stack.h"
 #include "base/host_memory.h"
 #include "base/lock.h"
-#include "options/options.h"
+#include "common/options.h"
 #include "real/driver.h"
 
 #include <libiberty/demangle.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "api/cuda_types.h"
-#include "base/range_map.h"
-#include "state/signature.h"
+#include "common/range_map.h"
+#include "common/signature.h"
 
 struct parameter {
     uint32_t offset, size;

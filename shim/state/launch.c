@@ -2,7 +2,7 @@
 
 #include "base/arena.h"
 #include "base/lock.h"
-#include "options/options.h"
+#include "common/options.h"
 
 #include <stdalign.h>
 #include <stdatomic.h>

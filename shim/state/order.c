@@ -1,7 +1,7 @@
 #include "state/order.h"
 
 #include "base/arena.h"
-#include "base/range_map.h"
+#include "common/range_map.h"
 
 // For each queue, the last of its operations that is known to come first.
 struct clock {

@@ -5,7 +5,7 @@
 // The caller holds LOCK_ORDER.
 #pragma once
 
-#include "base/common.h"
+#include "common/common.h"
 
 enum { MOST_QUEUES = 64 };
 

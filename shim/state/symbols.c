@@ -1,7 +1,7 @@
 #include "state/symbols.h"
 
 #include "base/lock.h"
-#include "base/text.h"
+#include "common/text.h"
 
 #include <stdlib.h>
 

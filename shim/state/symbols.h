@@ -2,7 +2,7 @@
 // in host memory, which cudart uses only as a key.
 #pragma once
 
-#include "base/range_map.h"
+#include "common/range_map.h"
 
 struct symbol {
     struct range shadow;

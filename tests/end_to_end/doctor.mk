@@ -19,4 +19,4 @@ $(E2E_OUT)/examples: $(E2E_OUT)/examples.cu | setup
 	$(call build_cuda_program,-lineinfo $(GPU_ARCH))
 
 end-to-end-programs: $(addprefix $(E2E_OUT)/breakpoints.,lines debug ptx linked unlinked) $(E2E_OUT)/examples
-$(TEST_OUT)/plain/shim/launcher/explain_rule.c.o $(TEST_OUT)/sanitized/shim/launcher/explain_rule.c.o: docs/explain.md
+$(TEST_OUT)/plain/tool/commands/explain_rule.c.o $(TEST_OUT)/sanitized/tool/commands/explain_rule.c.o: docs/explain.md

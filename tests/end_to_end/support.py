@@ -36,7 +36,7 @@ def place(source: str | Path, comment: str, after: str = "") -> str:
 
 
 def option_names() -> list[str]:
-    table = (harness.ROOT / "shim/options/options.def").read_text()
+    table = (harness.ROOT / "common/options.def").read_text()
     return re.findall(r'^OPTION(?:\(|_AS\(\w+, ")(\w+)', table, re.MULTILINE)
 
 

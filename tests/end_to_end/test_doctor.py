@@ -197,7 +197,7 @@ class Programs(DoctorCase):
             (self.file_holding("notes", b"hello"), "not a program"),
             (self.file_holding("half", DEBUG.read_bytes()[:5000]), "cut short"),
             (SOURCE, "it is source code"),
-            (harness.BUILD / "objects/shim/base/text.c.o", "it is an object file"),
+            (harness.BUILD / "objects/common/text.c.o", "it is an object file"),
         ]:
             with self.subTest(path=path):
                 self.expect_refusal(self.doctor(path), reason)

@@ -41,9 +41,9 @@ class MakeInstall(InstalledCase):
             self.skipTest("needs a private mount namespace")
         script = f"""{mounts}
             export BUILD="$1" PREFIX=/usr/local DESTDIR= PATH=/usr/local/bin:$PATH:/sbin; cd "$2"
-            shim/package/install.sh install
+            packaging/install.sh install
             LD_PRELOAD=libcudaguard.so "$3" > /dev/null || status=$?
-            shim/package/install.sh uninstall
+            packaging/install.sh uninstall
             ldconfig -p | grep cudaguard || exit $status"""
         arguments = [self.prefix, harness.BUILD, harness.ROOT, FOUNDING_CASE]
         self.assertEqual(self.expect_founding_case(*private, script, *arguments).stdout, "")

@@ -12,10 +12,10 @@ from end_to_end.support import FOUNDING_SOURCE, LAUNCHER, PROGRAMS, STAND_IN, Ca
 
 
 def names_in(table, pattern):
-    return re.findall(pattern, (harness.ROOT / "shim" / table).read_text(), re.MULTILINE)
+    return re.findall(pattern, (harness.ROOT / table).read_text(), re.MULTILINE)
 
 
-RULES = names_in("report/rules.def", r'^RULE\(\w+, "(.+)"')
+RULES = names_in("common/rules.def", r'^RULE\(\w+, "(.+)"')
 
 
 def cudaguard(*arguments):
@@ -73,7 +73,7 @@ class ManPage(Case):
     def test_has_every_option_and_command(self):
         page = self.PAGE.read_text()
         self.assertEqual(re.findall(r"(?m)^\\fB\\&\\-\\-(\w+)", page), option_names())
-        commands = names_in("launcher/main.c", r'strcmp\(command, "(\w+)"\)')
+        commands = names_in("tool/commands/main.c", r'strcmp\(command, "(\w+)"\)')
         self.assertIn("doctor", commands)
         for command in commands:
             self.assertIn(f".B cudaguard\n\\&{command} ", page)

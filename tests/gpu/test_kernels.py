@@ -111,7 +111,7 @@ class Headers(unittest.TestCase):
     """These need no GPU."""
 
     def test_every_rule_has_a_program_and_every_program_a_rule(self):
-        table = (harness.ROOT / "shim/report/rules.def").read_text()
+        table = (harness.ROOT / "common/rules.def").read_text()
         rules = set(re.findall(r'^RULE\(\w+, "([\w-]+)"', table, re.MULTILINE))
         expected = {re.search(r"\[(.*)\]", label)[1] for p in FAULTY for label in p.headers("expect")}
         self.assertEqual(expected, rules - {"no-cuda"})  # which is about a run, and is tested end to end

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "api/cuda_types.h"
-#include "base/common.h"
+#include "common/common.h"
 
 #include <sys/queue.h>
 

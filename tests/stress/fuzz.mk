@@ -4,8 +4,8 @@ FUZZ_SECONDS ?= 20
 FUZZ_CC ?= clang
 FUZZ_OUT := $(BUILD)/stress/fuzz
 FUZZ_RUNS := $(addprefix fuzz-,$(filter-out entry,$(basename $(notdir $(wildcard tests/stress/fuzz/*.c)))))
-# A target may call the launcher, whatever has unit tests, and the builders of their inputs.
-FUZZ_SOURCES := $(filter shim/% %_image.c,$(UNIT_SOURCES)) $(REPORT_SHARED)
+# A target may call the cudaguard program, whatever has unit tests, and the builders of their inputs.
+FUZZ_SOURCES := $(filter common/% shim/% tool/% %_image.c,$(UNIT_SOURCES))
 
 .PHONY: fuzz $(FUZZ_RUNS)
 fuzz: $(FUZZ_RUNS)

@@ -49,7 +49,7 @@ $(STRESS_OUT)/libcudaguard.tsan.so: $(TSAN_SOURCES:%=$(STRESS_OUT)/tsan/%.o) \
     $(call objects,$(filter-out %.c %/dlsym.S,$(LIBRARY_SOURCES)))
 	$(CC) $(SANITIZE.tsan) -shared -o $@ $^ -liberty -Wl,-Bsymbolic-functions,--exclude-libs,ALL
 
--include $(wildcard $(STRESS_OUT)/*/shim/*/*.d)
+-include $(wildcard $(STRESS_OUT)/*/common/*.d $(STRESS_OUT)/*/shim/*/*.d)
 
 # The generator of programs for a GPU. tests/gpu/test_threads.py runs it too.
 

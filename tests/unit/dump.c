@@ -1,4 +1,4 @@
-#include "launcher/dump.h"
+#include "tool/binary/dump.h"
 
 #include "dump_image.h"
 #include "inputs.h"

@@ -1,7 +1,7 @@
 // Builds small ELF files in memory.
 #pragma once
 
-#include "base/common.h"
+#include "common/common.h"
 
 #include <elf.h>
 

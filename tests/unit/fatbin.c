@@ -1,4 +1,4 @@
-#include "launcher/fatbin.h"
+#include "tool/binary/fatbin.h"
 
 #include "inputs.h"
 #include "unit.h"

@@ -1,7 +1,7 @@
 // Inputs for property tests. Each test runs in its own process, so each starts from the same seed.
 #pragma once
 
-#include "base/text.h"
+#include "common/text.h"
 
 enum { ROUNDS = 2000 };
 

@@ -1,4 +1,4 @@
-#include "options/options.h"
+#include "common/options.h"
 
 #include "inputs.h"
 #include "unit.h"
@@ -20,7 +20,7 @@ TEST(defaults) {
 
 static const char *const defaults_spelled_out[] = {
 #define OPTION_AS(field, name, type, initial, ...) name "=" initial,
-#include "options/options.def"
+#include "common/options.def"
 };
 
 TEST_EACH(every_default_is_valid_and_in_the_help, defaults_spelled_out) {

@@ -1,4 +1,4 @@
-#include "base/range_map.h"
+#include "common/range_map.h"
 
 #include "inputs.h"
 #include "unit.h"

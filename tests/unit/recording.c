@@ -1,4 +1,4 @@
-#include "launcher/recording.h"
+#include "tool/formats/recording.h"
 
 #include "inputs.h"
 #include "unit.h"

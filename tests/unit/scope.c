@@ -1,4 +1,4 @@
-#include "launcher/scope.h"
+#include "tool/binary/scope.h"
 
 #include "inputs.h"
 #include "unit.h"

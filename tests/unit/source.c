@@ -1,4 +1,4 @@
-#include "launcher/source.h"
+#include "tool/binary/source.h"
 
 #include "inputs.h"
 #include "unit.h"

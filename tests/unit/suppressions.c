@@ -1,7 +1,7 @@
-#include "launcher/suppressions.h"
+#include "tool/formats/suppressions.h"
 
 #include "inputs.h"
-#include "launcher/entry.h"
+#include "tool/formats/entry.h"
 #include "unit.h"
 
 #include <ctype.h>

@@ -2,7 +2,7 @@
 // leave one out. CK_RUN_SUITE=x86.c runs one file's tests.
 #pragma once
 
-#include "base/text.h"
+#include "common/text.h"
 
 #include <check.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "report/wire.h"
+#include "common/wire.h"
 
 #include "inputs.h"
 #include "unit.h"

@@ -1,6 +1,6 @@
 // Drives report/timeline.h without CUDA: `timeline_events COUNT [kill]` makes COUNT spans on each of two
 // threads. It is linked with the library's own objects, and finds the cudaguard program as they do.
-#include "options/options.h"
+#include "common/options.h"
 #include "report/output.h"
 #include "report/summary.h"
 #include "report/timeline.h"

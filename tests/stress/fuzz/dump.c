@@ -1,4 +1,4 @@
-#include "launcher/dump.h"
+#include "tool/binary/dump.h"
 
 #include "fuzz.h"
 #include "unit/dump_image.h"

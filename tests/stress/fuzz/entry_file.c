@@ -1,4 +1,4 @@
-#include "launcher/entry_file.h"
+#include "tool/formats/entry_file.h"
 
 #include "fuzz.h"
 

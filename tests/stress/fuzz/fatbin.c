@@ -1,6 +1,6 @@
-#include "launcher/fatbin.h"
+#include "tool/binary/fatbin.h"
 
-#include "base/range_map.h"
+#include "common/range_map.h"
 #include "fuzz.h"
 
 #include <stdlib.h>

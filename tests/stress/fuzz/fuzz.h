@@ -1,7 +1,7 @@
 // Each other file in this folder, but for entry.c, is a libFuzzer target that defines these two.
 #pragma once
 
-#include "base/text.h"
+#include "common/text.h"
 
 // Passes valid inputs to add_seed(), for the fuzzer to start from.
 void make_seeds(void);

@@ -1,11 +1,11 @@
-#include "options/options.h"
+#include "common/options.h"
 
 #include "fuzz.h"
 
 void make_seeds(void) {
     add_text_seed("log=launches, Kernel = a|b ,launches=3-9\r\nhalt-on-error,exitcode=9,align=64,help");
 #define OPTION_AS(field, name, ...) add_text_seed(name "=1");
-#include "options/options.def"
+#include "common/options.def"
 }
 
 void try_input(const uint8_t *bytes, size_t size) {

@@ -1,7 +1,7 @@
 // The input is compared with itself a step later, so that steps are also lined up and told apart.
+#include "common/wire.h"
 #include "fuzz.h"
-#include "launcher/compare.h"
-#include "report/wire.h"
+#include "tool/commands/compare.h"
 
 #define BUFFER "\t1 w 2 400 1 4 ab 0 cd ef 12 0 0 0x1p+3 0x1p+4 a.cu:3"
 #define LAUNCH "launch\t1\tscale\ta.cu:5\t<<<1, 1>>>\t#2, 7 @9f" BUFFER BUFFER "\n"

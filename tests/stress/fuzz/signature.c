@@ -1,4 +1,4 @@
-#include "state/signature.h"
+#include "common/signature.h"
 
 #include "fuzz.h"
 

@@ -1,7 +1,7 @@
-#include "launcher/source.h"
+#include "tool/binary/source.h"
 
 #include "fuzz.h"
-#include "launcher/scope.h"
+#include "tool/binary/scope.h"
 
 #include <stdlib.h>
 

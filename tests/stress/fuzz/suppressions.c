@@ -1,4 +1,4 @@
-#include "launcher/suppressions.h"
+#include "tool/formats/suppressions.h"
 
 #include "fuzz.h"
 

@@ -1,6 +1,6 @@
 #include "entry/symbol_table.h"
 
-#include "base/range_map.h"
+#include "common/range_map.h"
 #include "fuzz.h"
 #include "unit/elf_image.h"
 

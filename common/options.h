@@ -1,0 +1,53 @@
+// CUDAGUARD_OPTIONS: its parser, its help, and the values in force.
+#pragma once
+
+#include "common/text.h"
+#include "cudaguard.h"
+
+#define OPTIONS_VARIABLE CUDAGUARD_OPTIONS_VARIABLE
+
+enum { OPTION_TEXT_LIMIT = 1024, OPTIONS_LIMIT = 16384, EXIT_BAD_OPTIONS = 2 };
+
+// A choice is stored as its position in the table's list.
+enum { LOG_OFF, LOG_DISTINCT, LOG_LAUNCHES, LOG_CALLS };
+enum { COLOR_AUTO, COLOR_NEVER, COLOR_ALWAYS };
+enum { GUARD_END, GUARD_FRONT, GUARD_CANARY, GUARD_OFF };
+enum { LEAKS_OFF, LEAKS_LOST, LEAKS_ALL };
+
+enum { FILL_NAN, FILL_ZERO, FILL_OFF };
+enum { DISTURB_OFF, DISTURB_SCHEDULE, DISTURB_SHARED };
+
+struct span {
+    uint64_t first, last;
+};
+
+struct breaks {
+    bool at_findings;
+    char kernel[OPTION_TEXT_LIMIT];
+};
+
+typedef struct breaks option_BREAK;
+typedef bool option_FLAG;
+typedef int option_CHOICE;
+typedef uint64_t option_NUMBER;
+typedef struct span option_SPAN;
+typedef char option_TEXT[OPTION_TEXT_LIMIT];
+
+struct options {
+#define OPTION_AS(field, name, type, ...) option_##type field;
+#include "common/options.def"
+};
+
+// Set once as the process starts, and read-only from then on.
+extern struct options options;
+
+enum options_outcome { OPTIONS_READ, OPTIONS_WANT_HELP, OPTIONS_WRONG };
+
+// Sets `into` to the defaults, then applies `settings`. If one is wrong, `problem` says why.
+enum options_outcome options_parse(const char *settings, struct options *into, struct text *problem);
+
+// Lists the options, each name after `prefix`.
+void options_describe(struct text *help, const char *prefix);
+
+// Fills `options` from the environment. Ends the process if that asks for help or is wrong.
+void options_load(void);

@@ -1,2 +1,0 @@
-# The compiler's own list of dependencies misses what the assembler includes.
-$(call objects,shim/launcher/explain_rule.c): docs/explain.md

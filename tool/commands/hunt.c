@@ -1,0 +1,301 @@
+#include "tool/commands/hunt.h"
+
+#include "common/layout.h"
+#include "common/options.h"
+#include "tool/binary/source.h"
+#include "tool/commands/evidence.h"
+#include "tool/formats/entry.h"
+#include "tool/helper/publish.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { PLANNED_RUNS = 8 };
+
+// In the order that they are printed, which is the likeliest cause first.
+enum suspicion {
+    OUT_OF_BOUNDS,
+    UNINITIALIZED,
+    STALE_SHARED,
+    RACE,
+    UNSYNCHRONIZED,
+    NOT_FINITE,
+    SUSPICION_COUNT
+};
+
+static const char *const subjects[SUSPICION_COUNT] = {"reads just outside a block",   "reads of fresh memory",
+                                                      "reads of stale shared memory", "races in a kernel",
+                                                      "missing synchronization",      "NaN and Inf"};
+
+static struct {
+    struct trial first, repeat;
+    struct evidence noise; // Between those two.
+    json_t *verdicts[SUSPICION_COUNT];
+    struct totals totals;
+    char notes[4096];
+} hunting;
+
+static void say(const char *text) { write_fully(STDERR_FILENO, text, strlen(text)); }
+
+static void run(struct trial *trial, const char *purpose, const char *settings, bool recorded) {
+    static int number;
+    (void)fprintf(stderr, "cudaguard: hunt: run %d of about %d: %s\n", ++number, PLANNED_RUNS, purpose);
+    trial_run(trial, settings, recorded);
+}
+
+static void discard(struct trial *trial) {
+    free(trial->log);
+    free(trial->output);
+    json_decref(trial->entries);
+    unlink(trial->recording);
+}
+
+PRINTF_LIKE(1) static void note(const char *format, ...) {
+    struct text notes = {hunting.notes, sizeof hunting.notes, strlen(hunting.notes)};
+    va_list arguments;
+    va_start(arguments, format);
+    text_add(&notes, "cudaguard: hunt: ");
+    text_add_list(&notes, format, arguments);
+    text_add(&notes, "\n");
+    va_end(arguments);
+}
+
+// A colour's escape code ends in "m".
+static bool first_run_had_error(void) {
+    return strstr(hunting.first.log, ": error[") || strstr(hunting.first.log, "merror[");
+}
+
+// The first of a later run's findings whose `member` is `value`, or NULL.
+static json_t *find_finding(const struct trial *trial, const char *member, const char *value) {
+    size_t index;
+    json_t *entry;
+    json_array_foreach(trial->entries, index, entry) {
+        if (member_is(entry, member, value)) return entry;
+    }
+    return NULL;
+}
+
+PRINTF_LIKE(2) static void remark(enum suspicion suspicion, const char *format, ...) {
+    TEXT(words, 2048);
+    va_list arguments;
+    va_start(arguments, format);
+    text_add_list(&words, format, arguments);
+    va_end(arguments);
+    entry_add_note(hunting.verdicts[suspicion], words.data);
+}
+
+static void adopt_finding(enum suspicion suspicion, json_t *finding, const char *circumstance) {
+    hunting.verdicts[suspicion] = json_incref(finding);
+    remark(suspicion, "found with CUDAGUARD_OPTIONS=%s", circumstance);
+}
+
+static void accuse(enum suspicion suspicion, const char *rule, const struct evidence *evidence,
+                   const char *charge, const char *help) {
+    bool located = evidence->variation == VARIES_IN_OUTPUT;
+    const char *of = located ? strstr(evidence->title, " of ") : NULL; // "launch 3 of NAME"
+    int line = 0;
+    char *path = located ? source_of_place(evidence->place, &line) : NULL;
+    TEXT(title, 1024);
+    TEXT(body, 4096);
+    text_add(&title, "%s %s", located ? evidence->title : "the program", charge);
+    if (located) text_add(&body, "  --> %s\n", evidence->place);
+    if (path) text_add(&body, MARK_OPEN "%c%d\t\t%s" MARK_CLOSE, MARK_QUOTE_LINE, line, path);
+    free(path);
+    text_add(&body, MARK_OPEN "%chelp" MARK_CLOSE "%s\n", MARK_LABEL, help);
+    hunting.verdicts[suspicion] = entry_of_finding(
+        &(struct finding_text){"warning", rule, of ? of + strlen(" of ") : "", "", title.data, body.data});
+    if (evidence->argument && located)
+        remark(suspicion, "it is the first kernel affected, in argument %lu", evidence->argument);
+}
+
+static bool behaviour_changed(const struct trial *trial) {
+    return behaves_differently(&hunting.first, &hunting.repeat, trial);
+}
+
+// A kernel may work through padding whose result nobody uses, so a changed buffer alone proves little.
+static bool matters(const struct trial *trial, const struct evidence *evidence) {
+    bool steady = hunting.noise.variation <= VARIES_BY_TIMER;
+    bool in_kernel = evidence->variation == VARIES_IN_OUTPUT;
+    return behaviour_changed(trial) ? steady || in_kernel
+                                    : steady && in_kernel && evidence->same_arguments &&
+                                          evidence->from_the_start && evidence->reaches_host;
+}
+
+static void judge_race(const struct trial *trial, const struct evidence *evidence) {
+    // With atomics, which thread wins is often meant not to matter.
+    if (evidence->variation != VARIES_IN_OUTPUT || !evidence->same_arguments || hunting.verdicts[RACE] ||
+        (evidence->uses_atomics && !behaves_differently(&hunting.first, &hunting.first, trial)))
+        return;
+    accuse(RACE, "kernel-race", evidence, "gave different outputs for the same inputs",
+           "threads write the same place, or read what another is writing: use "
+           "atomicAdd, add __syncthreads(), or write to a second buffer");
+    remark(RACE, "the sums of the two outputs differ by %.3g of their magnitude", evidence->distance);
+}
+
+static void try_again(void) {
+    static const char *const noises[] = {
+        [VARIES_BY_TIMER] = "stores timer readings",
+        [VARIES_IN_ORDER] = "gives the same values in another order each time",
+        [VARIES_BY_ROUNDING] = "rounds differently each time, as float atomics do",
+        [VARIES_IN_INPUT] =
+            "gets other data from the program each time; fix its seeds to let hunt see further",
+        [VARIES_IN_OUTPUT] = "gives other outputs each time"};
+    run(&hunting.repeat, "the same again", "", true);
+    hunting.noise = evidence_between(&hunting.first, &hunting.repeat);
+    judge_race(&hunting.repeat, &hunting.noise);
+    if (hunting.noise.variation != VARIES_NOT && !hunting.verdicts[RACE])
+        note("%s, at %s, %s", hunting.noise.title, hunting.noise.place, noises[hunting.noise.variation]);
+
+    struct trial trial;
+    run(&trial, "with blocks running in another order", "disturb=schedule", true);
+    struct evidence evidence = evidence_between(&hunting.first, &trial);
+    judge_race(&trial, &evidence);
+    discard(&trial);
+}
+
+static void try_other_fill(void) {
+    struct trial trial;
+    run(&trial, "with fresh memory zeroed, watching for NaN", "fill=zero,values=1", true);
+    struct evidence evidence = evidence_between(&hunting.first, &trial);
+    // A kernel that varies anyway says nothing about the fill.
+    bool varies_anyway =
+        hunting.noise.variation == VARIES_IN_OUTPUT && strcmp(hunting.noise.place, evidence.place) == 0;
+    if (matters(&trial, &evidence) && !varies_anyway && (*evidence.unwritten || !hunting.verdicts[RACE])) {
+        accuse(UNINITIALIZED, "uninitialized-read", &evidence,
+               "gives results that depend on what fresh memory holds",
+               "clear the block with cudaMemset, or write all of it, before it is read or added to");
+        if (*evidence.unwritten) remark(UNINITIALIZED, "%s", evidence.unwritten);
+    }
+    json_t *finding = find_finding(&trial, "rule", "not-finite");
+    if (finding && !strstr(hunting.first.log, "warning[not-finite]"))
+        adopt_finding(NOT_FINITE, finding, "values=1");
+    discard(&trial);
+}
+
+static void try_stale_shared_memory(void) {
+    struct trial trial;
+    run(&trial, "with NaN left in shared memory", "disturb=shared", true);
+    struct evidence evidence = evidence_between(&hunting.first, &trial);
+    // A missing __syncthreads() also looks like a race, and this says more. Other races must not pass for it.
+    bool racing = hunting.verdicts[RACE] && !evidence.uses_shared_memory;
+    bool poisoned = evidence.variation == VARIES_IN_OUTPUT && evidence.uses_shared_memory &&
+                    isinf(evidence.distance) && hunting.verdicts[RACE];
+    if (poisoned || (matters(&trial, &evidence) && !racing)) {
+        accuse(STALE_SHARED, "stale-shared-memory", &evidence,
+               "gives results that depend on what shared memory held before",
+               "put __syncthreads() between writing a __shared__ array and reading it, and set every element "
+               "that is read");
+    }
+    discard(&trial);
+}
+
+// False if the run went wrong in some other way, as one that relies on CUDA's alignment will.
+static bool try_guard(const char *purpose, const char *settings) {
+    struct trial trial;
+    run(&trial, purpose, settings, false);
+    json_t *error = find_finding(&trial, "severity", "error");
+    bool faulted = member_is(error, "rule", "kernel-fault");
+    if (faulted && !hunting.verdicts[OUT_OF_BOUNDS]) adopt_finding(OUT_OF_BOUNDS, error, settings);
+    if (faulted) hunting.verdicts[NOT_FINITE] = NULL; // Canaries read as NaN.
+    discard(&trial);
+    return faulted || !error;
+}
+
+// Halves the range of launches that are waited for, down to the one whose wait makes the difference.
+static struct evidence find_needed_wait(void) {
+    uint64_t too_few = 0;
+    uint64_t enough = last_launch_of(&hunting.first);
+    while (enough - too_few > 1) {
+        uint64_t middle = too_few + (enough - too_few) / 2;
+        struct trial trial;
+        TEXT(settings, 64);
+        text_add(&settings, "launches=1-%lu", middle);
+        run(&trial, "waiting after only the earlier kernels", settings.data, false);
+        *(behaviour_changed(&trial) ? &too_few : &enough) = middle;
+        discard(&trial);
+    }
+    return evidence_at_launch(&hunting.first, enough);
+}
+
+static void try_without_waiting(void) {
+    struct trial trial;
+    run(&trial, "without waiting after kernels", "sync=off", false);
+    bool explained =
+        strstr(hunting.first.log, "-race]") || hunting.verdicts[RACE] || hunting.verdicts[UNINITIALIZED];
+    if (behaviour_changed(&trial) && !explained && hunting.noise.variation <= VARIES_BY_TIMER) {
+        struct evidence evidence = find_needed_wait();
+        accuse(
+            UNSYNCHRONIZED, "missing-sync", &evidence,
+            "gives other results unless cudaguard waits for the GPU",
+            "a result is used before this kernel has finished: wait for its stream, or for an event, first");
+    }
+    discard(&trial);
+}
+
+static void deliver(json_t *verdict) {
+    struct ruling ruling = publish_finding(verdict);
+    if (ruling.suppressed) {
+        hunting.totals.suppressed++;
+        return;
+    }
+    ++*(member_is(verdict, "severity", "error") ? &hunting.totals.errors : &hunting.totals.warnings);
+    entry_print(verdict, ruling.suppression);
+}
+
+static void conclude(void) {
+    TEXT(cleared, 512);
+    for (enum suspicion suspicion = 0; suspicion < SUSPICION_COUNT; suspicion++) {
+        if (hunting.verdicts[suspicion])
+            deliver(hunting.verdicts[suspicion]);
+        else
+            text_add(&cleared, "%s%s", cleared.length ? ", " : "", subjects[suspicion]);
+    }
+    size_t found = hunting.totals.errors + hunting.totals.warnings;
+    TEXT(suppressed, 32);
+    if (hunting.totals.suppressed) text_add(&suppressed, ", %lu suppressed", hunting.totals.suppressed);
+    note("%zu more finding%s%s; no sign of %s", found, plural(found, "s"), suppressed.data, cleared.data);
+    if (!found && !suppressed.length && !strstr(hunting.first.log, "warning["))
+        note("if the results are wrong all the same, the kernel's own arithmetic is the likely cause: record "
+             "a run that is right, "
+             "and use cudaguard diff; compute-sanitizer's racecheck sees races that change no result");
+    say(hunting.notes);
+}
+
+static int status_of(const struct trial *trial) {
+    return WIFSIGNALED(trial->wait_status) ? 128 + WTERMSIG(trial->wait_status)
+                                           : WEXITSTATUS(trial->wait_status);
+}
+
+int hunt(char **program, const char *settings) {
+    bool usable[FILE_KIND_COUNT];
+    job_lead();
+    layout_settle_color(STDERR_FILENO);
+    publish_prepare(usable);
+    if (!usable[FILE_SUPPRESSIONS]) return EXIT_BAD_OPTIONS;
+    if (!trials_begin(program, settings)) return EXIT_FAILURE;
+    say("cudaguard: hunt: the program will run several times; its input is replayed, and anything else that "
+        "it does is repeated\n");
+    run(&hunting.first, "as it is", "", true);
+    if (first_run_had_error() || strstr(hunting.first.log, "warning[hang]")) {
+        say("cudaguard: hunt: fix what is reported above first; more runs would only show its "
+            "consequences\n");
+    } else if (!*hunting.first.log) {
+        say("cudaguard: hunt: the program made no CUDA call, so there is nothing to hunt\n");
+    } else {
+        publish_start();
+        try_again();
+        try_other_fill();
+        try_stale_shared_memory();
+        if (!try_guard("with each block ending at unmapped memory", "align=1"))
+            try_guard("the same, aligned for vectors", "align=16");
+        try_guard("with each block starting at unmapped memory", "guard=front");
+        try_without_waiting();
+        conclude();
+        publish_summary(&hunting.totals, NULL);
+    }
+    trials_end();
+    int status = status_of(&hunting.first);
+    return status == 0 && hunting.totals.errors ? (int)options.exitcode : status;
+}

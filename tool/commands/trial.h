@@ -1,0 +1,25 @@
+// One of hunt's runs of the program, and what it left behind.
+#pragma once
+
+#include "tool/base/json_text.h"
+
+#include <limits.h>
+
+struct trial {
+    int wait_status;
+    bool timed_out;
+    uint64_t duration;
+    char recording[PATH_MAX];
+    char *log;       // What cudaguard printed.
+    char *output;    // What the program printed on standard output.
+    json_t *entries; // Its JSON Lines. The first run has none here, since it writes the user's files.
+};
+
+// Makes the private folder that the runs share. False, with a message, if it cannot.
+bool trials_begin(char **program, const char *settings);
+
+// Runs the program with more options. The first run is the user's own: it gets our input, and its
+// output and reports are passed on. Later ones get a replay of that input, and are silent.
+void trial_run(struct trial *trial, const char *more_settings, bool recorded);
+
+void trials_end(void);

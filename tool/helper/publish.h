@@ -1,0 +1,18 @@
+// Takes one process's findings past the suppressions and into the job's files.
+#pragma once
+
+#include "common/job.h"
+#include "common/wire.h"
+#include "tool/base/json_text.h"
+
+// Empties the files that the process has claimed, and reads its suppressions. Says what is wrong, if
+// anything, and which files can be used.
+void publish_prepare(bool usable[FILE_KIND_COUNT]);
+
+void publish_start(void);
+// The finding becomes this process's own, wherever it was made.
+struct ruling publish_finding(json_t *finding);
+void publish_note(const char *note);
+void publish_list_unused(void);
+// `caveats` is lines or NULL, and is changed.
+void publish_summary(const struct totals *totals, char *caveats);

@@ -1,0 +1,162 @@
+#include "tool/helper/serve.h"
+
+#include "common/options.h"
+#include "tool/base/console.h"
+#include "tool/binary/dump.h"
+#include "tool/binary/source.h"
+#include "tool/formats/entry.h"
+#include "tool/formats/marks.h"
+#include "tool/formats/trace.h"
+#include "tool/helper/publish.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static int copy_file = -1;
+static int recording = -1;
+
+// The program's pipes and sockets must close when it closes them.
+static void close_inherited_files(void) {
+    DIR *files = opendir("/proc/self/fd");
+    if (!files) return;
+    for (const struct dirent *entry; (entry = readdir(files));) {
+        int file = (int)strtol(entry->d_name, NULL, 10);
+        if (file > STDERR_FILENO && file != dirfd(files)) close(file);
+    }
+    closedir(files);
+}
+
+static struct text expanded(const char *marked) {
+    static char storage[WIRE_LIMIT];
+    struct text text = text_in(storage, sizeof storage);
+    wire_expand(marked, &text, marks_expand);
+    return text;
+}
+
+static void reopen(int *file, const char *path) {
+    if (*file >= 0) close(*file);
+    *file = *path ? open(path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC) : -1;
+}
+
+static void record(const char *marked) {
+    struct text line = expanded(marked);
+    if (recording < 0 || write_fully(recording, line.data, line.length)) return;
+    perror("cudaguard: the recording ends here");
+    reopen(&recording, "");
+}
+
+static void print(const char *marked) {
+    struct text text = expanded(marked);
+    console_write(&text);
+    if (copy_file >= 0) write_fully(copy_file, text.data, text.length);
+}
+
+static void answer_source(char *question) {
+    struct source_call call = {0};
+    const char *callee = strsep(&question, " ");
+    const struct frame *frame = question ? frames_native(question) : NULL;
+    char *text = frame && frame->path ? source_read(frame->path, frame->line, SOURCE_STATEMENT_LINES) : NULL;
+    if (text && *callee) source_split_call(text, callee, &call);
+    if (text && !*callee) {
+        struct text line = text_in(call.arguments[call.count++], sizeof call.arguments[0]);
+        const char *code = text + strspn(text, " \t");
+        text_add_untrusted(&line, code, strcspn(code, "\r\n"));
+    }
+    free(text);
+    wire_send(HELPER_SOCKET, WIRE_SOURCE, &call, sizeof call);
+}
+
+static void answer_dump(const char *path) {
+    static struct fault_site site;
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    dump_read(file, &site);
+    if (file >= 0) close(file);
+    char *moved = source_moved(site.path);
+    struct text source_path = text_in(site.path, sizeof site.path);
+    text_add(&source_path, "%s", moved);
+    free(moved);
+    wire_send(HELPER_SOCKET, WIRE_DUMP, &site, sizeof site);
+}
+
+static void answer_prepare(void) {
+    bool usable[FILE_KIND_COUNT];
+    publish_prepare(usable);
+    wire_send(HELPER_SOCKET, WIRE_PREPARE, usable, sizeof usable);
+}
+
+static void answer_finding(char *rest) {
+    struct finding_text finding = {0};
+    const char **const lines[] = {&finding.severity, &finding.rule, &finding.kernel, &finding.site,
+                                  &finding.title};
+    FOR_EACH_ITEM (line, lines) {
+        **line = strsep(&rest, "\n");
+    }
+    finding.body = rest;
+    if (!rest) exit(EXIT_FAILURE);
+    json_t *entry = entry_of_finding(&finding);
+    struct ruling ruling = publish_finding(entry);
+    json_decref(entry);
+    wire_send(HELPER_SOCKET, WIRE_FINDING, &ruling, sizeof ruling);
+}
+
+// A length that differs means that the library is from another build.
+static void copy_exactly(void *into, size_t size, const char *payload, size_t length) {
+    if (length != size) exit(EXIT_FAILURE);
+    memcpy(into, payload, size);
+}
+
+static void answer_summary(const char *payload, size_t length) {
+    struct totals totals;
+    copy_exactly(&totals, sizeof totals, payload, smaller(length, sizeof totals));
+    publish_list_unused();
+    publish_summary(&totals, expanded(payload + sizeof totals).data);
+    wire_send(HELPER_SOCKET, WIRE_SUMMARY, "", 0);
+}
+
+static void handle(enum wire_kind kind, char *payload, size_t length) {
+    switch (kind) {
+    case WIRE_OPTIONS:
+        copy_exactly(&options, sizeof options, payload, length);
+        source_set_map(options.source_map);
+        break;
+    case WIRE_JOB:
+        copy_exactly(&job, sizeof job, payload, length);
+        if (job.files[FILE_LOG].use) console_set_spare(HELPER_SPARE);
+        break;
+    case WIRE_PREPARE: answer_prepare(); break;
+    case WIRE_START:
+        publish_start();
+        wire_send(HELPER_SOCKET, kind, "", 0);
+        break;
+    case WIRE_FINDING: answer_finding(payload); break;
+    case WIRE_NOTE: publish_note(expanded(payload).data); break;
+    case WIRE_SUMMARY: answer_summary(payload, length); break;
+    case WIRE_TIMELINE: trace_add_batch(payload, length); break;
+    case WIRE_LOG: print(payload); break;
+    case WIRE_REPORT:
+        print(payload);
+        wire_send(HELPER_SOCKET, kind, "", 0);
+        break;
+    case WIRE_COPY_TO: reopen(&copy_file, payload); break;
+    case WIRE_RECORD_TO: reopen(&recording, payload); break;
+    case WIRE_RECORD: record(payload); break;
+    case WIRE_SOURCE: answer_source(payload); break;
+    case WIRE_DUMP: answer_dump(payload); break;
+    }
+}
+
+int serve_library(pid_t program) {
+    static char payload[WIRE_LIMIT + 1];
+    close_inherited_files();
+    frames_attach(program);
+    for (struct wire_header header; wire_receive(HELPER_SOCKET, &header, sizeof header, -1);) {
+        if (header.length > WIRE_LIMIT || !wire_receive(HELPER_SOCKET, payload, header.length, -1))
+            return EXIT_FAILURE;
+        payload[header.length] = '\0';
+        handle((enum wire_kind)header.kind, payload, header.length);
+    }
+    return EXIT_SUCCESS;
+}
