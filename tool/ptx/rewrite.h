@@ -1,0 +1,93 @@
+// Adds checks to a kernel's PTX: text in, text out. common/instrumentation.h says how to launch the result.
+// Everything here is safe to call from several threads at once, also on one module.
+#pragma once
+
+#include "common/common.h"
+#include "common/instrumentation.h"
+
+enum { PTX_MAX_BYTES = 256 << 20, PTX_REASON_BYTES = 160 };
+
+// Splits PTX into functions and variables, once for all its kernels. The units of an -rdc program may be
+// given one after another. `text` needs no NUL and must outlive the module. Never NULL: if the text is
+// damaged or too long, each kernel is refused with that reason.
+struct ptx_module *ptx_module_open(const char *text, size_t length);
+void ptx_module_close(struct ptx_module *module);
+
+enum root_kind {
+    // Given roots: the host passes a `struct bounds` for each.
+    ROOT_PARAMETER,
+    ROOT_VARIABLE, // __device__, __constant__ or __managed__. The copy works on the original module's.
+    // The kernel knows the bounds of these itself.
+    ROOT_PRIVATE_VARIABLE, // A constant that the compiler made, such as a string. The copy has its own.
+    ROOT_SHARED,
+    ROOT_DYNAMIC_SHARED,
+    ROOT_LOCAL, // A function's frame.
+};
+
+enum root_use { USE_READ = 1 << 0, USE_WRITE = 1 << 1, USE_ATOMIC = 1 << 2 }; // The last includes volatile.
+
+struct ptx_root {
+    enum root_kind kind;
+    unsigned uses;      // What the kernel may do through it: enum root_use.
+    uint32_t parameter; // ROOT_PARAMETER: which one, from 0,
+    uint32_t offset;    // and where in it the 8 bytes lie. They may turn out to be no pointer.
+    const char *name;   // The others: the symbol.
+    uint64_t size;      // Of a variable, where the PTX gives it.
+};
+
+enum site_space { SITE_GENERIC, SITE_GLOBAL, SITE_SHARED, SITE_LOCAL, SITE_CONSTANT };
+enum site_action { SITE_READ, SITE_WRITE, SITE_ATOMIC, SITE_FREE, SITE_OTHER };
+
+// An instruction that is checked.
+struct ptx_site {
+    uint32_t ptx_line; // In the module's text, from 1.
+    uint32_t size;     // Of the access, in bytes. 0 if it is known only at run time.
+    enum site_space space;
+    enum site_action action;
+};
+
+// What the kernel and the functions that it calls may do.
+struct ptx_facts {
+    bool known;                   // False if the kernel could not be read. Then assume anything.
+    bool may_wait_on_memory;      // A loop depends on a volatile, relaxed or acquiring load, or on an atomic.
+    bool has_atomics, has_fences; // Outside shared memory; fences wider than the block.
+    bool launches_dependents;     // griddepcontrol.launch_dependents
+    bool waits_for_prerequisites; // griddepcontrol.wait
+    bool uses_heap;               // malloc or free
+    // What it may do through pointers that come from no root, such as those loaded from memory: enum
+    // root_use.
+    unsigned other_uses;
+    // It also reaches global memory in ways that no footprint shows: tensor maps, surfaces, unknown
+    // functions.
+    bool has_unseen_accesses;
+};
+
+struct ptx_options {
+    unsigned checks; // enum kernel_check
+    unsigned
+        max_registers; // For each thread, so that the copy fits wherever the original does. 0 for no limit.
+    bool facts_only;   // Make no text.
+};
+
+struct ptx_rewrite {
+    // A module with the one kernel, under its own name; or NULL, and `reason` says why not. Its line table
+    // gives lines of the input text, as file 1.
+    char *text;
+    size_t length;
+    char reason[PTX_REASON_BYTES]; // Such as "it calls a function through a pointer".
+
+    // These are filled in even where there is no text, if facts.known.
+    struct ptx_facts facts;
+    struct ptx_root *roots; // The given ones come first.
+    size_t root_count, given_root_count;
+    size_t parameter_count; // The original's.
+
+    struct ptx_site *sites;
+    size_t site_count;
+    bool looks_up_blocks; // It searches the table of blocks in a correct run too.
+};
+
+// The result does not refer to the module. Release it whether or not it has text.
+struct ptx_rewrite ptx_rewrite(const struct ptx_module *module, const char *kernel,
+                               struct ptx_options options);
+void ptx_rewrite_release(struct ptx_rewrite *rewrite);
