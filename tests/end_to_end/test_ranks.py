@@ -107,6 +107,24 @@ class Report(FilesCase):
         self.assertIn("rank 1 ended without a summary", run.stderr)
         self.assertEqual(self.report("--exitcode=0").status, 1)
 
+    def test_a_line_cut_short_is_no_pass(self):
+        scenario("free_twice", f"json={self.json}")
+        with self.json.open("a") as file:
+            file.write('{"version":1,"type":"finding","sever')
+        run = self.report()
+        self.expect(run, [], status=1)
+        self.assertIn(f"line 3 of {self.json} is cut short", run.stderr)
+
+    def test_processes_that_had_one_number_are_judged_apart(self):
+        scenario("free_twice", f"json={self.json}")
+        start, end = self.json.read_text().splitlines(keepends=True)
+        for lines, status in (([start, start, end], 1), ([start, end, start], 1), ([start, end] * 2, 0)):
+            self.json.write_text("".join(lines))
+            run = self.report()
+            self.expect(run, [], status)
+            self.assertEqual("ended without a summary" in run.stderr, status == 1, run)
+            self.assertIn("; 2 processes", summary(run))
+
     def test_an_empty_file_is_no_pass(self):
         self.json.touch()
         self.expect(self.report(), [], status=1)

@@ -18,7 +18,8 @@ enum { EXIT_INCOMPLETE = 1, MOST_LINES_OF_A_KIND = 24, LINE_BYTES = 1024 };
 
 // The objects keep their members in the order of arrival.
 static struct {
-    json_t *processes; // By author: its summary, or else its start.
+    json_t *processes; // By author: its summary, or else its first entry.
+    json_t *gaps;      // Lines about what the files have lost.
     json_t *findings;  // By identity: its first entry, which gains "ranks" and "authors".
     json_t *for_sarif;
     json_int_t rank_count;
@@ -80,11 +81,26 @@ static void merge_finding(json_t *entry, const char *author) {
     json_object_set_new_nocheck(json_object_get(finding, "authors"), author, json_true());
 }
 
+// Process numbers are used again, above all in containers, and exec() keeps its own.
+static void make_way_for_successor(const char *author) {
+    json_t *earlier = json_object_get(merged.processes, author);
+    TEXT(key, 300);
+    text_add(&key, "%s, %zu", author, json_object_size(merged.processes));
+    if (earlier) json_object_set_nocheck(merged.processes, key.data, earlier);
+}
+
 static void merge_entry(json_t *entry) {
     TEXT(author, 256);
     entry_add_author(&author, entry);
-    if (member_is(entry, "type", "finding")) merge_finding(entry, author.data);
-    if (!member_is(entry, "type", "start") && !member_is(entry, "type", "summary")) return;
+    const json_t *last = json_object_get(merged.processes, author.data);
+    bool is_start = member_is(entry, "type", "start");
+    if (member_is(entry, "type", "gap")) json_array_append(merged.gaps, entry);
+    if (member_is(entry, "type", "finding")) {
+        merge_finding(entry, author.data);
+        if (!last) json_object_set_nocheck(merged.processes, author.data, entry);
+    }
+    if (!is_start && !member_is(entry, "type", "summary")) return;
+    if (is_start || member_is(last, "type", "summary")) make_way_for_successor(author.data);
     json_object_set_nocheck(merged.processes, author.data, entry);
     json_array_append(merged.for_sarif, entry);
 }
@@ -129,14 +145,19 @@ static void show_gap_of_ranks(json_t *ranks, const char *what) {
 static void show_gaps(void) {
     static bool present[MOST_RANKS];
     json_t *unfinished = json_array();
-    const char *author;
+    size_t index;
+    json_t *gap;
+    json_array_foreach(merged.gaps, index, gap) { show_gap("%s", member_text(gap, "text")); }
+    const char *key;
     json_t *last;
-    json_object_foreach(merged.processes, author, last) {
+    json_object_foreach(merged.processes, key, last) {
+        TEXT(author, 256);
+        entry_add_author(&author, last);
         bool ranked = json_is_integer(json_object_get(last, "rank"));
         present[member_number(last, "rank")] |= ranked;
         if (member_is(last, "type", "summary")) continue;
         collect_rank(unfinished, last);
-        if (!ranked) show_gap("%s ended without a summary: killed, or still running", author);
+        if (!ranked) show_gap("%s ended without a summary: killed, or still running", author.data);
     }
     show_gap_of_ranks(unfinished, "ended without a summary: killed, or still running");
     json_t *missing = json_array();
@@ -255,6 +276,7 @@ int merge_reports(char **arguments) {
     layout_settle_color(STDERR_FILENO);
     merged.processes = json_object();
     merged.findings = json_object();
+    merged.gaps = json_array();
     merged.for_sarif = json_array();
 
     bool count_given = merged.rank_count > 0;

@@ -3,6 +3,7 @@
 #include "tool/formats/entry.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 
 void entry_add_author(struct text *author, const json_t *entry) {
@@ -11,7 +12,7 @@ void entry_add_author(struct text *author, const json_t *entry) {
         text_add(author, " (rank %lld)", member_number(entry, "rank"));
 }
 
-// NULL if there is none.
+// What is wrong with the entry, or NULL.
 static const char *fault_in(const json_t *entry) {
     json_int_t rank = member_number(entry, "rank");
     json_int_t count = member_number(entry, "rank_count");
@@ -33,6 +34,12 @@ static void keep(json_t *entry, json_t *entries, json_t *last_findings) {
         entry_add_note(finding, member_text(entry, "note"));
 }
 
+static json_t *gap_at(const char *path, size_t number) {
+    TEXT(text, PATH_MAX);
+    text_add(&text, "line %zu of %s is cut short, and may have held a finding", number, path);
+    return json_pack("{ss so}", "type", "gap", "text", json_of_text(text.data));
+}
+
 bool entry_file_read(const char *path, json_t *entries, struct text *problem) {
     FILE *file = fopen(path, "re");
     json_t *last_findings = json_object();
@@ -45,11 +52,12 @@ bool entry_file_read(const char *path, json_t *entries, struct text *problem) {
         json_t *entry = json_loadb(line, (size_t)length, 0, NULL);
         bool cut_short = !entry && *line == '{' && line[length - 1] != '\n';
         fault = cut_short ? NULL : fault_in(entry);
+        if (cut_short) json_array_append_new(entries, gap_at(path, number));
         if (fault) text_add(problem, "line %zu %s", number, fault);
         if (entry && !fault) keep(entry, entries, last_findings);
         json_decref(entry);
     }
-    if (!file || ferror(file)) text_add(problem, "%s", fault = strerror(errno));
+    if (!file || (!fault && !feof(file))) text_add(problem, "%s", fault = strerror(errno));
     if (file) (void)fclose(file);
     free(line);
     json_decref(last_findings);
