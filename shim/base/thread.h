@@ -1,6 +1,8 @@
 // Background threads of our own.
 #pragma once
 
+#include "common/common.h"
+
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -8,12 +10,18 @@
 // Starts a detached thread with every signal blocked: the program's signals are for its own threads.
 static inline bool thread_start(void *(*work)(void *unused)) {
     pthread_t thread;
+    pthread_attr_t small_stack; // The default is `ulimit -s`, all of which counts against `ulimit -v`.
+    pthread_attr_init(&small_stack);
+    pthread_attr_setstacksize(&small_stack, MIB);
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(&thread, NULL, work, NULL) == 0;
+    // The program's thread-local variables must fit in the stack too.
+    bool started = pthread_create(&thread, &small_stack, work, NULL) == 0 ||
+                   pthread_create(&thread, NULL, work, NULL) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&small_stack);
     if (started) pthread_detach(thread);
     return started;
 }
