@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define FIRST_PROCESS_VARIABLE "CUDAGUARD_FIRST_PROCESS"
-
 struct job job;
 
 // Launchers nest, so the one that is usually innermost comes first.

@@ -10,6 +10,9 @@
 // Names a folder on this host in which ranks do share their files. hunt sets it.
 #define SHARED_FOLDER_VARIABLE "CUDAGUARD_SHARED_FOLDER"
 
+// Holds the number of the process with which cudaguard started.
+#define FIRST_PROCESS_VARIABLE "CUDAGUARD_FIRST_PROCESS"
+
 enum { NO_RANK = -1 };
 
 enum job_file_kind { FILE_LOG, FILE_JSON, FILE_SARIF, FILE_TIMELINE, FILE_SUPPRESSIONS, FILE_KIND_COUNT };

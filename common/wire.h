@@ -10,8 +10,8 @@
 #define RECORDING_MAGIC "cudaguard recording "
 #define RECORDING_HEADER RECORDING_MAGIC "1"
 
-// The helper's files. Its standard error is where reports go, and the spare takes over if that fails.
-enum { HELPER_SOCKET = 0, HELPER_SPARE = 1 };
+// The helper's socket. The program's standard error comes with each message, and is closed after it.
+enum { HELPER_SOCKET = 0 };
 enum { WIRE_LIMIT = 65536 };
 
 // Of one process's findings. Those that are printed go to SARIF too, and those that are kept to JSON Lines.
@@ -22,6 +22,7 @@ enum { MOST_PRINTED = 100, MOST_KEPT = 1024 };
 enum wire_kind {
     WIRE_OPTIONS,   // The struct options. No reply.
     WIRE_JOB,       // The struct job. No reply. These two come first.
+    WIRE_LOG_FILE,  // Comes with the log file in place of standard error. No reply.
     WIRE_PREPARE,   // Starts the claimed files. The reply has a bool for each kind: it is usable.
     WIRE_START,     // The process has begun to use CUDA. An empty reply says that the files know.
     WIRE_FINDING,   // The marked-up fields of a struct finding_text, one a line. A struct ruling comes back.
@@ -63,6 +64,12 @@ typedef void mark_expander(enum mark kind, const char *payload, size_t length, s
 void wire_expand(const char *marked, struct text *out, mark_expander *expand);
 
 bool wire_send(int socket, enum wire_kind kind, const void *payload, size_t length);
+
+// Also passes a copy of `file`, unless that is -1. wire_receive_header() gives it to the other side.
+bool wire_send_file(int socket, enum wire_kind kind, const void *payload, size_t length, int file);
+
+// Waits for the next message. `file` becomes the file that came with it, which the caller closes, or -1.
+bool wire_receive_header(int socket, struct wire_header *header, int *file);
 
 // False at the end of the stream, or if nothing arrives for `patience_ms` (-1 waits for ever).
 bool wire_receive(int socket, void *into, size_t length, int patience_ms);

@@ -59,6 +59,7 @@ static int finish(int status) {
 static void finish_at_exit(int status, void *unused) {
     (void)unused;
     int final_status = finish(status);
+    if (using_cuda) output_end();
     // glibc lets a handler call exit() again. It carries on from here, with the new status.
     if (final_status != status) exit(final_status);
 }

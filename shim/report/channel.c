@@ -3,25 +3,37 @@
 #include "common/job.h"
 #include "common/options.h"
 #include "report/helper.h"
+#include "report/standard_error.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { NOT_STARTED = -2, LOST = -1, PATIENCE_MS = 60000 };
+enum { PATIENCE_MS = 60000 };
 
 _Static_assert(sizeof job <= WIRE_LIMIT && sizeof options <= WIRE_LIMIT, "each is sent as one message");
 
-static struct outlet outlet = {-1, -1};
-static int helper = NOT_STARTED;
+static enum { CLOSED, HELPER_NOT_STARTED, HELPER_RUNNING, HELPER_LOST } state;
+static struct helper helper = {.socket = -1};
+static int log_file = -1;
 
-void channel_aim(const struct outlet *target) { outlet = *target; }
+void channel_open(int log) {
+    standard_error_remember();
+    log_file = log;
+    state = HELPER_NOT_STARTED;
+}
 
-bool channel_is_aimed(void) { return outlet.file >= 0; }
+bool channel_is_open(void) { return state != CLOSED; }
+
+void channel_reap_helper(void) {
+    if (!helper.parent) return;
+    helper_stop(&helper);
+    state = HELPER_LOST;
+}
 
 void channel_close(void) {
-    if (helper >= 0) close(helper);
-    helper = NOT_STARTED;
-    outlet = (struct outlet){-1, -1};
+    helper_stop(&helper);
+    standard_error_forget();
+    state = CLOSED;
 }
 
 struct text channel_message(void) {
@@ -65,31 +77,52 @@ void channel_add_marked(struct text *message, const char *marked) {
     wire_expand(marked, message, expand_for_helper);
 }
 
+static void write_without_helper(const struct text *lines) {
+    if (state == CLOSED) return;
+    int standard_error = standard_error_borrow();
+    struct outlet outlet = {standard_error, -1};
+    if (log_file >= 0) outlet = (struct outlet){log_file, standard_error};
+    outlet_write(&outlet, lines->data, lines->length);
+    if (outlet.file != log_file) log_file = -1;
+    standard_error_return();
+}
+
 static void lose_helper(void) {
-    if (helper >= 0) close(helper);
-    helper = LOST;
+    helper_stop(&helper);
+    state = HELPER_LOST;
     TEXT(notice, 256);
     layout_add_prefix(&notice);
     text_add(&notice, "%s, because the cudaguard program is not beside the library or has ended\n",
              job_wants_findings()
                  ? "json, sarif, timeline and suppressions are off, and places are bare addresses"
                  : "places are bare addresses");
-    outlet_write(&outlet, notice.data, notice.length);
+    write_without_helper(&notice);
 }
 
 static bool start_helper(void) {
-    helper = helper_start(outlet.file, outlet.spare >= 0 ? outlet.spare : outlet.file);
-    return helper >= 0 && wire_send(helper, WIRE_OPTIONS, &options, sizeof options) &&
-           wire_send(helper, WIRE_JOB, &job, sizeof job);
+    helper = helper_start(HELPER_COMMAND);
+    state = HELPER_RUNNING;
+    return helper.socket >= 0 && wire_send(helper.socket, WIRE_OPTIONS, &options, sizeof options) &&
+           wire_send(helper.socket, WIRE_JOB, &job, sizeof job) &&
+           (log_file < 0 || wire_send_file(helper.socket, WIRE_LOG_FILE, "", 0, log_file));
+}
+
+static bool send_message(enum wire_kind kind, const void *message, size_t length) {
+    bool sent = wire_send_file(helper.socket, kind, message, length, standard_error_borrow());
+    standard_error_return();
+    return sent;
+}
+
+static bool receive_reply(void *reply, size_t length) {
+    struct wire_header header;
+    return wire_receive(helper.socket, &header, sizeof header, PATIENCE_MS) && header.length == length &&
+           wire_receive(helper.socket, reply, length, PATIENCE_MS);
 }
 
 bool channel_ask(enum wire_kind kind, const void *message, size_t length, void *reply, size_t reply_length) {
-    if (helper == LOST || !channel_is_aimed()) return false;
-    struct wire_header header;
-    bool done =
-        (helper >= 0 || start_helper()) && wire_send(helper, kind, message, length) &&
-        (!reply || (wire_receive(helper, &header, sizeof header, PATIENCE_MS) &&
-                    header.length == reply_length && wire_receive(helper, reply, reply_length, PATIENCE_MS)));
+    if (state == CLOSED || state == HELPER_LOST) return false;
+    bool done = (state == HELPER_RUNNING || start_helper()) && send_message(kind, message, length) &&
+                (!reply || receive_reply(reply, reply_length));
     if (!done) lose_helper();
     return done;
 }
@@ -102,10 +135,10 @@ bool channel_ask_marked(enum wire_kind kind, const char *marked, void *reply, si
 
 void channel_print(enum wire_kind kind, const char *marked) {
     // Plain text needs no helper, but must stay behind whatever a helper has yet to print.
-    if ((helper >= 0 || strstr(marked, MARK_OPEN)) &&
+    if ((state == HELPER_RUNNING || strstr(marked, MARK_OPEN)) &&
         channel_ask_marked(kind, marked, kind == WIRE_REPORT ? &(char){0} : NULL, 0))
         return;
     struct text message = channel_message();
     wire_expand(marked, &message, expand_without_helper);
-    outlet_write(&outlet, message.data, message.length);
+    write_without_helper(&message);
 }

@@ -6,10 +6,14 @@
 #include "common/layout.h"
 #include "common/wire.h"
 
-// Says where reports go. Until then, and after channel_close(), every message is dropped.
-void channel_aim(const struct outlet *target);
-bool channel_is_aimed(void);
+// Reports go to `log`, which stays the caller's, or with -1 to standard error as it is now. While the
+// channel is closed, every message is dropped.
+void channel_open(int log);
+bool channel_is_open(void);
 void channel_close(void);
+
+// Ends a helper that would otherwise be left for the program's ancestors to reap.
+void channel_reap_helper(void);
 
 // `reply` is NULL for the kinds that get none. False if there is no helper.
 bool channel_ask(enum wire_kind kind, const void *message, size_t length, void *reply, size_t reply_length);

@@ -6,6 +6,7 @@
 #include "common/options.h"
 #include "report/channel.h"
 #include "report/helper.h"
+#include "report/standard_error.h"
 #include "report/timeline_batch.h"
 
 #include <errno.h>
@@ -17,14 +18,8 @@
 
 enum { LINE_LIMIT = 4096 };
 
-static struct outlet outlet = {-1, -1};
-static bool had_standard_error;
+static int log_file = -1;
 static struct stat early_log;
-
-static int copy_standard_error(void) {
-    int copy = had_standard_error ? dup(STDERR_FILENO) : -1;
-    return file_tucked_away(copy >= 0 ? copy : open("/dev/null", O_WRONLY | O_CLOEXEC));
-}
 
 static int open_log_file(int flags) {
     struct job_file *log = &job.files[FILE_LOG];
@@ -35,7 +30,7 @@ static int open_log_file(int flags) {
     TEXT(complaint, PATH_MAX);
     layout_add_refusal(&complaint, "log_file", log->path, errno);
     text_add(&complaint, "; using standard error\n");
-    if (had_standard_error) write_fully(STDERR_FILENO, complaint.data, complaint.length);
+    if (standard_error_exists()) write_fully(STDERR_FILENO, complaint.data, complaint.length);
     log->use = USE_NONE;
     return -1;
 }
@@ -47,55 +42,55 @@ static void prepare_claimed_files(void) {
         any |= job.files[kind].use == USE_CLAIMED;
     if (!any) return;
     HOLD(LOCK_CHANNEL);
-    int standard_error = copy_standard_error();
     bool usable[FILE_KIND_COUNT];
-    channel_aim(&(struct outlet){standard_error, -1});
+    channel_open(-1);
     bool answered = channel_ask(WIRE_PREPARE, "", 0, usable, sizeof usable);
     channel_close();
-    close(standard_error);
     if (answered && !usable[FILE_SUPPRESSIONS]) _Exit(EXIT_BAD_OPTIONS);
     for (enum job_file_kind kind = FILE_JSON; kind < FILE_KIND_COUNT; kind++)
         if (!answered || !usable[kind]) job.files[kind].use = USE_NONE;
 }
 
 void output_start(void) {
-    // If it is closed, the program's next open() takes its number, and that file is not ours.
-    had_standard_error = fcntl(STDERR_FILENO, F_GETFD) >= 0;
+    standard_error_start();
     helper_locate();
     job_join();
     prepare_claimed_files();
-    if (job.files[FILE_LOG].use == USE_CLAIMED) outlet.file = open_log_file(O_TRUNC);
-    if (outlet.file >= 0) fstat(outlet.file, &early_log);
+    if (job.files[FILE_LOG].use == USE_CLAIMED) log_file = open_log_file(O_TRUNC);
+    if (log_file >= 0) fstat(log_file, &early_log);
 }
 
 // Until it starts CUDA, a program may close every file, and give our number to one of its own.
 static void forget_log_if_closed(void) {
     struct stat now;
-    if (outlet.file >= 0 && !channel_is_aimed() &&
-        (fstat(outlet.file, &now) != 0 || now.st_dev != early_log.st_dev || now.st_ino != early_log.st_ino))
-        outlet.file = -1;
+    if (log_file >= 0 && !channel_is_open() &&
+        (fstat(log_file, &now) != 0 || now.st_dev != early_log.st_dev || now.st_ino != early_log.st_ino))
+        log_file = -1;
 }
 
 void output_open(void) {
     HOLD(LOCK_CHANNEL);
-    if (channel_is_aimed()) return;
+    if (channel_is_open()) return;
     forget_log_if_closed();
     const struct job_file *log = &job.files[FILE_LOG];
-    if (outlet.file < 0 && log->use) outlet.file = open_log_file(log->use == USE_PER_PROCESS ? O_TRUNC : 0);
-    *(outlet.file < 0 ? &outlet.file : &outlet.spare) = copy_standard_error();
-    layout_settle_color(outlet.file);
-    channel_aim(&outlet);
+    if (log_file < 0 && log->use) log_file = open_log_file(log->use == USE_PER_PROCESS ? O_TRUNC : 0);
+    layout_settle_color(log_file >= 0 ? log_file : STDERR_FILENO);
+    channel_open(log_file);
     if (job_wants_findings()) channel_ask(WIRE_START, "", 0, &(char){0}, 0);
 }
 
 void output_after_fork(void) {
     forget_log_if_closed();
     channel_close();
-    if (outlet.file >= 0) close(outlet.file);
-    if (outlet.spare >= 0) close(outlet.spare);
-    outlet = (struct outlet){-1, -1};
+    if (log_file >= 0) close(log_file);
+    log_file = -1;
     job_after_fork();
     timeline_forget();
+}
+
+void output_end(void) {
+    HOLD(LOCK_CHANNEL);
+    channel_reap_helper();
 }
 
 struct place output_mark(enum mark kind, const struct stack *stack) {

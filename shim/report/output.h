@@ -1,4 +1,4 @@
-// Where cudaguard's words go. Everything here is thread-safe, and safe in a signal handler unless
+// Prints reports and log lines. Everything here is thread-safe, and safe in a signal handler unless
 // the interrupted thread holds a lock.
 #pragma once
 
@@ -11,6 +11,9 @@ void output_start(void);
 // At the first CUDA call, and in a forked child.
 void output_open(void);
 void output_after_fork(void);
+
+// As the process ends, after the summary.
+void output_end(void);
 
 // Prints one line after the prefix. A log line may come out later; the others are out on return.
 void output_log(const char *format, ...) PRINTF_LIKE(1);

@@ -1,10 +1,14 @@
 """Exits, signals, threads and children."""
 
+import os
 import re
+import select
 import signal
+import socket
+import subprocess
 
 import harness
-from end_to_end.support import Case, scenario, summary
+from end_to_end.support import LIMIT_S, SCENARIOS, STAND_IN, Case, scenario, summary
 
 MISTAKE = ["error[bad-free]"]
 
@@ -90,3 +94,64 @@ class Children(Case):
         self.expect(run, MISTAKE)
         self.expect_at(run.findings[0], r"process.c:\d+")
         self.assertEqual(run.stdout, "no children\nfinished\n")
+
+
+class Reapers(Case):
+    def expect_no_child(self, run):
+        self.expect(run, MISTAKE)
+        self.expect_at(run.findings[0], r"process.c:\d+")
+        self.assertEqual(run.stdout, "reaped 0\nfinished\n")
+
+    def test_a_subreaper_does_not_adopt_the_helper(self):
+        self.expect_no_child(scenario("reaps_its_children faulty"))
+
+    def test_nor_does_the_first_process_of_a_container(self):
+        container = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--mount-proc"]
+        if harness.run([*container, "true"], preload=False).status:
+            self.skipTest("needs process namespaces")
+        command = [*container, harness.LAUNCHER, SCENARIOS, "reaps_its_children"]
+        self.expect_no_child(harness.run(command, preload=False, env=STAND_IN, limit_s=LIMIT_S))
+
+    def test_nor_does_a_subreaper_above_the_process_that_uses_cuda(self):
+        run = scenario("subreaper_above_the_work")
+        self.expect(run, ["error[double-free]"], status=0)
+        self.assertIn("reaped 1\n", run.stdout)
+
+
+class StandardError(Case):
+    def read_to_the_end(self, words, ends):
+        """What a program that is still running writes to `ends` before it closes it."""
+        reading, writing = ends
+        self.addCleanup(os.close, reading)
+        env = {**os.environ, **STAND_IN, "LD_PRELOAD": str(harness.LIBRARY)}
+        with subprocess.Popen(
+            [SCENARIOS, *words.split()],
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=writing,
+        ):
+            os.close(writing)
+            text = b""
+            while select.select([reading], [], [], LIMIT_S)[0]:
+                if not (part := os.read(reading, 4096)):
+                    return text.decode()
+                text += part
+        self.fail(f"it stayed open after {text!r}")
+
+    def kinds(self):
+        return [os.pipe(), [end.detach() for end in socket.socketpair()]]
+
+    def test_a_daemons_pipe_or_socket_closes(self):
+        for words in ("daemon_closes_its_pipe", "daemon_closes_its_pipe faulty"):
+            for ends in self.kinds():
+                self.assertIn(MISTAKE[0], self.read_to_the_end(words, ends))
+
+    def test_a_passing_redirection_loses_no_finding(self):
+        for ends in self.kinds():
+            self.assertIn(MISTAKE[0], self.read_to_the_end("silences_its_output_for_a_while", ends))
+
+    def test_findings_follow_the_program_from_a_closed_pipe_to_its_log(self):
+        log = self.temporary_folder() / "log"
+        self.expect(scenario("moves_its_output_to_a_log", env={"OWN_FILE": str(log)}), [])
+        self.assertIn(MISTAKE[0], log.read_text())

@@ -82,8 +82,14 @@ class StandardError(UnharmedCase):
         for env in ({}, self.without_helper()):
             self.expect_unharmed(self.redirected("2> >(:)", **env), [])
 
+    def test_closed_by_the_program_but_not_by_its_shell(self):
+        own = self.folder / "own"
+        finished = run(["bash", "-c", '"$0" opens_own_file; exit $?', SCENARIOS], OWN_FILE=own)
+        self.expect_unharmed(finished, SECOND_MISTAKE)
+        self.assertEqual(own.read_text(), "mine")
+
     def test_the_file_that_takes_its_number_is_left_alone(self):
-        for redirection, labels in (("2>&-", []), ("", SECOND_MISTAKE)):
+        for redirection, labels in (("2>&-", []), ("9>&2", SECOND_MISTAKE)):
             own = self.folder / f"own{len(labels)}"
             self.expect_unharmed(self.redirected(redirection, "opens_own_file", OWN_FILE=own), labels)
             self.assertEqual(own.read_text(), "mine")

@@ -7,7 +7,7 @@
 
 static struct outlet outlet = {STDERR_FILENO, -1};
 
-void console_set_spare(int spare) { outlet.spare = spare; }
+void console_use_log(int log) { outlet = (struct outlet){log, STDERR_FILENO}; }
 
 void console_write(const struct text *lines) { outlet_write(&outlet, lines->data, lines->length); }
 

@@ -3,8 +3,8 @@
 
 #include "common/text.h"
 
-// Output goes to standard error, and to `spare` once that fails.
-void console_set_spare(int spare);
+// Output goes to standard error. After this call it goes to `log`, until that refuses a write.
+void console_use_log(int log);
 void console_write(const struct text *lines);
 
 // One line, after the prefix. Control characters in it are shown as \xNN.

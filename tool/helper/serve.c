@@ -9,7 +9,6 @@
 #include "tool/formats/trace.h"
 #include "tool/helper/publish.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,17 +16,6 @@
 
 static int copy_file = -1;
 static int recording = -1;
-
-// The program's pipes and sockets must close when it closes them.
-static void close_inherited_files(void) {
-    DIR *files = opendir("/proc/self/fd");
-    if (!files) return;
-    for (const struct dirent *entry; (entry = readdir(files));) {
-        int file = (int)strtol(entry->d_name, NULL, 10);
-        if (file > STDERR_FILENO && file != dirfd(files)) close(file);
-    }
-    closedir(files);
-}
 
 static struct text expanded(const char *marked) {
     static char storage[WIRE_LIMIT];
@@ -122,10 +110,8 @@ static void handle(enum wire_kind kind, char *payload, size_t length) {
         copy_exactly(&options, sizeof options, payload, length);
         source_set_map(options.source_map);
         break;
-    case WIRE_JOB:
-        copy_exactly(&job, sizeof job, payload, length);
-        if (job.files[FILE_LOG].use) console_set_spare(HELPER_SPARE);
-        break;
+    case WIRE_JOB: copy_exactly(&job, sizeof job, payload, length); break;
+    case WIRE_LOG_FILE: console_use_log(dup(STDERR_FILENO)); break;
     case WIRE_PREPARE: answer_prepare(); break;
     case WIRE_START:
         publish_start();
@@ -150,13 +136,19 @@ static void handle(enum wire_kind kind, char *payload, size_t length) {
 
 int serve_library(pid_t program) {
     static char payload[WIRE_LIMIT + 1];
-    close_inherited_files();
+    int nowhere = dup(STDERR_FILENO);
     frames_attach(program);
-    for (struct wire_header header; wire_receive(HELPER_SOCKET, &header, sizeof header, -1);) {
+    struct wire_header header;
+    for (int output; wire_receive_header(HELPER_SOCKET, &header, &output);) {
         if (header.length > WIRE_LIMIT || !wire_receive(HELPER_SOCKET, payload, header.length, -1))
             return EXIT_FAILURE;
         payload[header.length] = '\0';
+        if (output >= 0) {
+            dup2(output, STDERR_FILENO);
+            close(output);
+        }
         handle((enum wire_kind)header.kind, payload, header.length);
+        dup2(nowhere, STDERR_FILENO); // The program's pipe must close when the program closes it.
     }
     return EXIT_SUCCESS;
 }

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
-enum { MOST_SCENARIOS = 128, EXIT_NO_SUCH_SCENARIO = 99 };
+enum { MOST_SCENARIOS = 512, EXIT_NO_SUCH_SCENARIO = 99 };
 
 bool faulty;
 CUdeviceptr block;

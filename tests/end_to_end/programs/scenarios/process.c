@@ -2,10 +2,12 @@
 #include "scenario.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -113,4 +115,43 @@ SCENARIO(waits_for_any_child) {
     (void)signal(SIGCHLD, announce_child);
     make_mistake();
     if (waitpid(-1, NULL, WNOHANG | __WALL) < 0 && errno == ECHILD) puts("no children");
+}
+
+static void reap_all_children(void) {
+    int count = 0;
+    while (wait(NULL) > 0) count++;
+    printf("reaped %d\n", count);
+}
+
+SCENARIO(reaps_its_children) {
+    prctl(PR_SET_CHILD_SUBREAPER, faulty);
+    (void)signal(SIGCHLD, announce_child);
+    make_mistake();
+    reap_all_children();
+}
+
+SCENARIO(subreaper_above_the_work) {
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    if (fork() == 0) start_afresh();
+    reap_all_children();
+}
+
+// It lives until its input ends.
+SCENARIO(daemon_closes_its_pipe) {
+    prctl(PR_SET_CHILD_SUBREAPER, faulty);
+    make_mistake();
+    dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+    (void)getchar();
+}
+
+SCENARIO(moves_its_output_to_a_log) {
+    const char *log = getenv("OWN_FILE");
+    if (log && freopen(log, "w", stderr)) make_mistake();
+}
+
+SCENARIO(silences_its_output_for_a_while) {
+    int saved = dup(STDERR_FILENO);
+    dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+    make_mistake();
+    dup2(saved, STDERR_FILENO);
 }
