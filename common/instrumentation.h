@@ -15,7 +15,7 @@ enum kernel_check {
     CHECK_BOUNDS = 1 << 0,         // Bounds, lifetime, NULL, alignment and the device heap. Always on.
     CHECK_FOOTPRINTS = 1 << 1,     // Worth its cost once the program has two streams or host-visible memory.
     CHECK_INDEX_OVERFLOW = 1 << 2, // Can only find something while a block of 2 GiB or more is live.
-    CHECK_UNWRITTEN = 1 << 3,      // Uses of global and shared words that nothing wrote.
+    CHECK_UNWRITTEN = 1 << 3,      // Uses of words that nothing wrote. See bounds.shadow.
 };
 
 enum bounds_state {
@@ -28,12 +28,6 @@ enum bounds_state {
     BOUNDS_UNREACHABLE,
 };
 
-enum bounds_flag {
-    // The block held check_parameters.unwritten_word in every word when it was handed out. A word that still
-    // holds it was never written. So copies, sets and unchecked launches need no bookkeeping.
-    BOUNDS_FILLED = 1 << 0,
-};
-
 // The block that a root points into, or one row of the table of blocks.
 struct bounds {
     uint64_t start;
@@ -41,7 +35,13 @@ struct bounds {
     uint64_t value; // Of a root: the parameter's word, or the original variable's address. Of a row: the
                     // host's own.
     uint32_t state; // enum bounds_state
-    uint32_t flags; // enum bounds_flag
+    uint32_t unused;
+    // With CHECK_UNWRITTEN, in device memory, or 0 if the block counts as all written: a byte for each 4
+    // bytes from `start`, nonzero once any of them is written. The kernel marks its own stores, wherever the
+    // pointer came from. The host marks copies and sets (too early is safe), and gives the shadow up for good
+    // before a launch that could write the block without marking it: one without CHECK_UNWRITTEN, or with
+    // has_unseen_accesses. A root and its block's row share one shadow.
+    uint64_t shadow;
 };
 
 // An origin says which bounds an access was held to: an index into the roots, or one of these.
@@ -139,5 +139,5 @@ struct check_parameters {
     uint64_t root_footprints, block_footprints;
     uint64_t heap; // struct heap_block[HEAP_SLOTS], or 0.
     uint32_t block_count;
-    uint32_t unwritten_word; // See BOUNDS_FILLED.
+    uint32_t unused;
 };
