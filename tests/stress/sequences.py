@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
-"""Runs generated CUDA programs on a GPU: correct ones must behave as they do natively, with no finding,
-and a planted fault must fire its rule first."""
+"""Runs generated CUDA programs on a GPU: correct ones must behave as they do natively, with no finding;
+a planted fault must fire its rule first; and a latent fault must be reported, or come out as it does
+natively."""
 
 from __future__ import annotations
 
@@ -82,23 +83,11 @@ def difference(seed: int, native: str, guarded: str) -> Problem:
     )
 
 
-def check_correct(
-    first: int, count: int, seconds: float, threads: int = 1, options: str = ""
-) -> tuple[list[Problem], str]:
-    """Returns the problems, and an account of the runs. Each of the two runs may take `seconds`."""
-
-    def generate(count: int, preload: bool) -> tuple[harness.Run, float]:
-        started = time.monotonic()
-        command = [str(word) for word in (GENERATOR, "run", first, count, seconds, threads)]
-        run = harness.run(command, f"log=off,{options}", preload=preload, limit_s=seconds + GRACE_S)
-        return run, time.monotonic() - started
-
-    guarded, guarded_s = generate(count, preload=True)
-    begun = stretches(guarded)
-    native, native_s = generate(len({stretch.seed for stretch in begun}), preload=False)
+def compare_correct(native: harness.Run, guarded: harness.Run) -> tuple[list[Problem], int]:
+    """Returns the problems, and how many sequences both runs finished."""
     expected, seen = transcripts(native), transcripts(guarded)
     problems = bad_ending(native, 0, seen) + bad_ending(guarded, 0, expected)
-    for stretch in begun:
+    for stretch in stretches(guarded):
         problems += false_alarms(stretch, expected.get(stretch.seed, ""))
     for seed, transcript in expected.items():
         failed = next((step for step in transcript.split("; ") if " FAILED " in step), None)
@@ -106,11 +95,35 @@ def check_correct(
             problems.append(Problem(f"{call_name(failed)} fails natively", f"seed {seed}: {transcript}"))
         if seen.get(seed, transcript) != transcript:
             problems.append(difference(seed, transcript, seen[seed]))
-    compared = len(expected.keys() & seen.keys())
+    return problems, len(expected.keys() & seen.keys())
+
+
+def check_correct(
+    first: int, count: int, seconds: float, threads: int = 1, options: str = "", processes: int = 1
+) -> tuple[list[Problem], str]:
+    """Returns the problems, and an account of the runs. Each process takes a share of the seeds, and has a
+    native twin. All of them run at once, for `seconds` at most."""
+
+    def generate(share: int, preload: bool) -> tuple[harness.Run, float]:
+        started = time.monotonic()
+        start, end = (first + count * bound // processes for bound in (share, share + 1))
+        command = [str(word) for word in (GENERATOR, "run", start, end - start, seconds, threads)]
+        run = harness.run(command, f"log=off,{options}", preload=preload, limit_s=seconds + GRACE_S)
+        return run, time.monotonic() - started
+
+    with ThreadPoolExecutor(2 * processes) as pool:
+        jobs = [
+            [pool.submit(generate, share, preload) for share in range(processes)] for preload in (False, True)
+        ]
+    natives, guardeds = ([job.result() for job in each] for each in jobs)
+    comparisons = [compare_correct(native, guarded) for (native, _), (guarded, _) in zip(natives, guardeds)]
+    problems = [problem for found, _ in comparisons for problem in found]
+    compared = sum(finished for _, finished in comparisons)
     if compared < count:
         problems.append(Problem("too few sequences", f"only {compared} of {count} were compared"))
+    native_s, guarded_s = (max(taken for _, taken in each) for each in (natives, guardeds))
     account = f"{compared} sequences: {native_s:.1f} s natively, {guarded_s:.1f} s under cudaguard"
-    return problems, f"{account}\n{last_words(guarded)}"
+    return problems, f"{account}\n{last_words(guardeds[0][0])}"
 
 
 def judge_planted(stretch: Stretch, transcript: str) -> list[Problem]:
@@ -149,6 +162,53 @@ def check_planted(first: int, options: str = "") -> tuple[list[Problem], str]:
     return problems, f"{len(planted)} faults of {len(set(planted))} kinds: {time.monotonic() - started:.1f} s"
 
 
+def outcome(transcript: str) -> str:
+    found = re.search(r"outcome=(\w+)", transcript)
+    return found[1] if found else "missing"
+
+
+def judge_latent(stretch: Stretch, transcript: str, native_outcomes: set[str]) -> str:
+    if harness.parse_findings(stretch.text):
+        return "reported"
+    if len(native_outcomes) > 1:
+        return "varies natively"
+    return "as native" if native_outcomes == {outcome(transcript)} else "hidden"
+
+
+def check_latent(first: int, options: str = "", rounds: int = 2) -> tuple[list[Problem], str]:
+    """Each round runs twice natively, to tell an outcome that cudaguard changed from one that varies."""
+
+    def generate(seed: int, preload: bool) -> harness.Run:
+        command = [str(GENERATOR), "latent", str(seed)]
+        return harness.run(command, f"log=off,{options}", preload=preload, limit_s=GRACE_S)
+
+    started = time.monotonic()
+    seeds = [first + index * SEEDS_FOR_EACH_PLANTING for index in range(rounds)]
+    with ThreadPoolExecutor(harness.PARALLEL_RUNS) as pool:
+        jobs = [[pool.submit(generate, seed, preload) for preload in (True, False, False)] for seed in seeds]
+    problems = []
+    verdicts: collections.Counter[str] = collections.Counter()
+    for guarded, *natives in ([job.result() for job in each] for each in jobs):
+        seen, expected = transcripts(guarded), [transcripts(native) for native in natives]
+        for native, known in zip(natives, expected):
+            problems += bad_ending(native, 0, known)
+        problems += bad_ending(guarded, harness.ERROR_STATUS if guarded.status else 0, seen)
+        if seen.keys() != expected[0].keys():
+            problems.append(Problem("a run ended early", f"{guarded.command}\n{last_words(guarded)}"))
+        for stretch in stretches(guarded):
+            transcript = seen.get(stretch.seed, "")
+            if not stretch.fault:
+                problems += false_alarms(stretch, transcript)
+                continue
+            natively = {outcome(known.get(stretch.seed, "")) for known in expected}
+            verdict = judge_latent(stretch, transcript, natively)
+            verdicts[verdict] += 1
+            if verdict == "hidden":
+                details = f"seed {stretch.seed}, natively {natively.pop()}: {transcript}"
+                problems.append(Problem(f"{stretch.fault} changed its outcome unreported", details))
+    return problems, f"{dict(verdicts)}: {time.monotonic() - started:.1f} s"
+
+
 def describe(problems: list[Problem]) -> str:
     """Counts each kind of problem, and shows its shortest cases."""
     by_kind = collections.defaultdict(list)
@@ -166,19 +226,21 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=1, help="the first seed")
     parser.add_argument("--count", type=int, default=10_000, help="how many correct sequences to run")
-    parser.add_argument("--seconds", type=float, default=20, help="the most that each run of them may take")
-    parser.add_argument("--threads", type=int, default=1, help="how many threads share them")
+    parser.add_argument("--seconds", type=float, default=50, help="the most that they may take")
+    parser.add_argument("--processes", type=int, default=1, help="how many processes share them")
+    parser.add_argument("--threads", type=int, default=1, help="how many threads each process has")
     parser.add_argument("--options", default="", help="CUDAGUARD_OPTIONS")
-    parser.add_argument("--only", choices=["correct", "planted"])
+    parser.add_argument("--only", choices=["correct", "planted", "latent"])
     given = parser.parse_args()
     if not harness.has_gpu():
         print("skipped: needs a GPU")
         return 0
     checks = {
         "correct": lambda: check_correct(
-            given.first, given.count, given.seconds, given.threads, given.options
+            given.first, given.count, given.seconds, given.threads, given.options, given.processes
         ),
         "planted": lambda: check_planted(given.first, given.options),
+        "latent": lambda: check_latent(given.first, given.options),
     }
     verdicts = []
     for name in [given.only] if given.only else checks:

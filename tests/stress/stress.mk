@@ -58,4 +58,4 @@ kernels stress-gpu-programs: $(GENERATOR)
 # -O1 keeps every frame.
 $(GENERATOR): $(wildcard tests/stress/generator/*) | setup
 	@mkdir -p $(@D)
-	$(NVCC) -std=c++17 -O1 -g -lineinfo $(GPU_ARCH) -o $@ $(filter %.cu,$^)
+	$(NVCC) -std=c++17 -O1 -g -lineinfo $(GPU_ARCH) -o $@ $(filter %.cu,$^) -ldl

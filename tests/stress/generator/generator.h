@@ -73,6 +73,8 @@ void open_lanes(Sequence &sequence);
 void close_lanes(Sequence &sequence);
 // Call it just before each operation of a lane. Either block may be NULL.
 void enqueue(Sequence &sequence, Lane &lane, Block *written, Block *read);
+// For two operations that write different bytes of a block, and are not ordered with each other.
+void enqueue_side_by_side(Sequence &sequence, Lane &first, Lane &second, Block &block);
 void enqueue_pool_call(Sequence &sequence, Lane &lane, Block &block);
 void await_on_host(Sequence &sequence, const Clock &moment);
 
@@ -85,17 +87,50 @@ void release(Sequence &sequence, Block &block);
 
 // operations.cu
 
+struct Slice {
+    size_t offset, bytes;
+};
+
+// Two different blocks, and as many bytes in each.
+struct Pair {
+    Block &into, &from;
+    size_t into_offset, from_offset, bytes;
+
+    byte *target() const { return into.bytes + into_offset; }
+    byte *source() const { return from.bytes + from_offset; }
+};
+
+struct Step {
+    size_t weight;
+    void (*run)(Sequence &sequence);
+};
+
+size_t choose_size(Sequence &sequence);
+Slice choose_slice(Sequence &sequence, const Block &block);
+Block &another_block(Sequence &sequence, const Block &block);
+Pair choose_pair(Sequence &sequence, Block &into);
+void note_hash(Sequence &sequence, const byte *bytes, size_t count);
+// By any means, in any lane.
+void write_slice(Sequence &sequence, Block &block, Slice slice);
+void read_slice(Sequence &sequence, Block &block, Slice slice);
+
+void take_step(Sequence &sequence, const std::vector<Step> &steps);
 void add_block(Sequence &sequence);
 void finish_block(Sequence &sequence, size_t index);
 void do_something(Sequence &sequence);
 // More launches than cudaguard needs to call a loop hot.
 size_t hot_loop_length(Sequence &sequence);
 
-// faults.cu
+// idioms.cu
+
+void use_idiom(Sequence &sequence);
+
+// faults.cu and latent_faults.cu
 
 struct Fault {
-    const char *name, *rule;
-    bool is_last; // Nothing can follow it in the process.
+    const char *name;
+    const char *rule; // NULL for a latent fault, which notes "outcome=right" or "outcome=wrong".
+    bool is_last;     // Nothing can follow it in the process.
     void (*plant)(Sequence &sequence, Lane &lane);
 };
-extern const std::vector<Fault> faults;
+extern const std::vector<Fault> faults, latent_faults;

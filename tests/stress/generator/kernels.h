@@ -26,3 +26,15 @@ struct Spans {
 static __global__ void mix_spans(Spans spans) {
     FOR_MY_SHARE(i, spans.end - spans.into) spans.into[i] = spans.into[i] * 7u + spans.from[i];
 }
+
+static __device__ inline uint64_t gpu_nanoseconds() {
+    uint64_t time;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
+    return time;
+}
+
+// A kernel's first launch loads it, which can wait for the whole device.
+template <typename Kernel> static void load_now(Kernel *kernel) {
+    cudaFuncAttributes unused;
+    cudaFuncGetAttributes(&unused, kernel);
+}

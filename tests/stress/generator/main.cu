@@ -1,9 +1,10 @@
 // generator run FIRST COUNT SECONDS THREADS   runs the sequences of COUNT seeds, or as many as time allows
 // generator plant FIRST LAST_FAULT            runs one for each fault that can be followed, then LAST_FAULT
+// generator latent FIRST                      runs one for each latent fault
 // generator last-faults                       names the choices for LAST_FAULT
 //
 // Each sequence prints "SEED: transcript". On standard error, "@ SEED" comes before its findings, and
-// "@ SEED RULE FAULT" before those of a planted fault.
+// "@ SEED RULE FAULT" before those of a planted fault. A latent fault has "any" as its rule.
 #include "generator.h"
 
 #include <atomic>
@@ -44,15 +45,14 @@ static void print_transcript(unsigned seed, const Sequence &sequence) {
 
 static void plant(unsigned seed, Sequence &sequence, const Fault &fault) {
     Lane &lane = sequence.any_lane();
-    fprintf(stderr, "@ %u %s %s\n", seed, fault.rule, fault.name);
+    fprintf(stderr, "@ %u %s %s\n", seed, fault.rule ? fault.rule : "any", fault.name);
     sequence.note("PLANT %s(s%d)", fault.name, lane.number);
     fault.plant(sequence, lane);
-    if (fault.is_last) {
+    if (fault.is_last || cudaDeviceSynchronize() != cudaSuccess) {
         print_transcript(seed, sequence);
         exit(EXIT_SUCCESS);
     }
     cudaGetLastError();
-    cudaDeviceSynchronize();
     fprintf(stderr, "@ %u\n", seed);
 }
 
@@ -97,6 +97,13 @@ static void run_faulty(unsigned seed, const std::string &last) {
         if (!fault.is_last || fault.name == last) run_sequence(seed++, &fault);
 }
 
+// The first seed decides which comes first, since some rules are silent after an error.
+static void run_latent(unsigned seed) {
+    size_t count = latent_faults.size() - 1, first = seed % count;
+    for (size_t i = 0; i < count; i++) run_sequence(seed++, &latent_faults[(first + i) % count]);
+    run_sequence(seed, &latent_faults.back());
+}
+
 static void prepare() {
     static byte bytes[LARGEST_BLOCK];
     Sequence source = {1};
@@ -116,6 +123,9 @@ int main(int count, char **arguments) {
     } else if (command == "plant" && count == 4) {
         prepare();
         run_faulty(atoi(arguments[2]), arguments[3]);
+    } else if (command == "latent" && count == 3) {
+        prepare();
+        run_latent(atoi(arguments[2]));
     } else {
         fputs("see the top of tests/stress/generator/main.cu for the arguments\n", stderr);
         return 2;

@@ -4,10 +4,6 @@
 #include <algorithm>
 #include <string.h>
 
-struct Slice {
-    size_t offset, bytes;
-};
-
 // Whole blocks and their last bytes are where a guard is most likely to get in the way.
 static size_t choose_offset(Sequence &sequence, const Block &block, size_t bytes) {
     size_t spare = block.size - bytes;
@@ -18,23 +14,17 @@ static size_t choose_length(Sequence &sequence, size_t most) {
     return sequence.one_in(2) ? most : sequence.between(1, most);
 }
 
-static Slice choose_slice(Sequence &sequence, const Block &block) {
+Slice choose_slice(Sequence &sequence, const Block &block) {
     size_t bytes = choose_length(sequence, block.size);
     return {choose_offset(sequence, block, bytes), bytes};
 }
 
-// Two different blocks, and as many bytes in each.
-struct Pair {
-    Block &into, &from;
-    size_t into_offset, from_offset, bytes;
-};
-
-static Block &another_block(Sequence &sequence, const Block &block) {
+Block &another_block(Sequence &sequence, const Block &block) {
     size_t count = sequence.blocks.size();
     return sequence.blocks[(&block - sequence.blocks.data() + sequence.between(1, count - 1)) % count];
 }
 
-static Pair choose_pair(Sequence &sequence, Block &into) {
+Pair choose_pair(Sequence &sequence, Block &into) {
     Block &from = another_block(sequence, into);
     size_t bytes = choose_length(sequence, std::min(into.size, from.size));
     return {into, from, choose_offset(sequence, into, bytes), choose_offset(sequence, from, bytes), bytes};
@@ -53,7 +43,7 @@ static bool choose_plain_call(Sequence &sequence, const Lane &lane) {
 
 static const char *async_unless(bool plain) { return plain ? "" : "_async"; }
 
-static void note_hash(Sequence &sequence, const byte *bytes, size_t count) {
+void note_hash(Sequence &sequence, const byte *bytes, size_t count) {
     uint64_t hash = count;
     for (size_t i = 0; i < count; i++) hash = (hash ^ bytes[i]) * 1099511628211u;
     sequence.note("hash=%08x", (unsigned)(hash >> 32 ^ hash));
@@ -83,7 +73,7 @@ static void issue_upload(Sequence &sequence, Lane &lane, Block &block, Slice sli
 }
 
 static void issue_copy(Sequence &sequence, Lane &lane, const Pair &pair) {
-    byte *into = pair.into.bytes + pair.into_offset, *from = pair.from.bytes + pair.from_offset;
+    byte *into = pair.target(), *from = pair.source();
     cudaMemcpyKind direction = choose_direction(sequence, pair.into.kind, pair.from.kind);
     bool plain = choose_plain_call(sequence, lane);
     sequence.did(plain ? cudaMemcpy(into, from, pair.bytes, direction)
@@ -93,7 +83,7 @@ static void issue_copy(Sequence &sequence, Lane &lane, const Pair &pair) {
 }
 
 static void issue_mix(Sequence &sequence, Lane &lane, const Pair &pair) {
-    byte *into = pair.into.bytes + pair.into_offset, *from = pair.from.bytes + pair.from_offset;
+    byte *into = pair.target(), *from = pair.source();
     unsigned blocks = sequence.between(1, 16), threads = sequence.between(32, 300);
     unsigned salt = sequence.below(100);
     const char *name = "mix";
@@ -117,7 +107,7 @@ static void issue_fill(Sequence &sequence, Lane &lane, Block &block, Slice slice
                  lane.number);
 }
 
-static void write_slice(Sequence &sequence, Block &block, Slice slice) {
+void write_slice(Sequence &sequence, Block &block, Slice slice) {
     static const decltype(&issue_set) writers[] = {issue_set, issue_upload, issue_fill};
     if (block.host_can_touch() && sequence.one_in(3)) {
         await_on_host(sequence, block.used);
@@ -130,7 +120,7 @@ static void write_slice(Sequence &sequence, Block &block, Slice slice) {
     writers[sequence.below(std::size(writers))](sequence, lane, block, slice);
 }
 
-static void read_slice(Sequence &sequence, Block &block, Slice slice) {
+void read_slice(Sequence &sequence, Block &block, Slice slice) {
     byte *start = block.bytes + slice.offset;
     if (block.host_can_touch() && !sequence.one_in(4)) {
         await_on_host(sequence, block.written);
@@ -152,7 +142,7 @@ static void read_slice(Sequence &sequence, Block &block, Slice slice) {
     note_hash(sequence, copy.data(), slice.bytes);
 }
 
-static size_t choose_size(Sequence &sequence) {
+size_t choose_size(Sequence &sequence) {
     if (sequence.one_in(400)) return (2 << 20) - 600 + sequence.below(1200);
     if (sequence.one_in(8)) return sequence.between(4096, 40000);
     if (sequence.one_in(6)) return 512 * sequence.between(1, 16);
@@ -236,7 +226,7 @@ size_t hot_loop_length(Sequence &sequence) { return sequence.between(60, 150); }
 
 static void run_hot_loop(Sequence &sequence) {
     Pair pair = choose_pair(sequence, sequence.any_block());
-    byte *into = pair.into.bytes + pair.into_offset, *from = pair.from.bytes + pair.from_offset;
+    byte *into = pair.target(), *from = pair.source();
     Lane &lane = sequence.any_lane();
     size_t launches = hot_loop_length(sequence), bytes = std::min<size_t>(pair.bytes, 5000);
     bool alternates = sequence.one_in(3), sets = !pair.into.host_can_touch() && sequence.one_in(3);
@@ -329,15 +319,19 @@ static void fail_and_recover(Sequence &sequence) {
 }
 
 void do_something(Sequence &sequence) {
-    static const struct {
-        size_t percent;
-        void (*run)(Sequence &sequence);
-    } steps[] = {{40, combine_some},    {16, write_some},        {10, copy_rows},
-                 {8, read_some},        {8, replace_block},      {8, query_pointer},
-                 {5, fail_and_recover}, {4, capture_and_replay}, {1, run_hot_loop}};
-    size_t draw = sequence.below(100);
-    for (const auto &step : steps) {
-        if (draw < step.percent) return step.run(sequence);
-        draw -= step.percent;
+    static const std::vector<Step> steps = {
+        {40, combine_some}, {16, write_some},   {10, copy_rows},       {8, read_some},
+        {8, replace_block}, {8, query_pointer}, {5, fail_and_recover}, {4, capture_and_replay},
+        {1, run_hot_loop},  {25, use_idiom}};
+    take_step(sequence, steps);
+}
+
+void take_step(Sequence &sequence, const std::vector<Step> &steps) {
+    size_t total = 0;
+    for (const Step &step : steps) total += step.weight;
+    size_t draw = sequence.below(total);
+    for (const Step &step : steps) {
+        if (draw < step.weight) return step.run(sequence);
+        draw -= step.weight;
     }
 }

@@ -100,6 +100,14 @@ void enqueue(Sequence &sequence, Lane &lane, Block *written, Block *read) {
     enqueue_explicitly(sequence, lane, written, read);
 }
 
+void enqueue_side_by_side(Sequence &sequence, Lane &first, Lane &second, Block &block) {
+    order_after(sequence, first, block.used);
+    order_after(sequence, second, block.used);
+    for (Lane *lane : {&first, &second})
+        block.written.ticks[lane->number] = block.used.ticks[lane->number] =
+            ++lane->clock.ticks[lane->number];
+}
+
 void enqueue_pool_call(Sequence &sequence, Lane &lane, Block &block) {
     enqueue_explicitly(sequence, lane, &block, nullptr);
 }
