@@ -11,7 +11,8 @@ struct options options;
 struct option;
 // Stores `value`, or adds to `expected` what the value should have been.
 typedef bool value_parser(const struct option *option, const char *value, void *field, struct text *expected);
-static value_parser parse_FLAG, parse_CHOICE, parse_NUMBER, parse_SPAN, parse_TEXT, parse_BREAK;
+static value_parser parse_FLAG, parse_FLAG_OR_AUTO, parse_CHOICE, parse_NUMBER, parse_SPAN, parse_TEXT,
+    parse_BREAK;
 
 static const struct option {
     const char *name, *initial, *choices, *help;
@@ -48,6 +49,16 @@ static bool parse_FLAG(const struct option *option, const char *value, void *fie
     *(bool *)field = position % 2 == 1;
     text_add(expected, "0 or 1");
     return position >= 0;
+}
+
+static bool parse_FLAG_OR_AUTO(const struct option *option, const char *value, void *field,
+                               struct text *expected) {
+    bool on = false;
+    bool is_auto = strcasecmp(value, "auto") == 0;
+    text_add(expected, "auto, ");
+    bool is_flag = parse_FLAG(option, value, &on, expected);
+    *(int *)field = is_auto ? 2 : on;
+    return is_auto || is_flag;
 }
 
 static bool parse_CHOICE(const struct option *option, const char *value, void *field, struct text *expected) {
@@ -169,7 +180,8 @@ static enum options_outcome apply(char *setting, struct options *into, struct te
         text_add(problem, "; did you mean \"%s\"?", option->name);
         return OPTIONS_WRONG;
     }
-    if (!setting && option->parse != parse_FLAG && option->parse != parse_BREAK) {
+    if (!setting && option->parse != parse_FLAG && option->parse != parse_FLAG_OR_AUTO &&
+        option->parse != parse_BREAK) {
         text_add(problem, "%s needs a value, as in %s=VALUE", name, name);
         return OPTIONS_WRONG;
     }

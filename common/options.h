@@ -9,6 +9,7 @@
 enum { OPTION_TEXT_LIMIT = 1024, OPTIONS_LIMIT = 16384, EXIT_BAD_OPTIONS = 2 };
 
 // A choice is stored as its position in the table's list.
+enum { SYNC_OFF, SYNC_ON, SYNC_AUTO };
 enum { LOG_OFF, LOG_DISTINCT, LOG_LAUNCHES, LOG_CALLS };
 enum { COLOR_AUTO, COLOR_NEVER, COLOR_ALWAYS };
 enum { GUARD_END, GUARD_FRONT, GUARD_CANARY, GUARD_OFF };
@@ -28,6 +29,7 @@ struct breaks {
 
 typedef struct breaks option_BREAK;
 typedef bool option_FLAG;
+typedef int option_FLAG_OR_AUTO; // 0, 1, or 2 for auto.
 typedef int option_CHOICE;
 typedef uint64_t option_NUMBER;
 typedef struct span option_SPAN;

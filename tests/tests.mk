@@ -55,7 +55,7 @@ define build_c_program
 $(CC) $(TEST_FLAGS) -g -o $@ $(filter %.c,$^) $(1) -ldl -pthread
 endef
 
-$(STAND_IN): $(wildcard tests/stand_in/*) shim/device/bands.h | setup
+$(STAND_IN): $(wildcard tests/stand_in/*) shim/device/patterns.h | setup
 	$(call build_c_program,-O2 -fPIC -shared -Xlinker -soname=libcuda.so.1 -Xlinker -Bsymbolic -z defs)
 
 FRAMEWORK := $(E2E_OUT)/libc10_cuda.so

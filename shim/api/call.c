@@ -2,6 +2,8 @@
 
 #include "base/host_memory.h"
 
+PER_THREAD struct call *current_call;
+
 struct call *call_outermost(struct call *call) {
     while (call->outer) call = call->outer;
     return call;
@@ -52,6 +54,8 @@ static void decode_launch_config(struct call *call) {
         if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
             memcpy(&launch->shape.cluster, &attribute.value.clusterDim, sizeof(dim3));
     }
+    launch->attributes = config.attrs;
+    launch->attribute_count = config.numAttrs;
 }
 
 void call_decode(struct call *call) {

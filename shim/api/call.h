@@ -64,17 +64,19 @@ struct call {
     bool forwarding; // The real CUDA is at work on it.
     bool answered;   // `status` is final, so the call is not forwarded (again).
     int status;
-    uint64_t began; // These two are set only when calls are timed.
-    struct errand *stopwatch;
+    uint64_t pending_before; // For a blocking call: the position of the last launch before it.
+    uint64_t began;          // These two are set only when calls are timed.
+    struct stopwatch *stopwatch;
 
     // The rest is kept on the outermost call only.
     const struct stack *stack;
     enum action deepest_action; // Its own, or else that of a driver call that it made.
     bool has_brief_stack;
-    bool judged;   // The rules have seen its arguments.
-    bool reported; // A finding already explains its failure.
-    bool printed;  // That finding was new, so it can take a postscript.
-    bool folded;   // Its failure follows from an earlier finding.
+    struct finding_node *findings; // What the rules have found, and the hooks have yet to report.
+    bool judged;                   // The rules have seen its arguments.
+    bool reported;                 // A finding already explains its failure.
+    bool printed;                  // That finding was new, so it can take a postscript.
+    bool folded;                   // Its failure follows from an earlier finding.
     struct launch *launch;
     const char *reason; // From the driver's log, or NULL.
 };
@@ -83,6 +85,9 @@ struct call {
 struct call_name {
     char text[64];
 };
+
+// The innermost call that this thread is in, or NULL.
+extern PER_THREAD struct call *current_call;
 
 struct call *call_outermost(struct call *call);
 

@@ -10,6 +10,7 @@ typedef struct CUmemcpyAttributes_st CUmemcpyAttributes;
 // Macros, since enumerators cannot be repeated.
 #define CU_CTX_SYNC_MEMOPS 0x80
 #define CU_DEVICE_ATTRIBUTE_MPS_ENABLED ((CUdevice_attribute)133)
+#define CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT ((CUlaunchAttributeID)12)
 #define CU_COREDUMP_GENERATION_FLAGS ((CUcoredumpSettings)7)
 #define CU_COREDUMP_SKIP_ABORT 0x10
 #define CU_COREDUMP_LIGHTWEIGHT_FLAGS 0x2f
@@ -35,6 +36,10 @@ typedef struct {
 #endif
 
 #if CUDA_VERSION < 12080
+enum { CU_MEMCPY_SRC_ACCESS_ORDER_STREAM = 1 };
+struct CUmemcpyAttributes_st {
+    unsigned srcAccessOrder, unread[5];
+};
 enum { CU_MEMCPY_OPERAND_TYPE_POINTER = 1, CU_MEMCPY_OPERAND_TYPE_ARRAY };
 typedef struct {
     size_t width, height, depth;
@@ -51,7 +56,7 @@ typedef struct {
 typedef struct {
     CUmemcpy3DOperand src, dst;
     CUextent3D extent;
-    size_t unread;
+    unsigned srcAccessOrder, unread;
 } CUDA_MEMCPY3D_BATCH_OP;
 #endif
 

@@ -11,6 +11,7 @@ enum action {
     CONTROL_DUMPS,
     READ_ERROR,
     DECLARE_SYMBOL,
+    DECLARE_MANAGED_SYMBOL,
     DECLARE_KERNEL,
     FIND_SYMBOL,
     ALLOCATE,
@@ -41,6 +42,7 @@ enum action {
     ASK_POOL_USE,
     ADD_GRAPH_NODE,
     EXPORT_MEMORY,
+    EXPORT_BACKING, // Virtual memory or a pool is shared with another process.
     SET_PEER_ACCESS,
     ACTION_COUNT
 };
@@ -70,7 +72,8 @@ struct operand {
 struct transfer {
     struct operand to, from;
     size_t width, height, depth;
-    int byte_value; // As the program gave it to a call that keeps only the low byte.
+    bool source_out_of_order; // The source need not be read in stream order: it may be read during the call.
+    int byte_value;           // As the program gave it to a call that keeps only the low byte.
 };
 
 // Calls that keep their operands in the program's memory, where they may be unreadable.
@@ -83,6 +86,9 @@ struct transfer_request {
     const CUdeviceptr *sources;
     const size_t *sizes;
     size_t batch;
+    const CUmemcpyAttributes *attributes; // Each holds from the copy that `attribute_starts` names.
+    const size_t *attribute_starts;
+    size_t attribute_count;
     int size_argument; // The position of the byte count, where the call has just one.
 };
 
@@ -97,6 +103,13 @@ struct launch_request {
     const CUlaunchConfig *config; // Holds the shape and the stream, in the calls that take one.
     void **arguments;
     void **extra;
+    // The wrapper's own parameters, through which another kernel can be forwarded. `extra` may be NULL.
+    struct {
+        CUfunction *function;
+        void ***arguments, ***extra;
+    } forwarded;
+    CUlaunchAttribute *attributes; // From `config`, once they are known to be readable.
+    unsigned attribute_count;
 };
 
 struct memory_request {
@@ -153,3 +166,7 @@ struct request {
         struct context_request context;
     };
 };
+
+static inline bool action_is_work(enum action action) {
+    return action == ALLOCATE || action == TRANSFER || action == LAUNCH || action == LAUNCH_GRAPH;
+}

@@ -12,17 +12,18 @@ static struct operand typed_operand(CUmemorytype type, const void *host, CUdevic
     return operand;
 }
 
-// The driver's 2D, 3D and peer descriptions share their field names.
+// The driver's 2D, 3D and peer descriptions share their field names. A pitch of 0 means packed rows.
 #define OPERAND(copy, side, y)                                                                               \
     typed_operand((copy)->side##MemoryType, (copy)->side##Host, (copy)->side##Device,                        \
-                  (copy)->side##XInBytes, (y), (copy)->side##Pitch)
+                  (copy)->side##XInBytes, (y),                                                               \
+                  (copy)->side##Pitch ? (copy)->side##Pitch : (copy)->WidthInBytes)
 
 struct transfer transfer_of_3d(const CUDA_MEMCPY3D *copy) {
     struct transfer transfer = {OPERAND(copy, dst, copy->dstZ * copy->dstHeight + copy->dstY),
                                 OPERAND(copy, src, copy->srcZ * copy->srcHeight + copy->srcY),
                                 .width = copy->WidthInBytes, .height = copy->Height, .depth = copy->Depth};
-    transfer.to.rows = copy->dstHeight;
-    transfer.from.rows = copy->srcHeight;
+    transfer.to.rows = copy->dstHeight ? copy->dstHeight : copy->Height;
+    transfer.from.rows = copy->srcHeight ? copy->srcHeight : copy->Height;
     return transfer;
 }
 
@@ -53,8 +54,23 @@ static bool read_3d(const void *description, struct transfer *transfer) {
     return true;
 }
 
+static bool is_source_out_of_order(const struct transfer_request *request, size_t index) {
+    CUmemcpyAttributes attributes;
+    for (size_t i = request->attribute_count, start; i-- > 0;) {
+        if (!read_item(&start, sizeof start, request->attribute_starts, i)) return false;
+        if (start <= index)
+            return read_item(&attributes, sizeof attributes, request->attributes, i) &&
+                   attributes.srcAccessOrder != CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
+    }
+    return false;
+}
+
 static bool read_batch(const struct transfer_request *request, size_t index, struct transfer *transfer) {
-    *transfer = (struct transfer){.to.space = SPACE_ANY, .from.space = SPACE_ANY, .height = 1, .depth = 1};
+    *transfer = (struct transfer){.to.space = SPACE_ANY,
+                                  .from.space = SPACE_ANY,
+                                  .height = 1,
+                                  .depth = 1,
+                                  .source_out_of_order = is_source_out_of_order(request, index)};
     return read_item(&transfer->to.address, sizeof(CUdeviceptr), request->description, index) &&
            read_item(&transfer->from.address, sizeof(CUdeviceptr), request->sources, index) &&
            read_item(&transfer->width, sizeof(size_t), request->sizes, index);
@@ -72,9 +88,13 @@ static struct operand batch_operand(const CUmemcpy3DOperand *operand, CUextent3D
 static bool read_3d_batch(const void *operations, size_t index, struct transfer *transfer) {
     CUDA_MEMCPY3D_BATCH_OP copy;
     if (!read_item(&copy, sizeof copy, operations, index)) return false;
-    *transfer = (struct transfer){batch_operand(&copy.dst, copy.extent),
-                                  batch_operand(&copy.src, copy.extent), .width = copy.extent.width,
-                                  .height = copy.extent.height, .depth = copy.extent.depth};
+    *transfer =
+        (struct transfer){batch_operand(&copy.dst, copy.extent),
+                          batch_operand(&copy.src, copy.extent),
+                          .width = copy.extent.width,
+                          .height = copy.extent.height,
+                          .depth = copy.extent.depth,
+                          .source_out_of_order = copy.srcAccessOrder != CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
     return true;
 }
 

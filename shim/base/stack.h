@@ -11,11 +11,11 @@ enum { STACK_DEPTH = 48 };
 // Equal stacks share one record, which lives for ever: the pointer identifies a call site.
 struct stack {
     const struct stack *next_in_bucket;
-    _Atomic size_t live_blocks;       // Allocated here and not yet freed.
-    _Atomic uint32_t visits;          // See stack_is_sampled().
+    _Atomic size_t live_blocks; // Allocated here and not yet freed.
+
     const struct script_line *script; // NULL unless Python is making the call.
-    _Atomic uint32_t launches;        // Counts up to a few.
-    _Atomic bool feeds_vendor;        // A block from here has been given to one of NVIDIA's kernels.
+
+    _Atomic bool feeds_vendor; // A block from here has been given to one of NVIDIA's kernels.
     size_t depth;
     uintptr_t frames[]; // Innermost first.
 };
@@ -30,10 +30,3 @@ const struct stack *stack_capture(const uintptr_t *return_slot);
 const struct stack *stack_capture_briefly(const uintptr_t *return_slot);
 // The same from a signal handler, where `instruction` is the one that was interrupted.
 const struct stack *stack_capture_interrupted(uintptr_t instruction);
-
-// Counts a visit to this site. True for the first few, and then ever more rarely, which is how a
-// costly check stays out of a program's hot loops.
-static inline bool stack_is_sampled(const struct stack *stack) {
-    uint32_t visit = ++((struct stack *)stack)->visits;
-    return visit <= 4 || (visit & (visit - 1)) == 0;
-}

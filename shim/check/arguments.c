@@ -6,11 +6,11 @@
 static void warn(struct call *call, struct finding *finding, uintptr_t pointer) {
     finding->severity = SEVERITY_WARNING;
     suspect_add(pointer, finding->rule, 0);
-    report_call(call, finding);
+    call_add_finding(call, finding);
 }
 
 static void check_freed(struct call *call, const struct launch *launch, const struct reference *reference) {
-    struct whereabouts where;
+    struct address_info where;
     locate(reference->address, &where);
     if (where.region != REGION_FREED) return;
     struct finding finding;
@@ -25,7 +25,7 @@ static void check_freed(struct call *call, const struct launch *launch, const st
 
 static void check_untracked(struct call *call, const struct launch *launch, size_t index) {
     uintptr_t address = launch_argument(launch, index);
-    struct whereabouts where;
+    struct address_info where;
     struct finding finding;
     locate(address, &where);
     if (where.region == REGION_SYMBOL) {
@@ -47,7 +47,7 @@ static void check_untracked(struct call *call, const struct launch *launch, size
 
 void check_launch(struct call *call, const struct launch *launch) {
     // The other mistakes are in a line's text, and a library's would have shown by now.
-    bool only_freed = launch->routine && launch_is_librarys(launch);
+    bool only_freed = launch->repeated && launch_is_from_library(launch);
     for (size_t i = 0; launch->kernel && i < launch->kernel->parameter_count; i++) {
         if (launch->kernel->parameters[i].type.class != PARAMETER_POINTER) continue;
         const struct reference *reference = launch_reference(launch, i);
@@ -66,7 +66,7 @@ void check_launch(struct call *call, const struct launch *launch) {
 struct stale_node {
     struct launch *node;
     struct reference reference;
-    struct whereabouts where;
+    struct address_info where;
 };
 
 static bool look_for_freed(struct launch *node, void *state) {

@@ -1,11 +1,12 @@
-// The rules. They read state and report; none changes what the program's call does.
+// The rules. They take facts and return findings: none reports, changes a record of the program's, or queues
+// work on the GPU. A rule about a call leaves its findings on the call (report/call_findings.h). Any other
+// fills in `finding`, and returns true if there is one.
 #pragma once
 
-#include "api/call.h"
 #include "device/scan.h"
-#include "guard/inspection.h"
-#include "report/verdict.h"
+#include "report/call_findings.h"
 #include "state/accesses.h"
+#include "state/damage.h"
 
 // Before a call is forwarded.
 void check_handles(struct call *call);
@@ -15,20 +16,29 @@ void check_transfer(struct call *call);
 void check_launch(struct call *call, const struct launch *launch);
 void check_graph_launch(struct call *call, const struct launch *launch);
 
-// After the program's own call has returned `call->status`.
-void check_outcome(struct call *call);
-void check_outcomes_at_end(void);
+// After a blocking copy has finished.
+void check_download(struct call *call, const struct transfer *transfer);
 
-// True once CUDA has proved unusable, as it is with no GPU. No pointer means anything then.
-bool check_is_pointless(void);
-void check_forget_outcomes(void);
+// The call that a stream capture forbade, and that ruined it.
+struct capture_breaker {
+    const struct stack *stack; // NULL if there has been none.
+    const struct call_info *call;
+};
+bool status_breaks_capture(int status);
+bool status_means_no_cuda(int status);
+
+// The program's own call has failed with `call->status`. False if that does no harm.
+bool failure_matters(const struct call *call);
+void check_failure(struct call *call, const struct capture_breaker *breaker, struct finding *finding);
 
 // The driver has logged `message` outside any call of ours, which a stripped cudart makes it do.
-void check_stray_message(const char *message, const struct stack *stack);
+bool check_stray_message(const char *message, const struct stack *stack, struct finding *finding);
 
-// After an allocation has been recorded.
-void check_for_leak(struct call *call, const struct allocation *allocation);
-void check_leaks_at_exit(void);
+// Of the live blocks from the same line as `latest`, `judged` were looked for and `lost` were not found.
+struct losses {
+    size_t judged, lost;
+};
+bool check_leak(struct call *call, const struct allocation *latest, struct losses losses);
 
 struct fault {
     int status;
@@ -38,31 +48,32 @@ struct fault {
     bool launch_is_certain;
     struct call *noticed_by; // NULL at exit.
 };
-void check_fault(const struct fault *fault);
+void check_fault(const struct fault *fault, struct finding *finding);
 
-void check_damage(const struct damage *damage);
+bool check_damage(const struct damage *damage, struct finding *finding);
 
-// Whether two accesses that nothing orders are firm evidence of a race.
-bool accesses_race(const struct access *earlier, const struct access *later);
-void check_stream_race(struct call *call, const struct access *earlier, const struct access *later);
+// Nothing orders these two accesses to one block, and any kernel among them has finished.
+bool check_stream_race(const struct access *earlier, const struct access *later, struct finding *finding);
 
 // The host has touched what `access` may still be using. False if it is polling on purpose.
-bool check_host_race(const struct access *access, uintptr_t address, bool writing, const struct stack *stack);
+bool check_host_race(const struct access *access, uintptr_t address, bool writing, const struct stack *stack,
+                     struct finding *finding);
 
-// After a blocking copy has finished.
-void check_download(struct call *call, const struct transfer *transfer);
+// Whether the launch made NaN, or Inf, out of inputs that had none.
+enum not_finite { NOT_FINITE_NAN, NOT_FINITE_INFINITY, NOT_FINITE_KINDS };
+bool check_values(const struct launch *launch, const struct scanned_buffer *buffers, size_t count,
+                  enum not_finite kind, struct finding *finding);
 
-// A launch's buffer, as it was before and after.
-struct scanned_buffer {
-    const struct reference *reference;
-    struct scan_target target;
-    struct scan_result before, after;
+struct hang {
+    const struct launch *launch;
+    size_t other_suspects; // The launches after it, any of which could be the one that runs.
+    uint64_t running_for;
+    bool interrupted;
 };
-void check_values(const struct launch *launch, const struct scanned_buffer *buffers, size_t count);
-
-void check_hang(const struct launch *launch, uint64_t running_for, bool interrupted);
+void check_hang(const struct hang *hang, struct finding *finding);
 
 // From a signal handler: the host touched `address`, or glibc aborted with these words in sight.
 bool check_may_explain_access(uintptr_t address);
-void check_host_access(uintptr_t address, bool writing, const struct stack *stack);
-void check_host_abort(const uintptr_t *words, size_t count, const struct stack *stack);
+bool check_host_access(uintptr_t address, bool writing, const struct stack *stack, struct finding *finding);
+bool check_host_abort(const uintptr_t *words, size_t count, const struct stack *stack,
+                      struct finding *finding);

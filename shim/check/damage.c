@@ -61,33 +61,32 @@ static void describe_bytes(struct finding *finding, const struct damage *damage,
                              range_end(damage->bytes) - range_end(damage->block));
 }
 
-void check_damage(const struct damage *damage) {
+bool check_damage(const struct damage *damage, struct finding *finding) {
     struct allocation allocation;
-    if (!allocations_find(damage->block.start, &allocation)) return;
+    if (!allocations_find(damage->block.start, &allocation)) return false;
     const struct launch *launch = damage->launch;
     const struct stack *site = launch ? launch->stack : allocation.allocated_at;
-    struct finding finding;
-    finding_start(&finding, damage->place == DAMAGE_FREED ? RULE_USE_AFTER_FREE : RULE_OUT_OF_BOUNDS, site,
+    finding_start(finding, damage->place == DAMAGE_FREED ? RULE_USE_AFTER_FREE : RULE_OUT_OF_BOUNDS, site,
                   "%s", launch ? launch_title(launch).text : "a kernel");
-    name_kernel(&finding, launch);
+    name_kernel(finding, launch);
     if (damage->other_suspects)
-        finding_extend_title(&finding, ", or one of the next %zu that were given the block,",
+        finding_extend_title(finding, ", or one of the next %zu that were given the block,",
                              damage->other_suspects);
-    if (memory_is_host_visible(allocation.kind)) finding_extend_title(&finding, ", or the host,");
-    describe_bytes(&finding, damage, &allocation);
-    finding_quote(&finding, site);
-    advise(&finding, damage);
+    if (memory_is_host_visible(allocation.kind)) finding_extend_title(finding, ", or the host,");
+    describe_bytes(finding, damage, &allocation);
+    finding_quote(finding, site);
+    advise(finding, damage);
     if (damage->place != DAMAGE_FREED) allocation.freed_at = NULL;
-    note_allocation(&finding, &allocation);
+    note_allocation(finding, &allocation);
     if (launch && launch->kernel)
-        finding_note(&finding, "launched as %s with %s", launch_configuration(launch).text,
+        finding_note(finding, "launched as %s with %s", launch_configuration(launch).text,
                      launch_arguments(launch).text);
 
     if (!launch)
-        finding_note(&finding, "the block was no argument of that kernel's, so this was only found at %s",
+        finding_note(finding, "the block was no argument of that kernel's, so this was only found at %s",
                      damage->found_at ? PLACE(damage->found_at) : "exit");
     if (damage->has_guard_pages && damage->place != DAMAGE_FREED)
-        finding_note(&finding, "CUDAGUARD_OPTIONS=%s gives the device line",
+        finding_note(finding, "CUDAGUARD_OPTIONS=%s gives the device line",
                      damage->place == DAMAGE_BEFORE ? "guard=front" : "align=1");
-    report(&finding);
+    return true;
 }

@@ -2,9 +2,6 @@
 
 #include "base/host_memory.h"
 
-#include "base/x86.h"
-#include "real/objects.h"
-
 void name_kernel(struct finding *finding, const struct launch *launch) {
     if (launch && launch->kernel) finding->kernel = launch->kernel->name;
 }
@@ -20,33 +17,6 @@ void start_about_call(struct finding *finding, enum rule rule, struct call *call
     finding_quote(finding, call_stack(call));
 }
 
-void report_call(struct call *call, const struct finding *finding) {
-    call = call_outermost(call);
-    bool certain = finding->severity == SEVERITY_ERROR;
-    call->printed = !verdict_is_paused() && report(finding) && certain;
-    call->reported |= certain;
-}
-
-static enum attention attention_to(struct call *call) {
-    const struct object *caller = object_calling(call);
-    // A cudart that we cannot hook reads every result, and hides what its own caller does.
-    if (caller && (caller->from_nvidia || (caller->holds_runtime && !caller->runtime_hooked)))
-        return caller->from_nvidia ? ATTENTION_PAID : ATTENTION_UNKNOWN;
-    if (starts_with(call->info->symbol, "__cudaLaunchKernel")) return ATTENTION_NONE; // <<<>>> has no result.
-    const struct stack *stack = call_stack(call);
-    switch (x86_result_use(stack->frames, stack->depth)) {
-    case RESULT_IGNORED: return ATTENTION_NONE;
-    case RESULT_READ: return ATTENTION_PAID;
-    default: return ATTENTION_UNKNOWN;
-    }
-}
-
-held_id hold_call(struct call *call, const struct finding *finding) {
-    call = call_outermost(call);
-    call->reported = true;
-    return verdict_is_paused() ? 0 : verdict_hold(finding, call->status, attention_to(call));
-}
-
 void note_allocation(struct finding *finding, const struct allocation *allocation) {
     TEXT(name, 128);
     if (allocation->name) text_add(&name, "\"%s\", ", allocation->name);
@@ -58,7 +28,7 @@ void note_allocation(struct finding *finding, const struct allocation *allocatio
                      PLACE(allocation->freed_at));
 }
 
-struct phrase region_phrase(const struct whereabouts *where) {
+struct phrase region_phrase(const struct address_info *where) {
     struct phrase phrase;
     struct text text = text_in(phrase.text, sizeof phrase.text);
     switch (where->region) {
@@ -103,4 +73,11 @@ const char *without_casts(const char *expression) {
         else
             return expression;
     }
+}
+
+struct phrase access_actor(const struct access *access) {
+    if (access->launch) return launch_title(access->launch);
+    struct phrase phrase;
+    memcpy(phrase.text, call_name_of(access->call).text, sizeof(struct call_name));
+    return phrase;
 }

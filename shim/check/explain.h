@@ -2,8 +2,9 @@
 #pragma once
 
 #include "check/check.h"
+#include "report/suspects.h"
+#include "state/address_info.h"
 #include "state/describe.h"
-#include "state/whereabouts.h"
 
 // Starts a finding about the program's call. Its title is the call's name and then `format`.
 RARELY void start_about_call(struct finding *finding, enum rule rule, struct call *call, const char *format,
@@ -12,27 +13,14 @@ RARELY void start_about_call(struct finding *finding, enum rule rule, struct cal
 // Tells the finding which kernel it is about, for suppressions and report files. `launch` may be NULL.
 void name_kernel(struct finding *finding, const struct launch *launch);
 
-// Reports it, and marks the call's failure as explained.
-RARELY void report_call(struct call *call, const struct finding *finding);
-
-// Holds it until we see whether the program handles the call's failure.
-held_id hold_call(struct call *call, const struct finding *finding);
-
 // "#3 (4096 B of device memory) was allocated at app.cu:12", and where it was freed.
 void note_allocation(struct finding *finding, const struct allocation *allocation);
 
+// "launch 3 of scale" or "cudaMemcpyAsync".
+struct phrase access_actor(const struct access *access);
+
 // "NULL", "host memory", "freed device memory" and so on.
-struct phrase region_phrase(const struct whereabouts *where);
-
-// A pointer that an earlier finding has explained. What goes wrong with it later is a consequence.
-// `failure` names a held allocation failure, which using the pointer then brings to light.
-void suspect_add(uintptr_t pointer, enum rule rule, held_id failure);
-void suspect_clear_failures(void);
-bool suspect_known(uintptr_t pointer);
-
-// True if the call's trouble with `pointer` follows from an earlier finding, or repeats one.
-// The call is then marked so, and `rule` has nothing to add.
-RARELY bool follows_from_earlier(struct call *call, uintptr_t pointer, enum rule rule);
+struct phrase region_phrase(const struct address_info *where);
 
 // How the program spells argument `index` of its call. "" if there is no source.
 struct spelling {
@@ -50,9 +38,9 @@ bool explain_ampersand(struct finding *finding, struct call *call, uintptr_t add
 
 // One family of rules calling on another.
 void check_handle_out_pointer(struct call *call, const struct argument *argument);
-void check_null_out_pointer_unseen(const struct stack *stack);
-void check_transfer_units(struct call *call, const struct transfer *transfer, const struct whereabouts *to,
-                          const struct whereabouts *from);
+
+void check_transfer_units(struct call *call, const struct transfer *transfer, const struct address_info *to,
+                          const struct address_info *from);
 void check_input_units(struct call *call, const struct launch *launch, const struct reference *reference);
 bool explain_bad_symbol(struct finding *finding, struct call *call, uintptr_t symbol);
 void explain_failed_launch(struct finding *finding, struct call *call);
@@ -63,7 +51,5 @@ bool advise_on_overrun(struct finding *finding, const struct launch *launch,
                        const struct reference *reference);
 void check_input_written(struct call *call, const struct launch *launch, const struct reference *reference);
 
-bool breaks_capture(int status);
-void note_capture_breaker(struct call *call);
-void note_capture_failure(held_id failure);
-bool explain_ruined_capture(struct finding *finding, struct call *call);
+bool explain_ruined_capture(struct finding *finding, struct call *call,
+                            const struct capture_breaker *breaker);

@@ -42,7 +42,7 @@ struct blame {
     bool found;
 };
 
-static void advise(struct blame *blame, const struct whereabouts *where, const char *subject) {
+static void advise(struct blame *blame, const struct address_info *where, const char *subject) {
     struct out_slot slot;
     const char *fix = "it was never set by an allocation";
     if (where->region == REGION_NULL)
@@ -70,7 +70,7 @@ static bool was_live_at_launch(const struct launch *launch, uintptr_t address) {
 
 // Any word may be a number, so only a typed pointer is blamed for being NULL or wild.
 static bool consider(struct blame *blame, uintptr_t address, bool is_pointer, const char *subject) {
-    struct whereabouts where;
+    struct address_info where;
     struct allocation allocation;
     if (was_live_at_launch(blame->launch, address) ||
         (allocations_find_for_kernel(address, &allocation) && !allocation.freed_at))
@@ -223,31 +223,28 @@ static void note_origin(struct finding *finding, const struct fault *fault) {
         finding_note(finding, "build with -lineinfo to see the device line");
 }
 
-void check_fault(const struct fault *fault) {
+void check_fault(const struct fault *fault, struct finding *finding) {
     const struct launch *launch = fault->launch;
     const struct stack *host = launch              ? launch->stack
                                : fault->noticed_by ? call_stack(fault->noticed_by)
                                                    : NULL;
     enum rule rule = classify(fault);
-    struct finding finding;
-    finding_start(&finding, rule, host, "%s", launch ? launch_title(launch).text : "a kernel");
-    name_kernel(&finding, fault->node ? fault->node : launch);
-    if (fault->node) finding_extend_title(&finding, ", in %s,", launch_title(fault->node).text);
-    finding_extend_title(&finding, " %s", deed(rule, fault->status));
+    finding_start(finding, rule, host, "%s", launch ? launch_title(launch).text : "a kernel");
+    name_kernel(finding, fault->node ? fault->node : launch);
+    if (fault->node) finding_extend_title(finding, ", in %s,", launch_title(fault->node).text);
+    finding_extend_title(finding, " %s", deed(rule, fault->status));
     if (fault->site)
-        finding_quote_device(&finding, fault->site);
+        finding_quote_device(finding, fault->site);
     else if (host)
-        finding_quote(&finding, host);
+        finding_quote(finding, host);
 
-    struct blame blame = {&finding, .launch = fault->node ? fault->node : launch};
+    struct blame blame = {finding, .launch = fault->node ? fault->node : launch};
     if (blame.launch) blame_launch(&blame, fault->site);
     if (blame.follows_earlier)
-        finding_extend_title(&finding, ", probably because of %s",
+        finding_extend_title(finding, ", probably because of %s",
                              findings_counted(SEVERITY_ERROR)     ? "the error above"
                              : findings_counted(SEVERITY_WARNING) ? "the warning above"
                                                                   : "a finding that was suppressed");
-    note_origin(&finding, fault);
-    finding_note(&finding,
-                 "a fault ends the whole CUDA context, so this kernel's other results are lost too");
-    report(&finding);
+    note_origin(finding, fault);
+    finding_note(finding, "a fault ends the whole CUDA context, so this kernel's other results are lost too");
 }

@@ -17,7 +17,7 @@ static void check_handle(struct call *call, enum value_type type, uintptr_t valu
     finding_note(&finding, "it was destroyed%s at %s",
                  handle.destroyed_by_reset ? " with its whole context" : "", PLACE(handle.destroyed_at));
     suspect_add(value, RULE_BAD_HANDLE, 0);
-    report_call(call, &finding);
+    call_add_finding(call, &finding);
 }
 
 void check_handles(struct call *call) {

@@ -19,7 +19,7 @@ static void suggest_ampersand(struct finding *finding, const struct stack *stack
                  rest.data);
 }
 
-static bool is_usable(const struct whereabouts *where) {
+static bool is_usable(const struct address_info *where) {
     if (where->region == REGION_FREED || where->region == REGION_NULL) return false;
     // Managed memory can hold a pointer, and a probe must not be what moves its page.
     if (where->region == REGION_LIVE) return memory_is_host_visible(where->allocation.kind);
@@ -28,7 +28,7 @@ static bool is_usable(const struct whereabouts *where) {
 
 static void check_out_pointer(struct call *call, uintptr_t out, const char *what, bool is_first) {
     if (call_outermost(call)->reported || host_on_stack(out)) return;
-    struct whereabouts where;
+    struct address_info where;
     locate(out, &where);
     if (is_usable(&where)) return;
 
@@ -49,7 +49,7 @@ static void check_out_pointer(struct call *call, uintptr_t out, const char *what
     if (where.region == REGION_LIVE || where.region == REGION_FREED)
         note_allocation(&finding, &where.allocation);
     if (where.region != REGION_LIVE) suspect_add(out, RULE_BAD_OUT_POINTER, 0);
-    report_call(call, &finding);
+    call_add_finding(call, &finding);
 }
 
 void check_allocation(struct call *call) {
@@ -65,12 +65,12 @@ void check_handle_out_pointer(struct call *call, const struct argument *argument
         check_out_pointer(call, load_word(argument->value), "the new handle", true);
 }
 
-void check_null_out_pointer_unseen(const struct stack *stack) {
-    struct finding finding;
-    finding_start(&finding, RULE_BAD_OUT_POINTER, stack,
+bool check_stray_message(const char *message, const struct stack *stack, struct finding *finding) {
+    if (!starts_with(message, "devPtr cannot be NULL")) return false;
+    finding_start(finding, RULE_BAD_OUT_POINTER, stack,
                   "an allocation call was given NULL as the place to store the new pointer");
-    finding_quote(&finding, stack);
-    finding_help(&finding, "an & is probably missing: cudaMalloc((void**)&pointer, size)");
+    finding_quote(finding, stack);
+    finding_help(finding, "an & is probably missing: cudaMalloc((void**)&pointer, size)");
     suspect_add(0, RULE_BAD_OUT_POINTER, 0);
-    report(&finding);
+    return true;
 }

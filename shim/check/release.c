@@ -14,7 +14,7 @@ static const char *right_function(enum memory_kind kind, enum layer layer) {
     return names[kind][layer];
 }
 
-static void report_double_free(struct call *call, const struct allocation *allocation) {
+static void explain_double_free(struct call *call, const struct allocation *allocation) {
     struct finding finding;
     if (follows_from_earlier(call, allocation->range.start, RULE_DOUBLE_FREE)) return;
     start_about_call(&finding, RULE_DOUBLE_FREE, call, "was given memory that is already freed");
@@ -25,11 +25,11 @@ static void report_double_free(struct call *call, const struct allocation *alloc
             &finding,
             "free each block once; look for two pointers to it, or an owning object that was copied");
     note_allocation(&finding, allocation);
-    report_call(call, &finding);
+    call_add_finding(call, &finding);
 }
 
 // False if the free is right, or is one that the driver alone can judge.
-static bool explain_live(struct finding *finding, struct call *call, const struct whereabouts *where) {
+static bool explain_live(struct finding *finding, struct call *call, const struct address_info *where) {
     const struct allocation *allocation = &where->allocation;
     enum memory_kind by = call->request.memory.kind;
     if (allocation->kind == MEMORY_MAPPED || allocation->kind == MEMORY_IMPORTED || by == MEMORY_MAPPED)
@@ -48,7 +48,7 @@ static bool explain_live(struct finding *finding, struct call *call, const struc
     return true;
 }
 
-static void explain_foreign(struct finding *finding, struct call *call, const struct whereabouts *where) {
+static void explain_foreign(struct finding *finding, struct call *call, const struct address_info *where) {
     start_about_call(finding, RULE_BAD_FREE, call, "was given %s, which CUDA did not allocate",
                      region_phrase(where).text);
     if (where->region == REGION_HOST)
@@ -63,25 +63,25 @@ static void explain_foreign(struct finding *finding, struct call *call, const st
 void check_release(struct call *call) {
     const struct memory_request *request = &call->request.memory;
     if (!request->address || request->kind == MEMORY_REGISTERED || request->kind == MEMORY_MAPPED) return;
-    struct whereabouts where;
+    struct address_info where;
     struct finding finding;
     locate(request->address, &where);
     if (where.region == REGION_UNTRACKED) return;
     if (where.region == REGION_FREED) {
-        report_double_free(call, &where.allocation);
+        explain_double_free(call, &where.allocation);
     } else if (where.region == REGION_LIVE) {
-        if (explain_live(&finding, call, &where)) report_call(call, &finding);
+        if (explain_live(&finding, call, &where)) call_add_finding(call, &finding);
     } else if (where.region == REGION_HOST &&
                !follows_from_earlier(call, where.address, RULE_EXTRA_AMPERSAND) &&
                explain_ampersand(&finding, call, where.address, spelling_of(call, 0).text)) {
-        report_call(call, &finding);
+        call_add_finding(call, &finding);
     }
 }
 
 // Trying cudaFree() and falling back to free() is a way of asking whose memory it is, so a foreign
 // pointer is judged by what the program does about the failure.
 bool explain_failed_release(struct finding *finding, struct call *call) {
-    struct whereabouts where;
+    struct address_info where;
     locate(call->request.memory.address, &where);
     if (where.region == REGION_LIVE || where.region == REGION_FREED || where.region == REGION_UNTRACKED)
         return false;

@@ -3,7 +3,7 @@
 #include "check/explain.h"
 
 bool explain_bad_symbol(struct finding *finding, struct call *call, uintptr_t symbol) {
-    struct whereabouts where;
+    struct address_info where;
     uintptr_t pointee = 0;
     struct symbol meant;
     locate(symbol, &where);

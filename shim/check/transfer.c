@@ -12,7 +12,7 @@ struct side {
     size_t position; // Among the arguments of a plain copy.
     bool written;
     struct range extent;
-    struct whereabouts where;
+    struct address_info where;
 };
 
 struct copy {
@@ -34,18 +34,18 @@ static bool is_pageable(const struct side *side) {
 
 static bool is_negative(size_t size) { return size > (size_t)1 << 62; }
 
-static bool settle(struct copy *copy, const struct side *side) {
+static bool accuse(struct copy *copy, const struct side *side) {
     suspect_add(side->where.address, copy->finding.rule, 0);
-    report_call(copy->call, &copy->finding);
+    call_add_finding(copy->call, &copy->finding);
     return true;
 }
 
-static bool is_old_news(struct copy *copy, const struct side *side, enum rule rule) {
+static bool is_explained_already(struct copy *copy, const struct side *side, enum rule rule) {
     return follows_from_earlier(copy->call, side->where.address, rule);
 }
 
 static bool judge_existence(struct copy *copy, const struct side *side) {
-    const struct whereabouts *where = &side->where;
+    const struct address_info *where = &side->where;
     bool freed = where->region == REGION_FREED;
     if (!freed && where->region != REGION_NULL && where->region != REGION_NOWHERE) return false;
     // A graph's own memory, and virtual memory, need not be mapped until the graph runs.
@@ -53,7 +53,7 @@ static bool judge_existence(struct copy *copy, const struct side *side) {
         where->region == REGION_NOWHERE || (freed && where->allocation.kind == MEMORY_MAPPED);
     if (may_come_later && stream_is_capturing(copy->call->stream)) return true;
     enum rule rule = freed ? RULE_USE_AFTER_FREE : RULE_BAD_POINTER;
-    if (is_old_news(copy, side, rule)) return true;
+    if (is_explained_already(copy, side, rule)) return true;
     start_about_call(&copy->finding, rule, copy->call, "was given %s as its %s", region_phrase(where).text,
                      side->role);
     struct allocation near;
@@ -71,7 +71,7 @@ static bool judge_existence(struct copy *copy, const struct side *side) {
                      "the pointer was never set by an allocation; a function that allocates into its own "
                      "copy of a pointer leaves the caller's unchanged");
     }
-    return settle(copy, side);
+    return accuse(copy, side);
 }
 
 static const char *right_direction(const struct copy *copy) {
@@ -119,10 +119,10 @@ static bool judge_host_as_device(struct copy *copy, const struct side *side) {
     static const enum rule rules[] = {RULE_WRONG_DIRECTION, RULE_WRONG_MEMORY_SPACE, RULE_EXTRA_AMPERSAND,
                                       RULE_BAD_SYMBOL};
     FOR_EACH_ITEM (rule, rules) {
-        if (is_old_news(copy, side, *rule)) return true;
+        if (is_explained_already(copy, side, *rule)) return true;
     }
     start_host_as_device(copy, side);
-    return settle(copy, side);
+    return accuse(copy, side);
 }
 
 // Today's drivers look at the pointer and copy anyway, but CUDA leaves the result undefined.
@@ -132,7 +132,7 @@ static void judge_device_as_host(struct copy *copy, const struct side *side) {
         return;
     start_wrong_direction(copy, side);
     copy->finding.severity = SEVERITY_WARNING;
-    report_call(copy->call, &copy->finding);
+    call_add_finding(copy->call, &copy->finding);
 }
 
 static bool judge_pitch(struct copy *copy, const struct side *side) {
@@ -144,7 +144,7 @@ static bool judge_pitch(struct copy *copy, const struct side *side) {
                          "was given rows of %zu B, but a %s pitch of only %zu B", transfer->width, side->role,
                          pitch);
         finding_help(&copy->finding, "a pitch is the distance from one row to the next, in bytes");
-        report_call(copy->call, &copy->finding);
+        call_add_finding(copy->call, &copy->finding);
         return true;
     }
     const struct allocation *allocation = &side->where.allocation;
@@ -158,7 +158,7 @@ static bool judge_pitch(struct copy *copy, const struct side *side) {
     copy->finding.severity = SEVERITY_WARNING;
     finding_help(&copy->finding, "pass the pitch that the allocation gave, not the width of a row");
     note_allocation(&copy->finding, allocation);
-    report_call(copy->call, &copy->finding);
+    call_add_finding(copy->call, &copy->finding);
     return false;
 }
 
@@ -186,10 +186,10 @@ static bool judge_allocation_size(struct copy *copy, const struct side *side) {
     if (side->extent.size <= room || allocation->kind == MEMORY_REGISTERED ||
         (allocation->kind == MEMORY_MAPPED && driver_range(range_end(side->extent) - 1).size))
         return false;
-    if (is_old_news(copy, side, RULE_BAD_SIZE)) return true;
+    if (is_explained_already(copy, side, RULE_BAD_SIZE)) return true;
     start_too_long(copy, side, room, region_phrase(&side->where).text);
     note_allocation(&copy->finding, allocation);
-    return settle(copy, side);
+    return accuse(copy, side);
 }
 
 static bool judge_host_size(struct copy *copy, const struct side *side) {
@@ -197,7 +197,7 @@ static bool judge_host_size(struct copy *copy, const struct side *side) {
     size_t room = heap_apparent_size(side->extent.start);
     bool past_block = room && room < side->extent.size && heap_confirm_block(side->extent.start);
     if (!past_block && (side->written ? host_writable(last) : host_readable(last))) return false;
-    if (is_old_news(copy, side, RULE_BAD_SIZE)) return true;
+    if (is_explained_already(copy, side, RULE_BAD_SIZE)) return true;
     if (past_block) {
         start_about_call(&copy->finding, RULE_BAD_SIZE, copy->call,
                          "would %s %zu B, but its %s is a heap block of at most %zu",
@@ -214,7 +214,7 @@ static bool judge_host_size(struct copy *copy, const struct side *side) {
                          side->written ? "write" : "read", side->extent.size, side->role);
         finding_help(&copy->finding, "check the size against that of the host's array");
     }
-    return settle(copy, side);
+    return accuse(copy, side);
 }
 
 static bool judge_symbol_size(struct copy *copy, struct side *side) {
@@ -224,7 +224,7 @@ static bool judge_symbol_size(struct copy *copy, struct side *side) {
     size_t room = symbol.shadow.size - smaller(side->operand->offset, symbol.shadow.size);
     if (side->extent.size <= room) return false;
     start_too_long(copy, side, room, symbol.name);
-    report_call(copy->call, &copy->finding);
+    call_add_finding(copy->call, &copy->finding);
     return true;
 }
 
@@ -243,7 +243,7 @@ static bool judge_sign(struct copy *copy) {
     start_about_call(&copy->finding, RULE_BAD_SIZE, copy->call, "was given a negative size (%ld)",
                      (long)worst);
     finding_help(&copy->finding, "an int has probably overflowed; compute sizes in size_t");
-    report_call(copy->call, &copy->finding);
+    call_add_finding(copy->call, &copy->finding);
     return true;
 }
 
@@ -265,7 +265,7 @@ static void judge_set_value(struct copy *copy) {
         finding_help(&copy->finding,
                      "each int will be %d; to set wider values, use a kernel, thrust::fill or cuMemsetD32",
                      (int)(((unsigned)value & 0xff) * 0x01010101));
-    report_call(copy->call, &copy->finding);
+    call_add_finding(copy->call, &copy->finding);
 }
 
 static void judge(struct copy *copy) {

@@ -24,7 +24,7 @@ static bool is_sizeof(const char *size, const char *pointer) {
 }
 
 // An array of exactly eight bytes is spelled the same, so the operand must be known to be larger.
-static bool is_more_than_a_pointer(const struct whereabouts *where) {
+static bool is_more_than_a_pointer(const struct address_info *where) {
     enum { SMALLEST_HEAP_BLOCK = 24 };
     if (where->region == REGION_LIVE)
         return where->allocation.range.size > sizeof(void *) &&
@@ -32,7 +32,7 @@ static bool is_more_than_a_pointer(const struct whereabouts *where) {
     return where->region == REGION_HOST && heap_apparent_size(where->address) > SMALLEST_HEAP_BLOCK;
 }
 
-static void check_sizeof_pointer(struct call *call, const struct whereabouts *const *sides) {
+static void check_sizeof_pointer(struct call *call, const struct address_info *const *sides) {
     struct source_call source;
     size_t position = (size_t)call->request.transfer.size_argument;
     if ((!is_more_than_a_pointer(sides[0]) && !is_more_than_a_pointer(sides[1])) ||
@@ -54,7 +54,7 @@ static void check_sizeof_pointer(struct call *call, const struct whereabouts *co
         finding_help(&finding, "use count * sizeof(*%s)", pointer);
         for (size_t j = 0; j < 2; j++)
             if (sides[j]->region == REGION_LIVE) note_allocation(&finding, &sides[j]->allocation);
-        report_call(call, &finding);
+        call_add_finding(call, &finding);
         return;
     }
 }
@@ -72,7 +72,7 @@ static void start_count_in_elements(struct finding *finding, const struct stack 
 }
 
 static void check_download_units(struct call *call, const struct transfer *transfer,
-                                 const struct whereabouts *from) {
+                                 const struct address_info *from) {
     const struct allocation *allocation = &from->allocation;
     const struct contents *contents = &allocation->contents;
     if (!contents->counted_in_elements || from->address != allocation->range.start || transfer->width < 16 ||
@@ -86,18 +86,14 @@ static void check_download_units(struct call *call, const struct transfer *trans
     struct finding finding;
     start_count_in_elements(&finding, call_stack(call), call_name(call).text, allocation,
                             contents->element_size, size.text);
-    report_call(call, &finding);
+    call_add_finding(call, &finding);
 }
 
-void check_transfer_units(struct call *call, const struct transfer *transfer, const struct whereabouts *to,
-                          const struct whereabouts *from) {
-    if (from->region == REGION_LIVE && from->allocation.contents.missed_launch &&
-        transfer->to.space != SPACE_DEVICE)
-        verdict_went_on(from->allocation.contents.missed_launch,
-                        "the program went on to copy back the kernel's output, which nothing has written");
+void check_transfer_units(struct call *call, const struct transfer *transfer, const struct address_info *to,
+                          const struct address_info *from) {
     if (call->outer || !call->request.transfer.size_argument) return;
     if (transfer->width == sizeof(void *))
-        check_sizeof_pointer(call, (const struct whereabouts *[]){to, from});
+        check_sizeof_pointer(call, (const struct address_info *[]){to, from});
     if (from->region == REGION_LIVE) check_download_units(call, transfer, from);
 }
 
@@ -124,5 +120,5 @@ void check_input_units(struct call *call, const struct launch *launch, const str
     name_kernel(&finding, launch);
     finding_note(&finding, "%s, at %s, takes all %zu elements as argument %u", launch_title(launch).text,
                  PLACE(call_stack(call)), count, reference->parameter + 1);
-    report_call(call, &finding);
+    call_add_finding(call, &finding);
 }

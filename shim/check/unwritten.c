@@ -6,8 +6,14 @@
 #include "guard/fill.h"
 #include "real/objects.h"
 #include "report/summary.h"
+#include "state/budget.h"
 
 #include <math.h>
+
+static bool is_sampled(struct call *call) {
+    return options.sync != SYNC_OFF &&
+           budget_grants((struct sample_key){is_sampled, .site = call_stack(call)});
+}
 
 static bool is_untouched(const struct allocation *allocation) {
     const struct contents *contents = &allocation->contents;
@@ -33,10 +39,10 @@ static bool may_write_it_first(const struct launch *launch, const struct referen
 
 void check_input_written(struct call *call, const struct launch *launch, const struct reference *reference) {
     struct allocation allocation;
-    if (!reference->read_only || !reference->partly_filled || !launch->number || !options.sync ||
-        !allocations_find(reference->address, &allocation) || !is_untouched(&allocation) ||
-        allocation.context != launch->context || has_zero_argument(launch) ||
-        may_write_it_first(launch, reference) || !stack_is_sampled(call_stack(call)) ||
+    if (!reference->read_only || !reference->partly_filled || !launch->number ||
+        !launch_is_selected(launch) || !allocations_find(reference->address, &allocation) ||
+        !is_untouched(&allocation) || allocation.context != launch->context || has_zero_argument(launch) ||
+        may_write_it_first(launch, reference) || !is_sampled(call) ||
         !fill_is_intact(&allocation, launch->stream))
         return;
     struct finding finding;
@@ -49,7 +55,7 @@ void check_input_written(struct call *call, const struct launch *launch, const s
     finding_help(&finding,
                  "copy the data in first, or clear the block with cudaMemset; fresh memory is not zeroed");
     note_allocation(&finding, &allocation);
-    report_call(call, &finding);
+    call_add_finding(call, &finding);
 }
 
 struct glimpse {
@@ -95,9 +101,8 @@ void check_download(struct call *call, const struct transfer *transfer) {
     glimpse_at(&glimpse, transfer->to.address, transfer->width, allocation.contents.format);
     glimpse_at(&glimpse, transfer->to.address + last, transfer->width - last, allocation.contents.format);
 
-    if (glimpse.count && glimpse.filled == glimpse.count && is_untouched(&allocation) &&
-        stack_is_sampled(call_stack(call)) && has_written_anything() &&
-        fill_is_intact(&allocation, call->stream)) {
+    if (glimpse.count && glimpse.filled == glimpse.count && is_untouched(&allocation) && is_sampled(call) &&
+        has_written_anything() && fill_is_intact(&allocation, call->stream)) {
         struct finding finding;
         start_about_call(&finding, RULE_NEVER_WRITTEN, call,
                          "copies back %zu B of #%lu, but nothing has written any of it", transfer->width,
@@ -105,7 +110,7 @@ void check_download(struct call *call, const struct transfer *transfer) {
         finding_help(&finding, "was this the block that the kernel was given? If a library call should have "
                                "filled it, check that call's status");
         note_allocation(&finding, &allocation);
-        report_call(call, &finding);
+        call_add_finding(call, &finding);
     } else if (glimpse.filled || (glimpse.nans && allocation.contents.first_written_by_kernel)) {
         summary_caveat("fresh memory was filled with NaN, and some results held that or NaN, which may have "
                        "changed what the program "

@@ -1,8 +1,6 @@
 // The first kernel that makes NaN, and the first that makes Inf, out of inputs that had none.
 #include "check/explain.h"
 
-#include <stdatomic.h>
-
 static const char *const format_names[] = {"", "half", "bfloat16", "float", "double"};
 static const size_t format_sizes[] = {1, 2, 2, 4, 8};
 
@@ -14,11 +12,11 @@ static bool has_argument_word(const struct launch *launch, const uint32_t *words
     return false;
 }
 
-static const struct oddity {
+static const struct special_value {
     const char *name, *help;
     size_t count_offset, first_offset;
     uint32_t as_argument[4]; // As a float, the top of a double, a half and a bfloat16.
-} oddities[] = {
+} special_values[] = {
     {"NaN",
      "look for 0 / 0, Inf - Inf, 0 * Inf, or the root or logarithm of a negative number",
      offsetof(struct scan_result, nans),
@@ -35,24 +33,24 @@ static uint64_t field(const struct scan_result *result, size_t offset) {
     return load_word((const char *)result + offset);
 }
 
-static void report_oddity(const struct launch *launch, const struct scanned_buffer *buffer,
-                          const struct oddity *oddity, bool any_unwritten) {
-    struct finding finding;
+static bool explain(const struct launch *launch, const struct scanned_buffer *buffer,
+                    const struct special_value *special_value, bool any_unwritten, struct finding *finding) {
     struct allocation allocation;
-    finding_start(&finding, RULE_NOT_FINITE, launch->stack,
+    finding_start(finding, RULE_NOT_FINITE, launch->stack,
                   "%s made %lu %s in argument %u, from inputs that had none; the first is at index %lu",
-                  launch_title(launch).text, field(&buffer->after, oddity->count_offset), oddity->name,
-                  buffer->reference->parameter + 1, ~field(&buffer->after, oddity->first_offset));
-    name_kernel(&finding, launch);
-    finding_quote(&finding, launch->stack);
-    finding_help(&finding, "%s", oddity->help);
+                  launch_title(launch).text, field(&buffer->after, special_value->count_offset),
+                  special_value->name, buffer->reference->parameter + 1,
+                  ~field(&buffer->after, special_value->first_offset));
+    name_kernel(finding, launch);
+    finding_quote(finding, launch->stack);
+    finding_help(finding, "%s", special_value->help);
     if (any_unwritten)
-        finding_note(&finding, "some of its memory had never been written, and reading that gives NaN too; "
-                               "`cudaguard hunt` tells the two apart");
-    finding_note(&finding, "the block was read as %s%s", format_names[buffer->target.format],
+        finding_note(finding, "some of its memory had never been written, and reading that gives NaN too; "
+                              "`cudaguard hunt` tells the two apart");
+    finding_note(finding, "the block was read as %s%s", format_names[buffer->target.format],
                  buffer->target.format_is_guess ? ", going by the kernel's name" : "");
-    if (allocations_find(buffer->reference->block.start, &allocation)) note_allocation(&finding, &allocation);
-    report(&finding);
+    if (allocations_find(buffer->reference->block.start, &allocation)) note_allocation(finding, &allocation);
+    return true;
 }
 
 // A block of zeros gives a kernel numbers too, if it is plainly an input: 0 / 0 is the usual way to NaN.
@@ -64,30 +62,24 @@ static bool gives_numbers(const struct scanned_buffer *buffer) {
            (is_input && buffer->target.format && !buffer->before.unwritten_bytes);
 }
 
-static bool check_oddity(const struct launch *launch, const struct scanned_buffer *buffers, size_t count,
-                         const struct oddity *oddity) {
+bool check_values(const struct launch *launch, const struct scanned_buffer *buffers, size_t count,
+                  enum not_finite kind, struct finding *finding) {
+    const struct special_value *special_value = &special_values[kind];
     const struct scanned_buffer *maker = NULL;
     bool any_unwritten = false;
     size_t numeric = 0;
     for (const struct scanned_buffer *buffer = buffers; buffer < buffers + count; buffer++) {
-        if (field(&buffer->before, oddity->count_offset)) return false;
-        if (!maker && field(&buffer->after, oddity->count_offset)) maker = buffer;
+        if (field(&buffer->before, special_value->count_offset)) return false;
+        if (!maker && field(&buffer->after, special_value->count_offset)) maker = buffer;
         any_unwritten |= buffer->before.unwritten_bytes > 0;
         numeric += gives_numbers(buffer);
     }
-    if (!maker ||
-        has_argument_word(launch, oddity->as_argument, maker->target.format <= FORMAT_BFLOAT16 ? 4 : 2))
+    if (!maker || has_argument_word(launch, special_value->as_argument,
+                                    maker->target.format <= FORMAT_BFLOAT16 ? 4 : 2))
         return false;
     // Setting up a table of distances or minima: no numbers in, and next to nothing else out.
     uint64_t elements = maker->target.size / format_sizes[maker->target.format];
-    if (!numeric && elements > 2 && field(&maker->after, oddity->count_offset) >= elements - 1) return false;
-    report_oddity(launch, maker, oddity, any_unwritten);
-    return true;
-}
-
-void check_values(const struct launch *launch, const struct scanned_buffer *buffers, size_t count) {
-    static atomic_bool reported[COUNT_OF(oddities)];
-    for (size_t i = 0; i < COUNT_OF(oddities); i++)
-        if (!reported[0] && !reported[i] && check_oddity(launch, buffers, count, &oddities[i]))
-            reported[i] = true;
+    if (!numeric && elements > 2 && field(&maker->after, special_value->count_offset) >= elements - 1)
+        return false;
+    return explain(launch, maker, special_value, any_unwritten, finding);
 }

@@ -1,5 +1,5 @@
 // Kernels that change what the next one meets, in ways that a correct kernel cannot notice.
-#include "device/bands.h"
+#include "device/patterns.h"
 
 // NaN in every format, and unlike the fill of fresh memory, which hunt ignores.
 constexpr unsigned SHARED_PATTERN = 0x7fff7fff;
@@ -9,8 +9,8 @@ __device__ static void linger(long long cycles) {
 }
 
 // Holds its place for about two milliseconds, so that another kernel's blocks must take turns.
-extern "C" __global__ void cudaguard_crowd(band_receipt *receipt) {
-    if (blockIdx.x == gridDim.x - 1 && threadIdx.x == 0) ((volatile band_receipt *)receipt)->done = 1;
+extern "C" __global__ void cudaguard_crowd(completion *result) {
+    if (blockIdx.x == gridDim.x - 1 && threadIdx.x == 0) ((volatile completion *)result)->done = 1;
     if (threadIdx.x == 0) linger(4000000);
     __syncthreads();
 }

@@ -7,6 +7,9 @@
 
 #include "common/common.h"
 
+// Seen with driver 580: a wait lasts at least 5 ms if a kernel faults, and its dump takes far longer.
+#define QUICKER_THAN_ANY_FAULT MILLISECOND
+
 // Just after cuInit(). Does nothing where dumps would do harm or belong to someone else.
 void dump_enable(void);
 

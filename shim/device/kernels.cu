@@ -1,4 +1,4 @@
 // All of our kernels, as one module.
-#include "device/bands.cu"
 #include "device/disturb.cu"
+#include "device/patterns.cu"
 #include "device/scan.cu"

@@ -4,8 +4,8 @@
 #include <cuda_fp16.h>
 
 // Blocks add their shares here. The last one of a row sends the total to the host, and clears it.
-__device__ static scan_result totals[SNAPSHOTS][MOST_SCANNED];
-__device__ static unsigned blocks_done[SNAPSHOTS][MOST_SCANNED];
+__device__ static scan_result totals[SCAN_SLOTS][MOST_SCANNED];
+__device__ static unsigned blocks_done[SCAN_SLOTS][MOST_SCANNED];
 
 struct scanner {
     const scan_target &target;
@@ -195,7 +195,7 @@ __device__ static void add_to_total(const scanner &scan) {
     __syncthreads();
 }
 
-__device__ static void send_total(const scanner &scan, scan_result *result, volatile band_receipt *receipt) {
+__device__ static void send_total(const scanner &scan, scan_result *result, volatile completion *status) {
     __threadfence();
     unsigned long long *words = (unsigned long long *)scan.total;
     for (unsigned i = 0; i < sizeof *result / sizeof *words; i++)
@@ -204,7 +204,7 @@ __device__ static void send_total(const scanner &scan, scan_result *result, vola
     if (scan.ignore_fill) head = make_uint4(without_fill(head.x), without_fill(head.y), 0, 0);
     result->head = (unsigned long long)head.y << 32 | head.x;
     __threadfence_system();
-    receipt->done = 1;
+    status->done = 1;
 }
 
 extern "C" __global__ void __launch_bounds__(SCAN_THREADS, 4) cudaguard_scan(const scan_job job) {
@@ -219,5 +219,5 @@ extern "C" __global__ void __launch_bounds__(SCAN_THREADS, 4) cudaguard_scan(con
     }
     add_to_total(scan);
     if (threadIdx.x == 0 && atomicInc(&blocks_done[job.slot][blockIdx.y], gridDim.x - 1) == gridDim.x - 1)
-        send_total(scan, &job.results[blockIdx.y], &job.receipts[blockIdx.y]);
+        send_total(scan, &job.results[blockIdx.y], &job.completions[blockIdx.y]);
 }

@@ -2,9 +2,12 @@
 #pragma once
 
 #include "common/number_format.h"
-#include "device/bands.h"
+#include "device/patterns.h"
 
 enum { MOST_SCANNED = 16, SCAN_THREADS = 256 };
+
+// Scans that run at the same time add up their totals in different slots on the device.
+enum { SCAN_SLOTS = 64 };
 
 struct scan_target {
     uint64_t address, size;
@@ -24,7 +27,7 @@ struct scan_result {
 };
 
 struct scan_job {
-    struct band_receipt *receipts;
+    struct completion *completions;
     struct scan_result *results;
     uint32_t slot;
     uint32_t ignore_fill;

@@ -28,12 +28,6 @@ static _Noreturn void end_process(int status) {
     for (;;) syscall(SYS_exit_group, status);
 }
 
-static void halt(void) {
-    int status = hooks_finish(0, false);
-    (void)fflush(NULL);
-    end_process(status);
-}
-
 static void report_no_work(void) {
     struct finding finding;
     finding_start(&finding, RULE_NO_CUDA, NULL,
@@ -50,7 +44,7 @@ static void report_no_work(void) {
 static int finish(int status) {
     if (!witness_found_none()) return hooks_finish(status, false);
     report_no_work();
-    if (hooks_cuda_used()) return hooks_finish(status, false);
+    if (process_uses_cuda()) return hooks_finish(status, false);
     summary_print();
     return findings_status(status);
 }
@@ -89,8 +83,7 @@ __attribute__((constructor)) static void start(void) {
     output_start();
     if (options.tensors) frameworks_drop_pools();
     witness_start();
-    verdict_halt = halt;
-    verdict_settle = settle_earlier_work;
+
     on_exit(finish_at_exit, NULL);
     pthread_atfork(lock_take_all, lock_release_all, after_fork_in_child);
     static_runtime_hook(getauxval(AT_PHDR));

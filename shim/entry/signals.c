@@ -6,7 +6,9 @@
 #include "check/check.h"
 #include "guard/traps.h"
 #include "hooks/hooks.h"
+#include "launch/watchdog.h"
 #include "real/loader.h"
+#include "report/verdict.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -58,19 +60,24 @@ static void examine_abort(const struct arrival *arrival) {
     uintptr_t words[NGREG + 256];
     memcpy(words, arrival->context->uc_mcontext.gregs, NGREG * sizeof *words);
     bool has_stack = host_read(words + NGREG, words[REG_RSP], sizeof words - NGREG * sizeof *words);
-    check_host_abort(words, has_stack ? COUNT_OF(words) : NGREG, arrival->stack);
+    struct finding finding;
+    if (check_host_abort(words, has_stack ? COUNT_OF(words) : NGREG, arrival->stack, &finding))
+        report(&finding);
 }
 
 static void examine(void *state) {
     const struct arrival *arrival = state;
     bool explained = current_call && call_outermost(current_call)->reported;
     struct call *interrupted = current_call;
-    current_call = NULL; // So that reporting calls no CUDA.
+    current_call = NULL;
     bool bad_access = (arrival->number == SIGSEGV || arrival->number == SIGBUS) && arrival->info->si_code > 0;
-    if (bad_access && !explained)
-        check_host_access((uintptr_t)arrival->info->si_addr, is_write(arrival->context), arrival->stack);
+    struct finding finding;
+    if (bad_access && !explained &&
+        check_host_access((uintptr_t)arrival->info->si_addr, is_write(arrival->context), arrival->stack,
+                          &finding))
+        report(&finding);
     if (arrival->number == SIGABRT) examine_abort(arrival);
-    if (is_request_to_stop(arrival->number)) hooks_interrupted();
+    if (is_request_to_stop(arrival->number)) watchdog_interrupted();
     if (arrival->fatal) hooks_finish(0, !is_request_to_stop(arrival->number));
     current_call = interrupted;
 }
@@ -83,7 +90,7 @@ static bool is_of_interest(const struct arrival *arrival) {
 }
 
 static void examine_if_safe(struct arrival *arrival) {
-    if (lock_any_held() || !is_of_interest(arrival) || !hooks_cuda_used()) return;
+    if (lock_any_held() || !is_of_interest(arrival) || !process_uses_cuda()) return;
     arrival->stack = interrupted_stack(arrival->context);
     run_on_big_stack(examine, arrival);
 }
@@ -121,7 +128,7 @@ static void stop(struct arrival *arrival) {
     static atomic_flag requested = ATOMIC_FLAG_INIT;
     int number = arrival->number;
     int reminder = arrival->info->si_code == SI_TIMER ? arrival->info->si_value.sival_int : NO_REMINDER;
-    if (reminder != OVERDUE && hooks_cuda_used()) {
+    if (reminder != OVERDUE && process_uses_cuda()) {
         if (reminder != TRY_AGAIN && atomic_flag_test_and_set(&requested)) return;
         if (reminder != TRY_AGAIN) remind(number, OVERDUE, LONGEST_STOP);
         if (is_bad_moment() && remind(number, TRY_AGAIN, MILLISECOND)) return;

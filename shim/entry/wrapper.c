@@ -30,7 +30,8 @@ static void *runtime_function(const struct call *call, enum call_id id) {
 }
 
 static bool is_registration(const struct call *call) {
-    return call->request.action == DECLARE_SYMBOL || call->request.action == DECLARE_KERNEL;
+    return call->request.action == DECLARE_SYMBOL || call->request.action == DECLARE_MANAGED_SYMBOL ||
+           call->request.action == DECLARE_KERNEL;
 }
 
 void *wrapper_begin(struct call *call, enum call_id id) {

@@ -2,9 +2,9 @@
 
 #include "base/lock.h"
 #include "common/options.h"
-#include "device/errand.h"
-#include "guard/inspection.h"
-#include "guard/keepers.h"
+#include "device/device_job.h"
+#include "guard/canaries.h"
+#include "guard/graph_pins.h"
 #include "guard/pages.h"
 #include "guard/quarantine.h"
 #include "guard/tensors.h"
@@ -33,7 +33,7 @@ static void go_live(struct block *block, enum memory_kind kind, struct range use
     block->serial = ++serial;
     block->damaged = false;
     if (block->extras) block->extras->syncs_memory_operations = false;
-    block_set_paint(block, PAINT_DUE);
+    block_set_canary(block, CANARY_DUE);
     guards_of(block->context->device)->spent += block_cost(block);
 }
 
@@ -43,14 +43,14 @@ static struct block *reuse(struct context *context, size_t bytes, struct call *c
     {
         HOLD(LOCK_GUARD);
         block = quarantine_take(context, bytes);
-        if (!block || block->paint != PAINT_DRY) {
-            if (block) block_set_paint(block, PAINT_NONE);
+        if (!block || block->canary != CANARY_WRITTEN) {
+            if (block) block_set_canary(block, CANARY_NONE);
             return block;
         }
     }
-    inspection_sweep_block(block, NULL, call_stack(call));
+    canaries_sweep_block(block, NULL, call_stack(call));
     HOLD(LOCK_GUARD);
-    block_set_paint(block, PAINT_NONE);
+    block_set_canary(block, CANARY_NONE);
     if (!block->users) return block;
     quarantine_admit(block);
     return NULL;
@@ -164,7 +164,7 @@ static uintptr_t reuse_tensor(struct context *context, size_t size, const struct
     HOLD(LOCK_GUARD);
     struct block *block = tensors_reuse(context, size, site->feeds_vendor);
     if (!block) return 0;
-    keepers_note(block);
+    graph_pins_note(block);
     return block->user.start;
 }
 
@@ -176,7 +176,7 @@ static uintptr_t allocate_tensor(struct call *call, struct context *context, siz
     if (!start && tensors_drain(context)) start = allocate_fresh(call, context, size);
     HOLD(LOCK_GUARD);
     struct block *block = start ? block_at(start) : NULL;
-    if (block) keepers_note(block);
+    if (block) graph_pins_note(block);
     return start;
 }
 
@@ -203,13 +203,13 @@ void guard_allocate(struct call *call, struct context *context) {
         return;
     size_t pitch = round_up(request->size, NATIVE_ALIGNMENT);
     size_t size = request->size_out ? saturating_multiply(pitch, request->rows) : request->size;
-    if (size == 0 || size > LARGEST_GUARDED || !context_equip(context)) return;
+    if (size == 0 || size > LARGEST_GUARDED || !context_load_resources(context)) return;
 
     uintptr_t start = (call->for_tensor ? allocate_tensor : allocate_fresh)(call, context, size);
     if (!start) return;
-    // Later, the program might free it in a stream that does not wait for our painting.
+    // Later, the program might free it in a stream that does not wait for its canary to be written.
     if (request->kind == MEMORY_POOL)
-        inspection_prepare(&(struct launch){.context = context, .stream = call->stream});
+        canaries_write(&(struct launch){.context = context, .stream = call->stream});
     *(uintptr_t *)request->out = start;
     if (request->size_out) *request->size_out = pitch;
     call_answer(call, CUDA_SUCCESS);

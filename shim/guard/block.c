@@ -45,7 +45,7 @@ struct device_guards *guards_of(CUdevice device) {
 struct block *block_new(bool with_extras) {
     struct extras *extras = with_extras ? recycler_take(&extras_recycler) : NULL;
     struct block *block = extras || !with_extras ? recycler_take(&recycler) : NULL;
-    if (block) *block = (struct block){.extras = extras, .paint = PAINT_NONE};
+    if (block) *block = (struct block){.extras = extras, .canary = CANARY_NONE};
     return block;
 }
 
@@ -59,7 +59,7 @@ bool block_enter(struct block *block) {
 
 void block_leave(struct block *block) {
     if (block_at(block->extent.start) == block) range_map_remove(&blocks, block);
-    block_set_paint(block, PAINT_NONE);
+    block_set_canary(block, CANARY_NONE);
     block->life = BLOCK_GONE;
     block->users++;
     block_unuse(block);
@@ -99,10 +99,10 @@ struct pool_padding *pool_padding_change(CUmemoryPool pool, ptrdiff_t change) {
     return padding;
 }
 
-void block_set_paint(struct block *block, enum paint paint) {
-    if (block->paint == PAINT_DUE) TAILQ_REMOVE(&due, block, in_due_list);
-    block->paint = paint;
-    if (paint == PAINT_DUE) TAILQ_INSERT_HEAD(&due, block, in_due_list);
+void block_set_canary(struct block *block, enum canary_state canary) {
+    if (block->canary == CANARY_DUE) TAILQ_REMOVE(&due, block, in_due_list);
+    block->canary = canary;
+    if (canary == CANARY_DUE) TAILQ_INSERT_HEAD(&due, block, in_due_list);
 }
 
 struct block_list *blocks_due(void) {

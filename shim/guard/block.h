@@ -1,4 +1,4 @@
-// The blocks that cudaguard has dressed in guards, shared by the files of this folder.
+// The blocks that cudaguard has put guards around, shared by the files of this folder.
 // All of it is under LOCK_GUARD.
 //
 //   paged:   | gap | mapped pages ... canary | the program's bytes | canary | gap |
@@ -26,7 +26,13 @@ enum __attribute__((packed)) block_life {
 };
 
 // The state of a live block's canaries, or of a quarantined block's poison.
-enum __attribute__((packed)) paint { PAINT_DUE, PAINT_ON_USE, PAINT_QUEUED, PAINT_DRY, PAINT_NONE };
+enum __attribute__((packed)) canary_state {
+    CANARY_DUE,
+    CANARY_DUE_ON_USE,
+    CANARY_QUEUED,
+    CANARY_WRITTEN,
+    CANARY_NONE
+};
 
 // What only a paged block or a tensor needs. A program can have a million of the others.
 struct extras {
@@ -37,7 +43,7 @@ struct extras {
     unsigned imports;
     bool syncs_memory_operations;
     uint64_t shelved_at;
-    struct keeper *keeper;
+    struct graph_pin *graph_pin;
     TAILQ_ENTRY(block) in_size_order; // On a shelf.
 };
 
@@ -47,17 +53,17 @@ struct block {
     struct context *context;
     struct extras *extras; // NULL if it needs none.
     CUmemoryPool pool;
-    uintptr_t stream;    // The one that it was painted in; for pool memory, allocated in.
-    uint32_t checked_at; // The launch count's low bits when its paint was last checked.
+    uintptr_t stream;    // The one that its canaries were written in; for pool memory, allocated in.
+    uint32_t checked_at; // The launch count's low bits when its canary was last checked.
     uint32_t serial;
-    unsigned users; // Errands that touch it. It stays as it is until they end.
+    unsigned users; // Device jobs that touch it. It stays as it is until they end.
     enum memory_kind kind;
     enum block_life life;
-    enum paint paint;
-    bool damaged : 1;                // Its paint has been reported as overwritten.
+    enum canary_state canary;
+    bool damaged : 1;                // Its canary has been reported as overwritten.
     bool has_slack : 1;              // Readable pages are mapped beside it, for vendor kernels.
     TAILQ_ENTRY(block) in_age_order; // In the one list that its life calls for, if it is not live.
-    TAILQ_ENTRY(block) in_due_list;  // While its paint is due.
+    TAILQ_ENTRY(block) in_due_list;  // While its canary is due.
 };
 
 TAILQ_HEAD(block_list, block);
@@ -79,7 +85,7 @@ struct device_guards *guards_of(CUdevice device);
 struct block *block_new(bool with_extras);
 bool block_enter(struct block *block);
 
-// Takes it out of the map. Its record goes when no errand uses it.
+// Takes it out of the map. Its record goes when no job uses it.
 void block_leave(struct block *block);
 void block_unuse(struct block *block);
 
@@ -104,7 +110,7 @@ struct pool_padding {
 };
 struct pool_padding *pool_padding_change(CUmemoryPool pool, ptrdiff_t change);
 
-void block_set_paint(struct block *block, enum paint paint);
+void block_set_canary(struct block *block, enum canary_state canary);
 
-// Those whose paint is due, newest first.
+// Those whose canary is due, newest first.
 struct block_list *blocks_due(void);

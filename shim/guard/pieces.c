@@ -23,7 +23,7 @@ void pieces_add(const struct allocation *piece, size_t padding) {
                             .serial = (uint32_t)piece->number,
                             .kind = MEMORY_DEVICE,
                             .life = BLOCK_LIVE,
-                            .paint = PAINT_ON_USE};
+                            .canary = CANARY_DUE_ON_USE};
     range_map_insert(&pieces, block);
 }
 

@@ -1,6 +1,6 @@
 // Canaries in the padding that a program's own pool leaves after each piece of a block.
 //
-// The pool may hand the same bytes out again in stream order. So they are painted and checked only around
+// The pool may hand the same bytes out again in stream order. So they are written and checked only around
 // launches that are given the piece, in those launches' streams.
 #pragma once
 

@@ -2,8 +2,8 @@
 
 #include "base/arena.h"
 #include "base/host_memory.h"
-#include "device/errand.h"
-#include "guard/inspection.h"
+#include "device/device_job.h"
+#include "guard/canaries.h"
 #include "real/driver.h"
 #include "real/objects.h"
 #include "state/handles.h"
@@ -33,6 +33,7 @@ static struct workspace {
         bool found;
     } sought[MOST_SOUGHT];
     struct range own_frames, own_data;
+    uintptr_t programs_copy; // Where the block that is being sampled has just been handed out.
     size_t bytes_searched;
     bool incomplete;
     size_t holder_count;
@@ -98,7 +99,8 @@ static void search_chunk(uintptr_t from, size_t bytes) {
     for (size_t i = 0; i < bytes / sizeof(uint64_t); i++) {
         uint64_t word = workspace->chunk[i];
         uintptr_t place = from + i * sizeof word;
-        if (!word || range_holds(workspace->own_frames, place) || range_holds(workspace->own_data, place))
+        if (!word || place == workspace->programs_copy || range_holds(workspace->own_frames, place) ||
+            range_holds(workspace->own_data, place))
             continue;
         // Programs tag the top bits of pointers, and Python keeps an integer in digits of 30 bits.
         note_pointer(word & 0xffffffffffff, place);
@@ -179,10 +181,9 @@ bool pointer_search_sample(struct call *call, const struct allocation *block, st
     *sample = (struct sample){.allocation = block->number};
     workspace->new_sample = sample;
     workspace->sought[workspace->count++].block = block->range;
-    uintptr_t *programs_copy = call->request.memory.out;
-    *programs_copy = 0;
+    workspace->programs_copy = (uintptr_t)call->request.memory.out;
     host_visit_mappings(search_mapping, NULL);
-    *programs_copy = block->range.start;
+
     return end();
 }
 
@@ -197,16 +198,15 @@ static void seek_if_judgeable(const struct allocation *allocation, void *state) 
 }
 
 bool pointer_search_losses(struct call *call, const struct allocation *block, const struct sample *samples,
-                           struct losses *losses) {
-    // What a running kernel will store is not there to be found yet.
-    inspection_send_passengers(NULL);
-    inspections_settle();
-    if (streams_any_capturing() || inspections_outstanding() || !begin(call)) return false;
+                           size_t *judged, size_t *lost) {
+
+    if (streams_any_capturing() || !begin(call)) return false;
     workspace->site = block->allocated_at;
     workspace->samples = samples;
     allocations_visit_live(seek_if_judgeable, NULL);
     if (!is_over()) host_visit_mappings(search_mapping, NULL);
     if (!is_over()) search_device(block->context);
-    *losses = (struct losses){workspace->count, is_over() ? 0 : workspace->count - workspace->found_count};
+    *judged = workspace->count;
+    *lost = is_over() ? 0 : workspace->count - workspace->found_count;
     return end();
 }

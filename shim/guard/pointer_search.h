@@ -18,11 +18,7 @@ struct sample {
 // already taken its share of the run's time.
 bool pointer_search_sample(struct call *call, const struct allocation *block, struct sample *sample);
 
-struct losses {
-    size_t judged, lost;
-};
-
 // Judges the live blocks from the same line as `block`: those whose start the driver never knew,
-// and the samples.
+// and the samples. No kernel may be running: what it will store is not there to be found yet.
 bool pointer_search_losses(struct call *call, const struct allocation *block, const struct sample *samples,
-                           struct losses *losses);
+                           size_t *judged, size_t *lost);

@@ -37,7 +37,7 @@ static void take_out(struct block *block) {
 static void retire(struct block *block) {
     take_out(block);
     pages_unmap(block);
-    block_set_paint(block, PAINT_NONE);
+    block_set_canary(block, CANARY_NONE);
     block->life = BLOCK_RETIRED;
     TAILQ_INSERT_TAIL(&retired, block, in_age_order);
     if (++retired_count <= MOST_RETIRED) return;
@@ -58,7 +58,7 @@ static bool is_reusable(const struct block *block) {
 void quarantine_admit(struct block *block) {
     const struct context *context = block->context;
     block->life = BLOCK_QUARANTINED;
-    block_set_paint(block, is_reusable(block) ? PAINT_DUE : PAINT_NONE);
+    block_set_canary(block, is_reusable(block) ? CANARY_DUE : CANARY_NONE);
     TAILQ_INSERT_TAIL(&waiting, block, in_age_order);
     waiting_count++;
     *bytes_on(context) += block->extras->pages.size;

@@ -1,11 +1,11 @@
 // The end of a guarded block's life: by a free, or with its context.
 #include "guard/release.h"
 #include "guard/allocator.h"
-#include "guard/keepers.h"
+#include "guard/graph_pins.h"
 #include "guard/tensors.h"
 
 #include "base/lock.h"
-#include "guard/inspection.h"
+#include "guard/canaries.h"
 #include "guard/quarantine.h"
 #include "real/driver.h"
 
@@ -51,10 +51,10 @@ void block_end_life(struct block *block) {
         block_leave(block);
 }
 
-// Another thread's errand may be about to read the padding that the driver is going to unmap.
+// Another thread's job may be about to read the padding that the driver is going to unmap.
 static void await_other_users(struct block *block) {
     for (uint64_t start = clock_now(); clock_now() - start < LONGEST_WAIT; sched_yield()) {
-        inspections_collect(true);
+        canary_jobs_collect(true);
         HOLD(LOCK_GUARD);
         if (block->users == 1) return;
     }
@@ -65,7 +65,7 @@ static bool shelve(struct block *block) {
     if (block->life != BLOCK_LIVE || block->kind != MEMORY_DEVICE || !block->extras ||
         !tensors_have_shelf(block->context))
         return false;
-    if (!keepers_keep(block)) {
+    if (!graph_pins_keep(block)) {
         if (block->extras->secret || block->extras->peers)
             return false; // Another process or device may still be using it.
         tensors_shelve(block);
@@ -88,7 +88,6 @@ static void unuse(struct block *block) {
 
 static void release(struct call *call, struct block *block) {
     bool in_stream = call->request.memory.kind == MEMORY_POOL;
-    inspection_send_passengers(NULL);
     CUresult status =
         in_stream || block->kind == MEMORY_POOL ? CUDA_SUCCESS : wait_as_free_does(block->context);
     if (status != CUDA_SUCCESS) {
@@ -96,8 +95,8 @@ static void release(struct call *call, struct block *block) {
         unuse(block);
         return;
     }
-    inspections_collect(true);
-    inspection_sweep_block(block, in_stream ? call->stream : NULL, call_stack(call));
+    canary_jobs_collect(true);
+    canaries_sweep_block(block, in_stream ? call->stream : NULL, call_stack(call));
     bool paged = block_is_paged(block);
     end_unless_raced(block);
     if (paged) {
@@ -124,7 +123,7 @@ void guard_release(struct call *call) {
 }
 
 bool guard_drain(void) {
-    inspections_collect(true);
+    canary_jobs_collect(true);
     HOLD(LOCK_GUARD);
     return quarantine_drain();
 }
@@ -138,10 +137,10 @@ static void gather_orphan(void *record, void *state) {
     struct block *block = record;
     struct orphans *orphans = state;
     if (block->context != orphans->context) return;
-    keepers_revive(block);
+    graph_pins_revive(block);
     if (block->life != BLOCK_LIVE) return;
     if (block->kind == MEMORY_POOL)
-        block_set_paint(block, PAINT_NONE); // It outlives the context.
+        block_set_canary(block, CANARY_NONE); // It outlives the context.
     else
         TAILQ_INSERT_TAIL(&orphans->list, block, in_age_order);
 }

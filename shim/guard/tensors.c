@@ -2,7 +2,7 @@
 
 #include "base/arena.h"
 #include "base/lock.h"
-#include "guard/inspection.h"
+#include "guard/canaries.h"
 #include "guard/quarantine.h"
 #include "guard/release.h"
 #include "real/driver.h"
@@ -127,9 +127,8 @@ static bool look(struct context *context) {
 
 void tensors_tend(struct context *context) {
     if (!is_time_to_look(context)) return;
-    inspection_send_passengers(NULL); // Their canaries must be checked before the blocks serve again.
     if (!look(context)) tensors_drain(context);
-    inspections_collect(true); // And their damage must be told while their records are still there.
+    canary_jobs_collect(true); // And their damage must be told while their records are still there.
 }
 
 static uint64_t frees_to_drain(struct context *context) {
@@ -155,9 +154,8 @@ static bool end_oldest(struct context *context, uint64_t time, CUdeviceptr *nati
 bool tensors_drain(struct context *context) {
     uint64_t time = context ? frees_to_drain(context) : 0;
     if (!time) return false;
-    inspection_send_passengers(NULL);
     if (wait_as_free_does(context) != CUDA_SUCCESS) return false;
-    inspections_collect(true);
+    canary_jobs_collect(true);
     USE_CONTEXT(context->handle);
     for (CUdeviceptr native; end_oldest(context, time, &native);)
         if (native) driver.cuMemFree_v2(native);

@@ -29,14 +29,6 @@ struct range traps_pages_within(struct range bytes) {
                                                     : range_end(bytes));
 }
 
-struct range traps_pages_around(struct range bytes) {
-    HOLD(LOCK_GUARD);
-    const struct block *block = block_at(bytes.start);
-    if (!block) return (struct range){0};
-    return whole_pages(larger(round_down(bytes.start, HOST_PAGE), block->extent.start),
-                       smaller(round_up(range_end(bytes), HOST_PAGE), range_end(block->extent)));
-}
-
 static bool protect(struct range pages, int access) {
     return mprotect((void *)pages.start, pages.size, access) == 0;
 }

@@ -8,16 +8,10 @@
 struct trap {
     struct range pages;
     struct access access;
-    // For a kernel's managed output: what `watched` held before the kernel ran.
-    struct range watched;
-    const unsigned char *before;
 };
 
 // The pages that hold nothing of the program's but `bytes`. Empty if there are none.
 struct range traps_pages_within(struct range bytes);
-
-// The pages around `bytes` that belong to its block alone.
-struct range traps_pages_around(struct range bytes);
 
 void traps_set(const struct trap *trap);
 bool traps_any(void);

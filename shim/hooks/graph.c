@@ -1,10 +1,11 @@
 // Building and changing graphs.
 #include "check/check.h"
 #include "common/options.h"
-#include "guard/disguise.h"
-#include "guard/keepers.h"
+#include "guard/emulate.h"
+#include "guard/graph_pins.h"
 #include "hooks/families.h"
 #include "real/driver.h"
+#include "state/audit.h"
 #include "state/graphs.h"
 
 void note_captured_node(struct call *call) {
@@ -25,7 +26,7 @@ static void check_node(struct call *call) {
         log_launch(node);
         if (options.audit) audit_launch(node, false);
         check_launch(call, node);
-        if (is_vendors(call, node)) disguise_for_vendor(node);
+        if (is_from_nvidia(call, node)) allow_vendor_overreads(node);
     }
     if (node) record_uses(node);
     launch_release(node);
@@ -42,7 +43,7 @@ void after_set_graph(struct call *call) {
     if (call->status != CUDA_SUCCESS) return;
     CUgraphExec executable = request->out ? *request->out : request->executable;
     graphs_set(executable, request->graph, call_stack(call));
-    if (options.tensors) keepers_instantiate(executable, request->graph);
+    if (options.tensors) graph_pins_instantiate(executable, request->graph);
 }
 
 void after_set_graph_node(struct call *call) {

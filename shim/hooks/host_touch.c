@@ -7,6 +7,8 @@
 #include "guard/traps.h"
 #include "hooks/families.h"
 #include "real/objects.h"
+#include "report/verdict.h"
+#include "state/budget.h"
 
 bool (*hooks_can_catch_faults)(void);
 
@@ -25,15 +27,10 @@ void trap_copy(const struct access *access) {
     struct allocation allocation;
     if (!allocations_find(access->block.start, &allocation) || allocation.kind != MEMORY_PINNED) return;
     struct trap trap = {traps_pages_within(access->bytes), .access = *access};
-    if (trap.pages.size && stack_is_sampled(access->stack) && may_trap()) set_unless_over(&trap);
-}
-
-void trap_output(const struct access *access, const struct observation *observation) {
-    struct trap trap = {.access = *access};
-    trap.before = access->writes ? observed_snapshot(observation, access->bytes.start, &trap.watched) : NULL;
-    if (!trap.before || !may_trap()) return;
-    trap.pages = traps_pages_around(trap.watched);
-    set_unless_over(&trap);
+    if (trap.pages.size && !access->pitch &&
+        budget_grants((struct sample_key){trap_copy, .site = access->stack, access->bytes.size}) &&
+        may_trap())
+        set_unless_over(&trap);
 }
 
 static bool is_over(const struct trap *trap, const void *unused) {
@@ -51,27 +48,9 @@ void lift_traps_in(struct range range) { traps_lift(is_within, &range); }
 
 void lift_all_traps(void) { lift_traps_in((struct range){0, SIZE_MAX}); }
 
-static bool is_managed(const struct trap *trap, const void *unused) {
-    (void)unused;
-    return trap->before != NULL;
-}
-
-void lift_managed_traps(void) { traps_lift(is_managed, NULL); }
-
-// A kernel may have left these very bytes to the host, so it must be seen to have changed them.
-static bool reads_changed_bytes(const struct trap *trap, struct range bytes) {
-    // In an array of numbers, the first may well come out as it went in.
-    const struct launch *launch = trap->access.launch;
-    bool numbers = false;
-    for (size_t i = 0; i < launch->reference_count; i++)
-        numbers |= launch->references[i].address == trap->watched.start && launch->references[i].certain &&
-                   launch->kernel->parameters[launch->references[i].parameter].type.element_size;
-    size_t reach = larger(
-        bytes.size, numbers && bytes.start == trap->watched.start && trap->watched.size >= 256 ? 32 : 4);
-    uintptr_t start = larger(bytes.start, trap->watched.start);
-    uintptr_t end = smaller(bytes.start + reach, range_end(trap->watched));
-    return start < end && bytes.start + bytes.size > start &&
-           memcmp((const void *)start, trap->before + (start - trap->watched.start), end - start) != 0;
+void give_up_order(const char *because) {
+    order_give_up(because);
+    lift_all_traps();
 }
 
 // The driver copies small amounts with the CPU, on any of its threads.
@@ -94,13 +73,13 @@ static void judge(void *state) {
     const struct touch *touch = state;
     const struct trap *trap = &touch->trap;
     struct range bytes = touch->bytes;
-    // A write to managed memory may be a signal to a kernel.
-    bool conflicts = trap->before ? !touch->writing && reads_changed_bytes(trap, bytes)
-                                  : ranges_overlap(bytes, trap->access.bytes);
-    if (conflicts && !is_drivers_touch(touch->stack) &&
-        !check_host_race(&trap->access, larger(bytes.start, trap->access.bytes.start), touch->writing,
-                         touch->stack))
-        order_give_up("a loop that polls the GPU's output");
+    struct finding finding;
+    if (!ranges_overlap(bytes, trap->access.bytes) || is_drivers_touch(touch->stack)) return;
+    if (check_host_race(&trap->access, larger(bytes.start, trap->access.bytes.start), touch->writing,
+                        touch->stack, &finding))
+        report(&finding);
+    else
+        give_up_order("a loop that polls the GPU's output");
 }
 
 bool hooks_host_touches(struct range bytes, bool writing, const struct stack *(*capture)(const void *where),

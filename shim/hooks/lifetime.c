@@ -1,14 +1,20 @@
 // The beginnings and ends of the driver, contexts, handles and captures.
-#include "base/debugger.h"
+
+#include "base/lock.h"
 #include "check/check.h"
 #include "common/options.h"
 #include "device/dump.h"
 #include "guard/allocator.h"
-#include "guard/keepers.h"
+#include "guard/canaries.h"
+#include "guard/graph_pins.h"
 #include "hooks/families.h"
+#include "launch/markers.h"
+#include "launch/visibility.h"
 #include "real/driver.h"
 #include "real/objects.h"
 #include "report/summary.h"
+#include "report/verdict.h"
+#include "state/audit.h"
 #include "state/graphs.h"
 #include "state/handles.h"
 #include "state/symbols.h"
@@ -17,9 +23,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static pid_t final_checker;
-static atomic_bool exiting;
-static PER_THREAD bool making_own_calls;
+static void judge_stray_message(const char *message, const struct stack *stack) {
+    struct finding finding;
+    if (check_stray_message(message, stack, &finding))
+        report(&finding);
+    else
+        summary_caveat("not judged, as the program may have handled it: \"%s\", at %s", message,
+                       PLACE(stack));
+}
 
 // The driver calls this on the thread whose call failed.
 static void hear_driver(void *unused, CUlogLevel level, char *message, size_t length) {
@@ -32,11 +43,11 @@ static void hear_driver(void *unused, CUlogLevel level, char *message, size_t le
         struct text reason = text_in(storage, sizeof storage);
         call_outermost(current_call)->reason = storage;
         text_add_untrusted(&reason, message, length);
-    } else if (!making_own_calls &&
+    } else if (!is_checking_all() &&
                !starts_with(message, "No CUDA context is current")) { // cudart asks, to find out.
         TEXT(said, 200);
         text_add_untrusted(&said, message, length);
-        check_stray_message(said.data, stack_capture(RETURN_SLOT()));
+        judge_stray_message(said.data, stack_capture(RETURN_SLOT()));
     }
 }
 
@@ -44,6 +55,8 @@ void hooks_register(struct call *call) {
     const struct memory_request *declared = &call->request.memory;
     if (call->request.action == DECLARE_SYMBOL)
         symbols_add((struct range){declared->address, declared->size}, declared->name);
+    else if (call->request.action == DECLARE_MANAGED_SYMBOL)
+        visibility_note_observer();
     else if (options.audit && !call_is_from_nvidia(call) && !framework_calling(call))
         audit_declare(declared->name);
 }
@@ -72,46 +85,9 @@ void before_control_dumps(struct call *call) {
     dump_yield();
 }
 
-static void admit_what_is_skipped(void) {
-    if (!options.sync)
-        summary_caveat("not checked with sync=off: whatever depends on what a kernel changed: some races, "
-                       "unwritten inputs, values");
-    if (!options.sync && framework_pool_seen() && loaded_library_named("libtorch"))
-        summary_caveat("not checked with sync=off and a pool: the arguments of PyTorch's own kernels, after "
-                       "their first few launches");
-    if (options.host_races && debugger_is_attached())
-        summary_caveat("not checked under a debugger: races with the host, and hangs");
-    if (options.guard == GUARD_OFF) summary_caveat("not checked with guard=off: overruns that do not fault");
-    if (loaded_library_named("libmpi"))
-        summary_caveat("not checked: device buffers handed to MPI while a kernel may still write them");
-}
-
-void check_all_contexts(const struct stack *at) {
-    making_own_calls = true;
-    wait_catch_up(NULL, NULL);
-    for (struct context *context = contexts_newest(); context; context = context->next)
-        inspection_sweep_context(context, at);
-    watch_for_fault(NULL, inspections_outstanding());
-    report_damage();
-    making_own_calls = false;
-}
-
-static void run_final_checks(void) {
-    if (final_checker != getpid()) return;
-    exiting = true;
-    lift_all_traps();
-    check_all_contexts(NULL);
-    if (inspections_outstanding()) summary_caveat("not checked: GPU work that was still running at exit");
-    admit_what_is_skipped();
-    check_leaks_at_exit();
-}
-
-void arrange_final_checks(void) {
-    static atomic_flag arranged = ATOMIC_FLAG_INIT;
-    if (atomic_flag_test_and_set(&arranged)) return;
-    final_checker = getpid();
-    // Registered after cudart's own handler, so it runs before that one.
-    if (atexit(run_final_checks) != 0) summary_caveat("not checked: canaries at exit");
+static void forget_streams(struct streams which) {
+    HOLD(LOCK_STREAM_QUERY);
+    pending_forget_streams(which);
 }
 
 void before_end_context(struct call *call) {
@@ -119,10 +95,8 @@ void before_end_context(struct call *call) {
     call->context = request->context ? context_known(request->context) : context_primary(request->device);
     // A release seldom ends the context, and libraries make many.
     if (call->context) lift_all_traps();
-    if (!call->context || call->request.probe) return;
-    inspection_sweep_context(call->context, call_stack(call));
-    watch_for_fault(call, inspections_outstanding());
-    report_damage();
+    if (call->context && !call->request.probe) check_contexts(call->context, call, call_stack(call));
+    if (call->context && !call->request.probe) forget_streams((struct streams){call->context});
 }
 
 void after_end_context(struct call *call) {
@@ -134,9 +108,10 @@ void after_end_context(struct call *call) {
     if (call->request.probe && !driver.cuDevicePrimaryCtxGetState(request->device, &flags, &active) && active)
         return;
     context->ended = true;
-    inspections_drop(context);
+    pending_drop(context);
+    canary_jobs_drop(context);
     // cudart lets go of its context at exit, which frees nothing as far as the program is concerned.
-    if (call->request.probe && exiting) return;
+    if (call->request.probe && is_exiting()) return;
     order_device_wait(context);
     allocations_end_context(context, call_stack(call));
     handles_end_context(context, call_stack(call));
@@ -156,9 +131,13 @@ void record_new_handles(struct call *call) {
 void before_destroy(struct call *call) {
     uintptr_t handle = load_word(call->arguments[0].value);
     if (call_outermost(call)->reported) return;
+    if (call->arguments[0].type == VALUE_STREAM) {
+        if (may_follow_at_once()) mark_streams((struct streams){NULL, (CUstream)handle});
+        forget_streams((struct streams){NULL, (CUstream)handle});
+    }
     if (call->arguments[0].type == VALUE_GRAPH) {
         graphs_destroy((CUgraphExec)handle);
-        if (options.tensors) keepers_destroy_graph(handle, call_stack(call));
+        if (options.tensors) graph_pins_destroy_graph(handle, call_stack(call));
     }
     handles_set_destroyed(handle, call_stack(call));
     order_destroy(call);
@@ -172,24 +151,34 @@ void after_destroy(struct call *call) {
 }
 
 void before_begin_capture(struct call *call) {
-    (void)call;
-    streams_count_capture(+1);
-    if (options.tensors) keepers_begin_capture();
+    if (may_follow_at_once() && !call_outermost(call)->reported)
+        mark_streams((struct streams){NULL, call->stream});
+    {
+        HOLD(LOCK_STREAM_QUERY);
+        streams_count_capture(+1);
+    }
+    if (options.tensors) graph_pins_begin_capture();
 }
 
 void after_begin_capture(struct call *call) {
     if (call->status == CUDA_SUCCESS) return;
     streams_count_capture(-1);
-    if (options.tensors) keepers_end_capture(NULL, call_stack(call));
+    if (options.tensors) graph_pins_end_capture(NULL, call_stack(call));
 }
 
 void after_end_capture(struct call *call) {
     if (!call->captured || stream_is_capturing(call->stream)) return;
     streams_count_capture(-1);
     const CUgraph *graph = call->status == CUDA_SUCCESS ? call->request.graph.captured : NULL;
-    if (options.tensors) keepers_end_capture(graph ? *graph : NULL, call_stack(call));
+    if (options.tensors) graph_pins_end_capture(graph ? *graph : NULL, call_stack(call));
 }
 
 void before_end_graph(struct call *call) {
-    if (options.tensors) keepers_destroy_graph((uintptr_t)call->request.graph.graph, call_stack(call));
+    if (options.tensors) graph_pins_destroy_graph((uintptr_t)call->request.graph.graph, call_stack(call));
+}
+
+// Another process can then watch the memory.
+void after_share_memory(struct call *call) {
+    (void)call;
+    visibility_note_observer();
 }

@@ -17,17 +17,11 @@ static atomic_size_t logged_count;
 
 void log_forget(void) { logged_count = 0; }
 
-static uint64_t hash_dim3(uint64_t hash, dim3 size) {
-    return hash_word(hash_word(hash, (uint64_t)size.x << 32 | size.y), size.z);
-}
-
 // The count of distinct configurations so far if this one is new, or else 0.
 static size_t count_if_distinct(const struct launch *launch) {
     if (logged_count > MOST_DISTINCT) return 0;
-    const struct shape *shape = &launch->shape;
     uint64_t hash =
-        hash_word(hash_word((uintptr_t)launch->kernel, (uintptr_t)launch->graph), shape->shared_bytes);
-    hash = hash_dim3(hash_dim3(hash_dim3(hash, shape->grid), shape->block), shape->cluster);
+        hash_word(hash_word(shape_hash(&launch->shape), (uintptr_t)launch->kernel), (uintptr_t)launch->graph);
     HOLD(LOCK_REPORT);
     for (size_t i = 0; i < logged_count; i++)
         if (logged[i] == hash) return 0;

@@ -1,16 +1,24 @@
 // Allocations, frees, copies and sets.
 #include "base/host_memory.h"
 #include "check/check.h"
+#include "common/options.h"
 #include "guard/allocator.h"
 #include "guard/fill.h"
 #include "guard/sharing.h"
 #include "guard/traps.h"
 #include "hooks/families.h"
+#include "launch/markers.h"
+#include "launch/results.h"
+#include "probes/recording.h"
+#include "probes/timing.h"
 #include "real/objects.h"
 #include "report/summary.h"
+#include "report/verdict.h"
 #include "report/witness.h"
 
-#include "state/whereabouts.h"
+#include "state/address_info.h"
+
+bool call_is_hurried(const struct call *call) { return call->for_tensor && !values_are_read(); }
 
 void before_allocate(struct call *call) {
     const struct memory_request *request = &call->request.memory;
@@ -53,7 +61,10 @@ void after_allocate(struct call *call) {
         .context = call->context,
         .allocated_at = call_stack(call)};
     guard_describe(&allocation);
-    if (!call_is_hurried(call)) allocation.contents.filled = fill_fresh_memory(&allocation, call->stream);
+    // The fill is waited for, so it is left out while a kernel that may be waiting for this very allocation
+    // runs.
+    if (!call_is_hurried(call) && (request->kind == MEMORY_POOL || mark_and_await_all(0)))
+        allocation.contents.filled = fill_fresh_memory(&allocation, call->stream);
     allocations_add(&allocation);
     const struct framework *framework = framework_calling(call);
     if (framework && !memory_is_host_visible(request->kind) && framework_note_allocation(framework))
@@ -65,7 +76,7 @@ void after_allocate(struct call *call) {
         allocations_note_slot((struct out_slot){(uintptr_t)outermost->request.memory.out,
                                                 allocation.allocated_at, call_name(call)});
     if (request->kind == MEMORY_POOL) order_pool_call(call, ACCESS_ALLOCATE, range.start);
-    if (!framework) check_for_leak(call, &allocation);
+    if (!framework) search_for_leak(call, &allocation);
     timing_note_memory();
 }
 
@@ -83,17 +94,23 @@ void before_release(struct call *call) {
     call->context = call->recorded && allocation.kind != MEMORY_POOL && request->kind != MEMORY_POOL
                         ? allocation.context
                         : NULL;
+    // Checks that are still to be queued must come before the free.
+    if (call->recorded && !call->for_tensor)
+        mark_streams((struct streams){call->context, call->context ? NULL : call->stream});
     guard_release(call);
     if (call->for_tensor && !call->request.blocking) call->context = NULL; // It did not wait.
     // What the last check found must be told while the block's record is still there.
-    if (!call->answered) report_damage();
+    if (!call->answered) results_collect();
 }
 
 void after_release(struct call *call) {
     const struct memory_request *request = &call->request.memory;
     struct allocation allocation;
     timing_note_memory();
-    if (call->status == CUDA_SUCCESS && call->context) order_device_wait(call->context);
+    if (call->status == CUDA_SUCCESS && call->context) {
+        order_device_wait(call->context);
+        mark_after_wait((struct streams){call->context}, call->pending_before);
+    }
     if (call->status != CUDA_SUCCESS) {
         if (call->recorded) allocations_set_freed(request->address, NULL);
     } else if (request->kind == MEMORY_IMPORTED) {
@@ -116,7 +133,7 @@ struct upload {
 
 // A pointer among the first bytes of an upload, by preference one that no kernel can use.
 static uintptr_t find_stored_address(struct range source) {
-    enum { MOST_PROBES = 4 };
+    enum { MOST_LOOKS = 4 };
     uint64_t words[32];
     size_t count = smaller(source.size / sizeof *words, COUNT_OF(words));
     struct allocation allocation;
@@ -128,9 +145,9 @@ static uintptr_t find_stored_address(struct range source) {
              !host_read(words, source.start, count * sizeof *words))
         return 0;
     uintptr_t found = 0;
-    for (size_t i = 0, probes = 0; i < count && probes < MOST_PROBES; i++) {
+    for (size_t i = 0, looks = 0; i < count && looks < MOST_LOOKS; i++) {
         if (!looks_like_address(words[i])) continue;
-        probes++;
+        looks++;
         if (allocations_find(words[i], &allocation))
             found = found ? found : words[i];
         else if (host_readable(words[i]))
@@ -153,14 +170,25 @@ static void record_upload(struct allocation *allocation, const void *state) {
     if (upload->stored_address || offset == 0) contents->stored_address = upload->stored_address;
 }
 
+static void note_missed_output(const struct transfer *transfer) {
+    struct allocation allocation;
+    if (transfer->to.space != SPACE_DEVICE && operand_is_address(&transfer->from) &&
+        allocations_find(transfer->from.address, &allocation) && allocation.contents.missed_launch)
+        verdict_went_on(allocation.contents.missed_launch,
+                        "the program went on to copy back the kernel's output, which nothing has written");
+}
+
 void after_transfer(struct call *call) {
     struct transfer transfer;
     if (call->status != CUDA_SUCCESS) return;
     witness_work();
     note_captured_node(call);
-    order_transfer(call);
+    if (order_transfer(call))
+        mark_after_wait((struct streams){context_current(), call->stream}, call->pending_before);
     for (size_t i = 0; transfer_at(&call->request.transfer, i, &transfer); i++) {
-        if (!call->captured) values_after_transfer(call, &transfer);
+        if (*options.record && values_are_read() && !call->captured && !pending_any_may_block())
+            record_transfer(call, &transfer);
+        note_missed_output(&transfer);
         if (call->request.blocking) check_download(call, &transfer);
         if (!operand_is_address(&transfer.to) || transfer.to.space == SPACE_HOST ||
             !allocations_may_hold(transfer.to.address))

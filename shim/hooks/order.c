@@ -1,24 +1,17 @@
 // Feeds the program's calls to the happens-before record, and each access to the race rules.
 #include "base/lock.h"
-#include "check/check.h"
 #include "hooks/families.h"
+#include "real/driver.h"
 #include "real/objects.h"
-#include "report/summary.h"
+#include "report/verdict.h"
+
+#include "state/address_info.h"
 #include "state/graphs.h"
 #include "state/handles.h"
-#include "state/whereabouts.h"
 
 #include <stdatomic.h>
 
-static atomic_bool order_is_hidden;
-
-void order_give_up(const char *because) {
-    if (!atomic_exchange(&order_is_hidden, true))
-        summary_caveat("not checked: races, from when the program used %s", because);
-    lift_all_traps();
-}
-
-bool order_is_followed(void) { return !order_is_hidden; }
+static atomic_bool any_block_syncs; // The program has set SYNC_MEMOPS on some block.
 
 static bool name_queue(struct call *call, struct queue_name *name) {
     struct handle stream = {0};
@@ -37,6 +30,7 @@ static bool name_queue(struct call *call, struct queue_name *name) {
 struct operation {
     struct call *call;
     struct queue_name queue;
+    struct stamp stamp;
     size_t count;
     struct access accesses[MOST_REFERENCES];
 };
@@ -44,7 +38,7 @@ struct operation {
 static bool begin_operation(struct operation *operation, struct call *call) {
     operation->call = call;
     operation->count = 0;
-    return !order_is_hidden && !call->captured && call->status == CUDA_SUCCESS &&
+    return order_is_followed() && !call->captured && call->status == CUDA_SUCCESS &&
            name_queue(call, &operation->queue);
 }
 
@@ -53,56 +47,49 @@ static void add_access(struct operation *operation, struct access access) {
     access.stack = call_stack(operation->call);
     access.call = call_outermost(operation->call)->info;
     // NVIDIA's libraries know more about their driver's order than its documentation promises.
-    if (operation->count < COUNT_OF(operation->accesses) &&
+    if (operation->count < COUNT_OF(operation->accesses) && !verdict_is_paused() &&
         (access.launch || !call_is_from_nvidia(operation->call)))
         operation->accesses[operation->count++] = access;
 }
 
-static void add_exact_access(struct operation *operation, enum access_kind kind, struct range bytes,
-                             bool writes) {
+static void add_exact_access(struct operation *operation, struct access access) {
     struct allocation allocation;
-    if (bytes.size && allocations_find(bytes.start, &allocation) &&
-        (!allocation.freed_at || kind == ACCESS_FREE))
-        add_access(
-            operation,
-            (struct access){kind, writes, .allocation = allocation.number, .block = allocation.range,
-                            .bytes = kind == ACCESS_COPY || kind == ACCESS_SET ? bytes : allocation.range});
+    if (!access.bytes.size || !allocations_find(access.bytes.start, &allocation) ||
+        (allocation.freed_at && access.kind != ACCESS_FREE))
+        return;
+    access.allocation = allocation.number;
+    access.block = allocation.range;
+    if (access.kind == ACCESS_ALLOCATE || access.kind == ACCESS_FREE) access.bytes = allocation.range;
+    add_access(operation, access);
 }
 
-static bool is_copy_or_set_write(const struct access *earlier, const struct access *later) {
-    (void)later;
-    return earlier->kind != ACCESS_KERNEL && earlier->writes;
+// Of a transfer with gaps between its slices too, the first slice stands for the whole.
+static void add_operand(struct operation *operation, struct transfer transfer, bool writes) {
+    const struct operand *operand = writes ? &transfer.to : &transfer.from;
+    if (!operand_is_address(operand) || (!writes && transfer.source_out_of_order)) return;
+    bool dense = transfer_is_dense(&transfer, operand);
+    if (!dense && operand->rows != transfer.height) transfer.depth = smaller(transfer.depth, 1);
+    add_exact_access(operation,
+                     (struct access){transfer.from.space == SPACE_NONE ? ACCESS_SET : ACCESS_COPY, writes,
+                                     .bytes = transfer_extent(&transfer, operand),
+                                     .pitch = dense ? 0 : operand->pitch, .width = transfer.width});
 }
 
 enum host_learns { LEARNS_NOTHING, LEARNS_WHAT_CAME_BEFORE, LEARNS_ALL };
 
 static void commit(struct operation *operation, enum host_learns learns) {
-    struct access earlier = {0};
-    const struct access *later = NULL;
-    {
-        HOLD(LOCK_ORDER);
-        if (learns == LEARNS_WHAT_CAME_BEFORE) order_host_saw_queue(operation->queue);
-        struct stamp stamp = order_enqueue(operation->queue);
-        bool contested = operation->count && accesses_any_unordered(stamp.queue);
-        for (struct access *access = operation->accesses; access < operation->accesses + operation->count;
-             access++) {
-            access->stamp = stamp;
-            // What changed while the kernel ran may have been that copy's doing.
-            if (access->changed && accesses_find_unordered(access, is_copy_or_set_write)) access->changed = 0;
-            const struct access *rival =
-                later || !contested ? NULL : accesses_find_unordered(access, accesses_race);
-            if (rival) {
-                earlier = *rival;
-                later = access;
-                launch_hold(earlier.launch);
-            }
-            accesses_add(access);
-        }
-        if (learns == LEARNS_ALL) order_host_saw_queue(operation->queue);
-        if (learns != LEARNS_NOTHING) lift_traps_host_knows();
+    HOLD(LOCK_ORDER);
+    if (learns == LEARNS_WHAT_CAME_BEFORE) order_host_saw_queue(operation->queue);
+    operation->stamp = order_enqueue(operation->queue);
+    bool contested = operation->count && accesses_any_unordered(operation->stamp.queue);
+    for (struct access *access = operation->accesses; access < operation->accesses + operation->count;
+         access++) {
+        access->stamp = operation->stamp;
+        if (contested) races_note_access(access);
+        accesses_add(access);
     }
-    if (later) check_stream_race(operation->call, &earlier, later);
-    launch_release(earlier.launch);
+    if (learns == LEARNS_ALL) order_host_saw_queue(operation->queue);
+    if (learns != LEARNS_NOTHING) lift_traps_host_knows();
 }
 
 enum home { HOME_DEVICE, HOME_PAGEABLE, HOME_PINNED, HOME_MANAGED };
@@ -134,62 +121,87 @@ static enum host_learns implied_wait(const struct transfer *transfer, bool block
     return from == HOME_PAGEABLE ? LEARNS_WHAT_CAME_BEFORE : LEARNS_NOTHING;
 }
 
-void order_transfer(struct call *call) {
+// With SYNC_MEMOPS set on a block, or on its context, a blocking copy or set of it is complete when it
+// returns.
+static bool syncs_memory_operations(const struct transfer *transfer) {
+    unsigned flags = 0;
+    unsigned on_to = 0;
+    unsigned on_from = 0;
+    CUpointer_attribute name = CU_POINTER_ATTRIBUTE_SYNC_MEMOPS;
+    if (driver.cuCtxGetFlags(&flags) == CUDA_SUCCESS && (flags & CU_CTX_SYNC_MEMOPS)) return true;
+    if (!any_block_syncs) return false;
+    driver.cuPointerGetAttributes(1, &name, (void *[]){&on_to}, transfer->to.address);
+    driver.cuPointerGetAttributes(1, &name, (void *[]){&on_from}, transfer->from.address);
+    return on_to || on_from;
+}
+
+void after_set_attribute(struct call *call) {
+    if (call->status == CUDA_SUCCESS && *call->request.attributes.names == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS)
+        any_block_syncs = true;
+}
+
+bool order_transfer(struct call *call) {
     struct operation operation;
     struct transfer transfer;
     enum host_learns learns = LEARNS_NOTHING;
-    if (!begin_operation(&operation, call)) return;
+    bool followed = begin_operation(&operation, call);
     for (size_t i = 0; transfer_at(&call->request.transfer, i, &transfer); i++) {
         enum host_learns implied = implied_wait(&transfer, call->request.blocking);
+        if (implied != LEARNS_ALL && call->request.blocking && syncs_memory_operations(&transfer))
+            implied = LEARNS_ALL;
         if (implied > learns) learns = implied;
-        enum access_kind kind = transfer.from.space == SPACE_NONE ? ACCESS_SET : ACCESS_COPY;
-        if (operand_is_address(&transfer.to) && transfer_is_dense(&transfer, &transfer.to))
-            add_exact_access(&operation, kind, transfer_extent(&transfer, &transfer.to), true);
-        if (operand_is_address(&transfer.from) && transfer_is_dense(&transfer, &transfer.from))
-            add_exact_access(&operation, kind, transfer_extent(&transfer, &transfer.from), false);
+        if (followed) add_operand(&operation, transfer, true);
+        if (followed) add_operand(&operation, transfer, false);
     }
-    commit(&operation, learns);
+    if (followed) commit(&operation, learns);
     for (size_t i = 0; learns != LEARNS_ALL && i < operation.count; i++) trap_copy(&operation.accesses[i]);
-}
-
-bool reference_is_plain(const struct launch *launch, const struct reference *reference) {
-    return launch->kernel && reference->certain && !reference->freed &&
-           range_holds(reference->block, reference->address) &&
-           !launch->kernel->parameters[reference->parameter].type.points_to_volatile;
+    return call->request.blocking && learns != LEARNS_NOTHING;
 }
 
 // The host can watch such a kernel's progress in the memory that it writes.
 static bool may_signal_host(const struct launch *launch, const struct reference *reference) {
     if (reference->read_only || reference->freed || !memory_is_host_visible(reference->kind)) return false;
-    return reference->kind != MEMORY_MANAGED ||
-           (reference->certain && launch->kernel && !reference_is_plain(launch, reference));
+    return reference->kind != MEMORY_MANAGED || reference_type(launch, reference).points_to_volatile;
 }
 
-void order_launch(struct call *call, struct launch *launch, const struct observation *observation) {
+// These events are signalled no sooner than the kernel starts, and may be as late as its end. We assume the
+// end.
+static void record_launch_events(const struct operation *operation, const struct launch *launch) {
+    const CUlaunchAttributeID ids[] = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT,
+                                       CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT};
+    FOR_EACH_ITEM (id, ids) {
+        const CUlaunchAttributeValue *value = launch_attribute(launch, *id);
+        if (!value) continue;
+        HOLD(LOCK_ORDER);
+        order_record_event(operation->queue,
+                           (uintptr_t)value->programmaticEvent.event); // Both start with the event.
+    }
+}
+
+void order_launch(struct call *call, struct launch *launch) {
     struct operation operation;
     if (launch->graph && graphs_signal_outside(launch->graph))
-        order_give_up("a graph with event, semaphore or host nodes");
+        give_up_order("a graph with event, semaphore or host nodes");
     if (!begin_operation(&operation, call)) return;
     enum host_learns learns = LEARNS_NOTHING;
-    for (size_t i = 0; i < launch->reference_count; i++) {
-        const struct reference *reference = &launch->references[i];
+    for (struct reference *reference = launch->references;
+         reference < launch->references + launch->reference_count; reference++) {
         if (may_signal_host(launch, reference)) learns = LEARNS_ALL;
-        if (reference_is_plain(launch, reference) && launch_is_selected(launch))
-            add_access(&operation,
-                       (struct access){ACCESS_KERNEL, !reference->read_only,
-                                       observed_changes(observation, reference),
-                                       .allocation = reference->allocation, .block = reference->block,
-                                       .bytes = range_at(reference->address), .launch = launch});
+        if (launch->kernel && !reference->freed && launch_is_selected(launch))
+            add_access(&operation, (struct access){ACCESS_KERNEL, !reference->read_only,
+                                                   .allocation = reference->allocation,
+                                                   .block = reference->block, .bytes = reference->block,
+                                                   .launch = launch, .footprint = &reference->footprint});
     }
     commit(&operation, learns);
-    for (size_t i = 0; learns == LEARNS_NOTHING && i < operation.count; i++)
-        trap_output(&operation.accesses[i], observation);
+    launch->stamp = operation.stamp;
+    record_launch_events(&operation, launch);
 }
 
 void order_pool_call(struct call *call, enum access_kind kind, uintptr_t address) {
     struct operation operation;
     if (!begin_operation(&operation, call)) return;
-    add_exact_access(&operation, kind, range_at(address), true);
+    add_exact_access(&operation, (struct access){kind, true, .bytes = range_at(address)});
     commit(&operation, LEARNS_NOTHING);
 }
 
@@ -213,7 +225,7 @@ void order_device_wait(const struct context *context) {
     lift_traps_host_knows();
 }
 
-void after_wait(struct call *call) {
+void order_wait(struct call *call) {
     struct queue_name queue;
     uintptr_t event = call_handle(call, VALUE_EVENT);
     CUcontext named = call->request.context.context;
@@ -232,7 +244,7 @@ void after_wait(struct call *call) {
 }
 
 void after_hide_order(struct call *call) {
-    if (call->status == CUDA_SUCCESS) order_give_up("events shared between contexts or processes");
+    if (call->status == CUDA_SUCCESS) give_up_order("events shared between contexts or processes");
 }
 
 void order_destroy(const struct call *call) {

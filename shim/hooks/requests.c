@@ -3,6 +3,7 @@
 #include "cudaguard.h"
 #include "guard/pieces.h"
 #include "hooks/families.h"
+#include "launch/results.h"
 #include "report/summary.h"
 #include "report/verdict.h"
 
@@ -38,9 +39,7 @@ static void take_piece(struct range range, size_t padding, const struct stack *a
 
 static void give_back_piece(uintptr_t address) {
     // Its damage must be told while its record is still there.
-    wait_catch_up(NULL, NULL);
-    inspections_collect(true);
-    report_damage();
+    results_report_damage();
     allocations_drop_piece(address);
     pieces_drop(address);
 }
@@ -52,11 +51,12 @@ int cudaguard_listen(int verb, const void *pointer, size_t size, size_t padding,
     if (verb == CUDAGUARD_PAUSE)
         summary_caveat("not checked: the calls made while the program had paused checking");
     if (verb == CUDAGUARD_PAUSE || verb == CUDAGUARD_RESUME) verdict_pause(verb == CUDAGUARD_PAUSE);
-    if (!hooks_cuda_used()) return 0;
+    if (!process_uses_cuda()) return 0;
     if (verb == CUDAGUARD_NAME && text) allocations_update((uintptr_t)pointer, set_name, kept_name(text));
     if (verb == CUDAGUARD_POOL_TAKE) take_piece((struct range){(uintptr_t)pointer, size}, padding, at);
     if (verb == CUDAGUARD_POOL_GIVE_BACK) give_back_piece((uintptr_t)pointer);
     if (verb != CUDAGUARD_CHECK) return 0;
-    check_all_contexts(at);
+    check_contexts(NULL, NULL, at);
+    halt_if_asked();
     return (int)smaller(findings_counted(SEVERITY_ERROR), INT_MAX);
 }

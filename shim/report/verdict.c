@@ -28,9 +28,6 @@ static struct held {
 static held_id last_id;
 static atomic_bool any_open; // Some slot is READ or UNREAD.
 
-void (*verdict_halt)(void);
-void (*verdict_settle)(void);
-
 static void release(struct held *held, const char *evidence) {
     finding_note(&held->finding, "%s", evidence);
     finding_print(&held->finding);
@@ -63,13 +60,11 @@ void verdict_break(const char *reason, const struct stack *at) {
     }
 }
 
-static void halt_if_asked(void) {
-    if (options.halt_on_error && findings_counted(SEVERITY_ERROR) && verdict_halt) verdict_halt();
-}
+bool verdict_wants_halt(void) { return options.halt_on_error && findings_counted(SEVERITY_ERROR); }
 
 bool report(const struct finding *finding) {
     if (finding_counted_as_repeat(finding->rule, finding->site)) return false;
-    if (verdict_settle) verdict_settle();
+
     bool printed;
     {
         HOLD(LOCK_HELD);
@@ -77,7 +72,7 @@ bool report(const struct finding *finding) {
         printed = finding_print(finding);
     }
     if (printed && options.breaks.at_findings) verdict_break("the finding above", finding->site);
-    halt_if_asked();
+
     return printed;
 }
 
@@ -141,27 +136,21 @@ void verdict_error_read(int status) {
 
 void verdict_progress(void) {
     if (!any_open) return;
-    {
-        HOLD(LOCK_HELD);
-        FOR_EACH_ITEM (held, slots) {
-            if (held->stage == READ) held->stage = RECOVERED;
-            if (held->stage == UNREAD && ++held->progress >= PATIENCE_CALLS &&
-                clock_now() - held->since > PATIENCE)
-                release_unread(held);
-        }
-        any_open = oldest_at(UNREAD) != NULL;
+    HOLD(LOCK_HELD);
+    FOR_EACH_ITEM (held, slots) {
+        if (held->stage == READ) held->stage = RECOVERED;
+        if (held->stage == UNREAD && ++held->progress >= PATIENCE_CALLS &&
+            clock_now() - held->since > PATIENCE)
+            release_unread(held);
     }
-    halt_if_asked();
+    any_open = oldest_at(UNREAD) != NULL;
 }
 
 void verdict_went_on(held_id id, const char *evidence) {
-    {
-        HOLD(LOCK_HELD);
-        FOR_EACH_ITEM (held, slots) {
-            if (held->stage != EMPTY && held->id == id) release(held, evidence);
-        }
+    HOLD(LOCK_HELD);
+    FOR_EACH_ITEM (held, slots) {
+        if (held->stage != EMPTY && held->id == id) release(held, evidence);
     }
-    halt_if_asked();
 }
 
 void verdict_finish(bool program_failed) {

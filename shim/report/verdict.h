@@ -37,6 +37,5 @@ void verdict_pause(bool pause);
 bool verdict_is_paused(void);
 void verdict_forget(void);
 
-// What the layers above do for us. Both are set as the process starts.
-extern void (*verdict_halt)(void);   // Prints the summary and ends the process.
-extern void (*verdict_settle)(void); // Reports what has already happened on the GPU.
+// True once halt_on_error says that the program must end.
+bool verdict_wants_halt(void);

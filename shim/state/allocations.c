@@ -15,7 +15,7 @@ struct record {
 
 static struct range_map records;
 static struct range_map pieces; // Each lies within a live record, and hides that part of it.
-static _Atomic size_t device_bytes;
+static _Atomic size_t device_bytes, shared_blocks;
 static struct recycler recycler = {.record_size = sizeof(struct record)};
 static TAILQ_HEAD(, record) history = TAILQ_HEAD_INITIALIZER(history);
 static size_t history_length;
@@ -42,6 +42,8 @@ static size_t slots_noted;
 
 static void count_live(const struct allocation *allocation, int change) {
     ((struct stack *)allocation->allocated_at)->live_blocks += (size_t)change;
+    if (memory_is_host_visible(allocation->kind) || allocation->kind == MEMORY_IMPORTED)
+        shared_blocks += (size_t)change;
     if (allocation->kind != MEMORY_PINNED && allocation->kind != MEMORY_REGISTERED)
         device_bytes += (size_t)change * allocation->range.size;
 }
@@ -130,6 +132,8 @@ void allocations_drop_piece(uintptr_t address) {
 }
 
 size_t allocations_device_bytes(void) { return device_bytes; }
+
+bool allocations_any_shared(void) { return shared_blocks > 0; }
 
 bool allocations_find(uintptr_t address, struct allocation *found) {
     if (!allocations_may_hold(address)) return false;

@@ -47,6 +47,8 @@ void allocations_add(const struct allocation *allocation);
 bool allocations_add_piece(struct allocation *piece, size_t padding);
 void allocations_drop_piece(uintptr_t address);
 size_t allocations_device_bytes(void);
+// True while some live block is within reach of both the GPU and this or another process's CPU code.
+bool allocations_any_shared(void);
 // The piece that holds `address`, or else the record.
 bool allocations_find(uintptr_t address, struct allocation *found);
 

@@ -16,7 +16,7 @@ struct context *context_known(CUcontext handle) {
     return context && !context->ended ? context : NULL;
 }
 
-static struct context *meet(CUcontext handle) {
+static struct context *record_of(CUcontext handle) {
     unsigned long long id;
     if (!handle || driver.cuCtxGetId(handle, &id) != CUDA_SUCCESS) return NULL;
     struct context *context = context_known(handle);
@@ -39,14 +39,14 @@ static struct context *meet(CUcontext handle) {
 struct context *context_current(void) {
     CUcontext handle = NULL;
     driver.cuCtxGetCurrent(&handle);
-    return meet(handle);
+    return record_of(handle);
 }
 
 struct context *context_of_stream(CUstream stream) {
     if (stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD) return context_current();
     CUcontext handle = NULL;
     driver.cuStreamGetCtx(stream, &handle);
-    return meet(handle);
+    return record_of(handle);
 }
 
 struct context *context_primary(CUdevice device) {

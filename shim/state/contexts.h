@@ -1,11 +1,11 @@
-// The CUDA contexts that the program uses. They are met rather than seen being made, because
-// cudart makes its own through private tables.
+// The CUDA contexts that the program uses. Each is recorded when it is first used, because
+// cudart makes its own through private tables that we do not see.
 #pragma once
 
 #include "api/cuda_types.h"
 #include "common/common.h"
 
-struct equipment;
+struct context_resources;
 
 // A record lives for ever. A primary context that is reset and used again gets a new one.
 struct context {
@@ -14,7 +14,7 @@ struct context {
     CUdevice device;
     _Atomic bool ended;
     _Atomic int fatal_status; // The error that a kernel's fault left behind, or 0.
-    struct equipment *_Atomic equipment;
+    struct context_resources *_Atomic resources;
     _Atomic CUdeviceptr anchor; // A tiny block of our own that lasts as long as the context.
     int64_t clock_offset; // From the GPU's clock to the host's, as of `clock_set_at`. Under LOCK_TIMING.
     uint64_t clock_set_at;

@@ -84,13 +84,15 @@ static void add_node(struct graph *graph, struct node node, const struct stack *
 
 static struct launch *kernel_work(const CUDA_KERNEL_NODE_PARAMS *node) {
     // The first version of this struct ends before `kern`, but then `func` is set.
-    return launch_of_kernel(&(struct launch_request){node->func ? node->func : (CUfunction)node->kern,
+    CUfunction function = node->func ? node->func : (CUfunction)node->kern;
+    return launch_of_kernel(kernel_of(function),
+                            &(struct launch_request){function,
                                                      {{node->gridDimX, node->gridDimY, node->gridDimZ},
                                                       {node->blockDimX, node->blockDimY, node->blockDimZ},
                                                       .shared_bytes = node->sharedMemBytes},
                                                      .arguments = node->kernelParams,
                                                      .extra = node->extra},
-                            false);
+                            true);
 }
 
 static struct launch *copy_work(const CUDA_MEMCPY3D *node) {

@@ -11,6 +11,19 @@ static struct range_map handles;
 static uint64_t streams_created;
 static atomic_int captures;
 
+static atomic_int live_streams, live_non_blocking_streams, live_events;
+
+static void count(const struct handle *handle, int change) {
+    if (handle->destroyed_at) return;
+    if (handle->type == VALUE_EVENT) live_events += change;
+    if (handle->type == VALUE_STREAM) live_streams += change;
+    if (handle->non_blocking) live_non_blocking_streams += change;
+}
+
+struct handle_counts handles_counted(void) {
+    return (struct handle_counts){live_streams, live_non_blocking_streams, live_events};
+}
+
 void handles_create(enum value_type type, uintptr_t value) {
     // Asked now, because asking a stream for its flags during its capture ruins the capture.
     unsigned flags = 0;
@@ -22,15 +35,20 @@ void handles_create(enum value_type type, uintptr_t value) {
     bool known = handle != NULL;
     if (!known) handle = arena_take(sizeof *handle);
     if (!handle) return;
+    if (known) count(handle, -1);
     *handle = (struct handle){range_at(value), type, type == VALUE_STREAM ? ++streams_created : 0,
                               .context = context, .non_blocking = flags & CU_STREAM_NON_BLOCKING};
+    count(handle, +1);
     if (!known) range_map_insert(&handles, handle);
 }
 
 void handles_set_destroyed(uintptr_t value, const struct stack *at) {
     HOLD(LOCK_HANDLES);
     struct handle *handle = range_map_find(&handles, range_at(value));
-    if (handle) handle->destroyed_at = at;
+    if (!handle) return;
+    count(handle, -1);
+    handle->destroyed_at = at;
+    count(handle, +1);
 }
 
 static void destroy_if_reset(void *record, void *state) {
@@ -38,6 +56,7 @@ static void destroy_if_reset(void *record, void *state) {
     const struct handle *reset = state;
     // An executable graph belongs to no context.
     if (handle->destroyed_at || handle->context != reset->context || handle->type == VALUE_GRAPH) return;
+    count(handle, -1);
     handle->destroyed_at = reset->destroyed_at;
     handle->destroyed_by_reset = true;
 }

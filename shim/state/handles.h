@@ -34,6 +34,12 @@ struct stream_name stream_name(CUstream stream);
 // Equal for two launches only if they are in one queue, given that they share a context.
 uintptr_t stream_identity(CUstream stream);
 
+// The streams and events that the program has made and not destroyed.
+struct handle_counts {
+    int streams, non_blocking_streams, events;
+};
+struct handle_counts handles_counted(void);
+
 // Captures are counted, so that most programs never have to ask the driver about them.
 void streams_count_capture(int change);
 bool streams_any_capturing(void);

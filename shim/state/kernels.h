@@ -10,7 +10,15 @@ struct parameter {
     struct parameter_type type;
 };
 
-// Lives for ever, and does not change except for `outlasted_wait`.
+// What a kernel's PTX shows. All false while it has not been read.
+struct kernel_facts {
+    bool known;
+    bool waits_for_memory;    // It may loop until another kernel, a copy or the host changes something.
+    bool synchronizes;        // It uses atomics or fences.
+    bool triggers_dependents; // It lets a programmatic dependent launch start before it ends.
+};
+
+// Lives for ever. Only its atomic fields change.
 struct kernel {
     struct range key;
     bool is_library_kernel; // The handle is a CUkernel, not a CUfunction.
@@ -22,6 +30,8 @@ struct kernel {
     bool from_thrust;       // Or from CUB, on which Thrust is built.
     enum element_format hinted_format;
     _Atomic bool outlasted_wait;
+    _Atomic int suspected_turns; // See budget_suspect().
+    _Atomic struct kernel_facts facts;
     const char *mangled;
     const char *name;  // Safe to print, like `brief`.
     const char *brief; // The name with its parameter list.

@@ -7,7 +7,7 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 
-enum { MOST_ARGUMENT_BYTES = 32768 };
+enum { MOST_ARGUMENT_BYTES = 32768, MOST_ATTRIBUTES = 256 };
 
 // Records come from the arena, where the leak search does not take their arguments for the program's
 // pointers.
@@ -20,9 +20,10 @@ static struct launch *take_record(unsigned size_class) {
     return recycler_take_unzeroed(&recyclers[size_class]);
 }
 
-// The caller fills in the arguments, and adds up to `most_references`.
-static struct launch *new_launch(const char *label, size_t bytes, size_t most_references) {
-    size_t references_at = sizeof(struct launch) + round_up(bytes, alignof(struct reference));
+// The caller fills in the attributes and the arguments, and adds up to `most_references`.
+static struct launch *new_launch(const char *label, size_t attributes, size_t bytes, size_t most_references) {
+    size_t arguments_at = sizeof(struct launch) + attributes * sizeof(CUlaunchAttribute);
+    size_t references_at = arguments_at + round_up(bytes, alignof(struct reference));
     unsigned size_class = 0;
     while (SMALLEST_RECORD << size_class < references_at + most_references * sizeof(struct reference))
         size_class++;
@@ -33,12 +34,14 @@ static struct launch *new_launch(const char *label, size_t bytes, size_t most_re
                               .label = label,
                               .references = (struct reference *)((char *)launch + references_at),
                               .argument_bytes = bytes,
-                              .arguments = (unsigned char *)(launch + 1)};
+                              .arguments = (unsigned char *)launch + arguments_at,
+                              .attribute_count = attributes,
+                              .attributes = (CUlaunchAttribute *)(launch + 1)};
     return launch;
 }
 
 struct launch *launch_of_references(const char *label, const struct reference *references, size_t count) {
-    struct launch *launch = new_launch(label, 0, count);
+    struct launch *launch = new_launch(label, 0, 0, count);
     if (!launch || !count) return launch;
     memcpy(launch->references, references, count * sizeof *references);
     launch->reference_count = count;
@@ -106,22 +109,23 @@ static void gather_arguments(struct launch *launch, const struct launch_request 
     if (buffer) memcpy(into, buffer, smaller(given, bytes));
 }
 
-struct launch *launch_of_kernel(const struct launch_request *request, bool skim_framework) {
-    struct kernel *kernel = kernel_of(request->function);
+struct launch *launch_of_kernel(struct kernel *kernel, const struct launch_request *request,
+                                bool with_references) {
     size_t bytes = kernel ? smaller(kernel->parameter_bytes, MOST_ARGUMENT_BYTES) : 0;
-    bool examined = kernel && !(skim_framework && kernel->from_framework);
-    struct launch *launch =
-        new_launch("a kernel", bytes, examined ? smaller(bytes / sizeof(void *), MOST_REFERENCES) : 0);
+    bool examined = kernel && with_references;
+    struct launch *launch = new_launch("a kernel", smaller(request->attribute_count, MOST_ATTRIBUTES), bytes,
+                                       examined ? smaller(bytes / sizeof(void *), MOST_REFERENCES) : 0);
     if (!launch) return NULL;
     launch->kernel = kernel;
     launch->shape = request->shape;
+    for (size_t i = 0; i < launch->attribute_count; i++) launch->attributes[i] = request->attributes[i];
     if (kernel) gather_arguments(launch, request);
     if (examined) find_references(launch);
     return launch;
 }
 
 struct launch *launch_of_transfer(const struct transfer *transfer) {
-    struct launch *launch = new_launch(transfer->from.space == SPACE_NONE ? "a set" : "a copy", 0, 2);
+    struct launch *launch = new_launch(transfer->from.space == SPACE_NONE ? "a set" : "a copy", 0, 0, 2);
     if (launch && operand_is_address(&transfer->to))
         add_reference(launch, (struct reference){transfer->to.address, .certain = true});
     if (launch && operand_is_address(&transfer->from))
@@ -180,7 +184,7 @@ bool launch_is_selected(const struct launch *launch) {
            (launch->kernel ? launch->kernel->selected : !*options.kernel);
 }
 
-bool launch_is_librarys(const struct launch *launch) {
+bool launch_is_from_library(const struct launch *launch) {
     return launch->from_nvidia || (launch->kernel && launch->kernel->from_framework);
 }
 
@@ -188,13 +192,31 @@ bool launch_is_collective(const struct launch *launch) {
     return launch->kernel && starts_with(launch->kernel->name, "nccl");
 }
 
-// NCCL hands a collective's work to its proxy thread only after the launch. XLA's timer holds its stream
-// until the host sets a flag, but gives up after 100 ms, so it would never be seen to outlast a wait.
-bool launch_may_await_host(const struct launch *launch) {
-    for (const struct reference *reference = launch->references;
-         reference < launch->references + launch->reference_count; reference++)
-        if (launch->kernel && memory_is_host_visible(reference->kind) &&
-            launch->kernel->parameters[reference->parameter].type.points_to_volatile)
-            return true;
-    return launch_is_collective(launch);
+const CUlaunchAttributeValue *launch_attribute(const struct launch *launch, CUlaunchAttributeID id) {
+    for (size_t i = launch->attribute_count; i-- > 0;)
+        if (launch->attributes[i].id == id) return &launch->attributes[i].value;
+    return NULL;
+}
+
+struct parameter_type reference_type(const struct launch *launch, const struct reference *reference) {
+    return launch->kernel && reference->certain ? launch->kernel->parameters[reference->parameter].type
+                                                : (struct parameter_type){0};
+}
+
+size_t change_windows(struct range block, struct range *windows) {
+    // At least 8 bytes, because a number can change and keep some of its bytes.
+    size_t count = larger(smaller(block.size / 8, CHANGE_WINDOWS), 1);
+    size_t step = count == 1 ? block.size : round_down(block.size / count, 8);
+    size_t size = smaller(step, CHANGE_WINDOW_BYTES);
+    for (size_t i = 0; i < count; i++) windows[i] = (struct range){block.start + i * step, size};
+    windows[count - 1].start = range_end(block) - size;
+    return count;
+}
+
+static uint64_t hash_dim3(uint64_t hash, dim3 size) {
+    return hash_word(hash_word(hash, (uint64_t)size.x << 32 | size.y), size.z);
+}
+
+uint64_t shape_hash(const struct shape *shape) {
+    return hash_dim3(hash_dim3(hash_dim3(shape->shared_bytes, shape->grid), shape->block), shape->cluster);
 }

@@ -4,8 +4,21 @@
 #include "api/transfer.h"
 #include "state/allocations.h"
 #include "state/kernels.h"
+#include "state/order.h"
 
-enum { MOST_REFERENCES = 32 };
+enum { MOST_REFERENCES = 32, MOST_PROBES = 8 };
+
+// A kernel's changes are seen through small windows, spread evenly from a block's first byte to its last.
+enum { CHANGE_WINDOWS = 32, CHANGE_WINDOW_BYTES = 64 };
+
+// What a launch is proved to have done to a block. Probes fill it in as the launch finishes.
+struct block_footprint {
+    // From the lowest to the highest byte of its plain accesses. Both ends were really touched, and
+    // the bytes between them may not have been. Empty if there were none, or if that is not known.
+    struct range read, written;
+    uint32_t changed_windows; // A bit for each of change_windows() whose bytes differed afterwards.
+    bool other_writers;       // Work in another stream may have made those changes. Under LOCK_ORDER.
+};
 
 // A word among the arguments that points into an allocation.
 struct reference {
@@ -20,9 +33,31 @@ struct reference {
     // Copied from the allocation, to spare later steps a look-up when they have nothing to do.
     bool is_piece, has_canary, written, seen_by_vendor;
     bool partly_filled; // Or not at all: only copies and sets have written it, and not to its end.
+    struct block_footprint footprint;
 };
 
-// Shared by counting. It does not change once it has been forwarded.
+// When our own kernels may follow a launch in its stream.
+enum follow {
+    FOLLOW_AT_ONCE,
+    FOLLOW_LATER, // Just before the stream's next kernel, or once the program has waited.
+    FOLLOW_NEVER,
+};
+
+// How one launch is to be run. launch/plan.c makes it, with the probes.
+struct plan {
+    bool wait;        // The host waits for the kernel before the launch returns.
+    bool may_precede; // Our own kernels may go before it in its stream.
+    enum follow follow;
+    bool may_block;        // It may not end until the host or another stream has done something.
+    bool learns_footprint; // Some probe will fill in its references' footprints.
+    uint8_t probes;        // A bit for each row of probes/probes.def that runs.
+    uint8_t probes_after;  // Those of them that have work to queue after the kernel.
+    // What is forwarded in place of the program's kernel and arguments, or NULL.
+    CUfunction function;
+    void **arguments;
+};
+
+// Shared by counting. What it says of the program's call does not change once it has been forwarded.
 struct launch {
     _Atomic int holders;
     unsigned size_class;
@@ -30,7 +65,7 @@ struct launch {
     struct kernel *kernel; // NULL for a graph, for a copy in one, or if the driver does not know it.
     const char *label;     // What to call it without a kernel.
     bool from_nvidia;      // It is the work of one of NVIDIA's libraries.
-    bool routine;          // Its line has made several already, so it can be followed more loosely.
+    bool repeated;         // Its line has launched this kernel several times already.
     bool paused;           // The program had paused checking.
     CUgraphExec graph;
     struct shape shape;
@@ -41,11 +76,27 @@ struct launch {
     struct reference *references;
     size_t argument_bytes;
     unsigned char *arguments; // Laid out as the kernel's parameters say.
+    size_t attribute_count;
+    CUlaunchAttribute *attributes;
+
+    struct stamp stamp; // Its place in the happens-before record. The tick is 0 if it has none.
+    struct plan plan;
+    void *probe_states[MOST_PROBES];
+    _Atomic bool finished; // It has ended, or its context has, and its probes have given their results.
+
+    // launch/pending.c's, until then.
+    struct pending_state {
+        struct pending_queue *queue; // NULL unless it may be running.
+        struct launch *next, *next_marked;
+        struct device_job *marker; // Done once the launch is.
+        uint64_t position, since;
+        bool ran;
+    } pending;
 };
 
-// Each returns NULL if memory ran out. With `skim_framework`, one of PyTorch's own kernels gets no
-// references.
-struct launch *launch_of_kernel(const struct launch_request *request, bool skim_framework);
+// Each returns NULL if memory ran out. `kernel` may be NULL.
+struct launch *launch_of_kernel(struct kernel *kernel, const struct launch_request *request,
+                                bool with_references);
 struct launch *launch_of_transfer(const struct transfer *transfer);
 struct launch *launch_of_references(const char *label, const struct reference *references, size_t count);
 
@@ -68,12 +119,20 @@ const struct reference *launch_reference(const struct launch *launch, size_t par
 bool launch_has_integer(const struct launch *launch, uint64_t value);
 uint64_t launch_threads(const struct launch *launch);
 uint64_t dim3_volume(dim3 size);
+uint64_t shape_hash(const struct shape *shape);
 
 // The filters let it be logged, waited for and scanned.
 bool launch_is_selected(const struct launch *launch);
 
 // It is one of NVIDIA's kernels, or of PyTorch's own.
-bool launch_is_librarys(const struct launch *launch);
-// It may not end until the host has done something after the launch.
-bool launch_may_await_host(const struct launch *launch);
+bool launch_is_from_library(const struct launch *launch);
 bool launch_is_collective(const struct launch *launch);
+
+// NULL if it was not launched with this attribute.
+const CUlaunchAttributeValue *launch_attribute(const struct launch *launch, CUlaunchAttributeID id);
+
+// The type of the parameter that holds the reference. All zeros if that is not known.
+struct parameter_type reference_type(const struct launch *launch, const struct reference *reference);
+
+// Fills `windows`, which do not overlap, and returns how many the block has.
+size_t change_windows(struct range block, struct range *windows);

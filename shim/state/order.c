@@ -2,6 +2,9 @@
 
 #include "base/arena.h"
 #include "common/range_map.h"
+#include "report/summary.h"
+
+#include <stdatomic.h>
 
 // For each queue, the last of its operations that is known to come first.
 struct clock {
@@ -115,3 +118,12 @@ uint64_t order_horizon(unsigned queue, unsigned later) { return queues[later].cl
 bool order_host_knows(struct stamp stamp) { return host.ticks[stamp.queue] >= stamp.tick; }
 
 unsigned order_queue_count(void) { return queue_count; }
+
+static atomic_bool given_up;
+
+void order_give_up(const char *because) {
+    if (!atomic_exchange(&given_up, true))
+        summary_caveat("not checked: races, from when the program used %s", because);
+}
+
+bool order_is_followed(void) { return !given_up; }

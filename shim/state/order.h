@@ -41,3 +41,8 @@ uint64_t order_horizon(unsigned queue, unsigned later);
 
 bool order_host_knows(struct stamp stamp);
 unsigned order_queue_count(void);
+
+// The program has used something that orders work in a way that we do not see, so no race can be judged
+// from now on. These two need no lock.
+void order_give_up(const char *because);
+bool order_is_followed(void);

@@ -1,5 +1,5 @@
-// The kernels of kernel_names.h, and cudaguard's own from shim/device/bands.cu, in C.
-#include "device/bands.h"
+// The kernels of kernel_names.h, and cudaguard's own from shim/device/patterns.cu, in C.
+#include "device/patterns.h"
 #include "kernel_names.h"
 #include "stand_in.h"
 
@@ -49,49 +49,59 @@ static CUresult do_nothing(const void *arguments, unsigned blocks, unsigned thre
     return CUDA_SUCCESS;
 }
 
-static void fill_or_check(struct band band, unsigned char *bytes, bool filling,
-                          struct band_receipt *receipt) {
-    for (uint32_t i = 0; i < band.length; i++) {
-        unsigned char expected = (unsigned char)(band.pattern >> 8 * ((band.address + i) % 4));
+static void fill_or_check(struct pattern_range range, unsigned char *bytes, bool filling,
+                          struct completion *completion) {
+    for (uint32_t i = 0; i < range.length; i++) {
+        unsigned char expected = (unsigned char)(range.pattern >> 8 * ((range.address + i) % 4));
         if (filling) bytes[i] = expected;
         if (bytes[i] == expected) continue;
-        if (receipt->changed++ == 0) receipt->first = i;
-        receipt->last = i;
+        if (completion->changed++ == 0) completion->first = i;
+        completion->last = i;
     }
 }
 
-static CUresult serve_band(const struct band_job *job, struct band band, struct band_receipt *receipt) {
-    unsigned char *bytes = device_bytes(band.address, band.length);
-    if (!receipt || (band.length && !bytes)) return CUDA_ERROR_ILLEGAL_ADDRESS;
-    if (job->task == BANDS_HASH) {
-        for (uint32_t i = 0; i < band.length; i++) receipt->changed = 31 * receipt->changed + bytes[i];
-    } else if (job->task == BANDS_COPY) {
-        void *copy = device_bytes(job->copy_to, band.length);
+static CUresult serve_range(const struct pattern_job *job, struct pattern_range range,
+                            struct completion *completion) {
+    unsigned char *bytes = device_bytes(range.address, range.length);
+    if (!completion || (range.length && !bytes)) return CUDA_ERROR_ILLEGAL_ADDRESS;
+    if (job->task == TASK_HASH) {
+        for (uint32_t i = 0; i < range.length; i++) completion->changed = 31 * completion->changed + bytes[i];
+    } else if (job->task == TASK_COPY) {
+        void *copy = device_bytes(job->copy_to, range.length);
         if (!copy || !bytes) return CUDA_ERROR_ILLEGAL_ADDRESS;
-        memcpy(copy, bytes, band.length);
+        memcpy(copy, bytes, range.length);
     } else {
-        fill_or_check(band, bytes, job->task == BANDS_FILL, receipt);
+        fill_or_check(range, bytes, job->task == TASK_FILL, completion);
     }
-    __atomic_store_n(&receipt->done, 1, __ATOMIC_RELEASE);
+    __atomic_store_n(&completion->done, 1, __ATOMIC_RELEASE);
     return CUDA_SUCCESS;
 }
 
-static CUresult bands(const void *arguments, unsigned blocks, unsigned threads) {
+static CUresult ranges(const void *arguments, unsigned blocks, unsigned threads) {
     (void)threads;
-    const struct band_job *job = arguments;
+    const struct pattern_job *job = arguments;
     for (unsigned i = 0; i < blocks; i++)
-        RETURN_FAILURE(serve_band(job, job->bands[i],
-                                  device_bytes((CUdeviceptr)&job->receipts[i], sizeof *job->receipts)));
+        RETURN_FAILURE(serve_range(
+            job, job->ranges[i], device_bytes((CUdeviceptr)&job->completions[i], sizeof *job->completions)));
+    return CUDA_SUCCESS;
+}
+
+static CUresult marker(const void *arguments, unsigned blocks, unsigned threads) {
+    (void)blocks, (void)threads;
+    struct completion *completion = device_bytes(load_word(arguments), sizeof *completion);
+    if (!completion) return CUDA_ERROR_ILLEGAL_ADDRESS;
+    __atomic_store_n(&completion->done, 1, __ATOMIC_RELEASE);
     return CUDA_SUCCESS;
 }
 
 static struct CUfunc_st kernels[] = {
+    {"cudaguard_marker", marker, {{0, sizeof(CUdeviceptr)}}},
     {FILL_KERNEL, fill, {PARAMETER(fill, values), PARAMETER(fill, value)}},
     {POKE_KERNEL, poke, {PARAMETER(poke, values), PARAMETER(poke, index)}},
     {WAIT_KERNEL, wait_for, {{0, sizeof(CUdeviceptr)}}},
     {TYPED_KERNEL, do_nothing, {{0, 8}, {8, 4}, {12, 4}, {16, 4}, {24, 8}}},
     {ESCAPING_KERNEL, do_nothing},
-    {"cudaguard_bands", bands, {{0, sizeof(struct band_job)}}},
+    {"cudaguard_patterns", ranges, {{0, sizeof(struct pattern_job)}}},
 };
 
 CUfunction kernel_named(const char *name) {

@@ -1,0 +1,20 @@
+// Makes a guarded block behave as CUDA's own would, for every call that could tell them apart.
+// Each of these acts on a driver call. Thread-safe.
+#pragma once
+
+#include "api/call.h"
+#include "state/launch.h"
+
+// Before the call is forwarded; these may answer it.
+void emulate_transfer(struct call *call);
+void emulate_range(struct call *call);
+void emulate_backing(struct call *call);
+void emulate_attribute_change(struct call *call);
+
+// After it has returned.
+void emulate_attributes(struct call *call);
+void emulate_pool_use(struct call *call);
+void emulate_peer_access(struct call *call);
+
+// Vendor kernels read a little past legal operands, which natively does no harm.
+void allow_vendor_overreads(const struct launch *launch);

@@ -1,0 +1,113 @@
+// The last checks, the summary and the exit status, and what a forked child forgets.
+#include "base/debugger.h"
+#include "base/lock.h"
+#include "common/options.h"
+#include "device/dump.h"
+#include "device/scan.h"
+#include "guard/canaries.h"
+#include "guard/sharing.h"
+#include "hooks/families.h"
+#include "launch/fault.h"
+#include "launch/markers.h"
+#include "launch/results.h"
+#include "launch/watchdog.h"
+#include "probes/timing.h"
+#include "real/objects.h"
+#include "report/summary.h"
+#include "report/verdict.h"
+#include "state/audit.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static pid_t final_checker;
+static atomic_bool exiting;
+static atomic_flag finished = ATOMIC_FLAG_INIT;
+static PER_THREAD bool checking_all;
+
+bool is_exiting(void) { return exiting; }
+
+bool is_checking_all(void) { return checking_all; }
+
+static void admit_what_is_skipped(void) {
+    if (options.sync == SYNC_OFF && (options.values || *options.record))
+        summary_caveat("not checked with sync=off: values");
+    if (framework_pool_seen() && loaded_library_named("libtorch") && !values_are_read())
+        summary_caveat("not checked with a pool: the arguments of PyTorch's own kernels, after their first "
+                       "few launches");
+    if (options.host_races && debugger_is_attached())
+        summary_caveat("not checked under a debugger: races with the host, and hangs");
+    if (options.guard == GUARD_OFF) summary_caveat("not checked with guard=off: overruns that do not fault");
+    if (loaded_library_named("libmpi"))
+        summary_caveat("not checked: device buffers handed to MPI while a kernel may still write them");
+}
+
+void check_contexts(const struct context *only, struct call *call, const struct stack *at) {
+    checking_all = true;
+    bool idle = mark_and_await_all(LONGEST_WAIT);
+    for (struct context *context = contexts_newest(); context && idle; context = context->next)
+        if (!only || context == only) canaries_sweep_context(context, at);
+    if (!idle || dump_is_coming()) fault_find(call);
+    canary_jobs_collect(true);
+    results_collect();
+    races_judge(true);
+    checking_all = false;
+}
+
+static void run_final_checks(void) {
+    if (final_checker != getpid()) return;
+    exiting = true;
+    lift_all_traps();
+    check_contexts(NULL, NULL, NULL);
+    if (pending_any()) summary_caveat("not checked: GPU work that was still running at exit");
+    admit_what_is_skipped();
+    count_leaks_at_exit();
+    HOLD(LOCK_STREAM_QUERY); // cudart is about to end its contexts.
+    pending_forget_streams((struct streams){0});
+}
+
+void arrange_final_checks(void) {
+    static atomic_flag arranged = ATOMIC_FLAG_INIT;
+    if (atomic_flag_test_and_set(&arranged)) return;
+    final_checker = getpid();
+    // Registered after cudart's own handler, so it runs before that one.
+    if (atexit(run_final_checks) != 0) summary_caveat("not checked: canaries at exit");
+}
+
+// This may run in a signal handler, so it calls no CUDA.
+int hooks_finish(int status, bool crashed) {
+    if (!process_uses_cuda()) return status;
+    if (!process_state.inherited) results_report_damage();
+    if (!atomic_flag_test_and_set(&finished)) {
+        watchdog_stop();
+        outcomes_at_end();
+        verdict_finish(crashed || status != 0);
+        if (timing_is_on() && !process_state.inherited && !crashed) timing_collect();
+        if (options.audit && !process_state.inherited) audit_print();
+        summary_print();
+    }
+    return findings_status(status);
+}
+
+void halt_if_asked(void) {
+    if (!verdict_wants_halt() || exiting) return;
+    int status = hooks_finish(0, false);
+    (void)fflush(NULL);
+    for (;;) syscall(SYS_exit_group, status);
+}
+
+void hooks_after_fork(void) {
+    process_state.user = process_state.unavailable = 0;
+    process_state.inherited = process_state.driver_started;
+    atomic_flag_clear(&finished);
+    findings_forget();
+    verdict_forget();
+    summary_forget();
+    log_forget();
+    pending_after_fork();
+    sharing_after_fork();
+    lift_all_traps();
+}

@@ -1,0 +1,181 @@
+#include "launch/fault.h"
+
+#include "check/check.h"
+
+#include "device/device_job.h"
+#include "device/dump.h"
+#include "guard/canary_jobs.h"
+#include "launch/crash_dir.h"
+#include "launch/pending.h"
+#include "real/driver.h"
+#include "state/process_state.h"
+
+#include "state/graphs.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum { ASSERT_EXCEPTION = 12 };
+#define LONGEST_DUMP (120 * SECOND)
+#define SLOW_DUMP SECOND
+
+static atomic_bool any_fault, assertion_failed, settling;
+
+struct culprit {
+    const char *kernel; // NULL accepts any.
+    size_t matches;
+    struct launch *node;
+};
+
+static bool runs_kernel(const struct launch *launch, const char *mangled) {
+    return launch->kernel &&
+           strncmp(launch->kernel->mangled, mangled, sizeof((struct fault_site *)0)->kernel - 1) == 0;
+}
+
+static bool take_node(struct launch *node, void *state) {
+    struct culprit *culprit = state;
+    if (!runs_kernel(node, culprit->kernel)) return true;
+    if (!culprit->matches++) culprit->node = launch_hold(node);
+    return true;
+}
+
+static bool could_be_culprit(struct launch *launch, struct culprit *culprit) {
+    size_t before = culprit->matches;
+    if (culprit->kernel && launch->graph)
+        graphs_visit(launch->graph, take_node, culprit);
+    else
+        culprit->matches += !culprit->kernel || runs_kernel(launch, culprit->kernel);
+    return culprit->matches > before;
+}
+
+// The oldest launch that fits, which the caller releases, or NULL.
+static struct launch *find_culprit(const struct context *context, bool oldest_batches,
+                                   struct culprit *culprit) {
+    static struct launch *candidates[2048]; // Only one thread settles at a time.
+    struct launch *found = NULL;
+    size_t count = pending_list(context, oldest_batches, candidates, COUNT_OF(candidates));
+    for (size_t i = 0; i < count; i++) {
+        if (could_be_culprit(candidates[i], culprit) && (!found || candidates[i]->number < found->number)) {
+            launch_release(found);
+            found = launch_hold(candidates[i]);
+        }
+        launch_release(candidates[i]);
+    }
+    return found;
+}
+
+static struct context *find_faulted(int *status) {
+    for (struct context *context = contexts_newest(); context; context = context->next)
+        if (!context->fatal_status && (*status = context_fault_status(context))) return context;
+    return NULL;
+}
+
+// Once a dump has begun, the error is certain to follow.
+static struct context *await_error(int *status) {
+    for (uint64_t start = clock_now();; sleep_for(MILLISECOND)) {
+        // Asking before the dump has begun can cost us the dump.
+        bool early = dump_is_coming() && !dump_begun() && clock_now() - start < SLOW_DUMP;
+        struct context *context = early ? NULL : find_faulted(status);
+        if (context || !(early || dump_begun()) || clock_now() - start > LONGEST_DUMP) return context;
+    }
+}
+
+// The error can appear while the dump is still being written, or just before it begins.
+static bool read_dump(struct fault_site *site) {
+    size_t size = 0;
+    for (uint64_t grew = clock_now(); dump_enabled() && clock_now() - grew < SLOW_DUMP;
+         sleep_for(20 * MILLISECOND)) {
+        if (dump_size() == size) continue;
+        size = dump_size();
+        grew = clock_now();
+        if (output_ask_dump(dump_path(), site)) return true;
+    }
+    return size && output_ask_dump(dump_path(), site);
+}
+
+// The driver's dump thread keeps working on a faulted context, and crashes when exit() destroys
+// its library's data under it. This is registered later than those destructors, so it runs first.
+static void end_faulted_contexts(void) {
+    for (struct context *context = contexts_newest(); context && process_uses_cuda();
+         context = context->next) {
+        if (!context->fatal_status || context->ended) continue;
+        bool primary = context == context_primary(context->device);
+        context->ended = true;
+        if (primary)
+            driver.cuDevicePrimaryCtxReset_v2(context->device);
+        else
+            driver.cuCtxDestroy_v2(context->handle);
+    }
+}
+
+static void explain(struct context *context, int status, struct call *call) {
+    static struct fault_site site; // Only one thread settles at a time.
+    // Without dumps a fault stops the stream, so whatever a finished marker follows is innocent.
+    if (!dump_enabled()) pending_collect();
+    bool has_site = read_dump(&site);
+    // Only the dump of a failed assertion is ever started and then given up.
+    bool dump_lost = !dump_begun() && dump_is_coming() && status == CUDA_ERROR_LAUNCH_FAILED;
+    if (has_site ? site.exception == ASSERT_EXCEPTION : dump_lost) assertion_failed = true;
+
+    struct culprit culprit = {has_site && *site.kernel ? site.kernel : NULL, 0, NULL};
+    struct launch *launch = find_culprit(context, true, &culprit);
+    if (!launch) launch = find_culprit(context, false, &culprit);
+    if (!launch) { // The kernel was launched by another kernel, or in a way that we do not see.
+        culprit.kernel = NULL;
+        launch = find_culprit(context, true, &culprit);
+    }
+    struct fault fault = {native_status(status), launch, culprit.node, has_site ? &site : NULL,
+                          culprit.matches <= 1,  call};
+    report_fault(&fault);
+    launch_release(launch);
+    launch_release(culprit.node);
+}
+
+void fault_find(struct call *call) {
+    while (atomic_exchange(&settling, true)) sleep_for(MILLISECOND);
+    int status = 0;
+    context_current(); // It may have had no work of ours yet.
+    struct context *context = await_error(&status);
+    if (context) {
+        any_fault = true;
+        context->fatal_status = status;
+        explain(context, status, call);
+        pending_drop(context);
+        canary_jobs_drop(context);
+        if (dump_is_coming()) (void)atexit(end_faulted_contexts);
+        dump_discard();
+    } else if (dump_is_coming()) {
+        // If all work has finished with no dump, the driver loaded its debugger for some other reason.
+        pending_collect();
+        if (!pending_any() && !dump_begun()) dump_discard();
+    }
+    settling = false;
+}
+
+static int current_fatal_status(void) {
+    const struct context *context = any_fault ? context_current() : NULL;
+    return context ? context->fatal_status : 0;
+}
+
+// Looking takes a system call, and no dump can begin while no kernel has run.
+static bool dump_has_begun(void) {
+    static _Atomic uint64_t ruled_out_at;
+    uint64_t position = pending_position();
+    bool idle = !pending_any();
+    if (ruled_out_at == position && idle && !dump_is_announced()) return false;
+    if (dump_begun()) return true;
+    if (idle) ruled_out_at = position;
+    return false;
+}
+
+void fault_after_call(struct call *call) {
+    bool trusts_success = call->request.blocking && call->status == CUDA_SUCCESS;
+    if ((status_is_fatal(call->status) && (settling || !current_fatal_status())) ||
+        (trusts_success && dump_has_begun()))
+        fault_find(call);
+    if (trusts_success) call->status = current_fatal_status();
+}
+
+int native_status(int status) {
+    return status == CUDA_ERROR_LAUNCH_FAILED && assertion_failed ? CUDA_ERROR_ASSERT : status;
+}

@@ -1,0 +1,14 @@
+// Notices that a kernel has faulted, finds out which launch it was, and reports it. Thread-safe.
+#pragma once
+
+#include "api/call.h"
+
+// Looks for a fault now, because something of ours has failed to end. `call` is NULL at exit.
+void fault_find(struct call *call);
+
+// After a driver call: looks if its status or a dump suggests one, and gives a wait the error that it
+// would have had natively.
+void fault_after_call(struct call *call);
+
+// With dumps on, the driver reports a failed assertion as it would any other trap.
+int native_status(int status);

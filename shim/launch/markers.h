@@ -1,0 +1,18 @@
+// Puts markers into the program's streams, so that pending.h can tell which launches have ended.
+// Thread-safe.
+#pragma once
+
+#include "launch/pending.h"
+
+// Runs the probes' after() steps, and closes the launch's batch. Returns the marker, for the caller to
+// release, or NULL.
+struct device_job *mark_launch(struct launch *launch);
+
+// Closes the open batches of these streams.
+void mark_streams(struct streams which);
+
+// A wait of the program's has shown that the work in these streams is over, up to `position`.
+void mark_after_wait(struct streams which, uint64_t position);
+
+// Marks every stream and waits. False if some launch is still running after `patience`, or has faulted.
+bool mark_and_await_all(uint64_t patience);

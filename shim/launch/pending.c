@@ -1,0 +1,278 @@
+#include "launch/pending.h"
+
+#include "base/arena.h"
+#include "base/lock.h"
+#include "device/dump.h"
+#include "state/handles.h"
+
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+enum {
+    LARGEST_BATCH = 64,
+    LONGEST_QUEUE = 8192, // Far more than the driver's own queue holds, so older launches have ended.
+};
+
+// It exists only while it holds a launch.
+struct pending_queue {
+    LIST_ENTRY(pending_queue) link;
+    const struct context *context;
+    uintptr_t identity; // 0 once the stream is destroyed.
+    struct launch *first, *last;
+    struct launch *first_marked, *last_marked;
+    size_t length, marked_count;
+
+    // The open batch: the launches after the last marked one.
+    uint64_t batch_since;
+    size_t batch_size;
+    const struct kernel *batch_kernels[LARGEST_BATCH];
+    bool probes_are_due; // For its last launch.
+};
+
+static LIST_HEAD(, pending_queue) queues;
+static struct recycler recycler = {.record_size = sizeof(struct pending_queue)};
+static struct launch *_Atomic first_ended, *last_ended;
+static _Atomic uint64_t added;
+static atomic_size_t pending_count, marked_count, blocker_count;
+static uint64_t last_progress;
+
+#define FOR_EACH_QUEUE(each)                                                                                 \
+    for (struct pending_queue *each = LIST_FIRST(&queues), *following;                                       \
+         (each) && (following = LIST_NEXT(each, link), true); (each) = following)
+
+static bool is_among(const struct pending_queue *queue, struct streams which) {
+    return (!which.context || queue->context == which.context) &&
+           (!which.stream || queue->identity == stream_identity(which.stream));
+}
+
+static struct pending_queue *queue_for(const struct launch *launch) {
+    FOR_EACH_QUEUE (queue) {
+        if (is_among(queue, (struct streams){launch->context, launch->stream})) return queue;
+    }
+    return NULL;
+}
+
+// A dump names the kernel that faulted, but not which launch of it. So no kernel is in a batch twice.
+static bool needs_marker(const struct pending_queue *queue, const struct launch *launch) {
+    if (!queue->batch_size) return false;
+    if (queue->probes_are_due || queue->batch_size >= LARGEST_BATCH || queue->last->plan.may_block ||
+        !queue->last->kernel || !launch->kernel || !dump_enabled())
+        return true;
+    for (size_t i = 0; i < queue->batch_size; i++)
+        if (queue->batch_kernels[i] == launch->kernel) return true;
+    return false;
+}
+
+struct work_ahead pending_ahead_of(const struct launch *launch) {
+    if (!pending_count) return (struct work_ahead){0};
+    HOLD(LOCK_PENDING);
+    const struct pending_queue *queue = queue_for(launch);
+    return (struct work_ahead){true, blocker_count > 0, queue != NULL, queue ? queue->marked_count : 0,
+                               queue && needs_marker(queue, launch)};
+}
+
+static void end_first(struct pending_queue *queue, bool ran) {
+    struct launch *launch = queue->first;
+    queue->first = launch->pending.next;
+    queue->length--;
+    if (launch == queue->first_marked) {
+        queue->first_marked = launch->pending.next_marked;
+        queue->marked_count--;
+        marked_count--;
+        device_job_release(launch->pending.marker);
+    }
+    queue->batch_size = smaller(queue->batch_size, queue->length);
+    blocker_count -= launch->plan.may_block;
+    pending_count--;
+
+    launch->pending = (struct pending_state){.position = launch->pending.position, .ran = ran};
+    if (first_ended)
+        last_ended->pending.next = launch;
+    else
+        first_ended = launch;
+    last_ended = launch;
+}
+
+// The queue may be gone afterwards.
+static void end_through(struct pending_queue *queue, uint64_t position, bool ran) {
+    while (queue->first && queue->first->pending.position <= position) end_first(queue, ran);
+    if (queue->first) return;
+    LIST_REMOVE(queue, link);
+    recycler_give(&recycler, queue);
+}
+
+static struct pending_queue *new_queue(const struct launch *launch) {
+    struct pending_queue *queue = recycler_take_unzeroed(&recycler);
+    if (!queue) return NULL;
+    memset(queue, 0, offsetof(struct pending_queue, batch_kernels));
+    queue->context = launch->context;
+    queue->identity = stream_identity(launch->stream);
+    LIST_INSERT_HEAD(&queues, queue, link);
+    return queue;
+}
+
+void pending_add(struct launch *launch) {
+    uint64_t now = clock_now();
+    HOLD(LOCK_PENDING);
+    struct pending_queue *queue = queue_for(launch);
+    if (!queue && !(queue = new_queue(launch))) return;
+    launch->pending = (struct pending_state){queue, .position = ++added, .since = now};
+    *(queue->first ? &queue->last->pending.next : &queue->first) = launch_hold(launch);
+    queue->last = launch;
+    if (!queue->batch_size) queue->batch_since = now;
+    if (queue->batch_size < LARGEST_BATCH) queue->batch_kernels[queue->batch_size] = launch->kernel;
+    queue->batch_size++;
+    queue->probes_are_due = launch->plan.probes_after && launch->plan.follow == FOLLOW_LATER;
+    blocker_count += launch->plan.may_block;
+    pending_count++;
+    if (++queue->length > LONGEST_QUEUE) end_first(queue, true);
+}
+
+void pending_note_may_block(struct launch *launch) {
+    HOLD(LOCK_PENDING);
+    if (!launch->pending.queue || launch->plan.may_block) return;
+    launch->plan.may_block = true;
+    blocker_count++;
+}
+
+uint64_t pending_position(void) { return added; }
+
+// Another thread's per-thread stream has no handle here.
+static bool is_usable(const struct pending_queue *queue) {
+    return queue->identity == stream_identity(queue->last->stream);
+}
+
+size_t pending_open_batches(struct streams which, uint64_t position, struct open_batch *batches,
+                            size_t most) {
+    size_t count = 0;
+    if (!pending_count) return 0;
+    HOLD(LOCK_PENDING);
+    FOR_EACH_QUEUE (queue) {
+        if (count == most || !queue->batch_size || !is_among(queue, which) ||
+            queue->last->pending.position > position)
+            continue;
+        batches[count++] = (struct open_batch){launch_hold(queue->last), queue->batch_since, is_usable(queue),
+                                               queue->probes_are_due && is_usable(queue)};
+        queue->probes_are_due = false;
+    }
+    return count;
+}
+
+void pending_close_batch(struct launch *last, struct device_job *marker) {
+    HOLD(LOCK_PENDING);
+    struct pending_queue *queue = last->pending.queue;
+    if (queue && !marker) {
+        last_progress = clock_now();
+        end_through(queue, last->pending.position, true);
+        return;
+    }
+    // Another thread that uses the same stream may have been quicker.
+    if (!queue || (queue->first_marked && queue->last_marked->pending.position >= last->pending.position))
+        return;
+    last->pending.marker = device_job_hold(marker);
+    *(queue->first_marked ? &queue->last_marked->pending.next_marked : &queue->first_marked) = last;
+    queue->last_marked = last;
+    queue->marked_count++;
+    marked_count++;
+    queue->batch_size = 0;
+    for (const struct launch *later = last->pending.next; later; later = later->pending.next)
+        if (queue->batch_size++ < LARGEST_BATCH) queue->batch_kernels[queue->batch_size - 1] = later->kernel;
+}
+
+void pending_forget_streams(struct streams which) {
+    HOLD(LOCK_PENDING);
+    FOR_EACH_QUEUE (queue) {
+        if (is_among(queue, which)) queue->identity = 0;
+    }
+}
+
+void pending_drop(const struct context *context) {
+    HOLD(LOCK_PENDING);
+    FOR_EACH_QUEUE (queue) {
+        if (queue->context == context) end_through(queue, UINT64_MAX, false);
+    }
+}
+
+static const struct launch *last_done_in(const struct pending_queue *queue) {
+    const struct launch *done = NULL;
+    for (const struct launch *marked = queue->first_marked; marked && device_job_done(marked->pending.marker);
+         marked = marked->pending.next_marked)
+        done = marked;
+    return done;
+}
+
+void pending_collect(void) {
+    if (!marked_count) return;
+    HOLD(LOCK_PENDING);
+    FOR_EACH_QUEUE (queue) {
+        const struct launch *done = last_done_in(queue);
+        if (!done) continue;
+        // After a fault the stream runs on, but only once the dump is written.
+        uint64_t now = clock_now();
+        if (now - queue->first->pending.since > QUICKER_THAN_ANY_FAULT && dump_begun()) return;
+        last_progress = now;
+        end_through(queue, done->pending.position, true);
+    }
+}
+
+bool pending_any(void) { return pending_count > 0; }
+
+bool pending_any_marked(void) { return marked_count > 0; }
+
+bool pending_any_may_block(void) { return blocker_count > 0; }
+
+bool pending_any_beyond(struct streams which, uint64_t position) {
+    HOLD(LOCK_PENDING);
+    FOR_EACH_QUEUE (queue) {
+        if (!is_among(queue, which) || queue->last->pending.position > position) return true;
+    }
+    return false;
+}
+
+struct launch *pending_take_ended(void) {
+    if (!first_ended) return NULL;
+    HOLD(LOCK_PENDING);
+    struct launch *launch = first_ended;
+    if (launch) first_ended = launch->pending.next;
+    return launch;
+}
+
+size_t pending_list(const struct context *context, bool oldest_batches, struct launch **launches,
+                    size_t most) {
+    size_t count = 0;
+    HOLD(LOCK_PENDING);
+    FOR_EACH_QUEUE (queue) {
+        for (struct launch *launch = queue->first; launch && queue->context == context && count < most;
+             launch = launch->pending.next) {
+            if (launch->number) launches[count++] = launch_hold(launch);
+            if (oldest_batches && launch->pending.marker) break;
+        }
+    }
+    return count;
+}
+
+struct stall pending_stall(void) {
+    struct stall stall = {0};
+    const struct pending_queue *oldest = NULL;
+    HOLD(LOCK_PENDING);
+    FOR_EACH_QUEUE (queue) {
+        if (!oldest || queue->first->pending.position < oldest->first->pending.position) oldest = queue;
+    }
+    if (!oldest) return stall;
+    for (const struct launch *launch = oldest->first; launch && !stall.is_marked;
+         launch = launch->pending.next) {
+        stall.batch_size++;
+        stall.is_marked = launch->pending.marker != NULL;
+        stall.may_be_waiting |= !launch->number || launch_is_collective(launch);
+    }
+    stall.launch = launch_hold(oldest->first);
+    stall.duration = clock_now() - larger(oldest->first->pending.since, last_progress);
+    stall.stream_is_usable = oldest->identity == (uintptr_t)oldest->first->stream;
+    return stall;
+}
+
+void pending_after_fork(void) {
+    LIST_INIT(&queues);
+    first_ended = NULL;
+    pending_count = marked_count = blocker_count = 0;
+}

@@ -1,0 +1,11 @@
+// Runs the steps of the probes that a launch's plan names. probes/probe.h says when each comes.
+#pragma once
+
+#include "device/device_job.h"
+#include "state/launch.h"
+
+void probes_plan(struct launch *launch);
+void probes_before(struct launch *launch);
+// Returns the last job that any of them queued, for the caller to release, or NULL.
+struct device_job *probes_after(struct launch *launch);
+void probes_finish(struct launch *launch, bool ran);

@@ -1,0 +1,22 @@
+// What the program could notice: a wait of ours, or a kernel of ours in one of its streams. Thread-safe.
+#pragma once
+
+#include "state/launch.h"
+
+// Takes in what the launch shows about the program.
+void visibility_note_launch(const struct launch *launch);
+// From now on, something that we keep no record of can watch the GPU's progress.
+void visibility_note_observer(void);
+
+// A wait is invisible only while there is one stream of work, and nothing but a wait of the program's own
+// can tell how far that has got.
+bool wait_could_be_seen(void);
+
+// Streams that share a hardware queue stand behind any kernel that waits for its predecessor, as ours would.
+bool streams_may_share_queue(void);
+
+// True if a kernel of ours may go straight after one of the program's, before we know what comes next.
+bool may_follow_at_once(void);
+
+// It may start before the kernel ahead of it has ended, unless another comes between them.
+bool launch_is_dependent(const struct launch *launch);
