@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 enum lock {
-    LOCK_STREAM_QUERY,
+    LOCK_STREAM_USE, // Held to use a stream that is not the current call's, and to destroy or capture one.
     LOCK_TIMING,
     LOCK_AUDIT,
     LOCK_PENDING,

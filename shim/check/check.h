@@ -45,8 +45,8 @@ struct fault {
     const struct launch *launch;   // NULL if it is not known.
     const struct launch *node;     // The kernel, if the launch was that of a graph.
     const struct fault_site *site; // NULL without a dump.
-    bool launch_is_certain;
-    struct call *noticed_by; // NULL at exit.
+    size_t other_suspects;         // Later launches that no marker tells apart from it.
+    struct call *noticed_by;       // NULL at exit.
 };
 void check_fault(const struct fault *fault, struct finding *finding);
 

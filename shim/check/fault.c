@@ -214,8 +214,7 @@ static void note_origin(struct finding *finding, const struct fault *fault) {
                      launch_configuration(launch).text, launch_arguments(launch).text);
     else if (launch)
         finding_note(finding, "launched at %s", PLACE(launch->stack));
-    if (launch && !fault->launch_is_certain)
-        finding_note(finding, "other launches were in flight too; this is the oldest that fits");
+
     if (!fault->site)
         finding_note(finding, "there is no device line, because %s",
                      dump_enabled() ? "the driver left no dump" : dump_absence_reason());
@@ -232,6 +231,8 @@ void check_fault(const struct fault *fault, struct finding *finding) {
     finding_start(finding, rule, host, "%s", launch ? launch_title(launch).text : "a kernel");
     name_kernel(finding, fault->node ? fault->node : launch);
     if (fault->node) finding_extend_title(finding, ", in %s,", launch_title(fault->node).text);
+    if (fault->other_suspects && !fault->node)
+        finding_extend_title(finding, ", or one of %zu later launches,", fault->other_suspects);
     finding_extend_title(finding, " %s", deed(rule, fault->status));
     if (fault->site)
         finding_quote_device(finding, fault->site);

@@ -65,7 +65,7 @@ static void run_final_checks(void) {
     if (pending_any()) summary_caveat("not checked: GPU work that was still running at exit");
     admit_what_is_skipped();
     count_leaks_at_exit();
-    HOLD(LOCK_STREAM_QUERY); // cudart is about to end its contexts.
+    HOLD(LOCK_STREAM_USE); // cudart is about to end its contexts.
     pending_forget_streams((struct streams){0});
 }
 

@@ -52,7 +52,9 @@ static void search(struct site *site, struct call *call, const struct allocation
     bool is_sample = !latest->hidden_start && site->samples_tried < MOST_SAMPLES;
     if (!is_sample && (live < site->threshold || live % FIRST_SEARCH != 0)) return;
     // A search holds the host for milliseconds, which work in flight could notice.
-    if (pending_any() && !mark_and_await_all(wait_could_be_seen() ? 0 : MILLISECOND)) return;
+    if (pending_any() &&
+        (!may_follow_at_once() || !mark_and_await_all(wait_could_be_seen() ? 0 : MILLISECOND)))
+        return;
     if (is_sample) {
         struct sample *sample = &site->samples[site->samples_tried++];
         if (!pointer_search_sample(call, latest, sample)) sample->allocation = 0;

@@ -86,7 +86,7 @@ void before_control_dumps(struct call *call) {
 }
 
 static void forget_streams(struct streams which) {
-    HOLD(LOCK_STREAM_QUERY);
+    HOLD(LOCK_STREAM_USE);
     pending_forget_streams(which);
 }
 
@@ -132,7 +132,7 @@ void before_destroy(struct call *call) {
     uintptr_t handle = load_word(call->arguments[0].value);
     if (call_outermost(call)->reported) return;
     if (call->arguments[0].type == VALUE_STREAM) {
-        if (may_follow_at_once()) mark_streams((struct streams){NULL, (CUstream)handle});
+        if (may_follow_at_once()) mark_stream(NULL, (CUstream)handle);
         forget_streams((struct streams){NULL, (CUstream)handle});
     }
     if (call->arguments[0].type == VALUE_GRAPH) {
@@ -151,10 +151,9 @@ void after_destroy(struct call *call) {
 }
 
 void before_begin_capture(struct call *call) {
-    if (may_follow_at_once() && !call_outermost(call)->reported)
-        mark_streams((struct streams){NULL, call->stream});
+    if (may_follow_at_once() && !call_outermost(call)->reported) mark_stream(NULL, call->stream);
     {
-        HOLD(LOCK_STREAM_QUERY);
+        HOLD(LOCK_STREAM_USE);
         streams_count_capture(+1);
     }
     if (options.tensors) graph_pins_begin_capture();

@@ -94,9 +94,7 @@ void before_release(struct call *call) {
     call->context = call->recorded && allocation.kind != MEMORY_POOL && request->kind != MEMORY_POOL
                         ? allocation.context
                         : NULL;
-    // Checks that are still to be queued must come before the free.
-    if (call->recorded && !call->for_tensor)
-        mark_streams((struct streams){call->context, call->context ? NULL : call->stream});
+
     guard_release(call);
     if (call->for_tensor && !call->request.blocking) call->context = NULL; // It did not wait.
     // What the last check found must be told while the block's record is still there.

@@ -124,8 +124,8 @@ static void explain(struct context *context, int status, struct call *call) {
         culprit.kernel = NULL;
         launch = find_culprit(context, true, &culprit);
     }
-    struct fault fault = {native_status(status), launch, culprit.node, has_site ? &site : NULL,
-                          culprit.matches <= 1,  call};
+    struct fault fault = {native_status(status),          launch, culprit.node, has_site ? &site : NULL,
+                          larger(culprit.matches, 1) - 1, call};
     report_fault(&fault);
     launch_release(launch);
     launch_release(culprit.node);

@@ -1,5 +1,6 @@
 #include "launch/markers.h"
 
+#include "base/lock.h"
 #include "device/dump.h"
 #include "launch/probes.h"
 #include "launch/visibility.h"
@@ -27,41 +28,53 @@ static bool can_take_kernel(const struct open_batch *batch) {
     return batch->stream_is_usable && !stream_is_capturing(batch->last->stream);
 }
 
-void mark_streams(struct streams which) {
+static void close_open_batches(struct streams which) {
     struct open_batch batches[MOST_BATCHES];
     for (size_t i = pending_open_batches(which, UINT64_MAX, batches, MOST_BATCHES); i-- > 0;) {
         struct launch *last = batches[i].last;
         if (can_take_kernel(&batches[i]))
             device_job_release(close_batch(last, batches[i].probes_are_due, last->stream));
-        launch_release(last);
+        pending_release_batch(&batches[i]);
     }
+}
+
+void mark_stream(const struct context *context, CUstream stream) {
+    close_open_batches((struct streams){context, stream});
 }
 
 // A store from a warp that has exited is dumped only once another kernel follows, and until then the
 // program's wait succeeds. So a batch that has taken long enough to have faulted still needs its marker.
-static void confirm_batch(const struct open_batch *batch, bool others_running) {
+static struct device_job *confirm_batch(const struct open_batch *batch, bool others_running) {
     struct launch *last = batch->last;
-    bool with_probes = batch->probes_are_due && can_take_kernel(batch) && !others_running;
     bool may_have_faulted = dump_enabled() && clock_now() - batch->since > QUICKER_THAN_ANY_FAULT;
-    if (!with_probes && !may_have_faulted) {
-        pending_close_batch(last, NULL);
-        return;
+    if (batch->probes_are_due && !others_running && can_take_kernel(batch))
+        return close_batch(last, true, last->stream);
+    if (!may_have_faulted) pending_close_batch(last, NULL);
+    // In a shared queue, a marker could stand behind the work that is still running.
+    if (!may_have_faulted || (others_running && streams_may_share_queue())) return NULL;
+    return close_batch(last, false, context_own_stream(last->context));
+}
+
+static size_t confirm_batches(struct streams which, uint64_t position, bool others_running,
+                              struct device_job **markers) {
+    struct open_batch batches[MOST_BATCHES];
+    HOLD(LOCK_STREAM_USE);
+    size_t count = pending_open_batches(which, position, batches, MOST_BATCHES);
+    for (size_t i = 0; i < count; i++) {
+        markers[i] = confirm_batch(&batches[i], others_running);
+        pending_release_batch(&batches[i]);
     }
-    if (others_running && streams_may_share_queue()) return; // It could stand behind them.
-    struct device_job *marker =
-        close_batch(last, with_probes, with_probes ? last->stream : context_own_stream(last->context));
-    device_job_await(marker, others_running ? BRIEF_WAIT : LONGEST_WAIT);
-    device_job_release(marker);
+    return count;
 }
 
 void mark_after_wait(struct streams which, uint64_t position) {
-    struct open_batch batches[MOST_BATCHES];
+    struct device_job *markers[MOST_BATCHES];
     pending_collect();
-    size_t count = pending_open_batches(which, position, batches, MOST_BATCHES);
-    bool others_running = count && pending_any_beyond(which, position);
-    for (size_t i = 0; i < count; i++) {
-        confirm_batch(&batches[i], others_running);
-        launch_release(batches[i].last);
+    if (!pending_any()) return;
+    bool others_running = pending_any_beyond(which, position);
+    for (size_t i = confirm_batches(which, position, others_running, markers); i-- > 0;) {
+        device_job_await(markers[i], others_running ? BRIEF_WAIT : LONGEST_WAIT);
+        device_job_release(markers[i]);
     }
     pending_collect();
 }
@@ -73,7 +86,12 @@ static bool all_marked_ended(const void *unused) {
 }
 
 bool mark_and_await_all(uint64_t patience) {
-    mark_streams((struct streams){0});
+    if (!pending_any()) return true;
+    // Behind a blocker the queue may be full, and a marker would then hold this thread, and the lock.
+    if (!pending_any_may_block()) {
+        HOLD(LOCK_STREAM_USE);
+        close_open_batches((struct streams){0});
+    }
     struct stall stall = pending_stall();
     if (stall.launch) context_await(stall.launch->context, patience, all_marked_ended, NULL);
     launch_release(stall.launch);

@@ -153,9 +153,15 @@ size_t pending_open_batches(struct streams which, uint64_t position, struct open
             continue;
         batches[count++] = (struct open_batch){launch_hold(queue->last), queue->batch_since, is_usable(queue),
                                                queue->probes_are_due && is_usable(queue)};
+        if (batches[count - 1].probes_are_due) queue->last->in_after_steps = true;
         queue->probes_are_due = false;
     }
     return count;
+}
+
+void pending_release_batch(const struct open_batch *batch) {
+    if (batch->probes_are_due) batch->last->in_after_steps = false;
+    launch_release(batch->last);
 }
 
 void pending_close_batch(struct launch *last, struct device_job *marker) {
@@ -233,7 +239,8 @@ struct launch *pending_take_ended(void) {
     if (!first_ended) return NULL;
     HOLD(LOCK_PENDING);
     struct launch *launch = first_ended;
-    if (launch) first_ended = launch->pending.next;
+    if (!launch || launch->in_after_steps) return NULL;
+    first_ended = launch->pending.next;
     return launch;
 }
 

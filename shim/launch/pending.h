@@ -30,7 +30,7 @@ struct streams {
     CUstream stream;
 };
 
-// The last launch of a batch that has no marker yet, which the caller releases.
+// A batch that has no marker yet.
 struct open_batch {
     struct launch *last;
     uint64_t since;
@@ -39,6 +39,7 @@ struct open_batch {
 };
 // Hands over each such batch that ends at or before `position`, and returns how many there are.
 size_t pending_open_batches(struct streams which, uint64_t position, struct open_batch *batches, size_t most);
+void pending_release_batch(const struct open_batch *batch);
 // Closes the batch. With no marker, its launches are known to have ended.
 void pending_close_batch(struct launch *last, struct device_job *marker);
 

@@ -22,8 +22,7 @@ void run_before(struct call *call, struct launch *launch) {
     struct work_ahead ahead = pending_ahead_of(launch);
     plan_launch(launch, ahead);
     // The launch has to wait for the one before it anyway, so a marker between them holds nothing up.
-    if (ahead.needs_marker && launch->plan.may_precede)
-        mark_streams((struct streams){launch->context, launch->stream});
+    if (ahead.needs_marker && launch->plan.may_precede) mark_stream(launch->context, launch->stream);
     probes_before(launch);
     if (launch->plan.function) forward(call, launch->plan.function, launch->plan.arguments, NULL);
 }
@@ -57,8 +56,11 @@ void run_after(struct call *call, struct launch *launch) {
         probes_finish(launch, false);
         return;
     }
+    bool at_once = is_marked_at_once(launch);
+    launch->in_after_steps = at_once;
     pending_add(launch);
-    struct device_job *marker = is_marked_at_once(launch) ? mark_launch(launch) : NULL;
+    struct device_job *marker = at_once ? mark_launch(launch) : NULL;
+    if (at_once) launch->in_after_steps = false;
     remember_launch(launch);
     watchdog_start();
     if (launch->plan.wait) await(call, launch, marker);

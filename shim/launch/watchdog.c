@@ -23,7 +23,7 @@ static atomic_bool started, stopped, interruption_pending;
 
 // A batch with no marker may have ended long ago, and only the driver knows.
 static bool is_really_running(const struct launch *oldest) {
-    HOLD(LOCK_STREAM_QUERY);
+    HOLD(LOCK_STREAM_USE);
     struct stall stall = pending_stall();
     launch_release(stall.launch);
     if (stall.launch != oldest || !stall.stream_is_usable || streams_any_capturing() || stopped) return false;
@@ -34,7 +34,7 @@ static bool is_really_running(const struct launch *oldest) {
     if (status == CUDA_SUCCESS && !dump_is_coming() &&
         pending_open_batches((struct streams){oldest->context, oldest->stream}, position, &batch, 1)) {
         pending_close_batch(batch.last, NULL);
-        launch_release(batch.last);
+        pending_release_batch(&batch);
     }
     return status == CUDA_ERROR_NOT_READY;
 }

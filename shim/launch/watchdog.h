@@ -1,8 +1,7 @@
 // A thread that follows the launches for which nobody waits. It collects their markers as they come, so that
 // after a fault the oldest batch left holds the culprit, and it notices hangs.
 //
-// Its only CUDA call is a query of a stream that seems stuck. It makes that under LOCK_STREAM_QUERY, which
-// whoever destroys a stream, begins a capture or ends a context takes first.
+// Its only CUDA call is a query of a stream that seems stuck.
 #pragma once
 
 void watchdog_start(void);

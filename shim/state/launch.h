@@ -82,6 +82,7 @@ struct launch {
     struct stamp stamp; // Its place in the happens-before record. The tick is 0 if it has none.
     struct plan plan;
     void *probe_states[MOST_PROBES];
+    _Atomic bool in_after_steps; // A thread is running its probes' after() steps, so none may finish it yet.
     _Atomic bool finished; // It has ended, or its context has, and its probes have given their results.
 
     // launch/pending.c's, until then.

@@ -6,7 +6,7 @@ from end_to_end.support import Case, place, scenario
 
 SOURCE = "scenarios/races.c"
 STREAM_RACES = (
-    "kernel_reads_kernels_output",
+    "copy_reads_slow_kernels_output",
     "copy_reads_kernels_output",
     "query_that_fails",
     "race_after_long_history",
@@ -32,6 +32,9 @@ class Races(Case):
 
     def test_a_race_between_streams_names_both_lines(self):
         self.check(STREAM_RACES, "warning[stream-race]")
+
+    def test_a_pointer_argument_is_no_proof_of_an_access(self):
+        self.expect_clean(scenario("kernel_ignores_kernels_output"))
 
     def test_a_race_with_the_host_names_both_lines(self):
         self.check(HOST_RACES, "warning[host-race]")
@@ -70,11 +73,20 @@ class Hangs(Case):
 
 class WithoutWaiting(Case):
     def check(self, name, label):
-        run = scenario(f"{name} faulty", "sync=off")
-        self.expect(run, [label])
-        self.assertIn("launch 37 of poke", run.findings[0].text, run)
-        self.assertIn(place(SOURCE, "one of many"), run.findings[0].text, run)
-        self.expect_clean(scenario(name, "sync=off"))
+        for options in ("", "sync=off"):
+            run = scenario(f"{name} faulty", options)
+            self.expect(run, [label])
+            self.assertRegex(run.findings[0].text, "launch 37 of poke (wrote|made)", run)
+            self.assertIn(place(SOURCE, "one of many"), run.findings[0].text, run)
+            self.expect_clean(scenario(name, options))
+
+    def test_our_kernels_leave_room_in_a_queue_that_waits_for_the_host(self):
+        self.expect_clean(scenario("queue_filled_behind_gate"))
+
+    def test_a_fault_there_admits_that_its_launch_is_not_certain(self):
+        run = scenario("queue_filled_behind_gate faulty")
+        self.expect(run, ["error[kernel-fault]"])
+        self.assertRegex(run.findings[0].text, r"of poke, or one of \d+ later launches,")
 
     def test_an_overrun_is_tied_to_its_launch(self):
         self.check("overrun_among_many", "error[out-of-bounds]")

@@ -5,12 +5,15 @@
 #include <stdlib.h>
 
 enum { MOST_HANDLES = 256 };
+// A GPU's queue holds about as many launches. There one more would block, and here it fails.
+enum { QUEUE_DEPTH = 1020 };
 
 // A handle is reused only once all have been used, so a stale one gives an error rather than a crash.
 static struct CUstream_st {
     CUcontext context; // NULL once it is destroyed.
     unsigned flags;
     CUgraph capture;
+    size_t queued;
     STAILQ_HEAD(, work) queue;
 } streams[MOST_HANDLES] = {{.queue = STAILQ_HEAD_INITIALIZER(streams[0].queue)}};
 static size_t stream_count = 1; // The first serves as both kinds of default stream.
@@ -31,6 +34,7 @@ static CUstream resolve(CUstream stream) {
 static void drop_first(CUstream stream) {
     struct work *work = STAILQ_FIRST(&stream->queue);
     STAILQ_REMOVE_HEAD(&stream->queue, link);
+    stream->queued--;
     free(work);
 }
 
@@ -49,10 +53,12 @@ CUresult stream_submit(CUstream stream, const struct work *work) {
     stream = resolve(stream);
     if (!stream) return CUDA_ERROR_INVALID_HANDLE;
     if (stream->capture) return graph_add(stream->capture, work);
+    if (stream->queued == QUEUE_DEPTH && !advance(stream)) return CUDA_ERROR_LAUNCH_TIMEOUT;
     struct work *queued = malloc(sizeof *queued);
     if (!queued) return CUDA_ERROR_OUT_OF_MEMORY;
     *queued = *work;
     STAILQ_INSERT_TAIL(&stream->queue, queued, link);
+    stream->queued++;
     advance(stream);
     return CUDA_SUCCESS;
 }

@@ -14,12 +14,26 @@ static void wait_unless_faulty(CUstream stream) {
     if (!faulty) cuStreamSynchronize(stream);
 }
 
-SCENARIO(kernel_reads_kernels_output) {
+// A pointer argument is no proof of an access, and this kernel makes none.
+SCENARIO(kernel_ignores_kernels_output) {
     CUstream stream = new_stream();
-    FILL(block, 1, COUNT); // earlier
-    wait_unless_faulty(NULL);
+    FILL(block, 1, COUNT);
     void *arguments[] = {&block, &(int){0}, &(unsigned){0}, &(float){0}, &(double){0}};
-    cuLaunchKernel(kernel(TYPED_KERNEL), 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL); // later
+    cuLaunchKernel(kernel(TYPED_KERNEL), 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL);
+}
+
+// The kernel ends long after both calls have returned.
+SCENARIO(copy_reads_slow_kernels_output) {
+    CUstream stream = new_stream();
+    int *flag = pinned_ints(1);
+    LAUNCH(WAIT_KERNEL, 1, 1, &flag);
+    FILL(block, 1, COUNT); // earlier
+    *flag = !faulty;
+    wait_unless_faulty(NULL);
+    cuMemcpyDtoHAsync(host, block, BYTES, stream); // later
+    usleep(300000);
+    *flag = 1;
+    cuCtxSynchronize();
 }
 
 // By then the stream's record of accesses has been filled and overwritten many times.
@@ -115,14 +129,27 @@ SCENARIO(slow_kernel) {
 
 // All 100 are queued before the first one runs.
 static void poke_37th_at(long index) {
-    int *flag = pinned_ints(1);
+    CUdeviceptr flag;
+    cuMemAlloc(&flag, sizeof(int));
+    cuMemsetD8(flag, 0, sizeof(int));
+    CUstream other = new_stream();
     LAUNCH(WAIT_KERNEL, 1, 1, &flag);
     for (int launch = 2; launch <= 100; launch++)
         POKE(block, faulty && launch == 37 ? index : 0); // one of many
-    *flag = 1;
+    cuMemsetD8Async(flag, 1, sizeof(int), other);
     cuCtxSynchronize();
 }
 
 SCENARIO(overrun_among_many) { poke_37th_at(COUNT); }
 
 SCENARIO(fault_among_many) { poke_37th_at(100L * COUNT); }
+
+// A kernel holds the stream until the host has queued nearly all that a stream's queue can take.
+SCENARIO(queue_filled_behind_gate) {
+    int *flag = pinned_ints(1);
+    LAUNCH(WAIT_KERNEL, 1, 1, &flag);
+    for (int launch = 2; launch <= 1000; launch++)
+        if (POKE(block, faulty && launch == 37 ? 100L * COUNT : 0) != CUDA_SUCCESS) abort();
+    *flag = 1;
+    cuCtxSynchronize();
+}
