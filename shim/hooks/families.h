@@ -48,7 +48,6 @@ void record_uses(const struct launch *launch);
 void after_add_graph_node(struct call *call);
 void after_set_graph(struct call *call);
 void after_set_graph_node(struct call *call);
-void note_captured_node(struct call *call);
 
 void search_for_leak(struct call *call, const struct allocation *allocation);
 void count_leaks_at_exit(void);

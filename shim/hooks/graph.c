@@ -4,20 +4,9 @@
 #include "guard/emulate.h"
 #include "guard/graph_pins.h"
 #include "hooks/families.h"
-#include "real/driver.h"
+
 #include "state/audit.h"
 #include "state/graphs.h"
-
-void note_captured_node(struct call *call) {
-    CUstreamCaptureStatus status;
-    const CUgraphNode *last = NULL;
-    size_t count = 0;
-    if (call->captured &&
-        driver.cuStreamGetCaptureInfo_v3(call->stream, &status, NULL, NULL, &last, NULL, &count) ==
-            CUDA_SUCCESS &&
-        count == 1)
-        graphs_note_origin(*last, call_stack(call));
-}
 
 static void check_node(struct call *call) {
     struct launch *node = graphs_node_work(&call->request.graph);

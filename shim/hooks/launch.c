@@ -95,7 +95,7 @@ void after_launch(struct call *call) {
     log_launch(launch);
     if (call->status == CUDA_SUCCESS && (call->recorded || call->captured)) {
         record_uses(launch);
-        note_captured_node(call);
+        graphs_note_captured(call);
         order_launch(call, launch);
     }
     if (call->recorded) run_after(call, launch);

@@ -15,6 +15,7 @@
 #include "report/summary.h"
 #include "report/verdict.h"
 #include "report/witness.h"
+#include "state/graphs.h"
 
 #include "state/address_info.h"
 
@@ -180,7 +181,7 @@ void after_transfer(struct call *call) {
     struct transfer transfer;
     if (call->status != CUDA_SUCCESS) return;
     witness_work();
-    note_captured_node(call);
+    graphs_note_captured(call);
     if (order_transfer(call))
         mark_after_wait((struct streams){context_current(), call->stream}, call->pending_before);
     for (size_t i = 0; transfer_at(&call->request.transfer, i, &transfer); i++) {

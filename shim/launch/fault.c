@@ -7,6 +7,7 @@
 #include "guard/canary_jobs.h"
 #include "launch/crash_dir.h"
 #include "launch/pending.h"
+#include "launch/probes.h"
 #include "real/driver.h"
 #include "state/process_state.h"
 
@@ -126,6 +127,9 @@ static void explain(struct context *context, int status, struct call *call) {
     }
     struct fault fault = {native_status(status),          launch, culprit.node, has_site ? &site : NULL,
                           larger(culprit.matches, 1) - 1, call};
+    // What the probes found inside the kernel is the cause, so it comes first.
+    pending_drop(context);
+    probes_finish_ended();
     report_fault(&fault);
     launch_release(launch);
     launch_release(culprit.node);
@@ -140,7 +144,6 @@ void fault_find(struct call *call) {
         any_fault = true;
         context->fatal_status = status;
         explain(context, status, call);
-        pending_drop(context);
         canary_jobs_drop(context);
         if (dump_is_coming()) (void)atexit(end_faulted_contexts);
         dump_discard();

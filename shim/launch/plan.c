@@ -46,12 +46,15 @@ static bool should_wait(const struct launch *launch, struct work_ahead ahead) {
         return false;
     if (user_asks_for_wait()) return true;
     // A halt or a break should come in the very call, whatever that costs.
-    return !wait_could_be_seen() && (budget_spare() || options.halt_on_error || options.breaks.at_findings);
+    return launch->plan.wait_is_invisible &&
+           (budget_spare() || options.halt_on_error || options.breaks.at_findings);
 }
 
 void plan_launch(struct launch *launch, struct work_ahead ahead) {
     struct plan *plan = &launch->plan;
     visibility_note_launch(launch);
+    plan->wait_is_invisible = !wait_could_be_seen();
+    plan->is_alone = !ahead.any;
     plan->may_block = may_block(launch);
     plan->wait = should_wait(launch, ahead);
     if (plan->wait) {

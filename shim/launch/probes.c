@@ -1,5 +1,6 @@
 #include "launch/probes.h"
 
+#include "launch/pending.h"
 #include "probes/probe.h"
 
 static const struct probe *const probes[] = {
@@ -54,4 +55,13 @@ void probes_finish(struct launch *launch, bool ran) {
         if ((launch->plan.probes >> i & 1) && probes[i]->finish)
             probes[i]->finish(launch, launch->probe_states[i], ran);
     launch->finished = true;
+}
+
+bool probes_finish_ended(void) {
+    bool any = false;
+    for (struct launch *launch; (launch = pending_take_ended()); launch_release(launch)) {
+        probes_finish(launch, launch->pending.ran);
+        any |= launch->plan.probes != 0;
+    }
+    return any;
 }

@@ -9,3 +9,6 @@ void probes_before(struct launch *launch);
 // Returns the last job that any of them queued, for the caller to release, or NULL.
 struct device_job *probes_after(struct launch *launch);
 void probes_finish(struct launch *launch, bool ran);
+
+// Finishes the launches that have ended. True if any of them had probes.
+bool probes_finish_ended(void);

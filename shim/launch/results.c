@@ -24,12 +24,7 @@ void results_report_damage(void) {
 }
 
 void results_collect(void) {
-    bool any = false;
-    for (struct launch *launch; (launch = pending_take_ended()); launch_release(launch)) {
-        probes_finish(launch, launch->pending.ran);
-        any |= launch->plan.probes != 0;
-    }
-    if (any) canary_jobs_collect(!pending_any_marked());
+    if (probes_finish_ended()) canary_jobs_collect(!pending_any_marked());
     report_damage();
 }
 

@@ -43,6 +43,17 @@ void graphs_note_origin(CUgraphNode node, const struct stack *stack) {
     if (origin) origin->stack = stack;
 }
 
+void graphs_note_captured(struct call *call) {
+    CUstreamCaptureStatus status;
+    const CUgraphNode *last = NULL;
+    size_t count = 0;
+    if (call->captured &&
+        driver.cuStreamGetCaptureInfo_v3(call->stream, &status, NULL, NULL, &last, NULL, &count) ==
+            CUDA_SUCCESS &&
+        count == 1)
+        graphs_note_origin(*last, call_stack(call));
+}
+
 static struct graph *find(CUgraphExec executable) {
     return range_map_find(&graphs, range_at((uintptr_t)executable));
 }

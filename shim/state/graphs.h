@@ -5,6 +5,8 @@
 
 // Remembers the line that captured or added a node.
 void graphs_note_origin(CUgraphNode node, const struct stack *stack);
+// The same for the node that a call has just added, if it was captured.
+void graphs_note_captured(struct call *call);
 
 // Reads the nodes of `source` into the record of `executable`, replacing any that it had.
 void graphs_set(CUgraphExec executable, CUgraph source, const struct stack *at);

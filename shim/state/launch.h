@@ -45,8 +45,10 @@ enum follow {
 
 // How one launch is to be run. launch/plan.c makes it, with the probes.
 struct plan {
-    bool wait;        // The host waits for the kernel before the launch returns.
-    bool may_precede; // Our own kernels may go before it in its stream.
+    bool wait;              // The host waits for the kernel before the launch returns.
+    bool wait_is_invisible; // The program could not notice if the host were held.
+    bool is_alone;          // No earlier launch may still be running.
+    bool may_precede;       // Our own kernels may go before it in its stream.
     enum follow follow;
     bool may_block;        // It may not end until the host or another stream has done something.
     bool learns_footprint; // Some probe will fill in its references' footprints.
@@ -83,7 +85,7 @@ struct launch {
     struct plan plan;
     void *probe_states[MOST_PROBES];
     _Atomic bool in_after_steps; // A thread is running its probes' after() steps, so none may finish it yet.
-    _Atomic bool finished; // It has ended, or its context has, and its probes have given their results.
+    _Atomic bool finished;       // It has ended, or its context has, and its probes have given their results.
 
     // launch/pending.c's, until then.
     struct pending_state {
