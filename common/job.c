@@ -133,13 +133,31 @@ void job_lead(void) {
         if (*named[kind].name) claim_file(kind);
 }
 
+void job_add_handover(struct text *variable, int status) {
+    text_add(variable, HANDOVER_VARIABLE "=%d,%d", job.process, status);
+}
+
+// Children inherit the variable too, but have other numbers.
+static void read_handover(void) {
+    char *rest;
+    job.follows_exec = strtol(variable_text(HANDOVER_VARIABLE), &rest, 10) == job.process && *rest == ',';
+    job.status_before_exec = job.follows_exec ? (int)strtol(rest + 1, NULL, 10) : 0;
+}
+
+bool job_starts_own_file(enum job_file_kind kind) {
+    return job.files[kind].use == USE_PER_PROCESS && !job.follows_exec;
+}
+
 void job_join(void) {
     job_lead();
+    read_handover();
     if (!claim_first_process()) name_process(true);
 }
 
 void job_after_fork(void) {
     job.process = getpid();
+    job.follows_exec = false;
+    job.status_before_exec = 0;
     name_process(true);
     for (enum job_file_kind kind = 0; kind < FILE_KIND_COUNT; kind++)
         if (job.files[kind].use == USE_PER_PROCESS) name_file(kind);

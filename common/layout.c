@@ -27,8 +27,11 @@ void layout_add_label(struct text *line, const char *label, size_t length, bool 
 }
 
 void layout_add_totals(struct text *line, const struct totals *totals) {
-    text_add(line, "%lu error%s, %lu warning%s", totals->errors, plural(totals->errors, "s"),
-             totals->warnings, plural(totals->warnings, "s"));
+    if (totals->incomplete && !totals->errors)
+        text_add(line, "no verdict, as the check is incomplete");
+    else
+        text_add(line, "%lu error%s", totals->errors, plural(totals->errors, "s"));
+    text_add(line, ", %lu warning%s", totals->warnings, plural(totals->warnings, "s"));
     if (totals->suppressed) text_add(line, ", %lu suppressed", totals->suppressed);
     text_add(line, "; %lu launch%s, %lu allocation%s", totals->launches, plural(totals->launches, "es"),
              totals->allocations, plural(totals->allocations, "s"));

@@ -86,6 +86,7 @@ struct ruling {
 
 struct totals {
     uint64_t errors, warnings, suppressed, launches, allocations;
+    bool incomplete; // So much went unchecked that the lack of an error means nothing.
 };
 
 // Four strings follow, each with its NUL: track, name, detail, and the frames of a stack that the

@@ -40,7 +40,6 @@ struct call_info {
     const char *symbol;
     enum layer layer;
     bool per_thread; // Stream 0 means the calling thread's stream.
-    void (*wrapper)(void);
 };
 
 struct context;

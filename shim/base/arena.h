@@ -9,7 +9,14 @@ void *arena_take(size_t bytes);
 
 // A copy of the text, or "" when the arena is spent.
 const char *arena_keep(const char *text);
-struct range arena_range(void);
+
+// The lowest of the arena's own mappings that overlaps `range`, or an empty range.
+struct range arena_lowest_within(struct range range);
+
+// Zeroed pages for munmap(), or NULL.
+void *map_own_memory(size_t bytes);
+// True if that or the arena has ever failed, so that something may have gone unchecked.
+bool own_memory_ran_out(void);
 
 // Equal-sized records from the arena, which can be given back. The caller does the locking.
 struct recycler {

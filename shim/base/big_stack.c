@@ -1,6 +1,6 @@
 #include "base/big_stack.h"
 
-#include "common/common.h"
+#include "base/arena.h"
 
 #include <sys/mman.h>
 
@@ -10,9 +10,8 @@
 void call_on_stack(void *state, void (*work)(void *state), void *top);
 
 bool run_on_big_stack(void (*work)(void *state), void *state) {
-    char *stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-    if (stack == MAP_FAILED) return false;
+    char *stack = map_own_memory(STACK_BYTES);
+    if (!stack) return false;
     call_on_stack(state, work, stack + STACK_BYTES);
     munmap(stack, STACK_BYTES);
     return true;

@@ -29,6 +29,10 @@ bool status_means_no_cuda(int status);
 
 // The program's own call has failed with `call->status`. False if that does no harm.
 bool failure_matters(const struct call *call);
+// The call came after CUDA had shut down, and the program then failed.
+void check_call_after_shutdown(struct call *call, struct finding *finding);
+// The process is ending while the driver is still writing a fault's dump. `oldest` may be NULL.
+void check_unexplained_fault(const struct launch *oldest, struct finding *finding);
 void check_failure(struct call *call, const struct capture_breaker *breaker, struct finding *finding);
 
 // The driver has logged `message` outside any call of ours, which a stripped cudart makes it do.

@@ -1,4 +1,4 @@
-// Explains why a call failed.
+// Explains why a call failed, or a kernel that the driver had no time to explain.
 
 #include "check/explain.h"
 
@@ -95,4 +95,26 @@ void check_failure(struct call *call, const struct capture_breaker *breaker, str
                explain_bad_symbol(finding, call, symbol_given(request))) &&
              !(usable && request->action == RELEASE && explain_failed_release(finding, call)))
         explain_any_failure(finding, call);
+}
+
+void check_call_after_shutdown(struct call *call, struct finding *finding) {
+    bool frees = call->request.action == RELEASE;
+    start_about_call(finding, frees ? RULE_BAD_FREE : RULE_FAILED_CALL, call,
+                     "was called after CUDA had shut down, and failed with %s",
+                     status_name(call->info->layer, call->status));
+    finding_help(finding,
+                 "CUDA shuts down before the destructors of global objects run; %s before main returns, "
+                 "or ignore this error",
+                 frees ? "free it" : "make this call");
+    finding_note(finding, "the program then ended with a failure");
+}
+
+void check_unexplained_fault(const struct launch *oldest, struct finding *finding) {
+    finding_start(finding, RULE_KERNEL_FAULT, oldest ? oldest->stack : NULL, "%s%s faulted",
+                  oldest ? launch_title(oldest).text : "a kernel", oldest ? ", or a later launch," : "");
+    name_kernel(finding, oldest);
+    if (oldest) finding_quote(finding, oldest->stack);
+    finding_help(finding,
+                 "to see the device line, let the program run on, as a large dump takes some seconds");
+    finding_note(finding, "the process ended while the driver was writing the fault's dump");
 }

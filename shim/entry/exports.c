@@ -1,4 +1,6 @@
 // One exported wrapper for each call, and the table that lists them.
+#include "entry/exports.h"
+
 #include "api/transfer.h"
 #include "entry/parameters.h"
 #include "entry/wrapper.h"
@@ -81,11 +83,9 @@ __attribute__((noinline)) static int forward_any(enum call_id id, const char *ty
 #include "other_calls.def"
 #undef OTHER_CALL
 
-const struct call_info call_table[CALL_COUNT] = {
-#define ROW(layer, symbol, declared, per_thread, ...)                                                        \
-    {#symbol, layer, per_thread, (void (*)(void))wrap_##symbol},
+void (*const call_wrappers[CALL_COUNT])(void) = {
+#define ROW(layer, symbol, ...) (void (*)(void)) wrap_##symbol,
 #include "api/rows.h"
-#define OTHER_CALL(layer, symbol, per_thread, types)                                                         \
-    {#symbol, LAYER_##layer, per_thread, (void (*)(void))wrap_##symbol},
+#define OTHER_CALL(layer, symbol, ...) (void (*)(void)) wrap_##symbol,
 #include "other_calls.def"
 };

@@ -1,6 +1,7 @@
 // The driver's way in: programs get its functions from dlsym() and cuGetProcAddress().
 // A wrapper is chosen by the address that the real look-up gives, never by guessing from a name,
 // so a call that is newer than our table goes through untouched.
+#include "entry/exports.h"
 #include "entry/wrapper.h"
 #include "real/driver.h"
 #include "real/loader.h"
@@ -28,7 +29,7 @@ static void *wrapper_for(void *function) {
     if (!function || !driver_handle()) return function;
     for (enum call_id id = 0; id < CALL_COUNT; id++)
         if (call_table[id].layer == LAYER_DRIVER && driver_entry(id) == function)
-            return (void *)call_table[id].wrapper;
+            return (void *)call_wrappers[id];
     FOR_EACH_ITEM (resolver, resolvers) {
         if (real_resolver(resolver) == function) return resolver->wrapper;
     }

@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "base/x86.h"
+#include "entry/exports.h"
 #include "entry/symbol_table.h"
 #include "entry/wrapper.h"
 
@@ -123,7 +124,7 @@ static bool build_detour(struct detour *detour, struct runtime_copy *copy, enum 
                               {0x64, 0x4c, 0x89, 0x1c, 0x25},
                               (int32_t)((char *)&entered_runtime - (char *)__builtin_thread_pointer()),
                               {0xff, 0x25},
-                              call_table[id].wrapper,
+                              call_wrappers[id],
                               {0}};
     memcpy(detour->original, function, moved);
     write_jump(detour->original + moved, function + moved);

@@ -4,6 +4,13 @@
 #include "hooks/hooks.h"
 #include "real/driver.h"
 
+const struct call_info call_table[CALL_COUNT] = {
+#define ROW(layer, symbol, declared, per_thread, ...) {#symbol, layer, per_thread},
+#include "api/rows.h"
+#define OTHER_CALL(layer, symbol, per_thread, types) {#symbol, LAYER_##layer, per_thread},
+#include "other_calls.def"
+};
+
 PER_THREAD struct runtime_copy *entered_runtime;
 
 void *driver_entry(enum call_id id) {

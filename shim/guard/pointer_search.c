@@ -123,23 +123,25 @@ static void search_host_range(struct range range) {
     }
 }
 
+static void search_around_arena(struct range range) {
+    uintptr_t end = range_end(range);
+    for (uintptr_t next = range.start; next < end;) {
+        struct range ours = arena_lowest_within((struct range){next, end - next});
+        if (!ours.size) ours.start = end;
+        if (ours.start > next) search_host_range((struct range){next, ours.start - next});
+        next = range_end(ours);
+    }
+}
+
 static bool search_mapping(const struct host_mapping *mapping, void *state) {
     (void)state;
-    struct range arena = arena_range();
     struct range range = mapping->range;
     // CUDA's own memory is searched block by block, which leaves out the driver's launch buffers.
     if (!mapping->writable || host_mapping_is_cudas(mapping)) return true;
-    if (range.size > 64 * GIB) {
+    if (range.size > 64 * GIB)
         workspace->incomplete = true;
-    } else if (ranges_overlap(range, arena)) {
-        if (range.start < arena.start)
-            search_host_range((struct range){range.start, arena.start - range.start});
-        if (range_end(range) > range_end(arena))
-            search_host_range((struct range){range_end(arena), range_end(range) - range_end(arena)});
-    } else {
-
-        search_host_range(range);
-    }
+    else
+        search_around_arena(range);
     return !is_over();
 }
 

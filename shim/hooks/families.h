@@ -84,7 +84,9 @@ void give_up_order(const char *because);
 void report_call_findings(struct call *call);
 // After the program's own call has returned.
 void follow_outcome(struct call *call);
-void outcomes_at_end(void);
+// `failed_while_exiting`: the process has crashed, or a destructor has changed its status to a failure.
+void outcomes_at_end(bool failed_while_exiting);
+void outcomes_forget(void);
 
 void log_launch(const struct launch *launch);
 void log_call(struct call *call);

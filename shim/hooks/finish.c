@@ -1,6 +1,7 @@
 // The last checks, the summary and the exit status, and what a forked child forgets.
 #include "base/debugger.h"
 #include "base/lock.h"
+#include "check/check.h"
 #include "common/options.h"
 #include "device/dump.h"
 #include "device/scan.h"
@@ -25,6 +26,7 @@
 
 static pid_t final_checker;
 static atomic_bool exiting;
+static int first_status; // As exit() began. A destructor may call it again.
 static atomic_flag finished = ATOMIC_FLAG_INIT;
 static PER_THREAD bool checking_all;
 
@@ -32,7 +34,7 @@ bool is_exiting(void) { return exiting; }
 
 bool is_checking_all(void) { return checking_all; }
 
-static void admit_what_is_skipped(void) {
+static void list_what_is_skipped(void) {
     if (options.sync == SYNC_OFF && (options.values || *options.record))
         summary_caveat("not checked with sync=off: values");
     if (framework_pool_seen() && loaded_library_named("libtorch") && !values_are_read())
@@ -57,39 +59,86 @@ void check_contexts(const struct context *only, struct call *call, const struct 
     checking_all = false;
 }
 
-static void run_final_checks(void) {
-    if (final_checker != getpid()) return;
-    exiting = true;
+static void check_everything(void) {
     lift_all_traps();
     check_contexts(NULL, NULL, NULL);
     if (pending_any()) summary_caveat("not checked: GPU work that was still running at exit");
-    admit_what_is_skipped();
+    list_what_is_skipped();
     count_leaks_at_exit();
+}
+
+void hooks_final_checks(void) {
+    if (final_checker != getpid() || atomic_exchange(&exiting, true)) return;
+    check_everything();
     HOLD(LOCK_STREAM_USE); // cudart is about to end its contexts.
     pending_forget_streams((struct streams){0});
+}
+
+static void note_first_status(int status, void *unused) {
+    (void)unused;
+    first_status = status;
 }
 
 void arrange_final_checks(void) {
     static atomic_flag arranged = ATOMIC_FLAG_INIT;
     if (atomic_flag_test_and_set(&arranged)) return;
     final_checker = getpid();
-    // Registered after cudart's own handler, so it runs before that one.
-    if (atexit(run_final_checks) != 0) summary_caveat("not checked: canaries at exit");
+    // Registered after cudart's own handler, so they run before that one.
+    if (atexit(hooks_final_checks) != 0) summary_caveat("not checked: canaries at exit");
+    on_exit(note_first_status, NULL);
+}
+
+static bool fault_is_reported(void) {
+    for (const struct context *context = contexts_newest(); context; context = context->next)
+        if (context->fatal_status) return findings_counted(SEVERITY_ERROR) || findings_suppressed();
+    return false;
+}
+
+// A large dump takes seconds, and until it is done the driver says nothing of the fault.
+static void report_fault_in_progress(void) {
+    if (!dump_is_coming() || fault_is_reported()) return;
+    struct launch *launch = pending_stall().launch;
+    if (dump_begun() || (launch && !debugger_is_attached())) {
+        struct finding finding;
+        check_unexplained_fault(launch && launch->number ? launch : NULL, &finding);
+        report(&finding);
+    }
+    launch_release(launch);
+}
+
+static void collect_without_cuda(void) {
+    if (process_state.inherited) return;
+    results_report_damage();
+    report_fault_in_progress();
+}
+
+static void print_results(int status, bool crashed) {
+    outcomes_at_end(crashed || (status != 0 && status != first_status));
+    verdict_finish(crashed || status != 0);
+    if (timing_is_on() && !process_state.inherited && !crashed) timing_collect();
+    if (options.audit && !process_state.inherited) audit_print();
+    summary_print();
 }
 
 // This may run in a signal handler, so it calls no CUDA.
 int hooks_finish(int status, bool crashed) {
     if (!process_uses_cuda()) return status;
-    if (!process_state.inherited) results_report_damage();
+    collect_without_cuda();
     if (!atomic_flag_test_and_set(&finished)) {
         watchdog_stop();
-        outcomes_at_end();
-        verdict_finish(crashed || status != 0);
-        if (timing_is_on() && !process_state.inherited && !crashed) timing_collect();
-        if (options.audit && !process_state.inherited) audit_print();
-        summary_print();
+        if (final_checker == getpid() && !exiting && !findings_counted(SEVERITY_ERROR))
+            summary_caveat(
+                "not checked: the latest GPU work and the canaries, as a signal ended the process");
+        print_results(status, crashed);
     }
     return findings_status(status);
+}
+
+int hooks_before_exec(bool can_call_cuda) {
+    if (can_call_cuda && final_checker == getpid() && !exiting) check_everything();
+    collect_without_cuda();
+    print_results(0, false);
+    return findings_status(0);
 }
 
 void halt_if_asked(void) {
@@ -106,6 +155,7 @@ void hooks_after_fork(void) {
     findings_forget();
     verdict_forget();
     summary_forget();
+    outcomes_forget();
     log_forget();
     pending_after_fork();
     sharing_after_fork();

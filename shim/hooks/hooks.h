@@ -15,6 +15,13 @@ void hooks_after(struct call *call);
 // A program registers its kernels and variables as it loads, whether or not it goes on to use CUDA.
 void hooks_register(struct call *call);
 
+// Waits briefly for the GPU and sweeps the canaries, once. exit() does this by itself. It calls CUDA.
+void hooks_final_checks(void);
+
+// The last checks and the summary, in a way that lets the process go on if exec() fails. Returns what
+// the findings make of exit status 0.
+int hooks_before_exec(bool can_call_cuda);
+
 // Prints what is held and the summary, once. Returns the status with which to exit.
 int hooks_finish(int status, bool crashed);
 

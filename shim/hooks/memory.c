@@ -12,9 +12,9 @@
 #include "probes/recording.h"
 #include "probes/timing.h"
 #include "real/objects.h"
+#include "report/require_cuda.h"
 #include "report/summary.h"
 #include "report/verdict.h"
-#include "report/witness.h"
 #include "state/graphs.h"
 
 #include "state/address_info.h"
@@ -180,7 +180,7 @@ static void note_missed_output(const struct transfer *transfer) {
 void after_transfer(struct call *call) {
     struct transfer transfer;
     if (call->status != CUDA_SUCCESS) return;
-    witness_work();
+    require_cuda_note_work();
     graphs_note_captured(call);
     if (order_transfer(call))
         mark_after_wait((struct streams){context_current(), call->stream}, call->pending_before);

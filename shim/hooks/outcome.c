@@ -47,7 +47,24 @@ static void note_capture_failure(held_id failure) {
     ruined.launches = summary_counted(TALLY_LAUNCHES);
 }
 
-void outcomes_at_end(void) {
+// Many libraries free their memory after CUDA has shut down, and ignore the error. It is a fault only in a
+// program that gives up over it. Under LOCK_FINDINGS.
+static struct finding late_call;
+static uint64_t late_call_time;
+
+static bool take_late_call(struct finding *finding) {
+    HOLD(LOCK_FINDINGS);
+    bool is_recent = late_call_time && clock_now() - late_call_time < 2 * SECOND;
+    if (is_recent) *finding = late_call;
+    late_call_time = 0;
+    return is_recent;
+}
+
+void outcomes_forget(void) { late_call_time = 0; }
+
+void outcomes_at_end(bool failed_while_exiting) {
+    struct finding finding;
+    if (failed_while_exiting && take_late_call(&finding)) report(&finding);
     struct ruined_capture last = note_capture_breaker(NULL);
     // Recovering from a ruined capture means running its kernels some other way.
     if (last.failure && last.launches == summary_counted(TALLY_LAUNCHES))
@@ -66,6 +83,24 @@ static enum attention attention_to(struct call *call) {
     case RESULT_READ: return ATTENTION_PAID;
     default: return ATTENTION_UNKNOWN;
     }
+}
+
+static RARELY void note_late_call(struct call *call) {
+    if (verdict_is_paused() || call->request.action == READ_ERROR || call_is_from_nvidia(call)) return;
+    struct finding finding;
+    check_call_after_shutdown(call, &finding);
+    HOLD(LOCK_FINDINGS);
+    late_call = finding;
+    late_call_time = clock_now();
+}
+
+// A profiler that hands cudart its own versions of the driver's functions hides their calls from us.
+static void notice_unseen_driver(const struct call *call) {
+    if (call->info->layer != LAYER_RUNTIME || process_state.inherited) return;
+    if (call->request.action == LAUNCH ? !call->launch
+                                       : call->request.action == ALLOCATE && !process_state.driver_started)
+        summary_incomplete(
+            "kernels and their memory, as another tool, such as a profiler, has taken the driver's calls");
 }
 
 static held_id hold_call(struct call *call, const struct finding *finding) {
@@ -106,6 +141,7 @@ static bool is_consequence(struct call *call) {
 
 void follow_outcome(struct call *call) {
     if (call->status == 0) {
+        notice_unseen_driver(call);
         if (call->deepest_action == ALLOCATE) suspect_clear_failures();
         if (action_is_work(call->deepest_action)) verdict_progress();
         return;
@@ -114,6 +150,7 @@ void follow_outcome(struct call *call) {
     struct ruined_capture capture = note_capture_breaker(call->request.action == READ_ERROR ? NULL : call);
     if (call->printed)
         finding_postscript("the call returned %s", status_name(call->info->layer, call->status));
+    if (call->status == cudaErrorCudartUnloading && !call->reported) note_late_call(call);
     if (call->reported || !failure_matters(call)) return;
     if (is_consequence(call)) {
         summary_count(TALLY_CONSEQUENCES);

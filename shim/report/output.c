@@ -68,15 +68,19 @@ static void forget_log_if_closed(void) {
         log_file = -1;
 }
 
+static void announce_start(void) {
+    if (job_wants_findings()) channel_ask(WIRE_START, "", 0, &(char){0}, 0);
+}
+
 void output_open(void) {
     HOLD(LOCK_CHANNEL);
     if (channel_is_open()) return;
     forget_log_if_closed();
-    const struct job_file *log = &job.files[FILE_LOG];
-    if (log_file < 0 && log->use) log_file = open_log_file(log->use == USE_PER_PROCESS ? O_TRUNC : 0);
+    if (log_file < 0 && job.files[FILE_LOG].use)
+        log_file = open_log_file(job_starts_own_file(FILE_LOG) ? O_TRUNC : 0);
     layout_settle_color(log_file >= 0 ? log_file : STDERR_FILENO);
     channel_open(log_file);
-    if (job_wants_findings()) channel_ask(WIRE_START, "", 0, &(char){0}, 0);
+    announce_start();
 }
 
 void output_after_fork(void) {
@@ -86,6 +90,11 @@ void output_after_fork(void) {
     log_file = -1;
     job_after_fork();
     timeline_forget();
+}
+
+void output_resume(void) {
+    HOLD(LOCK_CHANNEL);
+    announce_start();
 }
 
 void output_end(void) {

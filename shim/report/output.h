@@ -12,6 +12,9 @@ void output_start(void);
 void output_open(void);
 void output_after_fork(void);
 
+// The process goes on after its summary, so the report files must expect another.
+void output_resume(void);
+
 // As the process ends, after the summary.
 void output_end(void);
 

@@ -1,10 +1,11 @@
 #include "report/summary.h"
 
+#include "base/arena.h"
 #include "base/lock.h"
 #include "common/layout.h"
 #include "report/finding.h"
 #include "report/publication.h"
-#include "report/witness.h"
+#include "report/require_cuda.h"
 
 #include <stdatomic.h>
 
@@ -12,9 +13,10 @@ static _Atomic uint64_t tallies[TALLY_COUNT];
 static char caveats[24][1024];
 static size_t caveat_count;
 static size_t caveats_left_out;
+static const char *_Atomic incomplete_because;
 
 uint64_t summary_count(enum tally tally) {
-    if (tally != TALLY_CONSEQUENCES) witness_work();
+    if (tally != TALLY_CONSEQUENCES) require_cuda_note_work();
     return ++tallies[tally];
 }
 
@@ -36,15 +38,21 @@ void summary_caveat(const char *format, ...) {
         caveats_left_out++;
 }
 
+void summary_incomplete(const char *unchecked) { incomplete_because = unchecked; }
+
 void summary_print(void) {
+    if (own_memory_ran_out())
+        summary_incomplete("some calls, as cudaguard ran out of memory; see `ulimit -v`");
+    if (incomplete_because) summary_caveat("not checked: %s", incomplete_because);
     findings_print_repeats();
     HOLD(LOCK_REPORT);
     const char *lines[COUNT_OF(caveats)];
     for (size_t i = 0; i < caveat_count; i++) output_log("%s", lines[i] = caveats[i]);
     if (caveats_left_out) output_log("and %zu more such lines", caveats_left_out);
 
-    struct totals totals = {findings_counted(SEVERITY_ERROR), findings_counted(SEVERITY_WARNING),
-                            findings_suppressed(), tallies[TALLY_LAUNCHES], tallies[TALLY_ALLOCATIONS]};
+    struct totals totals = {
+        findings_counted(SEVERITY_ERROR), findings_counted(SEVERITY_WARNING), findings_suppressed(),
+        tallies[TALLY_LAUNCHES],          tallies[TALLY_ALLOCATIONS],         incomplete_because != NULL};
     publication_close(&totals, lines, caveat_count);
     size_t consequences = tallies[TALLY_CONSEQUENCES];
     size_t causes = totals.errors + totals.warnings + totals.suppressed;
@@ -61,4 +69,5 @@ void summary_forget(void) {
         *tally = 0;
     }
     caveat_count = caveats_left_out = 0;
+    incomplete_because = NULL;
 }

@@ -9,6 +9,18 @@ from end_to_end.support import PROGRAMS, Case
 WITHOUT_CUDA = PROGRAMS / "without_cuda"
 HOOKS = {"dlsym", "sigaction", "signal", "_exit", "_Exit", "__gmon_start__", "__asan_default_options"}
 HOOKS |= {"dup2", "dup3", "freopen", "freopen64", "prctl"}
+HOOKS |= {
+    "quick_exit",
+    "fexecve",
+    "execveat",
+    "execl",
+    "execlp",
+    "execle",
+    "execv",
+    "execvp",
+    "execve",
+    "execvpe",
+}
 # The kernel would fail these on a protected page, so they lift the protection first.
 HOOKS |= {"read", "pread", "pread64", "readv", "fread", "recv", "recvmsg"}
 HOOKS |= {"write", "pwrite", "pwrite64", "writev", "fwrite", "send", "sendmsg"}

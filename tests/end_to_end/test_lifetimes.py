@@ -54,8 +54,8 @@ class ForkAndExecDuringWork(Case):
         for moment in MOMENTS[:3]:
             self.expect_clean(stress("exec_during_work", ROUNDS=moment))
 
-    def test_a_finding_is_printed_before_exec(self):
-        self.assertEqual(stress("exec_during_work faulty").labels, MISTAKE)
+    def test_an_error_before_exec_sets_the_status(self):
+        self.expect(stress("exec_during_work faulty"), MISTAKE)
 
 
 class ConstructorsAndDestructors(Case):

@@ -1,4 +1,4 @@
-"""cuda-gdb, the audit and the timeline, on a GPU."""
+"""cuda-gdb, ncu, the audit and the timeline, on a GPU."""
 
 import json
 import re
@@ -34,6 +34,16 @@ class CudaGdb(unittest.TestCase):
         harness.keep_log("cuda-gdb.fixed", run)
         self.assertRegex(run.stdout, r"(?s)CUDA thread hit Breakpoint.*result ok.*exited normally", run)
         self.assertIn("0 errors, 0 warnings", run.stderr, run)
+
+
+@harness.needs_gpu
+@unittest.skipUnless(shutil.which("ncu"), "needs Nsight Compute")
+class Profiler(unittest.TestCase):
+    def test_a_run_that_the_profiler_hides_does_not_pass(self):
+        program = programs.BINARIES / "overrun_then_exec.faulty"
+        run = harness.run(["ncu", "--clock-control", "none", harness.LAUNCHER, program], preload=False)
+        self.assertNotIn("0 errors", run.stderr, run)
+        self.assertRegex(run.stderr, r"no verdict|error\[out-of-bounds\]", run)
 
 
 @harness.needs_gpu

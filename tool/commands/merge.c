@@ -155,6 +155,8 @@ static void show_gaps(void) {
         entry_add_author(&author, last);
         bool ranked = json_is_integer(json_object_get(last, "rank"));
         present[member_number(last, "rank")] |= ranked;
+        if (json_is_true(json_object_get(last, "incomplete")))
+            show_gap("%s was not fully checked", author.data);
         if (member_is(last, "type", "summary")) continue;
         collect_rank(unfinished, last);
         if (!ranked) show_gap("%s ended without a summary: killed, or still running", author.data);
@@ -210,6 +212,7 @@ static bool show_all(void) {
     show_shared_lines("caveats", "", 1);
     show_shared_lines("unused_suppressions", "suppression not used by any process, on ", summaries);
     show_gaps();
+    totals.incomplete = merged.incomplete;
     TEXT(line, 256);
     layout_add_totals(&line, &totals);
     size_t processes = json_object_size(merged.processes);

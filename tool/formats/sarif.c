@@ -147,7 +147,8 @@ static void end_invocation(json_t *invocations, const json_t *summary) {
                 json_array_append_new(notifications, json_pack("{ss so}", "level", "note", "message",
                                                                message_of(json_string_value(caveat))));
         }
-        json_object_update_new(invocation, json_pack("{sb so so}", "executionSuccessful", true,
+        json_object_update_new(invocation, json_pack("{sb so so}", "executionSuccessful",
+                                                     !json_is_true(json_object_get(summary, "incomplete")),
                                                      "toolExecutionNotifications", notifications,
                                                      "properties", properties_of(summary)));
         return;

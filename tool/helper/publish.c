@@ -71,7 +71,8 @@ static void write_entry(const char *type, json_t *members, bool to_sarif) {
 void publish_start(void) {
     load_suppressions();
     for (enum job_file_kind kind = FILE_JSON; kind <= FILE_TIMELINE; kind++)
-        if (job.files[kind].use == USE_PER_PROCESS) start_afresh(kind);
+        if (job_starts_own_file(kind)) start_afresh(kind);
+    job.follows_exec = true; // A second start comes only after an exec() that failed.
     char program[PATH_MAX] = "";
     TEXT(link, 32);
     text_add(&link, "/proc/%d/exe", job.process);
@@ -122,8 +123,9 @@ void publish_summary(const struct totals *totals, char *caveats) {
             json_array_append_new(unused, json_pack("{sI so}", "line", (json_int_t)suppressions.items[i].line,
                                                     "text", json_of_text(suppressions.items[i].text)));
     write_entry("summary",
-                json_pack("{sI sI sI sI sI so so}", "errors", totals->errors, "warnings", totals->warnings,
-                          "suppressed", totals->suppressed, "launches", totals->launches, "allocations",
-                          totals->allocations, "caveats", lines, "unused_suppressions", unused),
+                json_pack("{sb sI sI sI sI sI so so}", "incomplete", totals->incomplete, "errors",
+                          totals->errors, "warnings", totals->warnings, "suppressed", totals->suppressed,
+                          "launches", totals->launches, "allocations", totals->allocations, "caveats", lines,
+                          "unused_suppressions", unused),
                 true);
 }

@@ -1,0 +1,92 @@
+"""However a process ends, its errors are found and set its status, and an unchecked run does not pass."""
+
+import signal
+
+import harness
+from end_to_end.report_files import FilesCase, entries, sarif_run
+from end_to_end.support import LAUNCHER, PROGRAMS, Case, place, scenario, summary
+
+OVERRUN = ["error[out-of-bounds]"]
+EXECS = ["execl", "execle", "execlp", "execv", "execve", "execvp", "execvpe", "fexecve"]
+
+
+class WithoutExitHandlers(Case):
+    def test_the_last_sweep_runs_and_sets_the_status(self):
+        for ending in ["underscore_exit", "quick_exit", *EXECS]:
+            with self.subTest(ending):
+                self.expect(scenario(f"ends_by_{ending} faulty"), OVERRUN)
+                correct = scenario(f"ends_by_{ending}")
+                self.expect_clean(correct)
+                self.assertEqual(correct.stdout, "goodbye\n" if ending == "quick_exit" else "")
+
+    def test_a_signal_handler_cannot_sweep_and_says_so(self):
+        run = scenario("ends_in_a_signal_handler")
+        self.expect_clean(run)
+        self.assertIn("not checked: the latest GPU work and the canaries", run.stderr)
+
+
+class Exec(FilesCase):
+    def test_the_status_passes_through_other_programs_but_not_to_their_children(self):
+        run = scenario("ends_by_two_execs faulty", "exitcode=7")
+        self.expect(run, OVERRUN, status=7)
+        self.assertEqual(run.stdout, "child passed\n")
+
+    def test_the_next_programs_failure_is_kept(self):
+        self.expect(scenario("ends_by_exec_that_fails_later faulty"), OVERRUN, status=3)
+
+    def test_the_next_program_adds_to_the_files_of_its_process(self):
+        run = scenario("ends_by_exec_of_cuda_program faulty", f"json={self.folder}/%p.jsonl")
+        self.expect(run, OVERRUN)
+        self.assertEqual(summary(run), "the exit status is 66, for the errors before exec()")
+        (path,) = self.folder.iterdir()
+        kinds = [entry["type"] for entry in entries(path)]
+        self.assertEqual(kinds, ["start", "finding", "summary", "start", "summary"])
+
+    def test_checking_goes_on_after_a_failed_exec(self):
+        for env, summaries in (({}, 1), ({"LATE_FAILURE": "1"}, 2)):
+            run = scenario("goes_on_after_exec faulty", f"json={self.json}", env=env)
+            self.expect(run, OVERRUN)
+            self.assertRegex(summary(run), "^1 error")
+            self.assertEqual(
+                [len(entries(self.json, kind)) for kind in ("start", "summary")], [summaries] * 2
+            )
+
+
+class Dumps(Case):
+    def test_a_fault_is_reported_if_the_program_is_stopped_during_its_dump(self):
+        run = scenario("stopped_during_a_dump faulty", "sync=off", env={"STAND_IN_DUMPS": "1"})
+        self.expect(run, ["error[kernel-fault]"], -signal.SIGTERM)
+        self.expect_at(run.findings[0], place("scenarios/endings.c", "stuck"))
+
+    def test_without_a_dump_there_is_no_fault(self):
+        run = scenario("stopped_during_a_dump", "sync=off", env={"STAND_IN_DUMPS": "1"})
+        self.expect(run, [], -signal.SIGTERM)
+
+
+class Destructors(Case):
+    def test_a_free_that_comes_too_late_and_ends_the_program(self):
+        for reaction, status in (("abort", -signal.SIGABRT), ("exit", 1)):
+            run = scenario("frees_in_a_destructor", env={"REACTION": reaction})
+            self.expect(run, ["error[bad-free]"], status)
+            self.expect_at(run.findings[0], place("scenarios/endings.c", "too late"))
+
+    def test_one_that_is_tolerated_is_no_fault_even_in_a_program_that_was_failing(self):
+        self.expect_clean(scenario("frees_in_a_destructor"))
+        self.expect(scenario("frees_in_a_destructor faulty"), [], status=3)
+
+
+class AddressSpace(FilesCase):
+    def test_a_small_limit_hides_no_fault(self):
+        command = ["bash", "-c", 'ulimit -v 200000; exec "$0"', PROGRAMS / "sum.static"]
+        run = harness.run(command, env={"CUDA_VISIBLE_DEVICES": ""})
+        self.expect(run, ["error[failed-call]", "error[bad-out-pointer]"])
+
+    def test_a_run_that_we_had_no_memory_to_check_does_not_pass(self):
+        run = scenario("runs_out_of_address_space", self.options)
+        self.expect(run, [], status=0)
+        self.assertIn("cudaguard ran out of memory", run.stderr)
+        self.assertRegex(summary(run), "^no verdict")
+        self.assertFalse(sarif_run(self.sarif)["invocations"][0]["executionSuccessful"])
+        report = harness.run([LAUNCHER, "report", self.json], preload=False)
+        self.expect(report, [], status=1)
+        self.assertRegex(summary(report), "^no verdict")

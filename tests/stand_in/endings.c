@@ -1,0 +1,28 @@
+// What the driver does as a process ends, or as a kernel faults, at a moment that the test chooses.
+#include "endings.h"
+
+#include "stand_in.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static char dump_path[256];
+
+// Only with $STAND_IN_DUMPS, since no fault here writes a dump by itself.
+// NOLINTNEXTLINE(readability-non-const-parameter): the prototype is CUDA's.
+CUresult cuCoredumpSetAttributeGlobal(CUcoredumpSettings attrib, void *value, size_t *size) {
+    if (!getenv("STAND_IN_DUMPS")) return CUDA_ERROR_NOT_SUPPORTED;
+    if (attrib == CU_COREDUMP_FILE)
+        (void)snprintf(dump_path, sizeof dump_path, "%.*s", (int)*size, (char *)value);
+    return CUDA_SUCCESS;
+}
+
+void stand_in_begin_dump(void) {
+    int file = open(dump_path, O_WRONLY);
+    if (file < 0 || write(file, "\177ELF", 4) != 4) abort();
+    close(file);
+}
+
+void stand_in_shut_down(void) { current_context()->fault = CUDA_ERROR_DEINITIALIZED; }
