@@ -79,7 +79,7 @@ struct violation {
     uint32_t origin;
     uint64_t address;
     uint64_t start, size; // The bounds, in the same address space as `address`.
-    uint64_t detail;
+    uint64_t detail;      // For the kinds up to VIOLATION_MISALIGNED, the size of the access.
     uint32_t block[3], thread[3];
 };
 
@@ -100,7 +100,8 @@ struct check_scratch {
     struct site_tally {
         uint32_t threads;  // How many threads went wrong there.
         uint32_t nearness; // Of the best record so far.
-    } sites[SITE_SLOTS];   // By site % SITE_SLOTS.
+        uint32_t is_logged;
+    } sites[SITE_SLOTS]; // By site % SITE_SLOTS.
 };
 
 // The bytes that plain (not atomic, not volatile) accesses touched, as offsets from the start of the bounds.

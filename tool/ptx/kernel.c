@@ -25,7 +25,7 @@ static void note_obstacle(struct kernel *kernel, const char *obstacle) {
     if (!kernel->obstacle) kernel->obstacle = obstacle;
 }
 
-static struct reg *new_register(struct reader *reader, struct function *function, struct slice type) {
+static struct reg *add_register(struct reader *reader, struct function *function, struct slice type) {
     struct kernel *kernel = reader->kernel;
     struct reg *reg = POOL_NEW(reader->pool, struct reg, 1);
     *reg = (struct reg){kernel->register_count, pool_format(reader->pool, "%%v%zu", kernel->register_count),
@@ -56,10 +56,11 @@ static struct variable *new_variable(struct reader *reader, const struct declara
         variable->is_redirected = !is_compilers_constant(declared);
     if (variable->is_redirected && function)
         note_obstacle(kernel, "it declares a variable inside a function");
+    if (declared->space == SPACE_LOCAL && !function)
+        note_obstacle(kernel, "it has local memory outside a function");
 
-    if (declared->space == SPACE_LOCAL && function)
-        *POOL_APPEND(reader->pool, function->locals, function->local_count) = variable;
-    else if (declared->space != SPACE_PARAMETER)
+    variable->index = kernel->variable_count;
+    if (declared->space != SPACE_PARAMETER)
         *POOL_APPEND(reader->pool, kernel->variables, kernel->variable_count) = variable;
     return variable;
 }
@@ -74,7 +75,7 @@ static bool read_parameters(struct reader *reader, struct function *function, st
         if (function->symbol->kind == SYMBOL_KERNEL) {
             variable->kernel_parameter = (int)*count;
         } else if (function->symbol->is_defined && declared.size == sizeof(uint64_t) && !declared.is_array) {
-            variable->passed = new_register(reader, function, slice_of(".b64"));
+            variable->passed = add_register(reader, function, slice_of(".b64"));
             variable->passed->is_parameter = true;
         }
         *POOL_APPEND(reader->pool, *list, *count) = variable;
@@ -145,7 +146,7 @@ static struct token resolve(struct reader *reader, const struct scope *scope, st
         binding->register_type = range->register_type;
     }
     if (binding && binding->register_type.length && !binding->meaning.reg)
-        binding->meaning.reg = new_register(reader, reader->function, binding->register_type);
+        binding->meaning.reg = add_register(reader, reader->function, binding->register_type);
     const struct symbol *symbol =
         binding ? NULL : module_find(reader->kernel->module, name, reader->function->symbol->unit);
     if (!binding && !symbol) return token;
@@ -406,6 +407,9 @@ static const char *read_function(struct reader *reader, struct function *functio
     reader->names = names_for(reader->pool, symbol->body.length / 32 + function->parameter_count);
     reader->scope = NULL;
     reader->scope_count = 0;
+    reader->depth = 0;
+    function->first_register = reader->kernel->register_count;
+    function->first_variable = reader->kernel->variable_count;
     open_scope(reader);
     for (size_t i = 0; i < function->parameter_count; i++) bind_variable(reader, function->parameters[i]);
     for (size_t i = 0; i < function->result_count; i++) bind_variable(reader, function->results[i]);
@@ -414,7 +418,17 @@ static const char *read_function(struct reader *reader, struct function *functio
             return pool_format(reader->pool, "its PTX is not understood at line %u", reader->scanner.line);
         if (reader->kernel->statement_count > MAX_STATEMENTS) return "it is too long";
     }
+    if (reader->depth > 0) return "its PTX has unmatched braces";
+    // A body may simply end, but passes expect a ret.
+    const struct statement *last =
+        function->statement_count ? &function->statements[function->statement_count - 1] : NULL;
+    if (!last || !is_branch(last) || last->guard) {
+        struct statement *added = new_statement(reader, STATEMENT_INSTRUCTION);
+        added->opcode = added->mnemonic = slice_of("ret");
+    }
     finish_function(reader);
+    function->end_of_registers = reader->kernel->register_count;
+    function->end_of_variables = reader->kernel->variable_count;
     return NULL;
 }
 

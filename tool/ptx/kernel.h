@@ -31,6 +31,7 @@ struct variable {
     struct declaration declared;
     const char *name;
     struct function *function; // That declares it, or NULL.
+    size_t index;              // In kernel.variables.
     bool is_external;
     // The copy reaches the original module's variable through its address, and does not declare it.
     bool is_redirected;
@@ -104,17 +105,19 @@ struct statement {
 struct function {
     const struct symbol *symbol; // Not defined for vprintf, malloc and the like.
     const char *name;
-    struct variable **parameters, **results, **locals;
-    size_t parameter_count, result_count, local_count;
+    struct variable **parameters, **results;
+    size_t parameter_count, result_count;
     struct statement *statements;
     size_t statement_count;
+    // Those that it declares lie in these parts of the kernel's lists.
+    size_t first_register, end_of_registers, first_variable, end_of_variables;
 };
 
 struct kernel {
     struct pool *pool;
     const struct ptx_module *module;
     struct function **functions; // The kernel itself is the first.
-    struct variable **variables; // Global, constant and shared ones that it names.
+    struct variable **variables; // All but parameters.
     struct reg **registers;
     size_t function_count, variable_count, register_count, statement_count;
     bool has_unknown_calls;

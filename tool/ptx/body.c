@@ -1,0 +1,118 @@
+#include "tool/ptx/body.h"
+
+#include "tool/ptx/rounding.h"
+#include "tool/ptx/statement.h"
+#include "tool/ptx/tracking.h"
+
+static const struct pass *const passes[] = {
+#define PASS(name) &name##_pass,
+#include "tool/ptx/passes.def"
+#undef PASS
+};
+
+#define RUN_HOOKS(writer, hook, ...)                                                                         \
+    for (size_t i = 0; i < COUNT_OF(passes); i++)                                                            \
+        if ((writer)->states[i] && passes[i]->hook)                                                          \
+    passes[i]->hook((writer)->e, (writer)->states[i], ##__VA_ARGS__)
+
+struct body_writer body_writer_for(struct emitter *e) {
+    struct body_writer writer = {e, POOL_NEW(e->pool, void *, COUNT_OF(passes)), plan_rounding(e->kernel)};
+    for (size_t i = 0; i < COUNT_OF(passes); i++)
+        if (e->checks & passes[i]->check) writer.states[i] = passes[i]->prepare ? passes[i]->prepare(e) : e;
+    return writer;
+}
+
+const char *parameter_declaration(struct emitter *e, const struct variable *variable) {
+    if (carries_bounds(e, variable)) return FORMAT(e, TRACKED_PARAMETER, variable->name);
+    return FORMAT(e, "%.*s%s%.*s", SLICE(variable->declared.before_name), variable->name,
+                  SLICE(variable->declared.after_name));
+}
+
+void write_entry(const struct body_writer *writer) {
+    struct emitter *e = writer->e;
+    emit(e, ".reg .b64 %s; .reg .b32 %s; mov.b32 %s, 0", LAUNCH, REPORTED, REPORTED);
+    if (e->function == e->kernel->functions[0])
+        emit(e, "cvta.param.u64 %s, %s", LAUNCH, LAUNCH_PARAMETER);
+    else
+        emit(e, "ld.param.b64 %s, [%s]", LAUNCH, LAUNCH_PARAMETER);
+    RUN_HOOKS(writer, enter);
+}
+
+// Our functions take LAUNCH before their own arguments. So do the runtime's malloc and free, and then a site.
+static void write_call(struct emitter *e, const struct statement *call) {
+    size_t target = operand_at(call, 0)->kind == OPERAND_LIST;
+    const char *name = call->callee->name;
+    const char *added = "$launch";
+    emit(e, ".param .b64 $launch; st.param.b64 [$launch], %s", LAUNCH);
+    if (calls_external(call, "malloc free")) {
+        name = FORMAT(e, "cudaguard_%s", name);
+        use_runtime(e, name);
+    }
+    if (calls_external(call, "free")) {
+        emit(e, ".param .b32 $site; st.param.b32 [$site], %u",
+             site_for(e, call, "free", (struct ptx_site){.action = SITE_FREE}));
+        added = "$launch, $site";
+    }
+    const struct operand *arguments = operand_at(call, target + 1);
+    const char *rest = arguments->token_count > 2 ? FORMAT(e, ", %s", emit_operand(e, arguments) + 1) : ")";
+    const char *results = target ? FORMAT(e, "%s, ", emit_operand(e, operand_at(call, 0))) : "";
+    emit(e, "%scall %s%s, (%s%s", guard_prefix(e, call), results, name, added, rest);
+}
+
+static void write_leaving(const struct body_writer *writer, const struct statement *statement) {
+    struct emitter *e = writer->e;
+    const char *stay = statement->guard ? new_label(e) : NULL;
+    if (stay) emit(e, "@%s%s bra %s", statement->guard_is_negated ? "" : "!", statement->guard->name, stay);
+    RUN_HOOKS(writer, leave, statement);
+    emit(e, "%.*s", SLICE(statement->mnemonic));
+    if (stay) emit_label(e, stay);
+}
+
+static void write_instruction(const struct body_writer *writer, const struct statement *statement) {
+    struct emitter *e = writer->e;
+    emit_line(e, statement->line);
+    RUN_HOOKS(writer, before, statement);
+    if (is_instruction(statement, "ret exit")) {
+        write_leaving(writer, statement);
+    } else if (statement->callee && !calls_external(statement, "vprintf __assertfail")) {
+        (void)fputs("\t{\n", e->out);
+        write_call(e, statement);
+        (void)fputs("\t}\n", e->out);
+    } else if (!emit_with_fixed_rounding(e, writer->rounding, statement)) {
+        emit_instruction(e, statement, NULL, NULL);
+    }
+    emit_bounds_update(e, statement);
+    RUN_HOOKS(writer, after, statement);
+}
+
+void write_statement(const struct body_writer *writer, const struct statement *statement) {
+    struct emitter *e = writer->e;
+    if (statement->label) emit_label(e, statement->label->name);
+    switch (statement->kind) {
+    case STATEMENT_INSTRUCTION: write_instruction(writer, statement); break;
+    case STATEMENT_DIRECTIVE: emit(e, "%s", emit_operand(e, operand_at(statement, 0))); break;
+    case STATEMENT_PARAMETER: emit(e, "%s", parameter_declaration(e, statement->variable)); break;
+    case STATEMENT_OPEN: (void)fputs("\t{\n", e->out); break;
+    case STATEMENT_CLOSE: (void)fputs("\t}\n", e->out); break;
+    case STATEMENT_LABEL: break;
+    }
+}
+
+static void emit_zero(struct emitter *e, const struct reg *reg) {
+    if (reg->size == 16)
+        emit(e, "mov.b128 %s, {%s, %s}", reg->name, emit_value(e, TYPE_B64, "mov.b64", "0"),
+             emit_value(e, TYPE_B64, "mov.b64", "0"));
+    else if (reg->size == 1)
+        emit(e, "cvt.u8.u32 %s, 0", reg->name);
+    else if (reg->size > 1)
+        emit(e, "mov.b%u %s, 0", reg->size * 8, reg->name);
+}
+
+void write_left_out(const struct body_writer *writer, const struct statement *statement) {
+    for (unsigned element = written_count(statement); element-- > 0;) {
+        const struct reg *reg = written_register(statement, element);
+        if (reg) emit_zero(writer->e, reg);
+    }
+    emit_bounds_update(writer->e, statement);
+    RUN_HOOKS(writer, left_out, statement);
+}

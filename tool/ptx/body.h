@@ -1,0 +1,20 @@
+// Writes the statements of a function, with the passes' code around them.
+#pragma once
+
+#include "tool/ptx/pass.h"
+
+struct body_writer {
+    struct emitter *e;
+    void **states; // Of each pass, or NULL where it is off.
+    const struct rounding *rounding;
+};
+
+struct body_writer body_writer_for(struct emitter *e);
+
+void write_entry(const struct body_writer *writer);
+void write_statement(const struct body_writer *writer, const struct statement *statement);
+// Stands in for an access that is not made: its results become zero.
+void write_left_out(const struct body_writer *writer, const struct statement *statement);
+
+// The declaration of a parameter, argument or result in the copy, without a semicolon.
+const char *parameter_declaration(struct emitter *e, const struct variable *variable);

@@ -1,0 +1,13 @@
+// Checks each access against its bounds.
+//
+// A region is a stretch of a basic block whose addresses can all be computed at its start. They are, and one
+// branch tests them together, with accesses at fixed distances from each other as one range. The region
+// itself stays as it was, so ptxas schedules it as it would natively. If the test fails, a second version of
+// the region runs, which asks the runtime about each access in turn.
+#pragma once
+
+#include "tool/ptx/body.h"
+#include "tool/ptx/region.h"
+
+// Writes the statements of writer->e->function.
+void write_checked_body(const struct body_writer *writer, struct region_finder *finder);

@@ -1,0 +1,4 @@
+// The functions that instrumented kernels call. They are compiled to PTX once, and copied into each module
+// that needs them.
+#include "tool/ptx/device/bounds.cu"
+#include "tool/ptx/device/heap.cu"

@@ -1,0 +1,29 @@
+// A pass adds one kind of check. To add one, write a file that defines `const struct pass NAME_pass`, and a
+// row in passes.def. Code that runs on the device goes in device/, and is reached with CALL().
+//
+// Bounds checks come first, so a pass sees only accesses that are made. They keep a second, slower version of
+// many statements, so a hook may be called twice for one statement: take labels from new_label(), and sites
+// from site_for().
+#pragma once
+
+#include "tool/ptx/emit.h"
+
+// Each member but `check` may be NULL.
+struct pass {
+    enum kernel_check check; // Runs only if this is asked for.
+    // Once for the kernel. The result is the `state` of the others. NULL turns the pass off for this kernel.
+    void *(*prepare)(struct emitter *e);
+    // At the start of each function, e->function, and before each of its ret and exit instructions.
+    void (*enter)(struct emitter *e, void *state);
+    void (*leave)(struct emitter *e, void *state, const struct statement *statement);
+    // Around each instruction, whatever its guard. Nothing may go before or after a call, or the st.param and
+    // ld.param that belong to it, that is itself a call or a branch.
+    void (*before)(struct emitter *e, void *state, const struct statement *statement);
+    void (*after)(struct emitter *e, void *state, const struct statement *statement);
+    // In place of those two, where a bad access is left out. Its results are zero by then.
+    void (*left_out)(struct emitter *e, void *state, const struct statement *statement);
+};
+
+#define PASS(name) extern const struct pass name##_pass;
+#include "tool/ptx/passes.def"
+#undef PASS

@@ -1,0 +1,28 @@
+// Finds the regions that bounds.h describes, and the statements that must be computed ahead for each.
+#pragma once
+
+#include "tool/ptx/emit.h"
+
+// An access that needs a check.
+struct member {
+    struct access access;
+    struct operand address; // The same address, from the earliest base that is known to give it.
+};
+
+struct region {
+    const struct statement *first;
+    // Past the last statement that has a second version. Threads must meet at a collective instruction, so it
+    // has none. Members after it are checked, but never left out.
+    const struct statement *end_of_copy;
+    const struct statement *end;
+    struct member *members;
+    size_t member_count;
+    bool *is_computed_ahead; // From `first` on.
+};
+
+// Whether the access has bounds, and could be outside them or misaligned.
+bool needs_check(const struct emitter *e, const struct access *access);
+
+struct region_finder *region_finder_for(struct emitter *e);
+// The longest region that starts at `first`. It has no members if that statement needs no check.
+struct region find_region(struct region_finder *finder, const struct statement *first);

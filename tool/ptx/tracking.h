@@ -1,0 +1,23 @@
+// Keeps the bounds of a pointer in registers beside it, where its root is known only at run time. Through
+// calls they travel behind the pointer, in a wider parameter.
+#pragma once
+
+#include "tool/ptx/emit.h"
+
+bool is_tracked(const struct emitter *e, const struct reg *reg);
+// The parameter or result carries bounds as well, and is declared as TRACKED_PARAMETER.
+bool carries_bounds(const struct emitter *e, const struct variable *variable);
+#define TRACKED_PARAMETER ".param .align 8 .b8 %s[32]"
+
+void declare_bounds(struct emitter *e, const struct reg *reg);
+
+// The bounds that an access is held to, with `start` of address_size().
+struct pointer_bounds emit_access_bounds(struct emitter *e, const struct access *access);
+
+// The statement's result is tracked, and its bounds take a search.
+bool needs_look_up(const struct emitter *e, const struct statement *statement);
+// The bounds of the statement's `element`th result. It must have run already if needs_look_up().
+struct pointer_bounds emit_derived_bounds(struct emitter *e, const struct statement *statement,
+                                          unsigned element);
+// Goes after each statement.
+void emit_bounds_update(struct emitter *e, const struct statement *statement);
