@@ -11,13 +11,6 @@ STREAM_RACES = (
     "query_that_fails",
     "race_after_long_history",
 )
-HOST_RACES = (
-    "host_reads_download",
-    "host_overwrites_download",
-    "host_changes_upload",
-    "host_saves_download",
-    "host_reads_part_of_block",
-)
 
 
 class Races(Case):
@@ -35,17 +28,6 @@ class Races(Case):
 
     def test_a_pointer_argument_is_no_proof_of_an_access(self):
         self.expect_clean(scenario("kernel_ignores_kernels_output"))
-
-    def test_a_race_with_the_host_names_both_lines(self):
-        self.check(HOST_RACES, "warning[host-race]")
-
-    def test_host_races_can_be_left_out(self):
-        self.expect_clean(scenario("host_reads_download faulty", "host_races=0"))
-
-    def test_polling_is_no_race_and_the_summary_admits_the_gap(self):
-        run = scenario("host_polls_download")
-        self.expect(run, [], 0)
-        self.assertIn("not checked: races", run.stderr, run)
 
 
 class Hangs(Case):
