@@ -112,6 +112,7 @@ struct fault_site {
     uint32_t block[3], thread[3];
     uint32_t line; // 0 without line information.
     uint64_t offset;
+    uint64_t grid; // Its number in its context, or 0 if that is not known.
     char path[1024];
     char function[256];
     char kernel[4096]; // Mangled, and cut short if need be.

@@ -14,6 +14,8 @@ struct device_job {
     STAILQ_ENTRY(device_job) in_released;
     atomic_int holders;
     struct context *context;
+    bool is_marker;
+    struct grid_count grids;
     size_t completion_count;
     struct result_buffer *buffer; // The completions, and then the result.
 };
@@ -69,7 +71,8 @@ struct device_job *device_job_new(struct context *context, size_t completions, s
         result_buffer_give(buffer);
         return NULL;
     }
-    *job = (struct device_job){.holders = 1, context, completions, buffer};
+    *job = (struct device_job){
+        .holders = 1, .context = context, .completion_count = completions, .buffer = buffer};
     memset(buffer->host, 0, result_at);
     *addresses = (struct job_addresses){(struct completion *)buffer->device, buffer->device + result_at};
     return job;
@@ -79,6 +82,8 @@ struct device_job *device_job_launch(struct device_job *job, CUstream stream, en
                                      struct job_shape shape, void *argument) {
     if (!job) return NULL;
     CUfunction function = context_own_kernel(job->context, kernel);
+    job->is_marker = kernel == OWN_MARKER;
+    job->grids = grids_count_launch();
     USE_CONTEXT(job->context->handle);
     if (function &&
         driver.cuLaunchKernel(function, shape.columns, shape.rows, 1, shape.threads, 1, 1, shape.shared_bytes,
@@ -105,6 +110,11 @@ struct device_job *device_job_start(struct context *context, CUstream stream, en
     memcpy(argument.ranges, ranges, count * sizeof *ranges);
     return device_job_launch(job, stream, OWN_PATTERNS,
                              (struct job_shape){(unsigned)count, 1, PATTERN_THREADS, 0}, &argument);
+}
+
+void device_job_learn_grid_id(const struct device_job *job) {
+    struct completion result = device_job_completion(job, 0);
+    if (job->is_marker && result.done) grids_learn_id(job->grids, (uint64_t)result.last << 32 | result.first);
 }
 
 static bool is_done(const void *job) { return device_job_done(job); }

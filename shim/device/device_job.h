@@ -41,6 +41,9 @@ bool device_job_await(const struct device_job *job, uint64_t patience);
 struct completion device_job_completion(const struct device_job *job, size_t index);
 const void *device_job_result(const struct device_job *job);
 
+// If it is a marker that is done, passes its grid's number on to state/grid_count.h.
+void device_job_learn_grid_id(const struct device_job *job);
+
 // Both accept NULL. A job may be released before it is done.
 struct device_job *device_job_hold(struct device_job *job);
 void device_job_release(struct device_job *job);

@@ -88,4 +88,9 @@ extern "C" __global__ void cudaguard_patterns(const pattern_job job) {
     result->done = 1;
 }
 
-extern "C" __global__ void cudaguard_marker(volatile completion *result) { result->done = 1; }
+extern "C" __global__ void cudaguard_marker(completion *result) {
+    uint64_t grid;
+    asm volatile("mov.u64 %0, %%gridid;" : "=l"(grid));
+    // One store, so that the host never sees `done` without the rest.
+    __stwt((uint4 *)result, make_uint4(1, 0, (uint32_t)grid, (uint32_t)(grid >> 32)));
+}

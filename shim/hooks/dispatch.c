@@ -108,6 +108,13 @@ void hooks_before(struct call *call) {
     if (timing_is_on()) timing_before_call(call);
 }
 
+// An executable graph takes a number for each of its kernels as it is made.
+static void count_drivers_grids(const struct request *request) {
+    enum { ANY_NUMBER = 1 << 16 };
+    if (request->action == TRANSFER) grids_count_possible(larger(request->transfer.batch, 1));
+    if (request->action == SET_GRAPH || request->action == SET_GRAPH_NODE) grids_count_possible(ANY_NUMBER);
+}
+
 bool hooks_retry(struct call *call) {
     if (call->status == CUDA_SUCCESS) return false;
     if (call->request.action == LAUNCH && call->recorded &&
@@ -127,6 +134,7 @@ void hooks_after(struct call *call) {
     if (keeps_state(call)) {
         if (action == INITIALIZE && call->status == 0) process_state.driver_started = true;
         if (timing_is_on()) timing_after_call(call);
+        count_drivers_grids(&call->request);
         if (families[action].after) families[action].after(call);
         bool has_waited = call->request.blocking && call->status == CUDA_SUCCESS;
         if (has_waited) pending_collect();

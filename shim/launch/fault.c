@@ -24,6 +24,7 @@ static atomic_bool any_fault, assertion_failed, settling;
 
 struct culprit {
     const char *kernel; // NULL accepts any.
+    uint64_t grid;      // 0 accepts any.
     size_t matches;
     struct launch *node;
 };
@@ -45,7 +46,9 @@ static bool could_be_culprit(struct launch *launch, struct culprit *culprit) {
     if (culprit->kernel && launch->graph)
         graphs_visit(launch->graph, take_node, culprit);
     else
-        culprit->matches += !culprit->kernel || runs_kernel(launch, culprit->kernel);
+        culprit->matches +=
+            !culprit->kernel || (runs_kernel(launch, culprit->kernel) &&
+                                 (!culprit->grid || grid_may_have_id(launch->grids, culprit->grid)));
     return culprit->matches > before;
 }
 
@@ -118,12 +121,21 @@ static void explain(struct context *context, int status, struct call *call) {
     bool dump_lost = !dump_begun() && dump_is_coming() && status == CUDA_ERROR_LAUNCH_FAILED;
     if (has_site ? site.exception == ASSERT_EXCEPTION : dump_lost) assertion_failed = true;
 
-    struct culprit culprit = {has_site && *site.kernel ? site.kernel : NULL, 0, NULL};
+    struct culprit culprit = {has_site && *site.kernel ? site.kernel : NULL};
     struct launch *launch = find_culprit(context, true, &culprit);
     if (!launch) launch = find_culprit(context, false, &culprit);
     if (!launch) { // The kernel was launched by another kernel, or in a way that we do not see.
         culprit.kernel = NULL;
         launch = find_culprit(context, true, &culprit);
+    }
+    // Grids are numbered for each context, and our count is for all.
+    struct culprit by_grid = {culprit.kernel, has_site && !contexts_newest()->next ? site.grid : 0};
+    struct launch *numbered =
+        culprit.matches > 1 && !culprit.node && by_grid.grid ? find_culprit(context, false, &by_grid) : NULL;
+    if (numbered) {
+        launch_release(launch);
+        launch = numbered;
+        culprit.matches = by_grid.matches;
     }
     struct fault fault = {native_status(status),          launch, culprit.node, has_site ? &site : NULL,
                           larger(culprit.matches, 1) - 1, call};

@@ -52,14 +52,15 @@ static struct pending_queue *queue_for(const struct launch *launch) {
     return NULL;
 }
 
-// A dump names the kernel that faulted, but not which launch of it. So no kernel is in a batch twice.
 static bool needs_marker(const struct pending_queue *queue, const struct launch *launch) {
-    if (!queue->batch_size) return false;
-    if (queue->probes_are_due || queue->batch_size >= LARGEST_BATCH || queue->last->plan.may_block ||
-        !queue->last->kernel || !launch->kernel || !dump_enabled())
-        return true;
-    for (size_t i = 0; i < queue->batch_size; i++)
-        if (queue->batch_kernels[i] == launch->kernel) return true;
+    return queue->batch_size &&
+           (queue->probes_are_due || queue->batch_size >= LARGEST_BATCH || queue->last->plan.may_block ||
+            !queue->last->kernel || !launch->kernel || !dump_enabled());
+}
+
+static bool batch_has_kernel(const struct pending_queue *queue, const struct kernel *kernel) {
+    for (size_t i = 0; i < smaller(queue->batch_size, LARGEST_BATCH); i++)
+        if (queue->batch_kernels[i] == kernel) return true;
     return false;
 }
 
@@ -67,8 +68,12 @@ struct work_ahead pending_ahead_of(const struct launch *launch) {
     if (!pending_count) return (struct work_ahead){0};
     HOLD(LOCK_PENDING);
     const struct pending_queue *queue = queue_for(launch);
-    return (struct work_ahead){true, blocker_count > 0, queue != NULL, queue ? queue->marked_count : 0,
-                               queue && needs_marker(queue, launch)};
+    return (struct work_ahead){true,
+                               blocker_count > 0,
+                               queue != NULL,
+                               queue ? queue->marked_count : 0,
+                               queue && needs_marker(queue, launch),
+                               queue && batch_has_kernel(queue, launch->kernel)};
 }
 
 static void end_first(struct pending_queue *queue, bool ran) {
@@ -217,6 +222,7 @@ void pending_collect(void) {
         uint64_t now = clock_now();
         if (now - queue->first->pending.since > QUICKER_THAN_ANY_FAULT && dump_begun()) return;
         last_progress = now;
+        device_job_learn_grid_id(done->pending.marker);
         end_through(queue, done->pending.position, true);
     }
 }

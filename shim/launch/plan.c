@@ -50,6 +50,18 @@ static bool should_wait(const struct launch *launch, struct work_ahead ahead) {
            (budget_spare() || options.halt_on_error || options.breaks.at_findings);
 }
 
+// A dump always names the kernel that faulted, and its grid unless the warp had exited. A marker between two
+// launches of one kernel tells them apart even then. A framework makes so many that the budget must pay for
+// those.
+static bool needs_marker_first(const struct launch *launch, struct work_ahead ahead) {
+    enum { MARKER_NANOSECONDS = 4000 };
+    if (ahead.needs_marker || !ahead.repeats_kernel) return ahead.needs_marker;
+    if (!launch_is_from_library(launch)) return true;
+    if (!budget_spare()) return false;
+    budget_charge(MARKER_NANOSECONDS);
+    return true;
+}
+
 void plan_launch(struct launch *launch, struct work_ahead ahead) {
     struct plan *plan = &launch->plan;
     visibility_note_launch(launch);
@@ -68,6 +80,8 @@ void plan_launch(struct launch *launch, struct work_ahead ahead) {
             !launch_is_dependent(launch) && (!streams_may_share_queue() || ahead.any_in_stream || !ahead.any);
         plan->follow = may_follow_at_once() ? FOLLOW_AT_ONCE : FOLLOW_LATER;
     }
+    // The launch has to wait for the one before it anyway, so a marker between them holds nothing up.
+    plan->marker_first = plan->may_precede && needs_marker_first(launch, ahead);
     probes_plan(launch);
 }
 

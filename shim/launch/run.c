@@ -19,11 +19,10 @@ static void forward(struct call *call, CUfunction function, void **arguments, vo
 
 void run_before(struct call *call, struct launch *launch) {
     pending_collect();
-    struct work_ahead ahead = pending_ahead_of(launch);
-    plan_launch(launch, ahead);
-    // The launch has to wait for the one before it anyway, so a marker between them holds nothing up.
-    if (ahead.needs_marker && launch->plan.may_precede) mark_stream(launch->context, launch->stream);
+    plan_launch(launch, pending_ahead_of(launch));
+    if (launch->plan.marker_first) mark_stream(launch->context, launch->stream);
     probes_before(launch);
+    if (!launch->graph) launch->grids = grids_count_launch();
     if (launch->plan.function) forward(call, launch->plan.function, launch->plan.arguments, NULL);
 }
 

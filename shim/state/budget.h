@@ -1,6 +1,6 @@
-// The one budget for close checking: 2 seconds, plus 5% of the run. A short program has every launch
-// checked closely. A long one pays for what is new first, and then for samples spread over the run.
-// Thread-safe, and takes no lock.
+// The one budget for close checking: 2 seconds (the option `budget`), plus 5% of the run. A short program has
+// every launch checked closely. A long one pays for what is new first, and then for samples spread over the
+// run. Thread-safe, and takes no lock.
 #pragma once
 
 #include "state/launch.h"

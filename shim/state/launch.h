@@ -3,6 +3,7 @@
 
 #include "api/transfer.h"
 #include "state/allocations.h"
+#include "state/grid_count.h"
 #include "state/kernels.h"
 #include "state/order.h"
 
@@ -49,6 +50,7 @@ struct plan {
     bool wait_is_invisible; // The program could not notice if the host were held.
     bool is_alone;          // No earlier launch may still be running.
     bool may_precede;       // Our own kernels may go before it in its stream.
+    bool marker_first;      // One does, to close the batch that is open there.
     enum follow follow;
     bool may_block;        // It may not end until the host or another stream has done something.
     bool learns_footprint; // Some probe will fill in its references' footprints.
@@ -82,6 +84,7 @@ struct launch {
     CUlaunchAttribute *attributes;
 
     struct stamp stamp; // Its place in the happens-before record. The tick is 0 if it has none.
+    struct grid_count grids;
     struct plan plan;
     void *probe_states[MOST_PROBES];
     _Atomic bool in_after_steps; // A thread is running its probes' after() steps, so none may finish it yet.

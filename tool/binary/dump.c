@@ -99,6 +99,7 @@ static void read_block(struct dump *dump, const struct section *warps) {
         !read_row(dump, &blocks, warps->header.sh_info, &block, sizeof block))
         return;
     dump->site->knows_block = true;
+    dump->site->grid = block.grid;
     memcpy(dump->site->block, block.index, sizeof block.index);
     for (struct section grids = {0}; next_section(dump, GRIDS, &grids);)
         for (size_t i = 0; read_row(dump, &grids, i, &grid, sizeof grid); i++)
