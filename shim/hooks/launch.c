@@ -13,13 +13,25 @@
 #include "state/describe.h"
 #include "state/graphs.h"
 
+static bool is_called_by_pytorch(struct call *call) {
+    const struct object *caller = object_calling(call);
+    return caller && starts_with(base_name(caller->path), "libtorch_cuda");
+}
+
+// Finding a kernel's blocks is half of what a launch costs, and a pool's blocks tell little.
+static bool is_skimmed(struct call *call, const struct kernel *kernel) {
+    (void)call;
+    return kernel->from_framework && framework_pool_seen() && !values_are_read();
+}
+
 static struct launch *new_launch(struct call *call) {
     const struct request *request = &call->request;
     struct kernel *kernel = request->action == LAUNCH ? kernel_of(request->launch.function) : NULL;
     bool repeated =
         !call->captured && budget_is_repeat((struct sample_key){new_launch, kernel, call_stack(call)});
-    // Finding a kernel's blocks is half of what a launch costs, and a pool's blocks tell little.
-    bool skim = repeated && kernel && kernel->from_framework && framework_pool_seen() && !values_are_read();
+    // Some of PyTorch's own kernels are outside its namespace.
+    if (!repeated && kernel && is_called_by_pytorch(call)) kernel->from_framework = true;
+    bool skim = repeated && kernel && is_skimmed(call, kernel);
     struct launch *launch = request->action == LAUNCH_GRAPH ? graphs_launch(request->graph.executable)
                             : request->action == LAUNCH ? launch_of_kernel(kernel, &request->launch, !skim)
                                                         : launch_of_references("a kernel", NULL, 0);

@@ -91,6 +91,11 @@ static void end_first(struct pending_queue *queue, bool ran) {
     pending_count--;
 
     launch->pending = (struct pending_state){.position = launch->pending.position, .ran = ran};
+    if (!launch->plan.probes) {
+        launch->finished = true;
+        launch_release(launch);
+        return;
+    }
     if (first_ended)
         last_ended->pending.next = launch;
     else

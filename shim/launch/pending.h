@@ -57,7 +57,7 @@ bool pending_any_may_block(void);
 // True if a launch outside these streams, or after this position, may be running.
 bool pending_any_beyond(struct streams which, uint64_t position);
 
-// The oldest launch that has ended and has not been taken yet, or NULL. The caller releases it.
+// The oldest launch with probes that has ended and has not been taken yet, or NULL. The caller releases it.
 struct launch *pending_take_ended(void);
 
 // The context's numbered launches, oldest first within each stream: all, or only each stream's oldest batch.

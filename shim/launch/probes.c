@@ -61,7 +61,7 @@ bool probes_finish_ended(void) {
     bool any = false;
     for (struct launch *launch; (launch = pending_take_ended()); launch_release(launch)) {
         probes_finish(launch, launch->pending.ran);
-        any |= launch->plan.probes != 0;
+        any = true;
     }
     return any;
 }

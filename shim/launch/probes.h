@@ -10,5 +10,5 @@ void probes_before(struct launch *launch);
 struct device_job *probes_after(struct launch *launch);
 void probes_finish(struct launch *launch, bool ran);
 
-// Finishes the launches that have ended. True if any of them had probes.
+// Finishes the launches that have ended. True if there were any.
 bool probes_finish_ended(void);

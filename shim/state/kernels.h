@@ -21,13 +21,13 @@ struct kernel_facts {
 // Lives for ever. Only its atomic fields change.
 struct kernel {
     struct range key;
-    bool is_library_kernel; // The handle is a CUkernel, not a CUfunction.
-    bool typed;             // The signature gave the parameters' types.
-    bool selected;          // The name filters let it through.
-    bool breaks;            // The option `break` names it.
-    bool from_nvidia;       // Its name is that of a vendor library's kernel.
-    bool from_framework;    // It is one of PyTorch's own.
-    bool from_thrust;       // Or from CUB, on which Thrust is built.
+    bool is_library_kernel;      // The handle is a CUkernel, not a CUfunction.
+    bool typed;                  // The signature gave the parameters' types.
+    bool selected;               // The name filters let it through.
+    bool breaks;                 // The option `break` names it.
+    bool from_nvidia;            // Its name is that of a vendor library's kernel.
+    _Atomic bool from_framework; // It is one of PyTorch's own.
+    bool from_thrust;            // Or from CUB, on which Thrust is built.
     enum element_format hinted_format;
     _Atomic bool outlasted_wait;
     _Atomic int suspected_turns; // See budget_suspect().
