@@ -1,9 +1,12 @@
 #include "common/text.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
+
+enum { PATIENCE_MS = 1000 };
 
 struct text text_in(char *storage, size_t capacity) {
     storage[0] = '\0';
@@ -55,6 +58,9 @@ bool write_fully(int file, const void *bytes, size_t length) {
     while (length > 0) {
         ssize_t written = write(file, next, length);
         if (written < 0 && errno == EINTR) continue;
+        // The program may have made its standard error non-blocking.
+        if (written < 0 && errno == EAGAIN && poll(&(struct pollfd){file, POLLOUT, 0}, 1, PATIENCE_MS) != 0)
+            continue;
         if (written < 0 && (errno == EPIPE || errno == EFBIG))
             sigtimedwait(&refusals, NULL, &(struct timespec){0});
         if (written <= 0) break;

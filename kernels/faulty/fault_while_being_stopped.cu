@@ -1,8 +1,10 @@
 // fault: every warp of a large grid faults, and the program is stopped before the driver has said so.
 // expect: error[kernel-fault]
 // status: signal
+// flags: -ldl
 // options: sync=off
 // alone: yes
+#include <dlfcn.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -17,7 +19,9 @@ int main() {
     puts(cudaDeviceSynchronize() == cudaSuccess ? "result ok" : "result WRONG");
 #else
     store<<<1024, 1024>>>(values, 1ull << 30); // BUG
-    usleep(700000);
+    // The driver loads its debugger when it has noticed the fault, well before the dump is done.
+    for (int tries = 0; tries < 500 && !dlopen("libcudadebugger.so.1", RTLD_LAZY | RTLD_NOLOAD); tries++)
+        usleep(10000);
     raise(SIGTERM);
 #endif
 }

@@ -98,7 +98,7 @@ void dump_enable(void) {
     absence_reason = "this driver would not write a dump (CUDA 12.5 and /proc are needed)";
     int memory = memfd_create("cudaguard-dump", MFD_CLOEXEC);
     if (memory < 0) return;
-    memory = file_tucked_away(memory);
+    memory = file_move_high(memory);
     if (direct_dumps_to(memory))
         file = memory;
     else

@@ -3,6 +3,7 @@
 #include "common/job.h"
 #include "entry/next_function.h"
 #include "entry/process.h"
+#include "report/helper.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -49,19 +50,47 @@ static size_t count_words(char *const *words) {
     return count;
 }
 
+// `start` is "NAME=". Returns the value that it had, or "".
+static const char *drop_variable(char **environment, const char *start) {
+    const char *value = "";
+    char **kept = environment;
+    for (; *environment; environment++) {
+        if (starts_with(*environment, start))
+            value = *environment + strlen(start);
+        else
+            *kept++ = *environment;
+    }
+    *kept = NULL;
+    return value;
+}
+
+static void append_variable(char **environment, char *variable) {
+    size_t count = count_words(environment);
+    environment[count] = variable;
+    environment[count + 1] = NULL;
+}
+
+// Only our library can change the next program's exit status.
+static void keep_preload(char **environment, struct text *variable) {
+    const char *others = drop_variable(environment, "LD_PRELOAD=");
+    const char *ours = strstr(others, base_name(helper_library_path())) ? "" : helper_library_path();
+    text_add(variable, "LD_PRELOAD=%s%s%s", ours, *ours && *others ? ":" : "", others);
+    append_variable(environment, variable->data);
+}
+
 // Not inlined, so that a vfork() child on a small stack never pays for the arrays.
 __attribute__((noinline)) static int finish_and_forward(struct execution execution) {
     if (is_sure_to_fail(&execution)) return forward(&execution);
-    TEXT(handover, 64);
-    job_add_handover(&handover, process_before_exec());
+    int status = process_before_exec();
     size_t count = count_words(execution.environment);
-    char *environment[count + 2];
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++)
-        if (!starts_with(execution.environment[i], HANDOVER_VARIABLE "="))
-            environment[kept++] = execution.environment[i];
-    environment[kept] = handover.data;
-    environment[kept + 1] = NULL;
+    char *environment[count + 3];
+    for (size_t i = 0; i <= count; i++) environment[i] = i < count ? execution.environment[i] : NULL;
+    TEXT(handover, 64);
+    TEXT(preload, 2 * PATH_MAX);
+    job_add_handover(&handover, status);
+    drop_variable(environment, HANDOVER_VARIABLE "=");
+    append_variable(environment, handover.data);
+    if (status) keep_preload(environment, &preload);
     execution.environment = environment;
     int result = forward(&execution);
     int error = errno;

@@ -158,8 +158,8 @@ __attribute__((destructor)) static void report_if_bypassed(void) {
         driver.cuDeviceGetCount(&devices) != CUDA_SUCCESS)
         return;
     output_open();
-    output_line(
-        "not checked: this process used CUDA by a way that bypasses LD_PRELOAD (RTLD_DEEPBIND or dlmopen)");
+    output_line("not checked: this process used CUDA by a way that bypasses LD_PRELOAD (a profiler, "
+                "RTLD_DEEPBIND or dlmopen)");
 }
 
 // ASan insists on being the first library unless it is told otherwise.

@@ -105,7 +105,7 @@ static bool start_serving(void) {
     struct sockaddr_un address;
     int file = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (file < 0) return false;
-    listener = file_tucked_away(file);
+    listener = file_move_high(file);
     bool serving = getrandom(&own_name, sizeof own_name, 0) == sizeof own_name &&
                    bind(listener, (struct sockaddr *)&address, address_of(own_name, &address)) == 0 &&
                    listen(listener, SOMAXCONN) == 0 && thread_start(serve);

@@ -87,6 +87,7 @@ void follow_outcome(struct call *call);
 // `failed_while_exiting`: the process has crashed, or a destructor has changed its status to a failure.
 void outcomes_at_end(bool failed_while_exiting);
 void outcomes_forget(void);
+void note_driver_calls_unseen(void);
 
 void log_launch(const struct launch *launch);
 void log_call(struct call *call);

@@ -112,11 +112,26 @@ static void collect_without_cuda(void) {
     report_fault_in_progress();
 }
 
+// The driver can take a second to say anything of a fault, so work that has not been seen to end may hold
+// one.
+static void list_what_a_signal_left(void) {
+    if (final_checker != getpid() || exiting) return;
+    summary_caveat("not checked: the canaries, as a signal ended the process");
+    if (pending_any()) summary_incomplete("the launches that were still running, which may have faulted");
+}
+
+// Under a profiler, a cudart without symbols gives no sign of its launches at all.
+static void notice_profiler(void) {
+    bool is_profiled = getenv("NV_COMPUTE_PROFILER_PERFWORKS_DIR") || getenv("CUDA_INJECTION64_PATH");
+    if (is_profiled && !process_state.driver_started) note_driver_calls_unseen();
+}
+
 static void print_results(int status, bool crashed) {
     outcomes_at_end(crashed || (status != 0 && status != first_status));
     verdict_finish(crashed || status != 0);
     if (timing_is_on() && !process_state.inherited && !crashed) timing_collect();
     if (options.audit && !process_state.inherited) audit_print();
+    notice_profiler();
     summary_print();
 }
 
@@ -126,9 +141,7 @@ int hooks_finish(int status, bool crashed) {
     collect_without_cuda();
     if (!atomic_flag_test_and_set(&finished)) {
         watchdog_stop();
-        if (final_checker == getpid() && !exiting && !findings_counted(SEVERITY_ERROR))
-            summary_caveat(
-                "not checked: the latest GPU work and the canaries, as a signal ended the process");
+        if (!findings_counted(SEVERITY_ERROR)) list_what_a_signal_left();
         print_results(status, crashed);
     }
     return findings_status(status);

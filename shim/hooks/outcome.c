@@ -94,13 +94,17 @@ static RARELY void note_late_call(struct call *call) {
     late_call_time = clock_now();
 }
 
+void note_driver_calls_unseen(void) {
+    summary_incomplete(
+        "kernels and their memory, as a profiler or another tool has taken the driver's calls");
+}
+
 // A profiler that hands cudart its own versions of the driver's functions hides their calls from us.
 static void notice_unseen_driver(const struct call *call) {
     if (call->info->layer != LAYER_RUNTIME || process_state.inherited) return;
     if (call->request.action == LAUNCH ? !call->launch
                                        : call->request.action == ALLOCATE && !process_state.driver_started)
-        summary_incomplete(
-            "kernels and their memory, as another tool, such as a profiler, has taken the driver's calls");
+        note_driver_calls_unseen();
 }
 
 static held_id hold_call(struct call *call, const struct finding *finding) {

@@ -26,23 +26,24 @@
 enum { STACK_BYTES = 16384, BOTH_STACKS = 2 * STACK_BYTES };
 enum { FIRST_PRIVATE_FILE = 512 };
 
-static char library_folder[PATH_MAX];
+static char library_path[PATH_MAX];
 static bool ancestor_adopts_orphans;
 
 void helper_locate(void) {
     Dl_info self;
-    if (dladdr(library_folder, &self) && realpath(self.dli_fname, library_folder))
-        *strrchr(library_folder, '/') = '\0';
+    if (dladdr(library_path, &self)) (void)!realpath(self.dli_fname, library_path);
     ancestor_adopts_orphans =
         *variable_text(SUBREAPER_VARIABLE) || strcmp(variable_text(FIRST_PROCESS_VARIABLE), "1") == 0;
 }
+
+const char *helper_library_path(void) { return library_path; }
 
 void helper_note_subreaper(void) {
     ancestor_adopts_orphans = true;
     variable_set(SUBREAPER_VARIABLE, "1");
 }
 
-int file_tucked_away(int file) {
+int file_move_high(int file) {
     int high = fcntl(file, F_DUPFD_CLOEXEC, FIRST_PRIVATE_FILE);
     if (high < 0) return file;
     close(file);
@@ -115,8 +116,8 @@ static bool find_program(struct text *path) {
     static const char *const places[] = {"cudaguard", "../bin/cudaguard"};
     FOR_EACH_ITEM (place, places) {
         path->length = 0;
-        text_add(path, "%s/%s", library_folder, *place);
-        if (access(path->data, X_OK) == 0) return true;
+        text_add(path, "%.*s%s", (int)(base_name(library_path) - library_path), library_path, *place);
+        if (*library_path && access(path->data, X_OK) == 0) return true;
     }
     return false;
 }
@@ -158,8 +159,8 @@ struct helper helper_start(const char *command) {
         .program = program.data,
         .command = command,
         .process = process.data,
-        .helpers_end = file_tucked_away(ends[1]),
-        .our_end = file_tucked_away(ends[0]),
+        .helpers_end = file_move_high(ends[1]),
+        .our_end = file_move_high(ends[0]),
         .stacks = mmap(NULL, BOTH_STACKS, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
         .parent_stays = orphan_would_return()};
     // If it does not start, the socket's first use fails.

@@ -12,6 +12,7 @@ struct helper {
 
 // Notes where the library was loaded from, before the program can change directory.
 void helper_locate(void);
+const char *helper_library_path(void);
 
 // Runs `cudaguard COMMAND PID`, which gets the socket as HELPER_SOCKET and must end when that does.
 // Thread-safe, and safe in a signal handler.
@@ -24,4 +25,4 @@ void helper_stop(struct helper *helper);
 void helper_note_subreaper(void);
 
 // Moves a file out of the low numbers, which programs expect to get from open().
-int file_tucked_away(int file);
+int file_move_high(int file);

@@ -25,7 +25,7 @@ static int open_log_file(int flags) {
     struct job_file *log = &job.files[FILE_LOG];
     if (!starts_with(log->path, "/dev/std")) flags |= O_NOFOLLOW;
     int file = open(log->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | flags, 0600);
-    if (file >= 0) return file_tucked_away(file);
+    if (file >= 0) return file_move_high(file);
 
     TEXT(complaint, PATH_MAX);
     layout_add_refusal(&complaint, "log_file", log->path, errno);

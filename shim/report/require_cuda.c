@@ -37,7 +37,7 @@ void require_cuda_start(void) {
     if (inherited) {
         text_add(&path, "%s", inherited);
     } else {
-        int file = file_tucked_away(memfd_create(FLAG_FILE_NAME, 0));
+        int file = file_move_high(memfd_create(FLAG_FILE_NAME, 0));
         fcntl(file, F_SETFD, 0); // It must outlive an exec().
         text_add(&path, "%s%d", own_files.data, file);
         variable_set(FLAG_FILE_VARIABLE, flag_file);

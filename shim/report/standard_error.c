@@ -28,8 +28,8 @@ void standard_error_redirected(void) { redirected = true; }
 void standard_error_remember(void) {
     if (!standard_error_exists() || fstat(STDERR_FILENO, &original) != 0) return;
     is_pipe_or_socket = S_ISFIFO(original.st_mode) || S_ISSOCK(original.st_mode);
-    kept = file_tucked_away(is_pipe_or_socket ? open("/proc/self/fd/2", O_PATH | O_CLOEXEC)
-                                              : fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
+    kept = file_move_high(is_pipe_or_socket ? open("/proc/self/fd/2", O_PATH | O_CLOEXEC)
+                                            : fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
     open_at_start = true;
     redirected = false;
 }

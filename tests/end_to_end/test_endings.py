@@ -21,8 +21,8 @@ class WithoutExitHandlers(Case):
 
     def test_a_signal_handler_cannot_sweep_and_says_so(self):
         run = scenario("ends_in_a_signal_handler")
-        self.expect_clean(run)
-        self.assertIn("not checked: the latest GPU work and the canaries", run.stderr)
+        self.expect(run, [], status=0)
+        self.assertIn("not checked: the canaries", run.stderr)
 
 
 class Exec(FilesCase):
@@ -58,9 +58,10 @@ class Dumps(Case):
         self.expect(run, ["error[kernel-fault]"], -signal.SIGTERM)
         self.expect_at(run.findings[0], place("scenarios/endings.c", "stuck"))
 
-    def test_without_a_dump_there_is_no_fault(self):
+    def test_before_any_dump_there_is_no_fault_and_no_pass(self):
         run = scenario("stopped_during_a_dump", "sync=off", env={"STAND_IN_DUMPS": "1"})
         self.expect(run, [], -signal.SIGTERM)
+        self.assertRegex(summary(run), "^no verdict")
 
 
 class Destructors(Case):

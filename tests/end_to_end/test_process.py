@@ -6,6 +6,7 @@ import select
 import signal
 import socket
 import subprocess
+import time
 
 import harness
 from end_to_end.support import LIMIT_S, SCENARIOS, STAND_IN, Case, scenario, summary
@@ -119,7 +120,7 @@ class Reapers(Case):
 
 
 class StandardError(Case):
-    def read_to_the_end(self, words, ends):
+    def read_to_the_end(self, words, ends, delay_s=0.0):
         """What a program that is still running writes to `ends` before it closes it."""
         reading, writing = ends
         self.addCleanup(os.close, reading)
@@ -132,6 +133,7 @@ class StandardError(Case):
             stderr=writing,
         ):
             os.close(writing)
+            time.sleep(delay_s)
             text = b""
             while select.select([reading], [], [], LIMIT_S)[0]:
                 if not (part := os.read(reading, 4096)):
@@ -150,6 +152,12 @@ class StandardError(Case):
     def test_a_passing_redirection_loses_no_finding(self):
         for ends in self.kinds():
             self.assertIn(MISTAKE[0], self.read_to_the_end("silences_its_output_for_a_while", ends))
+
+    def test_a_full_pipe_that_does_not_block_loses_no_finding(self):
+        reading, writing = os.pipe()
+        os.set_blocking(writing, False)
+        os.write(writing, b"x" * (1 << 20))
+        self.assertIn(MISTAKE[0], self.read_to_the_end("exit_3", (reading, writing), delay_s=0.2))
 
     def test_findings_follow_the_program_from_a_closed_pipe_to_its_log(self):
         log = self.temporary_folder() / "log"

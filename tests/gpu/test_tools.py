@@ -40,8 +40,11 @@ class CudaGdb(unittest.TestCase):
 @unittest.skipUnless(shutil.which("ncu"), "needs Nsight Compute")
 class Profiler(unittest.TestCase):
     def test_a_run_that_the_profiler_hides_does_not_pass(self):
-        program = programs.BINARIES / "overrun_then_exec.faulty"
-        run = harness.run(["ncu", "--clock-control", "none", harness.LAUNCHER, program], preload=False)
+        program = programs.BINARIES / "overrun_in_one_launch_of_many.faulty"
+        run = harness.run(
+            ["ncu", "--clock-control", "none", "--launch-count", "1", harness.LAUNCHER, program],
+            preload=False,
+        )
         self.assertNotIn("0 errors", run.stderr, run)
         self.assertRegex(run.stderr, r"no verdict|error\[out-of-bounds\]", run)
 

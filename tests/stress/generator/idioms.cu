@@ -293,7 +293,7 @@ static void time_a_kernel(Sequence &sequence) {
 
 static void upload_rows_with_no_pitch(Sequence &sequence) {
     Block *block = any_device_block(sequence);
-    if (!block) return;
+    if (!block || block->pitch) return; // Packed rows would not be that block's rows.
     static auto copy_rows = DRIVER(cuMemcpy2DAsync_v2);
     Lane &lane = sequence.any_lane();
     CUDA_MEMCPY2D copy = {};
