@@ -25,7 +25,8 @@ enum wire_kind {
     WIRE_LOG_FILE,  // Comes with the log file in place of standard error. No reply.
     WIRE_PREPARE,   // Starts the claimed files. The reply has a bool for each kind: it is usable.
     WIRE_START,     // The process has begun to use CUDA. An empty reply says that the files know.
-    WIRE_FINDING,   // The marked-up fields of a struct finding_text, one a line. A struct ruling comes back.
+    WIRE_FINDING,   // The marked-up fields of a struct finding_text, one a line. A struct suppression_result
+                    // comes back.
     WIRE_NOTE,      // A marked-up note for the last finding. No reply.
     WIRE_SUMMARY,   // A struct totals, then marked-up lines of caveats. The reply is empty.
     WIRE_TIMELINE,  // Several of struct wire_event. No reply.
@@ -79,7 +80,7 @@ struct finding_text {
     const char *severity, *rule, *kernel, *site, *title, *body;
 };
 
-struct ruling {
+struct suppression_result {
     bool suppressed;
     char suppression[1024]; // One that would match, if gen_suppressions asks for it.
 };

@@ -1,4 +1,4 @@
-// The library's end of the wire, for the files of this folder. The caller holds LOCK_CHANNEL.
+// Sends messages to the helper. Only for the files of this folder. The caller holds LOCK_CHANNEL.
 // The helper is started by the first message that needs it.
 #pragma once
 

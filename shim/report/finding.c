@@ -155,13 +155,13 @@ static const char *whole_lines_of(const struct finding *finding) {
     return lines;
 }
 
-static void show(const struct finding_text *finding, const struct ruling *ruling) {
-    static char storage[sizeof(struct finding) + sizeof *ruling + 256];
+static void show(const struct finding_text *finding, const struct suppression_result *result) {
+    static char storage[sizeof(struct finding) + sizeof *result + 256];
     struct text text = text_in(storage, sizeof storage);
     layout_add_headline(&text, finding->severity, finding->rule);
     text_add(&text, "%s\n%s", finding->title, finding->body);
-    if (*ruling->suppression)
-        text_add(&text, MARK_OPEN "%c" SUPPRESSION_LABEL MARK_CLOSE "%s\n", MARK_LABEL, ruling->suppression);
+    if (*result->suppression)
+        text_add(&text, MARK_OPEN "%c" SUPPRESSION_LABEL MARK_CLOSE "%s\n", MARK_LABEL, result->suppression);
     output_report(text.data);
 }
 
@@ -175,8 +175,8 @@ bool finding_print(const struct finding *finding) {
                                 site.text,
                                 finding->title,
                                 whole_lines_of(finding)};
-    struct ruling ruling = publication_submit(&text);
-    if (ruling.suppressed) {
+    struct suppression_result result = publication_submit(&text);
+    if (result.suppressed) {
         suppressed_count++;
         if (muted_count < MOST_SUPPRESSED) remember(&muted[muted_count++], finding, true);
         return false;
@@ -186,7 +186,7 @@ bool finding_print(const struct finding *finding) {
     remember(&shown[shown_count++], finding, false);
     if (shown_count == MOST_PRINTED + 1)
         output_line("findings after the first %d are counted, but not printed", MOST_PRINTED);
-    if (shown_count <= MOST_PRINTED) show(&text, &ruling);
+    if (shown_count <= MOST_PRINTED) show(&text, &result);
     return shown_count <= MOST_PRINTED;
 }
 

@@ -35,7 +35,8 @@ static int open_log_file(int flags) {
     return -1;
 }
 
-// Now, because its children add to the same files, and because a wrong suppression must stop the run.
+// Done as the process starts, because its children add to the same files, and because a wrong suppression
+// must stop the run.
 static void prepare_claimed_files(void) {
     bool any = false;
     for (enum job_file_kind kind = FILE_JSON; kind < FILE_KIND_COUNT; kind++)

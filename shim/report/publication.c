@@ -12,9 +12,9 @@ static void add_line(struct text *message, const char *marked) {
     text_add(message, "\n");
 }
 
-struct ruling publication_submit(const struct finding_text *finding) {
-    struct ruling ruling = {0};
-    if (!job_wants_findings()) return ruling;
+struct suppression_result publication_submit(const struct finding_text *finding) {
+    struct suppression_result result = {0};
+    if (!job_wants_findings()) return result;
     HOLD(LOCK_CHANNEL);
     timeline_flush();
     struct text message = channel_message();
@@ -24,8 +24,8 @@ struct ruling publication_submit(const struct finding_text *finding) {
         add_line(&message, *line);
     }
     channel_add_marked(&message, finding->body);
-    channel_ask(WIRE_FINDING, message.data, message.length, &ruling, sizeof ruling);
-    return ruling;
+    channel_ask(WIRE_FINDING, message.data, message.length, &result, sizeof result);
+    return result;
 }
 
 void publication_add_note(const char *marked) {

@@ -4,7 +4,7 @@
 
 #include "common/wire.h"
 
-// The helper's ruling. A finding that it did not suppress is in the files on return.
-struct ruling publication_submit(const struct finding_text *finding);
+// Whether it is suppressed. A finding that it did not suppress is in the files on return.
+struct suppression_result publication_submit(const struct finding_text *finding);
 void publication_add_note(const char *marked);
 void publication_close(const struct totals *totals, const char *const *caveats, size_t caveat_count);

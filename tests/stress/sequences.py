@@ -33,7 +33,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Section:
     """What was written to standard error from one marker to the next."""
 
     seed: int
@@ -46,27 +46,27 @@ def transcripts(run: harness.Run) -> dict[int, str]:
     return {int(seed): text for seed, text in re.findall(r"^(\d+): (.*)\n", run.stdout, re.MULTILINE)}
 
 
-def stretches(run: harness.Run) -> list[Stretch]:
+def sections(run: harness.Run) -> list[Section]:
     parts = MARKER.split(run.stderr)
-    return [Stretch(int(parts[i]), *parts[i + 1 : i + 4]) for i in range(1, len(parts), 4)]
+    return [Section(int(parts[i]), *parts[i + 1 : i + 4]) for i in range(1, len(parts), 4)]
 
 
-def last_words(run: harness.Run) -> str:
+def last_lines(run: harness.Run) -> str:
     return "\n".join(MARKER.sub("", run.stderr).splitlines()[-12:])
 
 
 def bad_ending(run: harness.Run, status: int, known: dict[int, str]) -> list[Problem]:
     if run.status == status and not run.timed_out:
         return []
-    seed = max((stretch.seed for stretch in stretches(run)), default=0)
+    seed = max((section.seed for section in sections(run)), default=0)
     ending = "a hang" if run.timed_out else f"exit status {run.status}"
-    return [Problem(ending, f"{run.command}\nseed {seed}: {known.get(seed, '')}\n{last_words(run)}")]
+    return [Problem(ending, f"{run.command}\nseed {seed}: {known.get(seed, '')}\n{last_lines(run)}")]
 
 
-def false_alarms(stretch: Stretch, transcript: str) -> list[Problem]:
+def false_alarms(section: Section, transcript: str) -> list[Problem]:
     return [
-        Problem(f"false {finding.label}", f"seed {stretch.seed}: {transcript}\n{finding.text}")
-        for finding in harness.parse_findings(stretch.text)
+        Problem(f"false {finding.label}", f"seed {section.seed}: {transcript}\n{finding.text}")
+        for finding in harness.parse_findings(section.text)
     ]
 
 
@@ -87,8 +87,8 @@ def compare_correct(native: harness.Run, guarded: harness.Run) -> tuple[list[Pro
     """Returns the problems, and how many sequences both runs finished."""
     expected, seen = transcripts(native), transcripts(guarded)
     problems = bad_ending(native, 0, seen) + bad_ending(guarded, 0, expected)
-    for stretch in stretches(guarded):
-        problems += false_alarms(stretch, expected.get(stretch.seed, ""))
+    for section in sections(guarded):
+        problems += false_alarms(section, expected.get(section.seed, ""))
     for seed, transcript in expected.items():
         failed = next((step for step in transcript.split("; ") if " FAILED " in step), None)
         if failed:
@@ -123,19 +123,19 @@ def check_correct(
         problems.append(Problem("too few sequences", f"only {compared} of {count} were compared"))
     native_s, guarded_s = (max(taken for _, taken in each) for each in (natives, guardeds))
     account = f"{compared} sequences: {native_s:.1f} s natively, {guarded_s:.1f} s under cudaguard"
-    return problems, f"{account}\n{last_words(guardeds[0][0])}"
+    return problems, f"{account}\n{last_lines(guardeds[0][0])}"
 
 
-def judge_planted(stretch: Stretch, transcript: str) -> list[Problem]:
-    findings = harness.parse_findings(stretch.text)
+def judge_planted(section: Section, transcript: str) -> list[Problem]:
+    findings = harness.parse_findings(section.text)
     says = re.search(r"says\((.*?)\)(?:;|$)", transcript)
-    if not findings or findings[0].rule != stretch.rule:
-        kind = f"{stretch.fault} did not give {stretch.rule} first"
+    if not findings or findings[0].rule != section.rule:
+        kind = f"{section.fault} did not give {section.rule} first"
     elif says and says[1] not in findings[0].text:
-        kind = f"{stretch.fault} was blamed on another launch"
+        kind = f"{section.fault} was blamed on another launch"
     else:
         return []
-    return [Problem(kind, f"seed {stretch.seed}: {transcript}\n{stretch.text}")]
+    return [Problem(kind, f"seed {section.seed}: {transcript}\n{section.text}")]
 
 
 def check_planted(first: int, options: str = "") -> tuple[list[Problem], str]:
@@ -154,11 +154,11 @@ def check_planted(first: int, options: str = "") -> tuple[list[Problem], str]:
     for run in runs:
         known = transcripts(run)
         problems += bad_ending(run, harness.ERROR_STATUS, known)
-        for stretch in stretches(run):
-            problems += (judge_planted if stretch.fault else false_alarms)(
-                stretch, known.get(stretch.seed, "")
+        for section in sections(run):
+            problems += (judge_planted if section.fault else false_alarms)(
+                section, known.get(section.seed, "")
             )
-            planted += [stretch.fault] if stretch.fault else []
+            planted += [section.fault] if section.fault else []
     return problems, f"{len(planted)} faults of {len(set(planted))} kinds: {time.monotonic() - started:.1f} s"
 
 
@@ -167,8 +167,8 @@ def outcome(transcript: str) -> str:
     return found[1] if found else "missing"
 
 
-def judge_latent(stretch: Stretch, transcript: str, native_outcomes: set[str]) -> str:
-    if harness.parse_findings(stretch.text):
+def judge_latent(section: Section, transcript: str, native_outcomes: set[str]) -> str:
+    if harness.parse_findings(section.text):
         return "reported"
     if len(native_outcomes) > 1:
         return "varies natively"
@@ -194,18 +194,18 @@ def check_latent(first: int, options: str = "", rounds: int = 2) -> tuple[list[P
             problems += bad_ending(native, 0, known)
         problems += bad_ending(guarded, harness.ERROR_STATUS if guarded.status else 0, seen)
         if seen.keys() != expected[0].keys():
-            problems.append(Problem("a run ended early", f"{guarded.command}\n{last_words(guarded)}"))
-        for stretch in stretches(guarded):
-            transcript = seen.get(stretch.seed, "")
-            if not stretch.fault:
-                problems += false_alarms(stretch, transcript)
+            problems.append(Problem("a run ended early", f"{guarded.command}\n{last_lines(guarded)}"))
+        for section in sections(guarded):
+            transcript = seen.get(section.seed, "")
+            if not section.fault:
+                problems += false_alarms(section, transcript)
                 continue
-            natively = {outcome(known.get(stretch.seed, "")) for known in expected}
-            verdict = judge_latent(stretch, transcript, natively)
+            natively = {outcome(known.get(section.seed, "")) for known in expected}
+            verdict = judge_latent(section, transcript, natively)
             verdicts[verdict] += 1
             if verdict == "hidden":
-                details = f"seed {stretch.seed}, natively {natively.pop()}: {transcript}"
-                problems.append(Problem(f"{stretch.fault} changed its outcome unreported", details))
+                details = f"seed {section.seed}, natively {natively.pop()}: {transcript}"
+                problems.append(Problem(f"{section.fault} changed its outcome unreported", details))
     return problems, f"{dict(verdicts)}: {time.monotonic() - started:.1f} s"
 
 

@@ -235,13 +235,13 @@ static void try_without_waiting(void) {
 }
 
 static void deliver(json_t *verdict) {
-    struct ruling ruling = publish_finding(verdict);
-    if (ruling.suppressed) {
+    struct suppression_result result = publish_finding(verdict);
+    if (result.suppressed) {
         hunting.totals.suppressed++;
         return;
     }
     ++*(member_is(verdict, "severity", "error") ? &hunting.totals.errors : &hunting.totals.warnings);
-    entry_print(verdict, ruling.suppression);
+    entry_print(verdict, result.suppression);
 }
 
 static void conclude(void) {

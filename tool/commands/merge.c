@@ -82,7 +82,7 @@ static void merge_finding(json_t *entry, const char *author) {
 }
 
 // Process numbers are used again, above all in containers, and exec() keeps its own.
-static void make_way_for_successor(const char *author) {
+static void keep_earlier_process(const char *author) {
     json_t *earlier = json_object_get(merged.processes, author);
     TEXT(key, 300);
     text_add(&key, "%s, %zu", author, json_object_size(merged.processes));
@@ -100,7 +100,7 @@ static void merge_entry(json_t *entry) {
         if (!last) json_object_set_nocheck(merged.processes, author.data, entry);
     }
     if (!is_start && !member_is(entry, "type", "summary")) return;
-    if (is_start || member_is(last, "type", "summary")) make_way_for_successor(author.data);
+    if (is_start || member_is(last, "type", "summary")) keep_earlier_process(author.data);
     json_object_set_nocheck(merged.processes, author.data, entry);
     json_array_append(merged.for_sarif, entry);
 }

@@ -77,7 +77,7 @@ int become_program(char **program, const char *settings) {
 }
 
 // An earlier recording is replaced, but nothing else is: the name may be the program's, typed too soon.
-static int make_way_for_recording(const char *path) {
+static int remove_old_recording(const char *path) {
     if (strchr(path, ','))
         return complain(EXIT_BAD_OPTIONS, "a recording's name cannot hold a comma: ", path, "");
     if (access(path, F_OK) != 0) return 0;
@@ -105,6 +105,6 @@ int run_program(char **arguments, const char *recording, program_starter *start)
     if (outcome == OPTIONS_WANT_HELP) return show_usage(stdout, EXIT_SUCCESS);
     if (outcome == OPTIONS_WRONG) return complain(EXIT_BAD_OPTIONS, problem.data, "", "");
     if (!*arguments) return show_usage(stderr, EXIT_BAD_OPTIONS);
-    int refusal = recording ? make_way_for_recording(recording) : 0;
+    int refusal = recording ? remove_old_recording(recording) : 0;
     return refusal ? refusal : start(arguments, settings.data);
 }

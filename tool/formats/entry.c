@@ -52,8 +52,8 @@ static void add_place(json_t *finding, const char *role, const struct frame *fra
 }
 
 // An expander has no argument of its own to carry these.
-static json_t *finding_in_hand;
-static const char *role_in_hand; // Of a MARK_PLACE.
+static json_t *current_finding;
+static const char *current_role; // Of a MARK_PLACE.
 
 static void expand_and_collect(enum mark kind, const char *payload, size_t length, struct text *out) {
     if (kind == MARK_LABEL) {
@@ -63,19 +63,19 @@ static void expand_and_collect(enum mark kind, const char *payload, size_t lengt
     marks_expand(kind, payload, length, out);
     char *text = strndup(payload, length);
     if (!text) abort();
-    if (kind == MARK_QUOTE || (kind == MARK_PLACE && role_in_hand))
-        add_place(finding_in_hand, kind == MARK_QUOTE ? "host" : role_in_hand, frames_users(text));
+    if (kind == MARK_QUOTE || (kind == MARK_PLACE && current_role))
+        add_place(current_finding, kind == MARK_QUOTE ? "host" : current_role, frames_users(text));
     if (kind == MARK_QUOTE_LINE) {
         struct frame frame = marks_line(text);
         // Only hunt quotes a line without knowing its function, and that line is a launch.
-        add_place(finding_in_hand, frame.function && *frame.function ? "device" : "host", &frame);
+        add_place(current_finding, frame.function && *frame.function ? "device" : "host", &frame);
     }
     free(text);
 }
 
 static json_t *expand(const char *marked, const char *role) {
     TEXT(text, WIRE_LIMIT);
-    role_in_hand = role;
+    current_role = role;
     wire_expand(marked, &text, expand_and_collect);
     return json_of_text(text.data);
 }
@@ -101,7 +101,7 @@ static json_t *stack_of(const char *site) {
 }
 
 json_t *entry_of_finding(const struct finding_text *finding) {
-    json_t *entry = finding_in_hand = entry_new("finding");
+    json_t *entry = current_finding = entry_new("finding");
     json_object_update_new(
         entry, json_pack("{ss ss sn so s[]}", "rule", finding->rule, "severity", finding->severity, "title",
                          "kernel", json_of_text(*finding->kernel ? finding->kernel : NULL), "places"));

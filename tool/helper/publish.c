@@ -25,7 +25,7 @@ static bool load_suppressions(void) {
     return false;
 }
 
-static void start_afresh(enum job_file_kind kind) {
+static void start_empty(enum job_file_kind kind) {
     if (!report_file_empty(kind)) return;
     if (kind == FILE_SARIF) sarif_add(NULL);
     if (kind == FILE_TIMELINE) trace_create();
@@ -35,7 +35,7 @@ void publish_prepare(bool usable[FILE_KIND_COUNT]) {
     usable[FILE_LOG] = true;
     usable[FILE_SUPPRESSIONS] = load_suppressions();
     for (enum job_file_kind kind = FILE_JSON; kind <= FILE_TIMELINE; kind++) {
-        if (job.files[kind].use == USE_CLAIMED) start_afresh(kind);
+        if (job.files[kind].use == USE_CLAIMED) start_empty(kind);
         usable[kind] = job.files[kind].use != USE_NONE;
     }
 }
@@ -59,7 +59,7 @@ static void write_to_sarif(json_t *entry) {
     json_decref(entries);
 }
 
-// Takes `members`.
+// Frees `members`.
 static void write_entry(const char *type, json_t *members, bool to_sarif) {
     json_t *entry = entry_new(type);
     json_object_update_new(entry, members);
@@ -71,7 +71,7 @@ static void write_entry(const char *type, json_t *members, bool to_sarif) {
 void publish_start(void) {
     load_suppressions();
     for (enum job_file_kind kind = FILE_JSON; kind <= FILE_TIMELINE; kind++)
-        if (job_starts_own_file(kind)) start_afresh(kind);
+        if (job_starts_own_file(kind)) start_empty(kind);
     job.follows_exec = true; // A second start comes only after an exec() that failed.
     char program[PATH_MAX] = "";
     TEXT(link, 32);
@@ -86,17 +86,17 @@ void publish_start(void) {
     trace_name_process(program);
 }
 
-struct ruling publish_finding(json_t *finding) {
-    struct ruling ruling = {.suppressed = suppressions_match(&suppressions, finding)};
-    if (ruling.suppressed || ++finding_count > MOST_KEPT) return ruling;
-    struct text suggestion = text_in(ruling.suppression, sizeof ruling.suppression);
+struct suppression_result publish_finding(json_t *finding) {
+    struct suppression_result result = {.suppressed = suppressions_match(&suppressions, finding)};
+    if (result.suppressed || ++finding_count > MOST_KEPT) return result;
+    struct text suggestion = text_in(result.suppression, sizeof result.suppression);
     if (options.gen_suppressions) suppression_suggest(&suggestion, finding);
     json_object_set_new(finding, "pid", json_integer(job.process));
     json_object_set_new(finding, "time", json_integer(time(NULL)));
     write_line(finding);
     if (finding_count <= MOST_PRINTED) write_to_sarif(finding);
     trace_add_finding(finding);
-    return ruling;
+    return result;
 }
 
 void publish_note(const char *note) {

@@ -1,4 +1,4 @@
-// Takes one process's findings past the suppressions and into the job's files.
+// Matches one process's findings against the suppressions, and writes the rest to the job's files.
 #pragma once
 
 #include "common/job.h"
@@ -10,8 +10,8 @@
 void publish_prepare(bool usable[FILE_KIND_COUNT]);
 
 void publish_start(void);
-// The finding becomes this process's own, wherever it was made.
-struct ruling publish_finding(json_t *finding);
+// Writes it under this process's number, wherever it was made.
+struct suppression_result publish_finding(json_t *finding);
 void publish_note(const char *note);
 void publish_list_unused(void);
 // `caveats` is lines or NULL, and is changed.

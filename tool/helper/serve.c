@@ -85,9 +85,9 @@ static void answer_finding(char *rest) {
     finding.body = rest;
     if (!rest) exit(EXIT_FAILURE);
     json_t *entry = entry_of_finding(&finding);
-    struct ruling ruling = publish_finding(entry);
+    struct suppression_result result = publish_finding(entry);
     json_decref(entry);
-    wire_send(HELPER_SOCKET, WIRE_FINDING, &ruling, sizeof ruling);
+    wire_send(HELPER_SOCKET, WIRE_FINDING, &result, sizeof result);
 }
 
 // A length that differs means that the library is from another build.

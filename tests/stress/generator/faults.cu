@@ -12,10 +12,10 @@ static __global__ void demand_even(byte *bytes, long value) {
 }
 
 // Its size is odd, so the byte after it is a canary and does not fault.
-static Block victim(Sequence &sequence, Lane &lane, BlockKind kind = DEVICE) {
-    Block block = allocate(sequence, lane, kind, sequence.between(50, 2500) * 2 + 1);
-    cudaMemsetAsync(block.bytes, 1, block.size, lane.stream);
-    cudaStreamSynchronize(lane.stream);
+static Block victim(Sequence &sequence, Queue &queue, BlockKind kind = DEVICE) {
+    Block block = allocate(sequence, queue, kind, sequence.between(50, 2500) * 2 + 1);
+    cudaMemsetAsync(block.bytes, 1, block.size, queue.stream);
+    cudaStreamSynchronize(queue.stream);
     return block;
 }
 
@@ -24,8 +24,8 @@ static void dispose(Sequence &sequence, Block &block) {
     release(sequence, block);
 }
 
-static Block freed_victim(Sequence &sequence, Lane &lane) {
-    Block block = victim(sequence, lane);
+static Block freed_victim(Sequence &sequence, Queue &queue) {
+    Block block = victim(sequence, queue);
     dispose(sequence, block);
     return block;
 }
@@ -37,9 +37,10 @@ template <typename Launch> static void hot_loop(Sequence &sequence, Launch launc
     for (size_t turn = 0; turn < turns; turn++) launch(turn == faulty);
 }
 
-static void flip_in_hot_loop(Sequence &sequence, Lane &lane, Block &block, long index) {
+static void flip_in_hot_loop(Sequence &sequence, Queue &queue, Block &block, long index) {
     sequence.note("says(, %ld))", index); // Only the faulty launch has this argument.
-    hot_loop(sequence, [&](bool faulty) { flip<<<1, 1, 0, lane.stream>>>(block.bytes, faulty ? index : 0); });
+    hot_loop(sequence,
+             [&](bool faulty) { flip<<<1, 1, 0, queue.stream>>>(block.bytes, faulty ? index : 0); });
 }
 
 static BlockKind padded_kind(Sequence &sequence) {
@@ -53,34 +54,34 @@ static cudaStream_t unordered_stream() {
     return stream;
 }
 
-#define FAULT(name) static void name(Sequence &sequence, Lane &lane)
+#define FAULT(name) static void name(Sequence &sequence, Queue &queue)
 #define FAULT_ON_BLOCK(name, kind, ...)                                                                      \
     FAULT(name) {                                                                                            \
-        Block block = victim(sequence, lane, kind);                                                          \
+        Block block = victim(sequence, queue, kind);                                                         \
         __VA_ARGS__;                                                                                         \
         dispose(sequence, block);                                                                            \
     }
 
 FAULT(unwritten_input) {
-    Block output = victim(sequence, lane), input = allocate(sequence, lane, DEVICE, output.size);
-    mix<<<4, 64, 0, lane.stream>>>(output.bytes, input.bytes, output.size, 1);
+    Block output = victim(sequence, queue), input = allocate(sequence, queue, DEVICE, output.size);
+    mix<<<4, 64, 0, queue.stream>>>(output.bytes, input.bytes, output.size, 1);
     dispose(sequence, input);
     dispose(sequence, output);
 }
 
 FAULT(early_read) {
-    Block device = allocate(sequence, lane, DEVICE, 20000), host = allocate(sequence, lane, PINNED, 20000);
-    cudaMemsetAsync(device.bytes, 1, device.size, lane.stream);
-    cudaMemcpyAsync(host.bytes, device.bytes, host.size, cudaMemcpyDeviceToHost, lane.stream);
+    Block device = allocate(sequence, queue, DEVICE, 20000), host = allocate(sequence, queue, PINNED, 20000);
+    cudaMemsetAsync(device.bytes, 1, device.size, queue.stream);
+    cudaMemcpyAsync(host.bytes, device.bytes, host.size, cudaMemcpyDeviceToHost, queue.stream);
     sequence.note("read %d", host.bytes[sequence.between(4096, 15000)]);
     dispose(sequence, device);
     dispose(sequence, host);
 }
 
 FAULT(racing_copies) {
-    Block first = victim(sequence, lane), second = victim(sequence, lane);
+    Block first = victim(sequence, queue), second = victim(sequence, queue);
     cudaStream_t other = unordered_stream();
-    cudaMemcpyAsync(first.bytes, second.bytes, 100, cudaMemcpyDeviceToDevice, lane.stream);
+    cudaMemcpyAsync(first.bytes, second.bytes, 100, cudaMemcpyDeviceToDevice, queue.stream);
     cudaMemcpyAsync(second.bytes + sequence.below(50), first.bytes, 50, cudaMemcpyDeviceToDevice, other);
     cudaStreamDestroy(other);
     dispose(sequence, first);
@@ -88,11 +89,11 @@ FAULT(racing_copies) {
 }
 
 FAULT(race_in_hot_loop) {
-    Block block = victim(sequence, lane);
+    Block block = victim(sequence, queue);
     cudaStream_t other = unordered_stream();
     hot_loop(sequence, [&](bool faulty) {
         if (faulty) cudaMemsetAsync(block.bytes, 0, block.size, other);
-        stir<<<4, 64, 0, lane.stream>>>(block.bytes, block.size, 1);
+        stir<<<4, 64, 0, queue.stream>>>(block.bytes, block.size, 1);
     });
     cudaStreamDestroy(other);
     dispose(sequence, block);
@@ -100,48 +101,48 @@ FAULT(race_in_hot_loop) {
 
 // The kernel is told to touch none of it.
 FAULT(freed_argument_in_hot_loop) {
-    Block live = victim(sequence, lane), freed = freed_victim(sequence, lane);
+    Block live = victim(sequence, queue), freed = freed_victim(sequence, queue);
     hot_loop(sequence, [&](bool faulty) {
-        stir<<<4, 64, 0, lane.stream>>>(faulty ? freed.bytes : live.bytes, faulty ? 0 : live.size, 1);
+        stir<<<4, 64, 0, queue.stream>>>(faulty ? freed.bytes : live.bytes, faulty ? 0 : live.size, 1);
     });
     dispose(sequence, live);
 }
 
 FAULT(copy_after_free) {
-    cudaMemcpyAsync(freed_victim(sequence, lane).bytes, noise, 100, cudaMemcpyHostToDevice, lane.stream);
+    cudaMemcpyAsync(freed_victim(sequence, queue).bytes, noise, 100, cudaMemcpyHostToDevice, queue.stream);
 }
 
-FAULT(second_free) { cudaFree(freed_victim(sequence, lane).bytes); }
+FAULT(second_free) { cudaFree(freed_victim(sequence, queue).bytes); }
 
-FAULT_ON_BLOCK(overrun, DEVICE, flip<<<1, 1, 0, lane.stream>>>(block.bytes, block.size))
+FAULT_ON_BLOCK(overrun, DEVICE, flip<<<1, 1, 0, queue.stream>>>(block.bytes, block.size))
 FAULT_ON_BLOCK(underrun, DEVICE,
-               flip<<<1, 1, 0, lane.stream>>>(block.bytes, -(long)sequence.between(1, 4096)))
+               flip<<<1, 1, 0, queue.stream>>>(block.bytes, -(long)sequence.between(1, 4096)))
 FAULT_ON_BLOCK(padded_overrun, padded_kind(sequence),
-               flip<<<1, 1, 0, lane.stream>>>(block.bytes, block.size + sequence.below(200)))
-FAULT_ON_BLOCK(overrun_in_hot_loop, DEVICE, flip_in_hot_loop(sequence, lane, block, block.size))
-FAULT_ON_BLOCK(pool_overrun_in_hot_loop, POOL, flip_in_hot_loop(sequence, lane, block, block.size))
+               flip<<<1, 1, 0, queue.stream>>>(block.bytes, block.size + sequence.below(200)))
+FAULT_ON_BLOCK(overrun_in_hot_loop, DEVICE, flip_in_hot_loop(sequence, queue, block, block.size))
+FAULT_ON_BLOCK(pool_overrun_in_hot_loop, POOL, flip_in_hot_loop(sequence, queue, block, block.size))
 FAULT_ON_BLOCK(interior_free, DEVICE, cudaFree(block.bytes + sequence.between(1, 100)))
 FAULT_ON_BLOCK(wrong_free, PINNED, cudaFree(block.bytes))
 FAULT_ON_BLOCK(long_copy, DEVICE, cudaMemcpy(block.bytes, noise, block.size + 1, cudaMemcpyHostToDevice))
-FAULT_ON_BLOCK(long_set, POOL, cudaMemsetAsync(block.bytes + 1, 0, block.size, lane.stream))
+FAULT_ON_BLOCK(long_set, POOL, cudaMemsetAsync(block.bytes + 1, 0, block.size, queue.stream))
 FAULT_ON_BLOCK(wide_set_value, DEVICE, cudaMemset(block.bytes, 1000 + sequence.below(20), block.size))
 FAULT_ON_BLOCK(narrow_pitch, DEVICE, cudaMemcpy2D(block.bytes, 16, noise, 4, 16, 3, cudaMemcpyHostToDevice))
 FAULT_ON_BLOCK(wrong_direction, DEVICE, cudaMemcpy(block.bytes, noise, 100, cudaMemcpyDeviceToHost))
 FAULT_ON_BLOCK(copy_to_null, DEVICE, cudaMemcpy(nullptr, block.bytes, 100, cudaMemcpyDeviceToHost))
 
 FAULT_ON_BLOCK(wild_write, DEVICE,
-               flip<<<1, 1, 0, lane.stream>>>(block.bytes, sequence.between(8, 500) << 20))
-FAULT_ON_BLOCK(wild_write_in_hot_loop, DEVICE, flip_in_hot_loop(sequence, lane, block, 9000001))
-FAULT_ON_BLOCK(misaligned_write, DEVICE, stir<<<1, 1, 0, lane.stream>>>((unsigned *)(block.bytes + 1), 1, 1))
+               flip<<<1, 1, 0, queue.stream>>>(block.bytes, sequence.between(8, 500) << 20))
+FAULT_ON_BLOCK(wild_write_in_hot_loop, DEVICE, flip_in_hot_loop(sequence, queue, block, 9000001))
+FAULT_ON_BLOCK(misaligned_write, DEVICE, stir<<<1, 1, 0, queue.stream>>>((unsigned *)(block.bytes + 1), 1, 1))
 FAULT_ON_BLOCK(assert_in_hot_loop, DEVICE, hot_loop(sequence, [&](bool faulty) {
-                   demand_even<<<1, 1, 0, lane.stream>>>(block.bytes, faulty);
+                   demand_even<<<1, 1, 0, queue.stream>>>(block.bytes, faulty);
                }))
 FAULT_ON_BLOCK(bad_shape_in_hot_loop, DEVICE, hot_loop(sequence, [&](bool faulty) {
-                   stir<<<4, faulty ? 1025 : 64, 0, lane.stream>>>(block.bytes, block.size, 1);
+                   stir<<<4, faulty ? 1025 : 64, 0, queue.stream>>>(block.bytes, block.size, 1);
                }))
 
 FAULT(wait_during_capture) {
-    Block block = victim(sequence, lane);
+    Block block = victim(sequence, queue);
     cudaStream_t stream = unordered_stream();
     cudaGraph_t graph;
     cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);

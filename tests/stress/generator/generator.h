@@ -8,27 +8,27 @@
 
 typedef unsigned char byte;
 
-enum { LARGEST_BLOCK = 3 << 20, MOST_LANES = 5 };
+enum { LARGEST_BLOCK = 3 << 20, MOST_QUEUES = 5 };
 
 // Pageable memory that never changes, so that any copy may read it at any time. LARGEST_BLOCK long.
 extern const byte *noise;
 // A wait for the whole device would ruin another thread's capture.
 extern bool has_other_threads;
 
-// For each lane, how many of its operations have finished by some moment.
+// For each queue, how many of its operations have finished by some moment.
 struct Clock {
-    unsigned ticks[MOST_LANES] = {};
+    unsigned ticks[MOST_QUEUES] = {};
 
     void merge(const Clock &other);
-    bool covers(const Clock &other, int lane) const { return ticks[lane] >= other.ticks[lane]; }
+    bool covers(const Clock &other, int queue) const { return ticks[queue] >= other.ticks[queue]; }
 };
 
-enum LaneKind { LEGACY, PER_THREAD, BLOCKING, NON_BLOCKING };
+enum QueueKind { LEGACY, PER_THREAD, BLOCKING, NON_BLOCKING };
 
 // A stream, and what has finished before its next operation starts.
-struct Lane {
+struct Queue {
     int number;
-    LaneKind kind;
+    QueueKind kind;
     cudaStream_t stream;
     Clock clock;
 };
@@ -48,7 +48,7 @@ struct Block {
 struct Sequence {
     uint64_t random;
     std::string transcript; // Each call with its status, and each result.
-    std::vector<Lane> lanes;
+    std::vector<Queue> queues;
     std::vector<Block> blocks;
     int blocks_made = 0;
     Clock host; // What the host knows to have finished.
@@ -59,7 +59,7 @@ struct Sequence {
     }
     size_t between(size_t least, size_t most) { return least + below(most - least + 1); }
     bool one_in(size_t count) { return below(count) == 0; }
-    Lane &any_lane() { return lanes[below(lanes.size())]; }
+    Queue &any_queue() { return queues[below(queues.size())]; }
     Block &any_block() { return blocks[below(blocks.size())]; }
 
     __attribute__((format(printf, 2, 3))) void note(const char *format, ...);
@@ -69,20 +69,20 @@ struct Sequence {
 
 // order.cu. Every conflict over a block is ordered, by one of the means that CUDA documents.
 
-void open_lanes(Sequence &sequence);
-void close_lanes(Sequence &sequence);
-// Call it just before each operation of a lane. Either block may be NULL.
-void enqueue(Sequence &sequence, Lane &lane, Block *written, Block *read);
+void open_queues(Sequence &sequence);
+void close_queues(Sequence &sequence);
+// Call it just before each operation of a queue. Either block may be NULL.
+void enqueue(Sequence &sequence, Queue &queue, Block *written, Block *read);
 // For two operations that write different bytes of a block, and are not ordered with each other.
-void enqueue_side_by_side(Sequence &sequence, Lane &first, Lane &second, Block &block);
-void enqueue_pool_call(Sequence &sequence, Lane &lane, Block &block);
+void enqueue_side_by_side(Sequence &sequence, Queue &first, Queue &second, Block &block);
+void enqueue_pool_call(Sequence &sequence, Queue &queue, Block &block);
 void await_on_host(Sequence &sequence, const Clock &moment);
 
 // memory.cu
 
 void keep_allocators_warm();
 // Its bytes are unset, and it is not among the sequence's blocks.
-Block allocate(Sequence &sequence, Lane &lane, BlockKind kind, size_t size);
+Block allocate(Sequence &sequence, Queue &queue, BlockKind kind, size_t size);
 void release(Sequence &sequence, Block &block);
 
 // operations.cu
@@ -110,7 +110,7 @@ Slice choose_slice(Sequence &sequence, const Block &block);
 Block &another_block(Sequence &sequence, const Block &block);
 Pair choose_pair(Sequence &sequence, Block &into);
 void note_hash(Sequence &sequence, const byte *bytes, size_t count);
-// By any means, in any lane.
+// By any means, in any queue.
 void write_slice(Sequence &sequence, Block &block, Slice slice);
 void read_slice(Sequence &sequence, Block &block, Slice slice);
 
@@ -131,6 +131,6 @@ struct Fault {
     const char *name;
     const char *rule; // NULL for a latent fault, which notes "outcome=right" or "outcome=wrong".
     bool is_last;     // Nothing can follow it in the process.
-    void (*plant)(Sequence &sequence, Lane &lane);
+    void (*plant)(Sequence &sequence, Queue &queue);
 };
 extern const std::vector<Fault> faults, latent_faults;

@@ -32,12 +32,12 @@ static Block *any_device_block(Sequence &sequence) {
 }
 
 // NULL if the program has created no stream. Those that it created come last.
-static Lane *created_lane(Sequence &sequence) {
-    return sequence.lanes.back().kind >= BLOCKING ? &sequence.lanes.back() : nullptr;
+static Queue *created_queue(Sequence &sequence) {
+    return sequence.queues.back().kind >= BLOCKING ? &sequence.queues.back() : nullptr;
 }
 
 static Block new_written_block(Sequence &sequence, BlockKind kind, size_t size) {
-    Block block = allocate(sequence, sequence.any_lane(), kind, size);
+    Block block = allocate(sequence, sequence.any_queue(), kind, size);
     write_slice(sequence, block, {0, size});
     return block;
 }
@@ -65,33 +65,33 @@ static __global__ void advance(const byte *previous, byte *next, bool is_first, 
 static void choose_in_kernel(Sequence &sequence) {
     Pair pair = choose_pair(sequence, sequence.any_block());
     Block &unused = sequence.any_block();
-    Lane &lane = sequence.any_lane();
+    Queue &queue = sequence.any_queue();
     int index = sequence.below(2);
     bool chooses_output = sequence.one_in(2);
     Choice choice = {{unused.bytes, unused.bytes}, index};
     choice.buffers[index] = chooses_output ? pair.target() : pair.source();
-    enqueue(sequence, lane, &pair.into, &pair.from);
+    enqueue(sequence, queue, &pair.into, &pair.from);
     if (chooses_output)
-        mix_into_chosen<<<4, 128, 0, lane.stream>>>(choice, pair.source(), pair.bytes);
+        mix_into_chosen<<<4, 128, 0, queue.stream>>>(choice, pair.source(), pair.bytes);
     else
-        mix_chosen<<<4, 128, 0, lane.stream>>>(pair.target(), choice.buffers[0], choice.buffers[1], index,
-                                               pair.bytes);
+        mix_chosen<<<4, 128, 0, queue.stream>>>(pair.target(), choice.buffers[0], choice.buffers[1], index,
+                                                pair.bytes);
     sequence.did(cudaGetLastError(), "choose_%s(b%d+%zu, b%d+%zu, not b%d, %zu, s%d)",
                  chooses_output ? "output" : "input", pair.into.number, pair.into_offset, pair.from.number,
-                 pair.from_offset, unused.number, pair.bytes, lane.number);
+                 pair.from_offset, unused.number, pair.bytes, queue.number);
     write_slice(sequence, unused, choose_slice(sequence, unused));
 }
 
 static void skip_unwritten_input(Sequence &sequence) {
-    Lane &lane = sequence.any_lane();
+    Queue &queue = sequence.any_queue();
     size_t size = choose_size(sequence), steps = sequence.between(1, 3);
-    Block states[] = {allocate(sequence, lane, DEVICE, size), allocate(sequence, lane, DEVICE, size)};
+    Block states[] = {allocate(sequence, queue, DEVICE, size), allocate(sequence, queue, DEVICE, size)};
     for (size_t step = 0; step < steps; step++) {
         Block &next = states[step % 2], &previous = states[1 - step % 2];
-        enqueue(sequence, lane, &next, step ? &previous : nullptr);
-        advance<<<4, 128, 0, lane.stream>>>(previous.bytes, next.bytes, step == 0, size);
+        enqueue(sequence, queue, &next, step ? &previous : nullptr);
+        advance<<<4, 128, 0, queue.stream>>>(previous.bytes, next.bytes, step == 0, size);
     }
-    sequence.did(cudaGetLastError(), "%zu*advance(s%d)", steps, lane.number);
+    sequence.did(cudaGetLastError(), "%zu*advance(s%d)", steps, queue.number);
     read_slice(sequence, states[(steps - 1) % 2], {0, size});
     for (Block &state : states) release(sequence, state);
 }
@@ -104,7 +104,7 @@ static __global__ void fill_every_other(byte *bytes, size_t first, size_t count,
 
 static void write_side_by_side(Sequence &sequence) {
     Block &block = sequence.any_block();
-    Lane &first = sequence.any_lane(), &second = sequence.any_lane();
+    Queue &first = sequence.any_queue(), &second = sequence.any_queue();
     size_t middle = sequence.between(0, block.size);
     bool interleaved = sequence.one_in(3);
     enqueue_side_by_side(sequence, first, second, block);
@@ -121,17 +121,17 @@ static void write_side_by_side(Sequence &sequence) {
 
 // The rest is never written. It may be copied, but nothing depends on it.
 static void use_written_part(Sequence &sequence) {
-    Lane &lane = sequence.any_lane();
+    Queue &queue = sequence.any_queue();
     BlockKind kind = sequence.one_in(2) ? DEVICE : POOL;
-    Block block = allocate(sequence, lane, kind, choose_size(sequence));
+    Block block = allocate(sequence, queue, kind, choose_size(sequence));
     Slice part = choose_slice(sequence, block);
     write_slice(sequence, block, part);
-    enqueue(sequence, lane, &block, nullptr);
-    stir<<<4, 128, 0, lane.stream>>>(block.bytes + part.offset, part.bytes, 3);
+    enqueue(sequence, queue, &block, nullptr);
+    stir<<<4, 128, 0, queue.stream>>>(block.bytes + part.offset, part.bytes, 3);
     std::vector<byte> whole(block.size);
-    sequence.did(cudaMemcpyAsync(whole.data(), block.bytes, block.size, cudaMemcpyDeviceToHost, lane.stream),
-                 "stir_part_and_download(b%d, s%d)", block.number, lane.number);
-    await_on_host(sequence, lane.clock);
+    sequence.did(cudaMemcpyAsync(whole.data(), block.bytes, block.size, cudaMemcpyDeviceToHost, queue.stream),
+                 "stir_part_and_download(b%d, s%d)", block.number, queue.number);
+    await_on_host(sequence, queue.clock);
     note_hash(sequence, whole.data() + part.offset, part.bytes);
     release(sequence, block);
 }
@@ -146,7 +146,7 @@ static void upload_with_sync_memops(Sequence &sequence) {
     sequence.did((cudaError_t)set_attribute(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, (CUdeviceptr)block->bytes),
                  "sync_memops(b%d)", block->number);
     Slice slice = choose_slice(sequence, *block);
-    Lane &legacy = sequence.lanes[0];
+    Queue &legacy = sequence.queues[0];
     enqueue(sequence, legacy, block, nullptr);
     sequence.did(cudaMemcpy(block->bytes + slice.offset, noise, slice.bytes, cudaMemcpyHostToDevice),
                  "upload(b%d+%zu, %zu)", block->number, slice.offset, slice.bytes);
@@ -157,9 +157,9 @@ static void upload_with_sync_memops(Sequence &sequence) {
 // Each of three copies reads its source at another time.
 static void copy_batch(Sequence &sequence) {
 #if CUDART_VERSION >= 13000
-    Lane *lane = created_lane(sequence);
+    Queue *queue = created_queue(sequence);
     Block *into = any_device_block(sequence);
-    if (!lane || !into) return;
+    if (!queue || !into) return;
     Pair pair = choose_pair(sequence, *into);
     size_t third = pair.bytes / 3;
     if (!third || pair.from.kind == MANAGED) return;
@@ -171,10 +171,10 @@ static void copy_batch(Sequence &sequence) {
     cudaMemcpyAttributes orders[] = {{cudaMemcpySrcAccessOrderDuringApiCall},
                                      {cudaMemcpySrcAccessOrderStream},
                                      {cudaMemcpySrcAccessOrderAny}};
-    enqueue(sequence, *lane, into, &pair.from);
-    sequence.did(cudaMemcpyBatchAsync(targets, sources, sizes, 3, orders, firsts, 3, lane->stream),
+    enqueue(sequence, *queue, into, &pair.from);
+    sequence.did(cudaMemcpyBatchAsync(targets, sources, sizes, 3, orders, firsts, 3, queue->stream),
                  "batch(b%d+%zu, b%d+%zu, 3x%zu, s%d)", into->number, pair.into_offset, pair.from.number,
-                 pair.from_offset, third, lane->number);
+                 pair.from_offset, third, queue->number);
     memset(brief.bytes, 0, third);
     release(sequence, brief);
 #endif
@@ -195,7 +195,7 @@ static __global__ void consume(byte *into, const byte *from, size_t count) {
 static void record_by_launch_attribute(Sequence &sequence) {
     static bool supported = device_has(cudaDevAttrComputeCapabilityMajor, 9);
     Pair pair = choose_pair(sequence, sequence.any_block());
-    Lane *producer = created_lane(sequence), &consumer = sequence.any_lane();
+    Queue *producer = created_queue(sequence), &consumer = sequence.any_queue();
     if (!supported || !producer) return;
     cudaEvent_t event;
     cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
@@ -206,7 +206,7 @@ static void record_by_launch_attribute(Sequence &sequence) {
     sequence.did(cudaLaunchKernelEx(&configuration, produce, pair.source(), pair.bytes),
                  "produce(b%d+%zu, %zu, s%d)", pair.from.number, pair.from_offset, pair.bytes,
                  producer->number);
-    // Only the consumer's own wait makes the producer's writes visible, so it is not among the lane's waits.
+    // Only the consumer's own wait makes the producer's writes visible, so it is not among the queue's waits.
     enqueue(sequence, consumer, &pair.into, nullptr);
     sequence.did(cudaStreamWaitEvent(consumer.stream, event), "wait(s%d, launch)", consumer.number);
     consume<<<4, 128, 0, consumer.stream>>>(pair.target(), pair.source(), pair.bytes);
@@ -225,23 +225,24 @@ static __global__ void raise_flag(volatile int *flag) {
 static void poll_status(Sequence &sequence) {
     Block *block = any_device_block(sequence);
     if (!block) return;
-    Lane &lane = sequence.any_lane();
+    Queue &queue = sequence.any_queue();
     bool by_copy = sequence.one_in(2);
-    Block data = allocate(sequence, lane, PINNED, block->size), status = allocate(sequence, lane, PINNED, 16);
-    Block on_device = allocate(sequence, lane, DEVICE, status.size);
+    Block data = allocate(sequence, queue, PINNED, block->size),
+          status = allocate(sequence, queue, PINNED, 16);
+    Block on_device = allocate(sequence, queue, DEVICE, status.size);
     volatile int *done = (int *)memset(status.bytes, 0, status.size);
-    enqueue(sequence, lane, &data, block);
-    cudaMemcpyAsync(data.bytes, block->bytes, data.size, cudaMemcpyDeviceToHost, lane.stream);
-    enqueue(sequence, lane, &status, &on_device);
+    enqueue(sequence, queue, &data, block);
+    cudaMemcpyAsync(data.bytes, block->bytes, data.size, cudaMemcpyDeviceToHost, queue.stream);
+    enqueue(sequence, queue, &status, &on_device);
     if (by_copy) {
-        cudaMemsetAsync(on_device.bytes, 1, status.size, lane.stream);
-        cudaMemcpyAsync(status.bytes, on_device.bytes, status.size, cudaMemcpyDeviceToHost, lane.stream);
+        cudaMemsetAsync(on_device.bytes, 1, status.size, queue.stream);
+        cudaMemcpyAsync(status.bytes, on_device.bytes, status.size, cudaMemcpyDeviceToHost, queue.stream);
     } else {
-        raise_flag<<<1, 1, 0, lane.stream>>>(done);
+        raise_flag<<<1, 1, 0, queue.stream>>>(done);
     }
     cudaError_t queued = cudaGetLastError();
     sequence.did(queued, "poll_status_%s(b%d, s%d)", by_copy ? "copied" : "stored", block->number,
-                 lane.number);
+                 queue.number);
     while (queued == cudaSuccess && !*done) continue;
     note_hash(sequence, data.bytes, data.size);
     for (Block *each : {&data, &status, &on_device}) release(sequence, *each);
@@ -255,36 +256,36 @@ static __global__ void hold_until_released(volatile int *flags) {
 // Another thread's wait for the device could keep this one from opening the gate.
 static void queue_behind_gate(Sequence &sequence) {
     if (has_other_threads) return;
-    Lane &lane = sequence.any_lane();
-    Block &block = sequence.any_block(), gate = allocate(sequence, lane, PINNED, 2 * sizeof(int));
+    Queue &queue = sequence.any_queue();
+    Block &block = sequence.any_block(), gate = allocate(sequence, queue, PINNED, 2 * sizeof(int));
     volatile int *flags = (int *)memset(gate.bytes, 0, gate.size);
     size_t launches = sequence.between(1, 20);
     load_now(stir<byte>);
-    enqueue(sequence, lane, &block, &gate);
-    hold_until_released<<<1, 1, 0, lane.stream>>>(flags);
-    for (unsigned i = 0; i < launches; i++) stir<<<4, 128, 0, lane.stream>>>(block.bytes, block.size, i);
+    enqueue(sequence, queue, &block, &gate);
+    hold_until_released<<<1, 1, 0, queue.stream>>>(flags);
+    for (unsigned i = 0; i < launches; i++) stir<<<4, 128, 0, queue.stream>>>(block.bytes, block.size, i);
     flags[0] = 1;
-    await_on_host(sequence, lane.clock);
+    await_on_host(sequence, queue.clock);
     sequence.did(cudaGetLastError(), "%zu*stir_behind_gate(b%d, s%d), gave_up=%d", launches, block.number,
-                 lane.number, flags[1]);
+                 queue.number, flags[1]);
     release(sequence, gate);
 }
 
 static void time_a_kernel(Sequence &sequence) {
     Block &block = sequence.any_block();
-    Lane &lane = sequence.any_lane();
+    Queue &queue = sequence.any_queue();
     cudaEvent_t start, stop;
     float milliseconds;
     cudaEventCreate(&start);
     cudaEventCreate(&stop);
-    enqueue(sequence, lane, &block, nullptr);
-    cudaEventRecord(start, lane.stream);
-    stir<<<4, 128, 0, lane.stream>>>(block.bytes, block.size, 4);
-    cudaEventRecord(stop, lane.stream);
-    (void)(sequence.one_in(2) ? cudaEventSynchronize(stop) : cudaStreamSynchronize(lane.stream));
-    sequence.host.merge(lane.clock);
+    enqueue(sequence, queue, &block, nullptr);
+    cudaEventRecord(start, queue.stream);
+    stir<<<4, 128, 0, queue.stream>>>(block.bytes, block.size, 4);
+    cudaEventRecord(stop, queue.stream);
+    (void)(sequence.one_in(2) ? cudaEventSynchronize(stop) : cudaStreamSynchronize(queue.stream));
+    sequence.host.merge(queue.clock);
     sequence.did(cudaEventElapsedTime(&milliseconds, start, stop), "time(b%d, s%d)", block.number,
-                 lane.number);
+                 queue.number);
     cudaEventDestroy(start);
     cudaEventDestroy(stop);
 }
@@ -295,7 +296,7 @@ static void upload_rows_with_no_pitch(Sequence &sequence) {
     Block *block = any_device_block(sequence);
     if (!block || block->pitch) return; // Packed rows would not be that block's rows.
     static auto copy_rows = DRIVER(cuMemcpy2DAsync_v2);
-    Lane &lane = sequence.any_lane();
+    Queue &queue = sequence.any_queue();
     CUDA_MEMCPY2D copy = {};
     copy.srcMemoryType = CU_MEMORYTYPE_HOST;
     copy.srcHost = noise;
@@ -303,9 +304,9 @@ static void upload_rows_with_no_pitch(Sequence &sequence) {
     copy.dstDevice = (CUdeviceptr)block->bytes;
     copy.Height = sequence.between(1, std::min<size_t>(block->size, 8));
     copy.WidthInBytes = block->size / copy.Height;
-    enqueue(sequence, lane, block, nullptr);
-    sequence.did((cudaError_t)copy_rows(&copy, lane.stream), "upload_packed(b%d, %zux%zu, s%d)",
-                 block->number, copy.WidthInBytes, copy.Height, lane.number);
+    enqueue(sequence, queue, block, nullptr);
+    sequence.did((cudaError_t)copy_rows(&copy, queue.stream), "upload_packed(b%d, %zux%zu, s%d)",
+                 block->number, copy.WidthInBytes, copy.Height, queue.number);
 }
 
 #if CUDART_VERSION >= 12020
@@ -325,13 +326,13 @@ static cudaMemPool_t create_pool(cudaMemLocationType place, size_t limit) {
 static void fill_pool_to_its_limit(Sequence &sequence) {
     enum { LIMIT = 64 << 20, USED = 1000 };
     static thread_local cudaMemPool_t pool = create_pool(cudaMemLocationTypeDevice, LIMIT);
-    Lane &lane = sequence.any_lane();
+    Queue &queue = sequence.any_queue();
     std::vector<Block> blocks(1 << sequence.below(4));
     for (Block &block : blocks) {
         block = {++sequence.blocks_made, POOL, nullptr, LIMIT / blocks.size()};
-        enqueue_pool_call(sequence, lane, block);
-        sequence.did(cudaMallocFromPoolAsync(&block.bytes, block.size, pool, lane.stream),
-                     "b%d=limited_pool(%zu, s%d)", block.number, block.size, lane.number);
+        enqueue_pool_call(sequence, queue, block);
+        sequence.did(cudaMallocFromPoolAsync(&block.bytes, block.size, pool, queue.stream),
+                     "b%d=limited_pool(%zu, s%d)", block.number, block.size, queue.number);
     }
     if (Block &last = blocks.back(); last.bytes) {
         write_slice(sequence, last, {last.size - USED, USED});
@@ -339,10 +340,10 @@ static void fill_pool_to_its_limit(Sequence &sequence) {
     }
     for (Block &block : blocks) {
         if (!block.bytes) continue;
-        enqueue_pool_call(sequence, lane, block);
-        sequence.did(cudaFreeAsync(block.bytes, lane.stream), "free(b%d, s%d)", block.number, lane.number);
+        enqueue_pool_call(sequence, queue, block);
+        sequence.did(cudaFreeAsync(block.bytes, queue.stream), "free(b%d, s%d)", block.number, queue.number);
     }
-    await_on_host(sequence, lane.clock); // The next use of the pool may be in another stream.
+    await_on_host(sequence, queue.clock); // The next use of the pool may be in another stream.
 }
 
 // No kernel can reach such a pool.
@@ -350,32 +351,32 @@ static void stage_through_host_pool(Sequence &sequence) {
     static cudaMemPool_t pool = create_pool(cudaMemLocationTypeHostNuma, 0);
     Block *block = any_device_block(sequence);
     if (!pool || !block) return;
-    Lane &lane = sequence.any_lane();
+    Queue &queue = sequence.any_queue();
     Block staging = {++sequence.blocks_made, POOL, nullptr, block->size};
-    enqueue_pool_call(sequence, lane, staging);
-    sequence.did(cudaMallocFromPoolAsync(&staging.bytes, staging.size, pool, lane.stream),
-                 "b%d=host_pool(%zu, s%d)", staging.number, staging.size, lane.number);
+    enqueue_pool_call(sequence, queue, staging);
+    sequence.did(cudaMallocFromPoolAsync(&staging.bytes, staging.size, pool, queue.stream),
+                 "b%d=host_pool(%zu, s%d)", staging.number, staging.size, queue.number);
     if (!staging.bytes) return;
     await_on_host(sequence, staging.written);
     memcpy(staging.bytes, noise + sequence.below(1000), staging.size);
-    enqueue(sequence, lane, block, nullptr);
+    enqueue(sequence, queue, block, nullptr);
     sequence.did(
-        cudaMemcpyAsync(block->bytes, staging.bytes, staging.size, cudaMemcpyHostToDevice, lane.stream),
-        "upload_async(b%d, b%d, s%d)", block->number, staging.number, lane.number);
-    enqueue_pool_call(sequence, lane, staging);
-    sequence.did(cudaFreeAsync(staging.bytes, lane.stream), "free(b%d, s%d)", staging.number, lane.number);
+        cudaMemcpyAsync(block->bytes, staging.bytes, staging.size, cudaMemcpyHostToDevice, queue.stream),
+        "upload_async(b%d, b%d, s%d)", block->number, staging.number, queue.number);
+    enqueue_pool_call(sequence, queue, staging);
+    sequence.did(cudaFreeAsync(staging.bytes, queue.stream), "free(b%d, s%d)", staging.number, queue.number);
 }
 #endif
 
 static void attach_to_stream(Sequence &sequence) {
-    Lane *lane = created_lane(sequence);
-    if (!lane) return;
-    Block block = allocate(sequence, *lane, MANAGED, choose_size(sequence));
+    Queue *queue = created_queue(sequence);
+    if (!queue) return;
+    Block block = allocate(sequence, *queue, MANAGED, choose_size(sequence));
     size_t length = sequence.one_in(4) ? 0 : block.size;
-    enqueue(sequence, *lane, &block, nullptr);
-    sequence.did(cudaStreamAttachMemAsync(lane->stream, block.bytes, length, cudaMemAttachSingle),
-                 "attach(b%d, %zu, s%d)", block.number, length, lane->number);
-    fill<<<4, 128, 0, lane->stream>>>(block.bytes, block.size, 5);
+    enqueue(sequence, *queue, &block, nullptr);
+    sequence.did(cudaStreamAttachMemAsync(queue->stream, block.bytes, length, cudaMemAttachSingle),
+                 "attach(b%d, %zu, s%d)", block.number, length, queue->number);
+    fill<<<4, 128, 0, queue->stream>>>(block.bytes, block.size, 5);
     await_on_host(sequence, block.written);
     note_hash(sequence, block.bytes, block.size);
     release(sequence, block);
@@ -415,11 +416,11 @@ static void share_input_with_host(Sequence &sequence) {
     Block &into = sequence.any_block();
     BlockKind kind = sequence.one_in(3) && shares_managed ? MANAGED : PINNED;
     Block input = new_written_block(sequence, kind, sequence.between(1, 20000));
-    Lane &lane = sequence.any_lane();
+    Queue &queue = sequence.any_queue();
     await_on_host(sequence, input.written);
-    enqueue(sequence, lane, &into, &input);
-    add_without_const<<<4, 128, 0, lane.stream>>>(into.bytes, input.bytes, std::min(into.size, input.size));
-    sequence.did(cudaGetLastError(), "add(b%d, b%d, s%d)", into.number, input.number, lane.number);
+    enqueue(sequence, queue, &into, &input);
+    add_without_const<<<4, 128, 0, queue.stream>>>(into.bytes, input.bytes, std::min(into.size, input.size));
+    sequence.did(cudaGetLastError(), "add(b%d, b%d, s%d)", into.number, input.number, queue.number);
     (sequence.one_in(4) ? read_with_signals_blocked : save_by_system_call)(sequence, input);
     release(sequence, input);
 }

@@ -40,9 +40,9 @@ struct Workspace {
     int *first, *second;
     cudaStream_t one, other;
 
-    Workspace(Sequence &sequence, Lane &lane, BlockKind second_kind = DEVICE, size_t bytes = BYTES)
-        : sequence(sequence), blocks{allocate(sequence, lane, DEVICE, bytes),
-                                     allocate(sequence, lane, second_kind, bytes)},
+    Workspace(Sequence &sequence, Queue &queue, BlockKind second_kind = DEVICE, size_t bytes = BYTES)
+        : sequence(sequence), blocks{allocate(sequence, queue, DEVICE, bytes),
+                                     allocate(sequence, queue, second_kind, bytes)},
           first((int *)blocks[0].bytes), second((int *)blocks[1].bytes) {
         load_now(store_after);
         load_now(copy_after);
@@ -72,8 +72,8 @@ struct Workspace {
 
 #define FAULT(name, ...)                                                                                     \
     static void name##_in(Workspace &work);                                                                  \
-    static void name(Sequence &sequence, Lane &lane) {                                                       \
-        Workspace work(sequence, lane, ##__VA_ARGS__);                                                       \
+    static void name(Sequence &sequence, Queue &queue) {                                                     \
+        Workspace work(sequence, queue, ##__VA_ARGS__);                                                      \
         name##_in(work);                                                                                     \
     }                                                                                                        \
     static void name##_in(Workspace &work)

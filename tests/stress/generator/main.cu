@@ -44,10 +44,10 @@ static void print_transcript(unsigned seed, const Sequence &sequence) {
 }
 
 static void plant(unsigned seed, Sequence &sequence, const Fault &fault) {
-    Lane &lane = sequence.any_lane();
+    Queue &queue = sequence.any_queue();
     fprintf(stderr, "@ %u %s %s\n", seed, fault.rule ? fault.rule : "any", fault.name);
-    sequence.note("PLANT %s(s%d)", fault.name, lane.number);
-    fault.plant(sequence, lane);
+    sequence.note("PLANT %s(s%d)", fault.name, queue.number);
+    fault.plant(sequence, queue);
     if (fault.is_last || cudaDeviceSynchronize() != cudaSuccess) {
         print_transcript(seed, sequence);
         exit(EXIT_SUCCESS);
@@ -59,7 +59,7 @@ static void plant(unsigned seed, Sequence &sequence, const Fault &fault) {
 static void run_sequence(unsigned seed, const Fault *fault) {
     Sequence sequence = {seed * 0x9e3779b97f4a7c15u};
     fprintf(stderr, "@ %u\n", seed);
-    open_lanes(sequence);
+    open_queues(sequence);
     for (size_t blocks = sequence.between(2, 3); blocks > 0; blocks--) add_block(sequence);
     size_t steps = sequence.between(2, 9), faulty_step = sequence.below(steps);
     for (size_t step = 0; step < steps; step++) {
@@ -67,7 +67,7 @@ static void run_sequence(unsigned seed, const Fault *fault) {
         do_something(sequence);
     }
     while (!sequence.blocks.empty()) finish_block(sequence, sequence.below(sequence.blocks.size()));
-    close_lanes(sequence);
+    close_queues(sequence);
     sequence.did(cudaGetLastError(), "end");
     print_transcript(seed, sequence);
 }

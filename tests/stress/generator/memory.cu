@@ -29,7 +29,7 @@ static cudaError_t allocate_registered(Block &block) {
     return cudaHostRegister(block.bytes, block.size, cudaHostRegisterDefault);
 }
 
-Block allocate(Sequence &sequence, Lane &lane, BlockKind kind, size_t size) {
+Block allocate(Sequence &sequence, Queue &queue, BlockKind kind, size_t size) {
     static const char *const names[] = {"device", "pitched", "pool", "managed", "pinned", "registered"};
     Block block = {++sequence.blocks_made, kind, nullptr, size};
     cudaError_t status = cudaSuccess;
@@ -37,14 +37,14 @@ Block allocate(Sequence &sequence, Lane &lane, BlockKind kind, size_t size) {
     case DEVICE: status = cudaMalloc(&block.bytes, size); break;
     case PITCHED: status = allocate_pitched(sequence, block); break;
     case POOL:
-        enqueue_pool_call(sequence, lane, block);
-        status = cudaMallocAsync(&block.bytes, size, lane.stream);
+        enqueue_pool_call(sequence, queue, block);
+        status = cudaMallocAsync(&block.bytes, size, queue.stream);
         break;
     case MANAGED: status = cudaMallocManaged(&block.bytes, size); break;
     case PINNED: status = cudaMallocHost(&block.bytes, size); break;
     case REGISTERED: status = allocate_registered(block); break;
     }
-    sequence.did(status, "b%d=%s(%zu, s%d)", block.number, names[kind], block.size, lane.number);
+    sequence.did(status, "b%d=%s(%zu, s%d)", block.number, names[kind], block.size, queue.number);
     if (status != cudaSuccess || (uintptr_t)block.bytes % 256 != 0) {
         fprintf(stderr, "%s\nthat block is missing or misaligned\n", sequence.transcript.c_str());
         exit(EXIT_FAILURE);
@@ -54,9 +54,9 @@ Block allocate(Sequence &sequence, Lane &lane, BlockKind kind, size_t size) {
 
 void release(Sequence &sequence, Block &block) {
     if (block.kind == POOL && !sequence.one_in(4)) {
-        Lane &lane = sequence.any_lane();
-        enqueue_pool_call(sequence, lane, block);
-        sequence.did(cudaFreeAsync(block.bytes, lane.stream), "free(b%d, s%d)", block.number, lane.number);
+        Queue &queue = sequence.any_queue();
+        enqueue_pool_call(sequence, queue, block);
+        sequence.did(cudaFreeAsync(block.bytes, queue.stream), "free(b%d, s%d)", block.number, queue.number);
         return;
     }
     // cudaFree waits by itself for work on what cudaMalloc gave.

@@ -37,8 +37,8 @@ static cudaMemcpyKind choose_direction(Sequence &sequence, BlockKind into, Block
 }
 
 // The calls without a stream use the legacy one. They promise the host nothing about their end.
-static bool choose_plain_call(Sequence &sequence, const Lane &lane) {
-    return lane.kind == LEGACY && !sequence.one_in(3);
+static bool choose_plain_call(Sequence &sequence, const Queue &queue) {
+    return queue.kind == LEGACY && !sequence.one_in(3);
 }
 
 static const char *async_unless(bool plain) { return plain ? "" : "_async"; }
@@ -51,60 +51,60 @@ void note_hash(Sequence &sequence, const byte *bytes, size_t count) {
 
 // The issue_ functions only make the call: their callers order it, or capture it.
 
-static void issue_set(Sequence &sequence, Lane &lane, Block &block, Slice slice) {
+static void issue_set(Sequence &sequence, Queue &queue, Block &block, Slice slice) {
     int value = (int)sequence.below(256);
     byte *start = block.bytes + slice.offset;
-    bool plain = choose_plain_call(sequence, lane);
+    bool plain = choose_plain_call(sequence, queue);
     sequence.did(plain ? cudaMemset(start, value, slice.bytes)
-                       : cudaMemsetAsync(start, value, slice.bytes, lane.stream),
+                       : cudaMemsetAsync(start, value, slice.bytes, queue.stream),
                  "set%s(b%d+%zu, %zu, s%d)", async_unless(plain), block.number, slice.offset, slice.bytes,
-                 lane.number);
+                 queue.number);
 }
 
-static void issue_upload(Sequence &sequence, Lane &lane, Block &block, Slice slice) {
+static void issue_upload(Sequence &sequence, Queue &queue, Block &block, Slice slice) {
     const byte *source = noise + sequence.below(1000);
     byte *start = block.bytes + slice.offset;
     cudaMemcpyKind direction = choose_direction(sequence, block.kind, PINNED);
-    bool plain = choose_plain_call(sequence, lane);
+    bool plain = choose_plain_call(sequence, queue);
     sequence.did(plain ? cudaMemcpy(start, source, slice.bytes, direction)
-                       : cudaMemcpyAsync(start, source, slice.bytes, direction, lane.stream),
+                       : cudaMemcpyAsync(start, source, slice.bytes, direction, queue.stream),
                  "upload%s(b%d+%zu, %zu, s%d)", async_unless(plain), block.number, slice.offset, slice.bytes,
-                 lane.number);
+                 queue.number);
 }
 
-static void issue_copy(Sequence &sequence, Lane &lane, const Pair &pair) {
+static void issue_copy(Sequence &sequence, Queue &queue, const Pair &pair) {
     byte *into = pair.target(), *from = pair.source();
     cudaMemcpyKind direction = choose_direction(sequence, pair.into.kind, pair.from.kind);
-    bool plain = choose_plain_call(sequence, lane);
+    bool plain = choose_plain_call(sequence, queue);
     sequence.did(plain ? cudaMemcpy(into, from, pair.bytes, direction)
-                       : cudaMemcpyAsync(into, from, pair.bytes, direction, lane.stream),
+                       : cudaMemcpyAsync(into, from, pair.bytes, direction, queue.stream),
                  "copy%s(b%d+%zu, b%d+%zu, %zu, s%d)", async_unless(plain), pair.into.number,
-                 pair.into_offset, pair.from.number, pair.from_offset, pair.bytes, lane.number);
+                 pair.into_offset, pair.from.number, pair.from_offset, pair.bytes, queue.number);
 }
 
-static void issue_mix(Sequence &sequence, Lane &lane, const Pair &pair) {
+static void issue_mix(Sequence &sequence, Queue &queue, const Pair &pair) {
     byte *into = pair.target(), *from = pair.source();
     unsigned blocks = sequence.between(1, 16), threads = sequence.between(32, 300);
     unsigned salt = sequence.below(100);
     const char *name = "mix";
     if (sequence.one_in(4)) {
         name = "mix_spans";
-        mix_spans<<<blocks, threads, 0, lane.stream>>>({into, into + pair.bytes, from});
+        mix_spans<<<blocks, threads, 0, queue.stream>>>({into, into + pair.bytes, from});
     } else if ((pair.into_offset | pair.from_offset) % sizeof(unsigned) == 0) {
         name = "mix_words";
         size_t words = pair.bytes / sizeof(unsigned);
-        mix<<<blocks, threads, 0, lane.stream>>>((unsigned *)into, (unsigned *)from, words, salt);
+        mix<<<blocks, threads, 0, queue.stream>>>((unsigned *)into, (unsigned *)from, words, salt);
     } else {
-        mix<<<blocks, threads, 0, lane.stream>>>(into, from, pair.bytes, salt);
+        mix<<<blocks, threads, 0, queue.stream>>>(into, from, pair.bytes, salt);
     }
     sequence.did(cudaGetLastError(), "%s(b%d+%zu, b%d+%zu, %zu, s%d)", name, pair.into.number,
-                 pair.into_offset, pair.from.number, pair.from_offset, pair.bytes, lane.number);
+                 pair.into_offset, pair.from.number, pair.from_offset, pair.bytes, queue.number);
 }
 
-static void issue_fill(Sequence &sequence, Lane &lane, Block &block, Slice slice) {
-    fill<<<16, 256, 0, lane.stream>>>(block.bytes + slice.offset, slice.bytes, sequence.below(100));
+static void issue_fill(Sequence &sequence, Queue &queue, Block &block, Slice slice) {
+    fill<<<16, 256, 0, queue.stream>>>(block.bytes + slice.offset, slice.bytes, sequence.below(100));
     sequence.did(cudaGetLastError(), "fill(b%d+%zu, %zu, s%d)", block.number, slice.offset, slice.bytes,
-                 lane.number);
+                 queue.number);
 }
 
 void write_slice(Sequence &sequence, Block &block, Slice slice) {
@@ -115,9 +115,9 @@ void write_slice(Sequence &sequence, Block &block, Slice slice) {
         sequence.note("host_write(b%d+%zu, %zu)", block.number, slice.offset, slice.bytes);
         return;
     }
-    Lane &lane = sequence.any_lane();
-    enqueue(sequence, lane, &block, nullptr);
-    writers[sequence.below(std::size(writers))](sequence, lane, block, slice);
+    Queue &queue = sequence.any_queue();
+    enqueue(sequence, queue, &block, nullptr);
+    writers[sequence.below(std::size(writers))](sequence, queue, block, slice);
 }
 
 void read_slice(Sequence &sequence, Block &block, Slice slice) {
@@ -129,16 +129,16 @@ void read_slice(Sequence &sequence, Block &block, Slice slice) {
         return;
     }
     std::vector<byte> copy(slice.bytes);
-    Lane &lane = sequence.any_lane();
+    Queue &queue = sequence.any_queue();
     cudaMemcpyKind direction = choose_direction(sequence, PINNED, block.kind);
-    bool plain = choose_plain_call(sequence, lane);
-    enqueue(sequence, lane, nullptr, &block);
+    bool plain = choose_plain_call(sequence, queue);
+    enqueue(sequence, queue, nullptr, &block);
     sequence.did(plain ? cudaMemcpy(copy.data(), start, slice.bytes, direction)
-                       : cudaMemcpyAsync(copy.data(), start, slice.bytes, direction, lane.stream),
+                       : cudaMemcpyAsync(copy.data(), start, slice.bytes, direction, queue.stream),
                  "download%s(b%d+%zu, %zu, s%d)", async_unless(plain), block.number, slice.offset,
-                 slice.bytes, lane.number);
-    if (plain && !block.host_can_touch()) sequence.host.merge(lane.clock);
-    await_on_host(sequence, lane.clock);
+                 slice.bytes, queue.number);
+    if (plain && !block.host_can_touch()) sequence.host.merge(queue.clock);
+    await_on_host(sequence, queue.clock);
     note_hash(sequence, copy.data(), slice.bytes);
 }
 
@@ -159,7 +159,7 @@ static BlockKind choose_kind(Sequence &sequence) {
 void add_block(Sequence &sequence) {
     BlockKind kind = choose_kind(sequence);
     size_t size = choose_size(sequence);
-    sequence.blocks.push_back(allocate(sequence, sequence.any_lane(), kind, size));
+    sequence.blocks.push_back(allocate(sequence, sequence.any_queue(), kind, size));
     write_slice(sequence, sequence.blocks.back(), {0, sequence.blocks.back().size});
 }
 
@@ -188,9 +188,9 @@ static void read_some(Sequence &sequence) {
 
 static void combine_some(Sequence &sequence) {
     Pair pair = choose_pair(sequence, sequence.any_block());
-    Lane &lane = sequence.any_lane();
-    enqueue(sequence, lane, &pair.into, &pair.from);
-    (sequence.one_in(3) ? issue_copy : issue_mix)(sequence, lane, pair);
+    Queue &queue = sequence.any_queue();
+    enqueue(sequence, queue, &pair.into, &pair.from);
+    (sequence.one_in(3) ? issue_copy : issue_mix)(sequence, queue, pair);
 }
 
 static size_t choose_pitch(Sequence &sequence, const Block &block) {
@@ -205,21 +205,21 @@ static void copy_rows(Sequence &sequence) {
     size_t column = sequence.between(0, into_pitch - width);
     byte *start = into.bytes + column;
     cudaMemcpyKind direction = choose_direction(sequence, into.kind, from.kind);
-    Lane &lane = sequence.any_lane();
-    bool plain = choose_plain_call(sequence, lane), sets = !into.host_can_touch() && sequence.one_in(4);
-    enqueue(sequence, lane, &into, sets ? nullptr : &from);
+    Queue &queue = sequence.any_queue();
+    bool plain = choose_plain_call(sequence, queue), sets = !into.host_can_touch() && sequence.one_in(4);
+    enqueue(sequence, queue, &into, sets ? nullptr : &from);
     cudaError_t status;
     if (sets)
         status = plain ? cudaMemset2D(start, into_pitch, 7, width, rows)
-                       : cudaMemset2DAsync(start, into_pitch, 7, width, rows, lane.stream);
+                       : cudaMemset2DAsync(start, into_pitch, 7, width, rows, queue.stream);
     else if (plain)
         status = cudaMemcpy2D(start, into_pitch, from.bytes, from_pitch, width, rows, direction);
     else
-        status =
-            cudaMemcpy2DAsync(start, into_pitch, from.bytes, from_pitch, width, rows, direction, lane.stream);
+        status = cudaMemcpy2DAsync(start, into_pitch, from.bytes, from_pitch, width, rows, direction,
+                                   queue.stream);
     sequence.did(status, "%s_2d%s(b%d+%zu, %zu, b%d, %zu, %zux%zu, s%d)", sets ? "set" : "copy",
                  async_unless(plain), into.number, column, into_pitch, from.number, from_pitch, width, rows,
-                 lane.number);
+                 queue.number);
 }
 
 size_t hot_loop_length(Sequence &sequence) { return sequence.between(60, 150); }
@@ -227,64 +227,64 @@ size_t hot_loop_length(Sequence &sequence) { return sequence.between(60, 150); }
 static void run_hot_loop(Sequence &sequence) {
     Pair pair = choose_pair(sequence, sequence.any_block());
     byte *into = pair.target(), *from = pair.source();
-    Lane &lane = sequence.any_lane();
+    Queue &queue = sequence.any_queue();
     size_t launches = hot_loop_length(sequence), bytes = std::min<size_t>(pair.bytes, 5000);
     bool alternates = sequence.one_in(3), sets = !pair.into.host_can_touch() && sequence.one_in(3);
-    enqueue(sequence, lane, &pair.into, &pair.from);
+    enqueue(sequence, queue, &pair.into, &pair.from);
     for (unsigned i = 0; i < launches; i++) {
-        stir<<<8, 256, 0, lane.stream>>>(into, bytes, i);
-        if (sets) cudaMemsetAsync(into, i, (bytes + 1) / 2, lane.stream);
-        if (alternates) mix<<<8, 256, 0, lane.stream>>>(into, from, bytes, i);
+        stir<<<8, 256, 0, queue.stream>>>(into, bytes, i);
+        if (sets) cudaMemsetAsync(into, i, (bytes + 1) / 2, queue.stream);
+        if (alternates) mix<<<8, 256, 0, queue.stream>>>(into, from, bytes, i);
     }
     sequence.did(cudaGetLastError(), "%zu*stir%s%s(b%d+%zu, b%d+%zu, %zu, s%d)", launches,
                  sets ? "_and_set" : "", alternates ? "_and_mix" : "", pair.into.number, pair.into_offset,
-                 pair.from.number, pair.from_offset, bytes, lane.number);
+                 pair.from.number, pair.from_offset, bytes, queue.number);
 }
 
 // Non-blocking, so that other threads can use the legacy stream during a capture.
-struct CaptureLanes {
-    Lane first = {MOST_LANES, NON_BLOCKING}, second = {MOST_LANES + 1, NON_BLOCKING};
+struct CaptureQueues {
+    Queue first = {MOST_QUEUES, NON_BLOCKING}, second = {MOST_QUEUES + 1, NON_BLOCKING};
     cudaEvent_t handover;
 
-    CaptureLanes() {
+    CaptureQueues() {
         cudaStreamCreateWithFlags(&first.stream, cudaStreamNonBlocking);
         cudaStreamCreateWithFlags(&second.stream, cudaStreamNonBlocking);
         cudaEventCreateWithFlags(&handover, cudaEventDisableTiming);
     }
 
-    void hand_over(Sequence &sequence, Lane &from, Lane &to) {
+    void hand_over(Sequence &sequence, Queue &from, Queue &to) {
         sequence.did(cudaEventRecord(handover, from.stream), "record(s%d)", from.number);
         sequence.did(cudaStreamWaitEvent(to.stream, handover), "wait(s%d, event)", to.number);
     }
 };
 
-static void capture_node(Sequence &sequence, Lane &lane, const Pair &pair) {
+static void capture_node(Sequence &sequence, Queue &queue, const Pair &pair) {
     size_t kind = pair.into.host_can_touch() ? 0 : sequence.below(4);
-    if (kind <= 1) issue_mix(sequence, lane, pair);
-    if (kind == 2) issue_copy(sequence, lane, pair);
-    if (kind == 3) issue_set(sequence, lane, pair.into, choose_slice(sequence, pair.into));
+    if (kind <= 1) issue_mix(sequence, queue, pair);
+    if (kind == 2) issue_copy(sequence, queue, pair);
+    if (kind == 3) issue_set(sequence, queue, pair.into, choose_slice(sequence, pair.into));
 }
 
 static void capture_and_replay(Sequence &sequence) {
-    static thread_local CaptureLanes lanes;
+    static thread_local CaptureQueues queues;
     Pair pair = choose_pair(sequence, sequence.any_block());
     cudaGraph_t graph = nullptr;
     cudaGraphExec_t executable = nullptr;
     auto mode = has_other_threads ? cudaStreamCaptureModeThreadLocal : cudaStreamCaptureModeGlobal;
-    sequence.did(cudaStreamBeginCapture(lanes.first.stream, mode), "begin_capture");
+    sequence.did(cudaStreamBeginCapture(queues.first.stream, mode), "begin_capture");
     for (size_t nodes = sequence.between(1, 3); nodes > 0; nodes--) {
         bool forks = sequence.one_in(4);
-        if (forks) lanes.hand_over(sequence, lanes.first, lanes.second);
-        capture_node(sequence, forks ? lanes.second : lanes.first, pair);
-        if (forks) lanes.hand_over(sequence, lanes.second, lanes.first);
+        if (forks) queues.hand_over(sequence, queues.first, queues.second);
+        capture_node(sequence, forks ? queues.second : queues.first, pair);
+        if (forks) queues.hand_over(sequence, queues.second, queues.first);
     }
-    sequence.did(cudaStreamEndCapture(lanes.first.stream, &graph), "end_capture");
+    sequence.did(cudaStreamEndCapture(queues.first.stream, &graph), "end_capture");
     sequence.did(cudaGraphInstantiate(&executable, graph), "instantiate");
     sequence.did(cudaGraphDestroy(graph), "destroy(graph)");
     for (size_t replays = sequence.between(1, 3); replays > 0; replays--) {
-        Lane &lane = sequence.any_lane();
-        enqueue(sequence, lane, &pair.into, &pair.from);
-        sequence.did(cudaGraphLaunch(executable, lane.stream), "replay(s%d)", lane.number);
+        Queue &queue = sequence.any_queue();
+        enqueue(sequence, queue, &pair.into, &pair.from);
+        sequence.did(cudaGraphLaunch(executable, queue.stream), "replay(s%d)", queue.number);
     }
     sequence.did(cudaGraphExecDestroy(executable), "destroy(executable)");
 }
@@ -309,9 +309,9 @@ static void fail_and_recover(Sequence &sequence) {
     if (kind == 1) status = cudaSetDevice(63);
     if (kind == 2) status = cudaHostGetFlags(&flags, (void *)noise);
     if (kind >= 3) {
-        Lane &lane = sequence.any_lane();
+        Queue &queue = sequence.any_queue();
         unsigned blocks = kind == 3 ? 0 : 1, threads = kind == 3 ? 32 : 2048;
-        stir<<<blocks, threads, 0, lane.stream>>>(sequence.any_block().bytes, 1, 1);
+        stir<<<blocks, threads, 0, queue.stream>>>(sequence.any_block().bytes, 1, 1);
         status = cudaPeekAtLastError();
     }
     cudaError_t last = cudaGetLastError();
