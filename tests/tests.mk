@@ -13,6 +13,7 @@ test: test-setup
 	if $(HAS_GPU); then $(MAKE) kernels; fi
 	$(TEST_OUT)/unit
 	$(TEST_OUT)/unit-sanitized
+	$(TEST_OUT)/rules
 	BUILD=$(BUILD) python3 tests/run.py end_to_end gpu
 
 test-setup:
@@ -25,6 +26,10 @@ UNIT_SOURCES := $(wildcard tests/unit/*.c) $(filter-out %/main.c,$(PROGRAM_SOURC
     api/transfer.c entry/symbol_table.c)
 UNIT_LIBRARIES = $(shell pkg-config --libs check) $(DWARF_LIBRARIES) -ldl $(LDFLAGS)
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+# tests/unit/hunt.c invents the runs that hunt judges.
+INVENTED := trials_begin trial_run trials_end evidence_between evidence_at_launch behaves_differently last_launch_of
+$(TEST_OUT)/unit $(TEST_OUT)/unit-sanitized: LDFLAGS += $(INVENTED:%=-Wl,--wrap=%)
 
 unit-programs: $(TEST_OUT)/unit $(TEST_OUT)/unit-sanitized
 

@@ -68,6 +68,9 @@ enum not_finite { NOT_FINITE_NAN, NOT_FINITE_INFINITY, NOT_FINITE_KINDS };
 bool check_values(const struct launch *launch, const struct scanned_buffer *buffers, size_t count,
                   enum not_finite kind, struct finding *finding);
 
+// At the end of the run. `satisfied` is false only if require_cuda is set and no work was seen.
+bool check_cuda_was_used(bool satisfied, struct finding *finding);
+
 struct hang {
     const struct launch *launch;
     size_t other_suspects; // The launches after it, any of which could be the one that runs.

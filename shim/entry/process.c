@@ -1,6 +1,7 @@
 #include "entry/process.h"
 
 #include "base/lock.h"
+#include "check/check.h"
 #include "common/job.h"
 #include "common/options.h"
 #include "entry/next_function.h"
@@ -28,21 +29,16 @@ static _Noreturn void end_process(int status) {
     for (;;) syscall(SYS_exit_group, status);
 }
 
-static void report_no_work(void) {
+static bool report_if_no_work(void) {
     struct finding finding;
-    finding_start(&finding, RULE_NO_CUDA, NULL,
-                  "require_cuda is set, but no kernel, copy or allocation was seen in this process or its "
-                  "children");
-    finding_help(&finding,
-                 "check that there is a GPU, that the tests were not skipped, and that children keep "
-                 "LD_PRELOAD; for ranks on other hosts, put cudaguard after mpirun or srun");
+    if (!check_cuda_was_used(!require_cuda_is_unmet(), &finding)) return false;
     output_open();
     finding_print(&finding);
+    return true;
 }
 
 static int finish_this_program(int status) {
-    if (!require_cuda_is_unmet()) return hooks_finish(status, false);
-    report_no_work();
+    if (!report_if_no_work()) return hooks_finish(status, false);
     if (process_uses_cuda()) return hooks_finish(status, false);
     summary_print();
     return findings_status(status);

@@ -25,7 +25,7 @@ static struct fault_site site_of(struct fault fault) {
 
 TEST(a_thread_that_ran_alone_is_named) {
     struct fault_site site = site_of(ONE_THREAD);
-    ck_assert(site.readable && site.knows_block && site.knows_thread);
+    ck_assert(site.readable && site.knows_block && site.knows_thread && site.grid == 9);
     ck_assert_uint_eq(site.exception, ILLEGAL_ADDRESS);
     ck_assert(site.block[0] == 4 && site.block[1] == 5 && site.block[2] == 6);
     ck_assert(site.thread[0] == 33 && site.thread[1] == 2 && site.thread[2] == 3);

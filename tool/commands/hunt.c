@@ -211,7 +211,7 @@ static struct evidence find_needed_wait(void) {
         uint64_t middle = too_few + (enough - too_few) / 2;
         struct trial trial;
         TEXT(settings, 64);
-        text_add(&settings, "launches=1-%lu", middle);
+        text_add(&settings, "sync=on,launches=1-%lu", middle);
         run(&trial, "waiting after only the earlier kernels", settings.data, false);
         *(behaviour_changed(&trial) ? &too_few : &enough) = middle;
         discard(&trial);

@@ -1,0 +1,72 @@
+// hunt's rules, on invented runs. The linker sends hunt's calls to the functions here.
+#include "tool/commands/hunt.h"
+#include "tool/commands/evidence.h"
+#include "unit.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define INVENTS(name) __typeof__(name) invented_##name __asm__("__wrap_" #name)
+INVENTS(trials_begin);
+INVENTS(trial_run);
+INVENTS(trials_end);
+INVENTS(evidence_between);
+INVENTS(evidence_at_launch);
+INVENTS(behaves_differently);
+INVENTS(last_launch_of);
+
+// The program's output changes in the run that has this option, and in no other.
+static const char *sensitive_to;
+
+bool invented_trials_begin(char **program, const char *settings) { return program && settings; }
+
+void invented_trial_run(struct trial *trial, const char *more_settings, bool recorded) {
+    (void)recorded;
+    *trial = (struct trial){.log = strdup("cudaguard: 0 errors\n"),
+                            .output = strdup(strstr(more_settings, sensitive_to) ? "wrong" : "right")};
+}
+
+void invented_trials_end(void) {}
+
+bool invented_behaves_differently(const struct trial *first, const struct trial *repeat,
+                                  const struct trial *other) {
+    (void)repeat;
+    return strcmp(first->output, other->output) != 0;
+}
+
+struct evidence invented_evidence_at_launch(const struct trial *trial, uint64_t number) {
+    (void)trial, (void)number;
+    return (struct evidence){.variation = VARIES_IN_OUTPUT,
+                             .title = "launch 1 of scale",
+                             .place = "app.cu:7",
+                             .same_arguments = true};
+}
+
+struct evidence invented_evidence_between(const struct trial *first, const struct trial *other) {
+    return invented_behaves_differently(first, first, other) ? invented_evidence_at_launch(first, 1)
+                                                             : (struct evidence){0};
+}
+
+uint64_t invented_last_launch_of(const struct trial *trial) { return trial != NULL; }
+
+static const struct {
+    const char *option, *printed;
+} cases[] = {
+    {"disturb=schedule", "warning[kernel-race]: launch 1 of scale"},
+    {"fill=zero", "warning[uninitialized-read]: launch 1 of scale"},
+    {"disturb=shared", "warning[stale-shared-memory]: launch 1 of scale"},
+    {"sync=off", "warning[missing-sync]: launch 1 of scale"},
+    {"no such option", "0 more findings"},
+};
+
+TEST_EACH(each_rule_fires_alone_on_the_run_that_shows_it, cases) {
+    char printed[8192] = "";
+    int file = memfd_create("printed", 0);
+    dup2(file, STDERR_FILENO);
+    sensitive_to = cases[run].option;
+    ck_assert_int_eq(hunt((char *[]){"app", NULL}, ""), 0);
+    ck_assert_int_gt(pread(file, printed, sizeof printed - 1, 0), 0);
+    ck_assert_msg(strstr(printed, cases[run].printed), "%s", printed);
+    const char *first = strstr(printed, "warning[");
+    ck_assert_msg(!first || !strstr(first + 1, "warning["), "%s", printed);
+}
