@@ -1,6 +1,7 @@
 # Unit tests of the rules and the launch path: the library without its ways in, on invented facts.
 
-RULES_SOURCES := $(wildcard tests/rules/*.c) tests/unit/main.c $(filter-out shim/entry/% %.S,$(LIBRARY_SOURCES))
+RULES_SOURCES := $(wildcard tests/rules/*.c) tests/unit/main.c shim/base/call_on_stack.S \
+    $(filter-out shim/entry/% %.S,$(LIBRARY_SOURCES))
 
 unit-programs: $(TEST_OUT)/rules
 
