@@ -68,12 +68,14 @@ struct work_ahead pending_ahead_of(const struct launch *launch) {
     if (!pending_count) return (struct work_ahead){0};
     HOLD(LOCK_PENDING);
     const struct pending_queue *queue = queue_for(launch);
+    if (!queue) return (struct work_ahead){true, blocker_count > 0};
     return (struct work_ahead){true,
                                blocker_count > 0,
-                               queue != NULL,
-                               queue ? queue->marked_count : 0,
-                               queue && needs_marker(queue, launch),
-                               queue && batch_has_kernel(queue, launch->kernel)};
+                               .any_in_stream = true,
+                               .marked_in_stream = queue->marked_count,
+                               .batch_is_open = queue->batch_size > 0,
+                               .needs_marker = needs_marker(queue, launch),
+                               .repeats_kernel = batch_has_kernel(queue, launch->kernel)};
 }
 
 static void end_first(struct pending_queue *queue, bool ran) {
@@ -178,7 +180,6 @@ void pending_close_batch(struct launch *last, struct device_job *marker) {
     HOLD(LOCK_PENDING);
     struct pending_queue *queue = last->pending.queue;
     if (queue && !marker) {
-        last_progress = clock_now();
         end_through(queue, last->pending.position, true);
         return;
     }

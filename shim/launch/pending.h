@@ -13,7 +13,8 @@ struct work_ahead {
     bool any, any_may_block; // In any stream.
     bool any_in_stream;
     size_t marked_in_stream;
-    bool needs_marker;   // This launch must not join the batch that is open in its stream.
+    bool batch_is_open;  // The last launch in its stream has no marker yet.
+    bool needs_marker;   // This launch must not join that batch.
     bool repeats_kernel; // That batch has a launch of the same kernel.
 };
 struct work_ahead pending_ahead_of(const struct launch *launch);

@@ -42,7 +42,9 @@ static bool is_really_running(const struct launch *oldest) {
 static void warn_if_stalled(uint64_t patience, bool interrupted) {
     static _Atomic uint64_t last_warned;
     struct stall stall = pending_stall();
-    bool is_hang = stall.launch && !stall.may_be_waiting && stall.duration >= patience &&
+    // Each launch of a batch may have taken its share of the time.
+    bool is_overdue = stall.duration >= (interrupted ? 1 : stall.batch_size) * patience;
+    bool is_hang = stall.launch && !stall.may_be_waiting && is_overdue &&
                    last_warned != stall.launch->number && !dump_is_coming() &&
                    (stall.is_marked || is_really_running(stall.launch));
     if (is_hang) last_warned = stall.launch->number;
