@@ -1,5 +1,7 @@
 #include "common/options.h"
 
+#include "common/environment.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -237,4 +239,14 @@ void options_load(void) {
     }
     write_fully(STDERR_FILENO, message.data, message.length);
     _Exit(outcome == OPTIONS_WANT_HELP ? EXIT_SUCCESS : EXIT_BAD_OPTIONS);
+}
+
+void options_add_cache_folder(struct text *path, const char *name) {
+    if (strcmp(options.cache_dir, "off") == 0) return;
+    if (*options.cache_dir)
+        text_add(path, "%s/%s", options.cache_dir, name);
+    else if (*variable_text("XDG_CACHE_HOME") == '/')
+        text_add(path, "%s/cudaguard/%s", variable_text("XDG_CACHE_HOME"), name);
+    else if (*variable_text("HOME") == '/')
+        text_add(path, "%s/.cache/cudaguard/%s", variable_text("HOME"), name);
 }

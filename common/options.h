@@ -10,6 +10,8 @@ enum { OPTION_TEXT_LIMIT = 1024, OPTIONS_LIMIT = 16384, EXIT_BAD_OPTIONS = 2 };
 
 // A choice is stored as its position in the table's list.
 enum { SYNC_OFF, SYNC_ON, SYNC_AUTO };
+enum { INSTRUMENT_AUTO, INSTRUMENT_ALL, INSTRUMENT_OFF };
+enum { CHECKS_ALL, CHECKS_BOUNDS };
 enum { LOG_OFF, LOG_DISTINCT, LOG_LAUNCHES, LOG_CALLS };
 enum { COLOR_AUTO, COLOR_NEVER, COLOR_ALWAYS };
 enum { GUARD_END, GUARD_FRONT, GUARD_CANARY, GUARD_OFF };
@@ -50,6 +52,9 @@ enum options_outcome options_parse(const char *settings, struct options *into, s
 
 // Lists the options, each name after `prefix`.
 void options_describe(struct text *help, const char *prefix);
+
+// Adds the path of the folder `name` within the cache. Adds nothing if there is to be no cache.
+void options_add_cache_folder(struct text *path, const char *name);
 
 // Fills `options` from the environment. Ends the process if that asks for help or is wrong.
 void options_load(void);

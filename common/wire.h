@@ -111,7 +111,8 @@ struct fault_site {
     bool in_callee;     // It is in a function that the kernel called.
     uint32_t exception; // As numbered in cudadebugger.h.
     uint32_t block[3], thread[3];
-    uint32_t line; // 0 without line information.
+    uint32_t line;     // 0 without line information.
+    uint32_t ptx_line; // Known in place of `offset`, where an instrumented kernel recorded the access.
     uint64_t offset;
     uint64_t grid; // Its number in its context, or 0 if that is not known.
     char path[1024];

@@ -21,7 +21,8 @@ END {
         # Up to 2.34, libc took in the other parts of glibc, and an old loader refuses a versioned name
         # that is not in the file it was linked from. So what libdl and libpthread had goes without a
         # version, which means the oldest, and the rest is left out. The oldest pthread_cond_* would not do.
-        if (name !~ /^(dl[a-z]|_*pthread_|sem_)/ || name ~ /^pthread_cond_/) {
+        # The oldest __libc_start_main will, for a program that has no constructors.
+        if (name !~ /^(dl[a-z]|_*pthread_|sem_|__libc_start_main$)/ || name ~ /^pthread_cond_/) {
             if (name in may_have_moved) continue
             members[best[name]] = members[best[name]] name ";"
         }

@@ -14,6 +14,7 @@ LIBRARY_LIBC := -L$(OLD_GLIBC) -l:libc_nonshared.a -Wl,--push-state,--no-as-need
 PROGRAM_LIBC := -static -Wl,--wrap=dlopen,--fatal-warnings
 
 $(BUILD)/libcudaguard.so: $(call objects,packaging/newer_libc.c packaging/clone.S) $(OLD_GLIBC)/libc.so
+$(PTX_COMPILER): $(OLD_GLIBC)/libc.so
 $(BUILD)/cudaguard: $(call objects,packaging/no_dlopen.c)
 
 # The stand-ins for the other parts are empty: the library only has to load them.

@@ -58,7 +58,9 @@ def symbols(path: Path, *flags: str) -> set[str]:
 
 
 def read_symbols(binary: str) -> Uses:
-    objects = {file: harness.BUILD / "objects" / f"{file}.o" for file in sources_of(binary, {".c", ".S"})}
+    # A C file in a deeper folder is a program of its own.
+    sources = [file for file in sources_of(binary, {".c", ".S"}) if file.count("/") <= 2]
+    objects = {file: harness.BUILD / "objects" / f"{file}.o" for file in sources}
     # A call of write() is meant for libc, though the library wraps it.
     wrapped = symbols(harness.LIBRARY, "--dynamic", "--defined-only")
     owners = {

@@ -44,6 +44,9 @@ enum action {
     EXPORT_MEMORY,
     EXPORT_BACKING, // Virtual memory or a pool is shared with another process.
     SET_PEER_ACCESS,
+    LOAD_MODULE, // Or a library.
+    FIND_MODULE, // The call shows which module a library has become in this context.
+    UNLOAD_MODULE,
     ACTION_COUNT
 };
 
@@ -110,6 +113,7 @@ struct launch_request {
     } forwarded;
     CUlaunchAttribute *attributes; // From `config`, once they are known to be readable.
     unsigned attribute_count;
+    bool cooperative;
 };
 
 struct memory_request {
@@ -153,6 +157,17 @@ struct context_request {
     bool enable;
 };
 
+struct module_request {
+    const void *out;
+    const void *image;
+    const char *path;
+    const CUlibraryOption *options;
+    void *const *option_values;
+    unsigned option_count;
+    void *handle;
+    CUkernel kernel;
+};
+
 struct request {
     enum action action;
     bool probe;    // Programs make this call to ask a question, and failure is an answer.
@@ -164,6 +179,7 @@ struct request {
         struct attribute_request attributes;
         struct graph_request graph;
         struct context_request context;
+        struct module_request module;
     };
 };
 

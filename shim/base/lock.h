@@ -5,6 +5,9 @@
 #include <stdbool.h>
 
 enum lock {
+    LOCK_UNFINISHED_RUNS,
+    LOCK_CHECKED_GRAPHS,
+    LOCK_COPY_LOADS,
     LOCK_STREAM_USE, // Held to use a stream that is not the current call's, and to destroy or capture one.
     LOCK_TIMING,
     LOCK_AUDIT,
@@ -13,6 +16,10 @@ enum lock {
     LOCK_HELD,
     LOCK_GRAPHS,
     LOCK_GUARD,
+    LOCK_BLOCK_TABLE,
+    LOCK_SHADOWS,
+    LOCK_COPIES,
+    LOCK_MODULES,
     LOCK_RECENT_LAUNCHES,
     LOCK_JOBS,
     LOCK_CONTEXTS,

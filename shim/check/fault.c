@@ -240,7 +240,11 @@ void check_fault(const struct fault *fault, struct finding *finding) {
         finding_quote(finding, host);
 
     struct blame blame = {finding, .launch = fault->node ? fault->node : launch};
-    if (blame.launch) blame_launch(&blame, fault->site);
+    if (launch && launch->fault_is_explained)
+        blame.follows_earlier = true;
+    else if (blame.launch)
+        blame_launch(&blame, fault->site);
+    if (launch && launch->faulting_access) finding_note(finding, "%s", launch->faulting_access);
     if (blame.follows_earlier)
         finding_extend_title(finding, ", probably because of %s",
                              findings_counted(SEVERITY_ERROR)     ? "the error above"

@@ -30,11 +30,10 @@ static struct context_resources *const IMPOSSIBLE = (struct context_resources *)
 
 // The driver loads each kernel when it is first asked for, and most runs need only two.
 static CUresult load_kernel(struct context_resources *resources, enum own_kernel which) {
-    static const char *const names[OWN_KERNELS] = {[OWN_MARKER] = "cudaguard_marker",
-                                                   [OWN_PATTERNS] = "cudaguard_patterns",
-                                                   [OWN_SCAN] = "cudaguard_scan",
-                                                   [OWN_CROWD] = "cudaguard_crowd",
-                                                   [OWN_FILL_SHARED] = "cudaguard_fill_shared"};
+    static const char *const names[OWN_KERNELS] = {
+        [OWN_MARKER] = "cudaguard_marker",     [OWN_PATTERNS] = "cudaguard_patterns",
+        [OWN_EXCHANGE] = "cudaguard_exchange", [OWN_SCAN] = "cudaguard_scan",
+        [OWN_CROWD] = "cudaguard_crowd",       [OWN_FILL_SHARED] = "cudaguard_fill_shared"};
     CUfunction kernel = NULL;
     CUresult result = driver.cuModuleGetFunction(&kernel, resources->module, names[which]);
     if (result == CUDA_SUCCESS) resources->kernels[which] = kernel;

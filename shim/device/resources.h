@@ -4,7 +4,7 @@
 
 #include "state/contexts.h"
 
-enum own_kernel { OWN_MARKER, OWN_PATTERNS, OWN_SCAN, OWN_CROWD, OWN_FILL_SHARED, OWN_KERNELS };
+enum own_kernel { OWN_MARKER, OWN_PATTERNS, OWN_SCAN, OWN_CROWD, OWN_FILL_SHARED, OWN_EXCHANGE, OWN_KERNELS };
 
 // Loads them, once. That may wait for the whole context, so it is done before the program's first
 // launch. False if it cannot be done.

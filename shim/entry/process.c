@@ -5,6 +5,7 @@
 #include "common/job.h"
 #include "common/options.h"
 #include "entry/next_function.h"
+#include "entry/runtime_compilers.h"
 #include "entry/signals.h"
 #include "hooks/hooks.h"
 #include "real/driver.h"
@@ -130,6 +131,7 @@ void process_start(void) {
     options_load();
     output_start();
     if (options.tensors) frameworks_drop_pools();
+    runtime_compilers_start();
     require_cuda_start();
 
     on_exit(finish_at_exit, NULL);

@@ -2,6 +2,7 @@
 // A wrapper is chosen by the address that the real look-up gives, never by guessing from a name,
 // so a call that is newer than our table goes through untouched.
 #include "entry/exports.h"
+#include "entry/runtime_compilers.h"
 #include "entry/wrapper.h"
 #include "real/driver.h"
 #include "real/loader.h"
@@ -80,10 +81,24 @@ struct resolution {
     dlsym_function *next; // If set, there is no answer, and this gets the call as it was made.
 };
 
+static struct resolution resolve_compiler(void *handle, const char *name, uintptr_t caller) {
+    void *found = find_symbol(handle, name);
+    if (is_ours(found)) {
+        void *real = find_for_caller(caller, name, NULL);
+        return (struct resolution){
+            real ? runtime_compiler_wrapper(name, real, caller) : real_dlsym()(RTLD_NEXT, name), NULL};
+    }
+    void *wrapper = runtime_compiler_wrapper(name, found, caller);
+    return wrapper == found ? (struct resolution){NULL, real_dlsym()} : (struct resolution){wrapper, NULL};
+}
+
 struct resolution resolver_answer(void *handle, const char *name, uintptr_t caller);
 
 struct resolution resolver_answer(void *handle, const char *name, uintptr_t caller) {
     struct resolution pass = {NULL, real_dlsym()};
+    if (handle != RTLD_NEXT && name &&
+        (continues_with_capital(name, "nvrtc") || continues_with_capital(name, "nvJitLink")))
+        return resolve_compiler(handle, name, caller);
     bool of_driver = name && continues_with_capital(name, "cu");
     if (handle == RTLD_NEXT || !name || (!of_driver && !continues_with_capital(name, "cuda")) ||
         is_driver(caller))

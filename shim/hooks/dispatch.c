@@ -12,6 +12,7 @@
 #include "probes/timing.h"
 #include "real/objects.h"
 
+#include "device/shadows.h"
 #include "state/handles.h"
 
 #include <unistd.h>
@@ -42,8 +43,8 @@ static const struct family {
     [END_CAPTURE] = {NULL, NULL, after_end_capture},
     [END_GRAPH] = {NULL, before_end_graph, NULL},
     [ADD_GRAPH_NODE] = {NULL, NULL, after_add_graph_node},
-    [SET_GRAPH] = {NULL, NULL, after_set_graph},
-    [SET_GRAPH_NODE] = {NULL, NULL, after_set_graph_node},
+    [SET_GRAPH] = {NULL, before_change_graph, after_set_graph},
+    [SET_GRAPH_NODE] = {NULL, before_change_graph, after_set_graph_node},
     [ASK_FREE_MEMORY] = {NULL, before_ask_free_memory, NULL},
     [ASK_RANGE] = {NULL, emulate_range, NULL},
     [ASK_ATTRIBUTES] = {NULL, NULL, emulate_attributes},
@@ -53,6 +54,9 @@ static const struct family {
     [EXPORT_MEMORY] = {NULL, sharing_export, after_share_memory},
     [EXPORT_BACKING] = {NULL, NULL, after_share_memory},
     [SET_PEER_ACCESS] = {NULL, NULL, emulate_peer_access},
+    [LOAD_MODULE] = {NULL, NULL, after_load_module},
+    [FIND_MODULE] = {NULL, NULL, after_find_module},
+    [UNLOAD_MODULE] = {NULL, before_unload_module, after_unload_module},
 };
 
 static bool keeps_state(const struct call *call) {
@@ -85,6 +89,11 @@ static bool is_for_tensor(struct call *call) {
     return request->memory.kind == MEMORY_DEVICE && !request->memory.size_out;
 }
 
+// cudart does these on first use, within whatever call comes first.
+static bool is_preparation(enum action action) {
+    return action == INITIALIZE || action == LOAD_MODULE || action == FIND_MODULE;
+}
+
 void hooks_before(struct call *call) {
     if (!process_state.user) process_state.user = getpid();
     call->outer = current_call;
@@ -94,7 +103,7 @@ void hooks_before(struct call *call) {
     if (!call->outer && call->request.action != OTHER) call->has_brief_stack = is_frameworks_work(call);
     enum action action = call->request.action;
     struct call *outermost = call_outermost(call);
-    if (outermost->deepest_action == OTHER && action != INITIALIZE) outermost->deepest_action = action;
+    if (outermost->deepest_action == OTHER && !is_preparation(action)) outermost->deepest_action = action;
 
     call->for_tensor = is_for_tensor(call);
 
@@ -104,6 +113,7 @@ void hooks_before(struct call *call) {
     if (!keeps_state(call) || (action == OTHER && !call->names_stream)) return;
     call->captured = call->names_stream && !outermost->reported && stream_is_capturing(call->stream);
     if (call->request.blocking) call->pending_before = pending_position();
+    shadows_before_call(call);
     if (families[action].before) families[action].before(call);
     if (timing_is_on()) timing_before_call(call);
 }
@@ -142,6 +152,8 @@ void hooks_after(struct call *call) {
         if (has_waited) results_report_damage();
         results_collect();
         races_judge(has_waited);
+        if (action == TRANSFER) look_for_short_grid(call);
+        if (has_waited) load_copies_if_idle();
     }
     call->status = native_status(call->status);
     report_call_findings(call);

@@ -45,7 +45,20 @@ void after_await_outside(struct call *call);
 bool is_from_nvidia(struct call *call, const struct launch *launch);
 void record_uses(const struct launch *launch);
 
+void after_load_module(struct call *call);
+void after_find_module(struct call *call);
+void before_unload_module(struct call *call);
+void after_unload_module(struct call *call);
+// The driver has just started.
+void compile_ahead(struct call *call);
+// Loads the instrumented copies that are ready.
+void load_copies_if_idle(void);
+
+// After a copy, and after the results of the launches before it.
+void look_for_short_grid(struct call *call);
+
 void after_add_graph_node(struct call *call);
+void before_change_graph(struct call *call);
 void after_set_graph(struct call *call);
 void after_set_graph_node(struct call *call);
 

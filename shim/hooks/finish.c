@@ -12,11 +12,13 @@
 #include "launch/markers.h"
 #include "launch/results.h"
 #include "launch/watchdog.h"
+#include "probes/instrument.h"
 #include "probes/timing.h"
 #include "real/objects.h"
 #include "report/summary.h"
 #include "report/verdict.h"
 #include "state/audit.h"
+#include "state/coverage.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -132,6 +134,7 @@ static void print_results(int status, bool crashed) {
     if (timing_is_on() && !process_state.inherited && !crashed) timing_collect();
     if (options.audit && !process_state.inherited) audit_print();
     notice_profiler();
+    coverage_summarize();
     summary_print();
 }
 
@@ -141,6 +144,7 @@ int hooks_finish(int status, bool crashed) {
     collect_without_cuda();
     if (!atomic_flag_test_and_set(&finished)) {
         watchdog_stop();
+        instrument_report_unfinished();
         if (!findings_counted(SEVERITY_ERROR)) list_what_a_signal_left();
         print_results(status, crashed);
     }
@@ -171,6 +175,7 @@ void hooks_after_fork(void) {
     outcomes_forget();
     log_forget();
     pending_after_fork();
+    instrument_after_fork();
     sharing_after_fork();
     lift_all_traps();
 }

@@ -5,6 +5,7 @@
 #include "guard/graph_pins.h"
 #include "hooks/families.h"
 
+#include "probes/checked_graphs.h"
 #include "state/audit.h"
 #include "state/graphs.h"
 
@@ -27,16 +28,20 @@ void after_add_graph_node(struct call *call) {
     check_node(call);
 }
 
+void before_change_graph(struct call *call) { checked_graph_restore(call->request.graph.executable); }
+
 void after_set_graph(struct call *call) {
     const struct graph_request *request = &call->request.graph;
     if (call->status != CUDA_SUCCESS) return;
     CUgraphExec executable = request->out ? *request->out : request->executable;
     graphs_set(executable, request->graph, call_stack(call));
+    if (options.instrument != INSTRUMENT_OFF) checked_graph_set(executable, request->graph, call_stack(call));
     if (options.tensors) graph_pins_instantiate(executable, request->graph);
 }
 
 void after_set_graph_node(struct call *call) {
     if (call->status != CUDA_SUCCESS) return;
+    if (!call->request.graph.enabled) checked_graph_forget(call->request.graph.executable);
     graphs_set_node(&call->request.graph, call_stack(call));
     check_node(call);
 }

@@ -10,6 +10,7 @@
 #include "hooks/families.h"
 #include "launch/markers.h"
 #include "launch/visibility.h"
+#include "probes/checked_graphs.h"
 #include "real/driver.h"
 #include "real/objects.h"
 #include "report/summary.h"
@@ -77,7 +78,9 @@ void before_initialize(struct call *call) {
 }
 
 void after_initialize(struct call *call) {
-    if (call->status == CUDA_SUCCESS) dump_enable();
+    if (call->status != CUDA_SUCCESS) return;
+    dump_enable();
+    compile_ahead(call);
 }
 
 void before_control_dumps(struct call *call) {
@@ -137,6 +140,7 @@ void before_destroy(struct call *call) {
     }
     if (call->arguments[0].type == VALUE_GRAPH) {
         graphs_destroy((CUgraphExec)handle);
+        checked_graph_forget((CUgraphExec)handle);
         if (options.tensors) graph_pins_destroy_graph(handle, call_stack(call));
     }
     handles_set_destroyed(handle, call_stack(call));

@@ -4,6 +4,7 @@
 #include "device/scan.h"
 #include "launch/probes.h"
 #include "launch/visibility.h"
+#include "probes/instrument.h"
 #include "state/budget.h"
 #include "state/graphs.h"
 
@@ -65,6 +66,7 @@ static bool needs_marker_first(const struct launch *launch, struct work_ahead ah
 
 void plan_launch(struct launch *launch, struct work_ahead ahead) {
     struct plan *plan = &launch->plan;
+    instrument_choose(launch, !wait_could_be_seen() || user_asks_for_wait(), ahead.any_may_block);
     visibility_note_launch(launch);
     plan->wait_is_invisible = !wait_could_be_seen();
     plan->is_alone = !ahead.any;

@@ -25,7 +25,11 @@
     X(cuMemSetAccess) X(cuMemUnmap) X(cuMemcpyDtoHAsync_v2) X(cuMemsetD32Async) X(cuModuleGetFunction) \
     X(cuModuleLoadData) X(cuPointerGetAttributes) X(cuStreamCreateWithPriority) \
     X(cuStreamGetCaptureInfo_v3) X(cuStreamGetCtx) X(cuStreamGetFlags) X(cuStreamIsCapturing) \
-    X(cuStreamQuery) X(cuThreadExchangeStreamCaptureMode)
+    X(cuStreamQuery) X(cuThreadExchangeStreamCaptureMode) \
+    X(cuCtxGetLimit) X(cuFuncGetModule) X(cuKernelGetFunction) X(cuKernelGetLibrary) X(cuMemsetD8Async) \
+    X(cuModuleGetGlobal_v2) X(cuModuleUnload) X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \
+    X(cuGraphClone) X(cuGraphDestroy) X(cuGraphExecGetFlags) X(cuGraphExecUpdate_v2) \
+    X(cuGraphKernelNodeGetAttribute) X(cuGraphKernelNodeSetParams_v2) X(cuGraphNodeFindInClone)
 // clang-format on
 
 // A function that the installed driver lacks returns CUDA_ERROR_NOT_SUPPORTED.

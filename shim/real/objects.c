@@ -130,13 +130,13 @@ static struct runtime_copy *new_shared_copy(void *handle) {
     return copy;
 }
 
-// The cudart among an object's own dependencies, which finds one that was loaded with RTLD_LOCAL.
-static void *landmark_among_dependencies(const struct object *caller) {
-    void *handle = caller && *caller->path ? find_loaded(caller->path) : NULL;
+// Looks in a library and its own dependencies, which finds one that was loaded with RTLD_LOCAL.
+static void *find_from(const char *path, const char *name) {
+    void *handle = path && *path ? find_loaded(path) : NULL;
     if (!handle) return NULL;
-    void *landmark = find_symbol(handle, RUNTIME_LANDMARK);
+    void *found = find_symbol(handle, name);
     dlclose(handle);
-    return landmark;
+    return found;
 }
 
 struct name_search {
@@ -155,9 +155,16 @@ const char *loaded_library_named(const char *prefix) {
     return dl_iterate_phdr(take_path_if_named, &search) ? search.path : NULL;
 }
 
+void *find_for_caller(uintptr_t address, const char *name, const char *library) {
+    const struct object *caller = object_at(address);
+    void *found = find_from(caller ? caller->path : NULL, name);
+    if (!found) found = find_symbol(RTLD_NEXT, name);
+    return found || !library ? found : find_from(loaded_library_named(library), name);
+}
+
 static struct runtime_copy *find_shared_runtime(const struct object *caller) {
     void *global = find_symbol(RTLD_NEXT, RUNTIME_LANDMARK);
-    void *own = landmark_among_dependencies(caller);
+    void *own = find_from(caller ? caller->path : NULL, RUNTIME_LANDMARK);
     // Going by RTLD_NEXT keeps other preloaded libraries in the chain.
     if (global && (!own || own == global)) return new_shared_copy(RTLD_NEXT);
 

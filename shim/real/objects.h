@@ -21,6 +21,7 @@ struct object {
     bool holds_runtime;  // It has a copy of cudart inside.
     bool runtime_hooked; // The calls into that copy reach our wrappers.
     bool from_nvidia;
+    _Atomic bool compiled_ahead;       // Its kernels have been handed to a worker.
     const struct framework *framework; // NULL unless it is part of one.
     struct runtime_copy *_Atomic shared_runtime;
     struct object *next;
@@ -39,6 +40,10 @@ struct object *object_loaded(uintptr_t address);
 
 // The path of the first loaded library whose file name starts with `prefix`, or NULL.
 const char *loaded_library_named(const char *prefix);
+
+// The function that the code at `address` would reach without us, or NULL. After a tail call that code is a
+// stranger, so last of all it looks in any library whose name starts with `library`, unless that is NULL.
+void *find_for_caller(uintptr_t address, const char *name, const char *library);
 
 // The shared cudart that the code at `address` would call without us, or NULL.
 struct runtime_copy *runtime_for_caller(uintptr_t address);

@@ -25,6 +25,7 @@ static struct sighting {
     bool suppressed;
     const struct stack *site;
     const char *kernel;
+    uint64_t device_line;
     size_t repeats;
     struct sighting *next_in_bucket;
 } shown[MOST_KEPT], muted[MOST_SUPPRESSED], *buckets[1024];
@@ -56,6 +57,7 @@ void finding_start(struct finding *finding, enum rule rule, const struct stack *
     finding->severity = rules[rule].severity;
     finding->site = site;
     finding->kernel = NULL;
+    finding->device_line = 0;
     finding->body[0] = '\0';
     struct text title = text_in(finding->title, sizeof finding->title);
     ADD_FORMATTED(&title, format);
@@ -76,6 +78,8 @@ void finding_quote_device(struct finding *finding, const struct fault_site *site
     if (site->line)
         text_add(&body, "  --> " MARK_OPEN "%c%s" MARK_CLOSE ":%u in %s", MARK_DISPLAY_PATH, site->path,
                  site->line, site->function);
+    else if (site->ptx_line)
+        text_add(&body, "  --> %s, line %u of its PTX", site->function, site->ptx_line);
     else
         text_add(&body, "  --> %s+0x%lx", site->function, site->offset);
     if (site->knows_block)
@@ -125,9 +129,11 @@ static struct sighting **bucket_of(enum rule rule, const struct stack *site) {
 }
 
 // One site can launch many kernels, and a suppression for one of them must not hide the others.
-static bool count_repeat(enum rule rule, const struct stack *site, const char *kernel) {
+static bool count_repeat(enum rule rule, const struct stack *site, const char *kernel, uint64_t device_line) {
     for (struct sighting *sighting = *bucket_of(rule, site); sighting; sighting = sighting->next_in_bucket) {
         if (sighting->rule != rule || sighting->site != site) continue;
+        // A canary that was found changed has no line, and is no news once a line has been named.
+        if (device_line && sighting->device_line != device_line) continue;
         if (sighting->suppressed && sighting->kernel && sighting->kernel != kernel) continue;
         sighting->repeats++;
         return true;
@@ -137,12 +143,13 @@ static bool count_repeat(enum rule rule, const struct stack *site, const char *k
 
 bool finding_counted_as_repeat(enum rule rule, const struct stack *site) {
     HOLD(LOCK_REPORT);
-    return count_repeat(rule, site, NULL);
+    return count_repeat(rule, site, NULL, 0);
 }
 
 static void remember(struct sighting *slot, const struct finding *finding, bool suppressed) {
     struct sighting **bucket = bucket_of(finding->rule, finding->site);
-    *slot = (struct sighting){finding->rule, suppressed, finding->site, finding->kernel, 0, *bucket};
+    *slot = (struct sighting){finding->rule,        suppressed, finding->site, finding->kernel,
+                              finding->device_line, 0,          *bucket};
     *bucket = slot;
 }
 
@@ -167,7 +174,7 @@ static void show(const struct finding_text *finding, const struct suppression_re
 
 bool finding_print(const struct finding *finding) {
     HOLD(LOCK_REPORT);
-    if (count_repeat(finding->rule, finding->site, finding->kernel)) return false;
+    if (count_repeat(finding->rule, finding->site, finding->kernel, finding->device_line)) return false;
     struct place site = finding->site ? output_mark(MARK_PLACE, finding->site) : (struct place){""};
     struct finding_text text = {severities[finding->severity],
                                 rule_name(finding->rule),

@@ -16,6 +16,7 @@ struct finding {
     enum rule rule;
     enum severity severity;
     const struct stack *site; // Findings with one rule and one site are repeats.
+    uint64_t device_line;     // Unless this differs too: it tells a kernel's lines apart, or is 0.
     const char *kernel;       // The name of the kernel concerned, which must live for ever, or NULL.
     char title[768];
     char body[4096];

@@ -19,7 +19,7 @@ static _Atomic size_t device_bytes, shared_blocks;
 static struct recycler recycler = {.record_size = sizeof(struct record)};
 static TAILQ_HEAD(, record) history = TAILQ_HEAD_INITIALIZER(history);
 static size_t history_length;
-static _Atomic uint64_t free_count;
+static _Atomic uint64_t free_count, generation, newest_number;
 // A bit for each stretch of addresses, by hash, that is set once any record has reached into it.
 // Most words that we ask about are no device pointers, and this turns them away without the lock.
 enum { STRETCH_BITS = 24, FILTER_BITS = 1 << 16 };
@@ -41,6 +41,8 @@ static struct out_slot slots[256];
 static size_t slots_noted;
 
 static void count_live(const struct allocation *allocation, int change) {
+    generation++;
+    newest_number = larger(newest_number, allocation->number);
     ((struct stack *)allocation->allocated_at)->live_blocks += (size_t)change;
     if (memory_is_host_visible(allocation->kind) || allocation->kind == MEMORY_IMPORTED)
         shared_blocks += (size_t)change;
@@ -51,10 +53,12 @@ static void count_live(const struct allocation *allocation, int change) {
 static void leave_history(struct record *record) {
     TAILQ_REMOVE(&history, record, in_history);
     history_length--;
+    generation++;
 }
 
 static void drop_pieces(struct range range) {
     for (struct record *piece; (piece = range_map_find(&pieces, range));) {
+        generation++;
         range_map_remove(&pieces, piece);
         recycler_give(&recycler, piece);
     }
@@ -123,6 +127,7 @@ bool allocations_add_piece(struct allocation *piece, size_t padding) {
     drop_pieces(extent);
     struct record *record = recycler_take(&recycler);
     if (record) record->allocation = *piece;
+    generation++;
     return record && range_map_insert(&pieces, record);
 }
 
@@ -235,6 +240,24 @@ void allocations_visit_live(void (*visit)(const struct allocation *allocation, v
     HOLD(LOCK_ALLOCATIONS);
     range_map_visit(&records, visit_if_live, &(struct visitor){visit, state});
 }
+
+static void visit_if_innermost(void *record, void *state) {
+    const struct allocation *allocation = record;
+    const struct visitor *visitor = state;
+    if (allocation->is_piece || !range_map_find(&pieces, allocation->range))
+        visitor->visit(allocation, visitor->state);
+}
+
+void allocations_visit_innermost(void (*visit)(const struct allocation *allocation, void *state),
+                                 void *state) {
+    HOLD(LOCK_ALLOCATIONS);
+    range_map_visit(&records, visit_if_innermost, &(struct visitor){visit, state});
+    range_map_visit(&pieces, visit_if_innermost, &(struct visitor){visit, state});
+}
+
+uint64_t allocations_generation(void) { return generation; }
+
+uint64_t allocations_newest_number(void) { return newest_number; }
 
 void allocations_note_slot(struct out_slot slot) {
     HOLD(LOCK_ALLOCATIONS);

@@ -74,6 +74,14 @@ void allocations_update(uintptr_t address, void (*change)(struct allocation *all
 // Runs `visit` under the lock, on each live block.
 void allocations_visit_live(void (*visit)(const struct allocation *allocation, void *state), void *state);
 
+// The same on each record and piece, freed ones too, but not on a block that has pieces.
+void allocations_visit_innermost(void (*visit)(const struct allocation *allocation, void *state),
+                                 void *state);
+
+// Changes whenever a block or a piece comes or goes.
+uint64_t allocations_generation(void);
+uint64_t allocations_newest_number(void);
+
 // Remembers where recent allocations stored their pointers, to explain a missing &.
 struct out_slot {
     uintptr_t address;

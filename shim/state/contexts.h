@@ -15,6 +15,7 @@ struct context {
     _Atomic bool ended;
     _Atomic int fatal_status; // The error that a kernel's fault left behind, or 0.
     struct context_resources *_Atomic resources;
+    struct context_pools *_Atomic pools;
     _Atomic CUdeviceptr anchor; // A tiny block of our own that lasts as long as the context.
     int64_t clock_offset; // From the GPU's clock to the host's, as of `clock_set_at`. Under LOCK_TIMING.
     uint64_t clock_set_at;

@@ -43,6 +43,12 @@ void graphs_note_origin(CUgraphNode node, const struct stack *stack) {
     if (origin) origin->stack = stack;
 }
 
+const struct stack *graphs_origin(CUgraphNode node) {
+    HOLD(LOCK_GRAPHS);
+    const struct origin *origin = range_map_find(&origins, range_at((uintptr_t)node));
+    return origin ? origin->stack : NULL;
+}
+
 void graphs_note_captured(struct call *call) {
     CUstreamCaptureStatus status;
     const CUgraphNode *last = NULL;

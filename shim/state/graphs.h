@@ -7,6 +7,8 @@
 void graphs_note_origin(CUgraphNode node, const struct stack *stack);
 // The same for the node that a call has just added, if it was captured.
 void graphs_note_captured(struct call *call);
+// NULL if it is not known.
+const struct stack *graphs_origin(CUgraphNode node);
 
 // Reads the nodes of `source` into the record of `executable`, replacing any that it had.
 void graphs_set(CUgraphExec executable, CUgraph source, const struct stack *at);

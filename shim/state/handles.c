@@ -75,6 +75,27 @@ bool handles_find(uintptr_t value, struct handle *found) {
     return handle != NULL;
 }
 
+struct stream_test {
+    const struct context *context;
+    bool (*test)(CUstream stream);
+    bool passed;
+};
+
+static void test_if_stream(void *record, void *state) {
+    const struct handle *handle = record;
+    struct stream_test *run = state;
+    if (run->passed && handle->type == VALUE_STREAM && !handle->destroyed_at &&
+        handle->context == run->context)
+        run->passed = run->test((CUstream)handle->key.start);
+}
+
+bool handles_every_stream(const struct context *context, bool (*test)(CUstream stream)) {
+    struct stream_test run = {context, test, true};
+    HOLD(LOCK_HANDLES);
+    if (live_streams) range_map_visit(&handles, test_if_stream, &run);
+    return run.passed;
+}
+
 const char *handle_type_name(enum value_type type) {
     switch (type) {
     case VALUE_STREAM: return "a stream";

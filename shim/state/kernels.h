@@ -18,7 +18,18 @@ struct kernel_facts {
     bool triggers_dependents; // It lets a programmatic dependent launch start before it ends.
 };
 
-// Lives for ever. Only its atomic fields change.
+// How far its launches have been checked inside. See coverage.h.
+struct kernel_coverage {
+    _Atomic uint32_t reasons; // A bit for each enum unchecked_reason that a launch has had.
+    uint8_t first_reason;
+    _Atomic bool spares_heap;                // It calls neither malloc nor free.
+    _Atomic int refusal;                     // Why no copy of it can be made,
+    const struct module *_Atomic refused_in; // while it belongs to this module.
+    const char *detail;
+    struct kernel *next;
+};
+
+// Lives for ever. Only its atomic fields and its coverage change.
 struct kernel {
     struct range key;
     bool is_library_kernel;      // The handle is a CUkernel, not a CUfunction.
@@ -32,6 +43,8 @@ struct kernel {
     _Atomic bool outlasted_wait;
     _Atomic int suspected_turns; // See budget_suspect().
     _Atomic struct kernel_facts facts;
+    struct module *_Atomic module; // See module_of_kernel().
+    struct kernel_coverage coverage;
     const char *mangled;
     const char *name;  // Safe to print, like `brief`.
     const char *brief; // The name with its parameter list.

@@ -93,10 +93,13 @@ static void gather_arguments(struct launch *launch, const struct launch_request 
     unsigned char *into = launch->arguments;
     size_t bytes = launch->argument_bytes;
     memset(into, 0, bytes);
+    launch->arguments_are_whole = bytes == kernel->parameter_bytes && !(request->arguments && request->extra);
     for (size_t i = 0; request->arguments && i < kernel->parameter_count; i++) {
         const struct parameter *parameter = &kernel->parameters[i];
         if (request->arguments[i] && parameter->offset + parameter->size <= bytes)
             memcpy(into + parameter->offset, request->arguments[i], parameter->size);
+        else
+            launch->arguments_are_whole = false;
     }
     if (request->arguments) return;
 
@@ -107,6 +110,8 @@ static void gather_arguments(struct launch *launch, const struct launch_request 
         if (*setting == CU_LAUNCH_PARAM_BUFFER_SIZE && setting[1]) given = *(const size_t *)setting[1];
     }
     if (buffer) memcpy(into, buffer, smaller(given, bytes));
+    if (bytes && (!buffer || given < bytes || given > round_up(bytes, alignof(max_align_t))))
+        launch->arguments_are_whole = false;
 }
 
 struct launch *launch_of_kernel(struct kernel *kernel, const struct launch_request *request,
@@ -119,6 +124,8 @@ struct launch *launch_of_kernel(struct kernel *kernel, const struct launch_reque
     launch->kernel = kernel;
     launch->shape = request->shape;
     for (size_t i = 0; i < launch->attribute_count; i++) launch->attributes[i] = request->attributes[i];
+    const CUlaunchAttributeValue *cooperation = launch_attribute(launch, CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
+    launch->cooperative = request->cooperative || (cooperation && cooperation->cooperative);
     if (kernel) gather_arguments(launch, request);
     if (examined) find_references(launch);
     return launch;
@@ -178,10 +185,13 @@ uint64_t launch_threads(const struct launch *launch) {
     return saturating_multiply(dim3_volume(launch->shape.grid), dim3_volume(launch->shape.block));
 }
 
-bool launch_is_selected(const struct launch *launch) {
+bool launch_is_in_range(const struct launch *launch) {
     return !launch->paused && launch->number >= options.launches.first &&
-           launch->number <= options.launches.last &&
-           (launch->kernel ? launch->kernel->selected : !*options.kernel);
+           launch->number <= options.launches.last;
+}
+
+bool launch_is_selected(const struct launch *launch) {
+    return launch_is_in_range(launch) && (launch->kernel ? launch->kernel->selected : !*options.kernel);
 }
 
 bool launch_is_from_library(const struct launch *launch) {

@@ -52,10 +52,12 @@ struct plan {
     bool may_precede;       // Our own kernels may go before it in its stream.
     bool marker_first;      // One does, to close the batch that is open there.
     enum follow follow;
-    bool may_block;        // It may not end until the host or another stream has done something.
-    bool learns_footprint; // Some probe will fill in its references' footprints.
-    uint8_t probes;        // A bit for each row of probes/probes.def that runs.
-    uint8_t probes_after;  // Those of them that have work to queue after the kernel.
+    bool may_block;           // It may not end until the host or another stream has done something.
+    bool learns_footprint;    // Some probe will fill in its references' footprints.
+    uint8_t probes;           // A bit for each row of probes/probes.def that runs.
+    uint8_t probes_after;     // Those of them that have work to queue after the kernel.
+    struct kernel_copy *copy; // From instrument_choose(), until its probe takes it.
+    bool checks_graph;
     // What is forwarded in place of the program's kernel and arguments, or NULL.
     CUfunction function;
     void **arguments;
@@ -71,6 +73,8 @@ struct launch {
     bool from_nvidia;      // It is the work of one of NVIDIA's libraries.
     bool repeated;         // Its line has launched this kernel several times already.
     bool paused;           // The program had paused checking.
+    bool cooperative;
+    bool arguments_are_whole; // The call gave every one of them.
     CUgraphExec graph;
     struct shape shape;
     CUstream stream;
@@ -85,6 +89,9 @@ struct launch {
 
     struct stamp stamp; // Its place in the happens-before record. The tick is 0 if it has none.
     struct grid_count grids;
+    // If it faulted: a finding from inside it gave the cause, or else words for the access, or NULL.
+    bool fault_is_explained;
+    const char *faulting_access;
     struct plan plan;
     void *probe_states[MOST_PROBES];
     _Atomic bool in_after_steps; // A thread is running its probes' after() steps, so none may finish it yet.
@@ -129,6 +136,7 @@ uint64_t shape_hash(const struct shape *shape);
 
 // The filters let it be logged, waited for and scanned.
 bool launch_is_selected(const struct launch *launch);
+bool launch_is_in_range(const struct launch *launch); // The same, whatever its kernel is called.
 
 // It is one of NVIDIA's kernels, or of PyTorch's own.
 bool launch_is_from_library(const struct launch *launch);

@@ -33,6 +33,7 @@ CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice dev) {
 CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) {
     static const int values[CU_DEVICE_ATTRIBUTE_MAX] = {
         [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = MOST_THREADS,
+        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = 9,
         [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X] = MOST_THREADS,
         [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y] = MOST_THREADS,
         [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z] = MOST_THREADS,

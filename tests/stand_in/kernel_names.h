@@ -10,3 +10,6 @@
 // These two do nothing. The first is typed(const float *, int, unsigned, float, double).
 #define TYPED_KERNEL "_Z5typedPKfijfd"
 #define ESCAPING_KERNEL "wipe\033[2J\001p1\002\ncudaguard: error[forged]: x"
+
+// The start of what the stand-in compiler makes. In such a module, fill and poke are the checked ones.
+#define COMPILED_MARK "compiled: "

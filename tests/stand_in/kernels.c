@@ -1,4 +1,5 @@
 // The kernels of kernel_names.h, and cudaguard's own from shim/device/patterns.cu, in C.
+#include "device/exchange.h"
 #include "device/patterns.h"
 #include "kernel_names.h"
 #include "stand_in.h"
@@ -6,7 +7,7 @@
 #define PARAMETER(type, member)                                                                              \
     { offsetof(struct type, member), sizeof((struct type){0}.member) }
 
-static CUresult store(CUdeviceptr values, long index, int value) {
+CUresult store(CUdeviceptr values, long index, int value) {
     CUdeviceptr address = values + (CUdeviceptr)index * sizeof value;
     if (address % sizeof value) return CUDA_ERROR_MISALIGNED_ADDRESS;
     int *element = device_bytes(address, sizeof value);
@@ -101,6 +102,7 @@ static struct CUfunc_st kernels[] = {
     {WAIT_KERNEL, wait_for, {{0, sizeof(CUdeviceptr)}}},
     {TYPED_KERNEL, do_nothing, {{0, 8}, {8, 4}, {12, 4}, {16, 4}, {24, 8}}},
     {ESCAPING_KERNEL, do_nothing},
+    {"cudaguard_exchange", exchange, {{0, sizeof(struct exchange_job)}}},
     {"cudaguard_patterns", ranges, {{0, sizeof(struct pattern_job)}}},
 };
 

@@ -1,17 +1,54 @@
 // Modules and launches. Every module holds all the kernels of kernels.c, whatever its image.
+#include "kernel_names.h"
 #include "stand_in.h"
+
+// A module of PTX has functions of its own. As in the real driver, its handles are used again.
+static struct CUmod_st {
+    bool loaded, compiled;
+    struct CUfunc_st functions[2];
+} modules[16];
+
+static bool is_of_ptx(CUmodule module) { return (uintptr_t)module - (uintptr_t)modules < sizeof modules; }
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     ENTER();
     *module = (CUmodule)image;
-    return image ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    if (!image) return CUDA_ERROR_INVALID_VALUE;
+    bool compiled = starts_with(image, COMPILED_MARK);
+    if (!compiled && !starts_with(image, ".version")) return CUDA_SUCCESS;
+    RETURN_FAILURE(streams_finish_all());
+    FOR_EACH_ITEM (unused, modules) {
+        if (unused->loaded) continue;
+        *unused = (struct CUmod_st){true, compiled};
+        *module = unused;
+        return CUDA_SUCCESS;
+    }
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult cuModuleUnload(CUmodule hmod) {
+    ENTER();
+    if (is_of_ptx(hmod)) hmod->loaded = false;
+    return streams_finish_all();
 }
 
 CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name) {
     ENTER();
     if (!hmod) return CUDA_ERROR_INVALID_HANDLE;
     *hfunc = kernel_named(name);
-    return *hfunc ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+    if (!*hfunc) return CUDA_ERROR_NOT_FOUND;
+    if (!is_of_ptx(hmod)) return CUDA_SUCCESS;
+    CUfunction own = &hmod->functions[strcmp(name, FILL_KERNEL) == 0];
+    *own = **hfunc;
+    own->module = hmod;
+    if (hmod->compiled) make_checked(own);
+    *hfunc = own;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetModule(CUmodule *hmod, CUfunction hfunc) {
+    *hmod = hfunc->module;
+    return *hmod ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
 CUresult cuFuncGetName(const char **name, CUfunction hfunc) {

@@ -73,9 +73,15 @@ struct CUfunc_st {
     struct {
         size_t offset, size;
     } parameters[MOST_PARAMETERS + 1]; // Ends at a size of 0.
+    CUmodule module;                   // NULL unless the module's image is PTX.
 };
 
 CUfunction kernel_named(const char *name);
+CUresult store(CUdeviceptr values, long index, int value);
+
+// Makes a kernel do what its instrumented copy would.
+void make_checked(CUfunction function);
+kernel_code exchange;
 
 enum { MOST_ARGUMENT_BYTES = 1024, MOST_NODES = 8 };
 

@@ -18,6 +18,16 @@ bool file_find_in_path(const char *name, struct text *path) {
     return false;
 }
 
+char *file_read_all(int file, size_t *size) {
+    struct stat status;
+    if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode) || (size_t)status.st_size > GIB) return NULL;
+    *size = (size_t)status.st_size;
+    char *bytes = calloc(1, *size + 1);
+    if (bytes && pread(file, bytes, *size, 0) == status.st_size) return bytes;
+    free(bytes);
+    return NULL;
+}
+
 int file_open_regular(const char *path, struct stat *status, const char **why) {
     bool exists = stat(path, status) == 0;
     if (exists && !S_ISREG(status->st_mode)) {

@@ -1,6 +1,7 @@
 #include "tool/binary/cubin.h"
 
 #include "tool/binary/frames.h"
+#include "tool/binary/line_tables.h"
 #include "tool/binary/source.h"
 
 #include <elfutils/libdw.h>
@@ -74,7 +75,7 @@ static bool is_users(Dwarf_Line *line) {
 
 // From a line of atomicAdd's header, say, out to the line that called it.
 static Dwarf_Line *users_line(Dwarf_Lines *table, Dwarf_Line *line) {
-    for (int depth = 0; line && depth < DEEPEST_INLINING; depth++, line = dwarf_linecontext(table, line))
+    for (int depth = 0; line && depth < DEEPEST_INLINING; depth++, line = line_caller(table, line))
         if (is_users(line)) return line;
     return NULL;
 }

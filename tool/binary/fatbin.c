@@ -4,17 +4,10 @@
 #include <stdlib.h>
 #include <zstd.h>
 
-#define CONTAINER_MAGIC 0xba55ed50U
 #define LARGEST_UNPACKED GIB
 enum { FLAG_LZ4 = 0x2000, FLAG_ZSTD = 0x8000, FLAG_ONE_ARCHITECTURE = 0x100000, FLAG_FAMILY = 0x200000 };
 
-// NVIDIA does not document these two. This is what nvcc 13 writes.
-struct container_header {
-    uint32_t magic;
-    uint16_t version, header_size;
-    uint64_t size;
-};
-
+// NVIDIA does not document this. It is what nvcc 13 writes.
 struct entry_header {
     uint16_t kind, version;
     uint32_t header_size;
@@ -42,16 +35,16 @@ static const char *take(struct fatbin_reader *reader, size_t header_size, size_t
 bool fatbin_next_container(struct fatbin_reader *section, struct fatbin_reader *container) {
     while (section->left && !*section->next) take(section, 1, 0); // The linker's padding.
     if (!section->left) return false;
-    struct container_header header;
+    struct fatbin_header header;
     if (section->left < sizeof header) return give_up(section);
     memcpy(&header, section->next, sizeof header);
-    if (header.magic != CONTAINER_MAGIC || header.header_size < sizeof header) return give_up(section);
+    if (header.magic != FATBIN_MAGIC || header.header_size < sizeof header) return give_up(section);
     *container = (struct fatbin_reader){take(section, header.header_size, header.size), header.size, false};
     return container->next || give_up(section);
 }
 
 // PTX 7.0 came with CUDA 11.0, and they have kept in step, except that CUDA 12.6 brought no new PTX.
-static unsigned cuda_for_ptx(unsigned major, unsigned minor) {
+unsigned cuda_for_ptx(unsigned major, unsigned minor) {
     return (major + 4) * 100 + minor + (major == 8 && minor >= 6);
 }
 
@@ -99,6 +92,26 @@ bool target_fits(struct target target, unsigned gpu_sm) {
     if (target.suffix == 'a') return gpu_sm == target.sm;
     bool bound_to_major = target.kind == CODE_CUBIN || target.suffix == 'f';
     return gpu_sm >= target.sm && (!bound_to_major || gpu_sm / 10 == target.sm / 10);
+}
+
+// Machine code before PTX, then the newest, then the most specific.
+static uint64_t rank(struct target target) {
+    return (uint64_t)target.kind << 40 | (uint64_t)target.sm << 2 |
+           (target.suffix == 'a' ? 2U : target.suffix == 'f');
+}
+
+struct fatbin_entry fatbin_entry_for(struct fatbin_reader container, unsigned gpu_sm) {
+    struct fatbin_entry best = {0};
+    for (struct fatbin_entry entry; fatbin_next_entry(&container, &entry);)
+        if (target_fits(entry.target, gpu_sm) && rank(entry.target) > rank(best.target)) best = entry;
+    return best;
+}
+
+struct fatbin_entry fatbin_source_of(struct fatbin_reader container, struct target cubin) {
+    cubin.kind = CODE_PTX;
+    for (struct fatbin_entry entry; fatbin_next_entry(&container, &entry);)
+        if (rank(entry.target) == rank(cubin)) return entry;
+    return (struct fatbin_entry){0};
 }
 
 void target_add_name(struct text *out, struct target target) {

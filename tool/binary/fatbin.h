@@ -2,6 +2,7 @@
 // with an entry for each architecture. Any bytes are safe to pass.
 #pragma once
 
+#include "common/fatbin_header.h"
 #include "common/text.h"
 
 // There are other kinds, which no driver runs.
@@ -42,6 +43,14 @@ char *fatbin_unpack(const struct fatbin_entry *entry);
 
 // Whether a GPU of this architecture runs the target, given a driver that is new enough.
 bool target_fits(struct target target, unsigned gpu_sm);
+
+// The entry that such a GPU runs, and the PTX that a cubin was compiled from. `bytes` is NULL if there is
+// none.
+struct fatbin_entry fatbin_entry_for(struct fatbin_reader container, unsigned gpu_sm);
+struct fatbin_entry fatbin_source_of(struct fatbin_reader container, struct target cubin);
+
+// The oldest CUDA that reads this version of PTX, as 1300 for 13.0.
+unsigned cuda_for_ptx(unsigned major, unsigned minor);
 
 // As nvcc spells it: sm_90a, compute_75.
 void target_add_name(struct text *out, struct target target);

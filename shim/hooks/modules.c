@@ -1,0 +1,75 @@
+// Loads and unloads of the program's device code, and the moments at which our copies of it can be made.
+#include "common/options.h"
+#include "device/copy_loader.h"
+#include "hooks/families.h"
+#include "probes/copy_choice.h"
+#include "real/driver.h"
+#include "real/objects.h"
+#include "state/budget.h"
+
+#include <unistd.h>
+
+static bool is_preserved(const struct module_request *request) {
+    for (unsigned i = 0; i < request->option_count; i++)
+        if (request->options[i] == CU_LIBRARY_BINARY_IS_PRESERVED) return request->option_values[i] != NULL;
+    return false;
+}
+
+// A framework also loads what it has compiled for the program, but from the heap.
+static bool is_from_library(struct call *call, const void *image) {
+    const struct object *holder = image ? object_at((uintptr_t)module_image_start(image)) : NULL;
+    return call_is_from_nvidia(call) || (holder && (holder->from_nvidia || holder->framework));
+}
+
+void after_load_module(struct call *call) {
+    const struct module_request *request = &call->request.module;
+    if (call->status != CUDA_SUCCESS || options.instrument == INSTRUMENT_OFF) return;
+    uintptr_t handle = load_word(request->out);
+    if (is_from_library(call, request->image))
+        modules_add_from_library(handle);
+    else if (request->path)
+        modules_add_file(handle, request->path);
+    else
+        modules_add(handle, request->image, is_preserved(request));
+}
+
+void after_find_module(struct call *call) {
+    const struct module_request *request = &call->request.module;
+    if (call->status != CUDA_SUCCESS || options.instrument == INSTRUMENT_OFF) return;
+    CUmodule module = (CUmodule)load_word(request->out);
+    CUlibrary library = request->handle;
+    if (request->kernel &&
+        (driver.cuFuncGetModule(&module, (CUfunction)load_word(request->out)) != CUDA_SUCCESS ||
+         driver.cuKernelGetLibrary(&library, request->kernel) != CUDA_SUCCESS))
+        return;
+    modules_add_alias(module, library);
+}
+
+// Recorded first, because another thread may be given the same handle as soon as it is free.
+void before_unload_module(struct call *call) {
+    call->recorded = modules_remove((uintptr_t)call->request.module.handle) != NULL;
+}
+
+void after_unload_module(struct call *call) {
+    if (call->recorded && !is_exiting()) loader_drop_obsolete();
+}
+
+// Making a context takes longer than compiling a few kernels, so the two go side by side.
+void compile_ahead(struct call *call) {
+    struct object *caller = (struct object *)object_calling(call);
+    if (options.instrument == INSTRUMENT_OFF || !caller || caller->from_nvidia || caller->framework ||
+        caller->compiled_ahead || (!caller->holds_runtime && !call->outer))
+        return;
+    caller->compiled_ahead = true;
+    TEXT(program, 64);
+    text_add(&program, "/proc/%d/exe", getpid());
+    copies_compile_ahead(*caller->path ? caller->path : program.data, copy_usual_variant(0));
+}
+
+void load_copies_if_idle(void) {
+    struct context *context = copies_may_await_loading() && !is_exiting() ? context_current() : NULL;
+    if (!context) return;
+    uint64_t start = clock_now();
+    loader_load_ready(context);
+    budget_charge(clock_now() - start);
+}

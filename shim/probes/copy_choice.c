@@ -1,0 +1,152 @@
+#include "probes/copy_choice.h"
+
+#include "common/options.h"
+#include "device/copy_loader.h"
+#include "real/driver.h"
+#include "state/coverage.h"
+
+#include <stdatomic.h>
+
+// How long an idle context is held for a kernel's copy, and then for the others of its module. Those may be
+// launched while work is in flight, when it is too late to load them.
+#define LONGEST_COMPILATION (2 * SECOND)
+#define LONGEST_COMPILATION_ASKED_FOR (300 * SECOND)
+#define FOR_OTHERS_IN_ONE_STREAM (100 * MILLISECOND)
+#define FOR_OTHERS (600 * MILLISECOND)
+
+enum unchecked_reason copy_lasting_obstacle(struct kernel *kernel) {
+    const struct module *module = module_of_kernel(kernel);
+    if (module->no_image) return module->no_image;
+    return kernel->coverage.refused_in == module ? kernel->coverage.refusal : UNCHECKED_NOT;
+}
+
+struct copy_variant copy_usual_variant(CUdevice device) {
+    int sm = 10 * driver_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+             driver_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    uint32_t checks =
+        options.checks == CHECKS_BOUNDS ? CHECK_BOUNDS : CHECK_BOUNDS | CHECK_FOOTPRINTS | CHECK_UNWRITTEN;
+    return (struct copy_variant){(uint32_t)sm, checks};
+}
+
+// 32 bits can index any smaller block.
+static bool has_huge_block(const struct launch *launch) {
+    for (size_t i = 0; i < launch->reference_count; i++)
+        if (launch->references[i].block.size >= 2 * GIB) return true;
+    return false;
+}
+
+struct choice {
+    const struct launch *launch;
+    struct copy_set *set;
+    CUfunction original;
+    uint64_t patience;
+};
+
+static void await_copies(const struct choice *choice, struct copy_variant variant) {
+    const char *name = choice->launch->kernel->mangled;
+    uint64_t limit =
+        options.instrument == INSTRUMENT_ALL ? LONGEST_COMPILATION_ASKED_FOR : LONGEST_COMPILATION;
+    uint64_t start = clock_now();
+    struct kernel_copy *copy;
+    while (!(copy = copy_set_find(choice->set, name, variant)) && clock_now() - start < limit) {
+        if (!choice->set->requests) copy_set_request(choice->set, name, variant, false);
+        sleep_for(MILLISECOND / 5);
+    }
+    copy_release(copy);
+    if (atomic_exchange(&choice->set->others_awaited, true)) return;
+    limit = choice->patience ? FOR_OTHERS_IN_ONE_STREAM : FOR_OTHERS;
+    for (start = clock_now(); choice->set->requests && clock_now() - start < limit;)
+        sleep_for(MILLISECOND / 5);
+}
+
+static bool is_settled(const struct kernel_copy *copy) {
+    return copy && (copy->loaded || copy->reply.unchecked);
+}
+
+// A copy that is loaded or never will be; or else NULL and the reason.
+static struct kernel_copy *obtain(const struct choice *choice, struct copy_variant variant,
+                                  enum unchecked_reason *reason) {
+    struct kernel *kernel = choice->launch->kernel;
+    struct kernel_copy *copy = copy_set_find(choice->set, kernel->mangled, variant);
+    if (!copy) copy_set_request(choice->set, kernel->mangled, variant, !choice->set->all_requested);
+    *reason = UNCHECKED_BUSY;
+    if (!is_settled(copy) && context_becomes_idle(choice->launch->context, choice->patience)) {
+        copy_release(copy);
+        await_copies(choice, variant);
+        loader_load_ready(choice->launch->context);
+        copy = copy_set_find(choice->set, kernel->mangled, variant);
+        if (!copy) *reason = UNCHECKED_BUDGET;
+    }
+    const struct ptx_facts *facts = copy ? &copy->reply.facts : NULL;
+    if (facts && facts->known) {
+        kernel->facts =
+            (struct kernel_facts){true, facts->may_wait_on_memory, facts->has_atomics || facts->has_fences,
+                                  facts->launches_dependents};
+        kernel->coverage.spares_heap = !facts->uses_heap;
+    }
+    if (is_settled(copy)) return copy;
+    copy_release(copy);
+    return NULL;
+}
+
+static enum unchecked_reason judge(const struct choice *choice, const struct kernel_copy *copy) {
+    if (copy->reply.unchecked) return copy->reply.unchecked;
+    if (!copy->function) return UNCHECKED_REFUSED;
+    if (copy->reply.parameter_count != choice->launch->kernel->parameter_count) return UNCHECKED_DAMAGED;
+    enum copy_fit fit = copy_adapt(copy, choice->original, choice->launch);
+    if (fit == COPY_FITS) return UNCHECKED_NOT;
+    return fit == COPY_TOO_LARGE ? UNCHECKED_DOES_NOT_FIT : UNCHECKED_FAILED;
+}
+
+// Asks for fewer registers, and then for fewer checks. False if there is nothing left to try.
+static bool shrink(const struct choice *choice, struct copy_variant *variant, enum unchecked_reason reason) {
+    uint32_t fewest = variant->checks & (CHECK_BOUNDS | CHECK_FOOTPRINTS);
+    if (reason == UNCHECKED_DOES_NOT_FIT && !variant->max_registers)
+        variant->max_registers = copy_register_limit(choice->original, choice->launch);
+    else if ((reason == UNCHECKED_DOES_NOT_FIT || reason == UNCHECKED_REFUSED) && variant->checks != fewest)
+        variant->checks = fewest;
+    else
+        return false;
+    return true;
+}
+
+// The launch itself would load the original, so this changes nothing that the program could see.
+static bool find_original(struct choice *choice) {
+    struct kernel *kernel = choice->launch->kernel;
+    CUmodule module;
+    choice->original = (CUfunction)kernel->key.start;
+    if (kernel->is_library_kernel &&
+        driver.cuKernelGetFunction(&choice->original, (CUkernel)kernel->key.start))
+        return false;
+    if (driver.cuFuncGetModule(&module, choice->original) == CUDA_SUCCESS)
+        choice->set = copy_set_of(kernel->module, choice->launch->context, module);
+    return choice->set != NULL;
+}
+
+static void remember_refusal(struct kernel *kernel, enum unchecked_reason reason,
+                             const struct kernel_copy *copy) {
+    if (reason >= UNCHECKED_DOES_NOT_FIT) return;
+    if (reason == UNCHECKED_NO_PTX) kernel->module->no_image = reason;
+    coverage_set_detail(kernel, copy->reply.detail);
+    kernel->coverage.refusal = reason;
+    kernel->coverage.refused_in = kernel->module;
+}
+
+struct kernel_copy *copy_choose(const struct launch *launch, uint64_t patience,
+                                enum unchecked_reason *reason) {
+    struct choice choice = {launch, .patience = patience};
+    USE_CONTEXT(launch->context->handle);
+    *reason = UNCHECKED_FAILED;
+    if (!find_original(&choice)) return NULL;
+    struct copy_variant variant = copy_usual_variant(launch->context->device);
+    if (options.checks != CHECKS_BOUNDS && has_huge_block(launch)) variant.checks |= CHECK_INDEX_OVERFLOW;
+    struct kernel_copy *copy;
+    while ((copy = obtain(&choice, variant, reason)) && (*reason = judge(&choice, copy))) {
+        bool tries_again = shrink(&choice, &variant, *reason);
+        if (!tries_again) remember_refusal(launch->kernel, *reason, copy);
+        copy_release(copy);
+        copy = NULL;
+        if (!tries_again) break;
+    }
+    return copy;
+}

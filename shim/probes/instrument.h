@@ -1,0 +1,14 @@
+// Checking inside kernels: an instrumented copy runs in place of the program's kernel.
+#pragma once
+
+#include "state/launch.h"
+
+// Chooses the copy. It comes before the rest of the plan, which depends on what the kernel's PTX shows.
+// `may_hold` says that the program could not notice a wait for the work in flight, and `ahead_may_block` that
+// such a wait might not end.
+void instrument_choose(struct launch *launch, bool may_hold, bool ahead_may_block);
+
+// Reports what has been recorded by kernels that are not known to have ended. Calls no CUDA.
+void instrument_report_unfinished(void);
+
+void instrument_after_fork(void);

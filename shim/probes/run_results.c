@@ -1,0 +1,167 @@
+#include "probes/run_results.h"
+
+#include "base/arena.h"
+#include "check/short_grid.h"
+#include "check/violation.h"
+#include "device/shadows.h"
+#include "report/suspects.h"
+#include "report/verdict.h"
+
+static uint64_t distance_from_bounds(const struct violation *record) {
+    uint64_t offset = record->address - record->start;
+    return record->address < record->start ? -offset : offset - smaller(offset, record->size);
+}
+
+// An access that lands in another live block was meant for its own if the same pointer was used there too.
+static bool has_evidence(const struct checked_run *run, const struct violation *record) {
+    if (!(record->flags & VIOLATION_AMBIGUOUS)) return true;
+    struct block_footprint footprint = checked_run_footprint(run, record->origin);
+    return footprint.read.size || footprint.written.size;
+}
+
+static struct found_violation describe(const struct checked_run *run, const struct violation *record) {
+    const struct bounds *bounds = checked_run_bounds(run, record->origin);
+    struct found_violation found = {*record, checked_run_threads_at(run, record->site)};
+    bool is_row = record->origin & ORIGIN_BLOCK;
+    if (bounds && !is_row) found.pointer = bounds->value;
+    if (!bounds || !bounds->start || !allocations_find(bounds->start, &found.block) ||
+        found.block.range.start != bounds->start || (is_row && found.block.number != bounds->value))
+        found.block = (struct allocation){0};
+    // The program may have freed it since.
+    if (bounds && bounds->state == BOUNDS_LIVE) found.block.freed_at = NULL;
+    const struct bounds *landing = block_table_find(run->table, record->address);
+    if (landing && landing->state == BOUNDS_LIVE && landing->start != record->start)
+        found.lands_in = landing->value;
+    return found;
+}
+
+static bool same_line(const struct checked_run *run, const struct violation *a, const struct violation *b) {
+    return a->kind == b->kind &&
+           copy_line_identity(run->copy, a->site) == copy_line_identity(run->copy, b->site);
+}
+
+// Gathers the records of the first one's kind and line, and keeps the nearest for each pointer and direction.
+static size_t gather(const struct checked_run *run, const struct violation **records, size_t count,
+                     struct found_violation *found) {
+    const struct violation *first = records[0];
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct violation *record = records[i];
+        if (!record || !same_line(run, first, record)) continue;
+        records[i] = NULL;
+        struct found_violation *slot = found;
+        while (slot < found + kept &&
+               (slot->record.origin != record->origin || run->copy->sites[slot->record.site].access.action !=
+                                                             run->copy->sites[record->site].access.action))
+            slot++;
+        if (slot == found + MOST_POINTERS_NAMED) continue;
+        bool is_new = slot == found + kept;
+        uint32_t threads =
+            (uint32_t)larger(is_new ? 0 : slot->threads, checked_run_threads_at(run, record->site));
+        if (is_new || distance_from_bounds(record) < distance_from_bounds(&slot->record))
+            *slot = describe(run, record);
+        slot->threads = threads;
+        kept += is_new;
+    }
+    return kept;
+}
+
+static void report_line(const struct line_violations *line, struct launch *launch, bool faulted) {
+    const struct found_violation *first = line->found;
+    if (violation_is_plain_fault(&first->record)) {
+        if (faulted && !launch->faulting_access)
+            launch->faulting_access = arena_keep(violation_phrase(line).text);
+        return;
+    }
+    bool is_made = (first->record.flags & (VIOLATION_MADE | VIOLATION_AMBIGUOUS)) == VIOLATION_MADE;
+    launch->fault_is_explained |= faulted && is_made && first->record.kind != VIOLATION_UNWRITTEN;
+    // The launch's arguments have drawn this finding already.
+    if (first->record.kind == VIOLATION_FREED && first->pointer && suspect_known(first->pointer)) return;
+    struct finding finding;
+    if (check_violations(line, &finding)) report(&finding);
+}
+
+void run_report(const struct checked_run *run, struct launch *launch, bool faulted) {
+    const struct violation *log;
+    const struct violation *records[MAX_VIOLATIONS];
+    size_t count = checked_run_records(run, &log);
+    for (size_t i = 0; i < count; i++)
+        records[i] = log[i].site < run->copy->reply.site_count && has_evidence(run, &log[i]) ? &log[i] : NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (!records[i]) continue;
+        struct line_violations line = {launch, run->launch, run->copy};
+        line.count = gather(run, records + i, count - i, line.found);
+        report_line(&line, launch, faulted);
+    }
+}
+
+static void cover(struct range *whole, struct range part) {
+    if (!part.size) return;
+    uintptr_t start = whole->size ? smaller(whole->start, part.start) : part.start;
+    *whole = (struct range){start, larger(range_end(*whole), range_end(part)) - start};
+}
+
+static void add_footprint(const struct checked_run *run, uint32_t origin, struct reference *reference) {
+    struct block_footprint footprint = checked_run_footprint(run, origin);
+    cover(&reference->footprint.read, footprint.read);
+    cover(&reference->footprint.written, footprint.written);
+}
+
+// A launch may have one reference for several words that point into one block.
+static struct reference *reference_for(struct launch *launch, const struct bounds *bounds) {
+    struct reference *found = NULL;
+    for (struct reference *each = launch->references; each < launch->references + launch->reference_count;
+         each++)
+        if (each->block.start == bounds->start &&
+            (!found || (found->address != bounds->value && each->address == bounds->value)))
+            found = each;
+    return found;
+}
+
+void run_add_footprints(const struct checked_run *run, struct launch *launch) {
+    for (uint32_t i = 0; i < run->copy->reply.given_root_count; i++) {
+        struct reference *reference = reference_for(launch, &run->roots[i]);
+        if (reference) add_footprint(run, i, reference);
+    }
+    for (size_t i = 0; run->parameters->block_footprints && i < launch->reference_count; i++) {
+        struct reference *reference = &launch->references[i];
+        const struct bounds *row = block_table_find(run->table, reference->block.start);
+        if (row) add_footprint(run, ORIGIN_BLOCK | (uint32_t)(row - run->table->rows), reference);
+    }
+}
+
+// Where the run's stores to the block end at the latest: at its start, if there can be none.
+static uintptr_t writes_end(const struct checked_run *run, struct range block, bool has_finished) {
+    const struct copy_reply *reply = &run->copy->reply;
+    if (reply->facts.other_uses & (USE_WRITE | USE_ATOMIC)) return range_end(block);
+    uintptr_t end = block.start;
+    for (uint32_t i = 0; i < reply->given_root_count; i++) {
+        unsigned uses = run->copy->roots[i].root.uses;
+        bool is_unknown = run->roots[i].state == BOUNDS_UNKNOWN && run->roots[i].value >> 32;
+        if (!(uses & (USE_WRITE | USE_ATOMIC)) || (run->roots[i].start != block.start && !is_unknown))
+            continue;
+        struct range written = has_finished ? checked_run_footprint(run, i).written : (struct range){0};
+        end = larger(end, range_end(written.size && !(uses & USE_ATOMIC) ? written : block));
+    }
+    return end;
+}
+
+static bool may_write(const struct checked_run *run, const struct shadow *shadow) {
+    return writes_end(run, shadow->block, false) > shadow->block.start;
+}
+
+void run_expect_writes(const struct checked_run *run) {
+    for (size_t i = 0; i < run->table->shadow_count; i++)
+        if (may_write(run, run->table->shadows[i])) shadow_expect_writer(run->table->shadows[i]);
+}
+
+void run_note_writes(const struct checked_run *run) {
+    for (size_t i = 0; i < run->table->shadow_count; i++) {
+        struct shadow *shadow = run->table->shadows[i];
+        if (!may_write(run, shadow)) continue;
+        uintptr_t end = writes_end(run, shadow->block, true);
+        const struct reference *reference = short_grid_output(run->launch, shadow->block);
+        shadow_note_written(shadow, end,
+                            reference && range_end(reference->footprint.written) == end ? run->launch : NULL);
+    }
+}

@@ -1,0 +1,116 @@
+// Kernels that come with PTX, and so are checked inside.
+#include "scenario.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define QUOTED(line) #line
+#define LOC(line) ".loc 1 " QUOTED(line) " 0\n"
+#define HEADER ".version 8.0\n.target sm_90\n.address_size 64\n.file 1 \"" __FILE__ "\"\n"
+#define REGISTERS ".reg .b32 %r<5>;\n.reg .b64 %rd<5>;\n"
+
+// clang-format off
+#define FILL_PTX(extra, store) \
+    ".visible .entry " FILL_KERNEL "(.param .u64 values, .param .u32 value)\n{\n" REGISTERS \
+    "ld.param.u64 %rd1, [values];\nld.param.u32 %r1, [value];\n" \
+    "mov.u32 %r2, %ctaid.x;\nmov.u32 %r3, %ntid.x;\nmov.u32 %r4, %tid.x;\nmad.lo.s32 %r2, %r2, %r3, %r4;\n" \
+    "mul.wide.s32 %rd2, %r2, 4;\ncvta.to.global.u64 %rd1, %rd1;\nadd.s64 %rd3, %rd1, %rd2;\n" extra store "ret;\n}\n"
+
+static const char ptx[] = HEADER
+    FILL_PTX("", LOC(__LINE__) "st.global.u32 [%rd3], %r1;\n") // fill stores
+    ".visible .entry " POKE_KERNEL "(.param .u64 values, .param .u64 index)\n{\n" REGISTERS
+    "ld.param.u64 %rd1, [values];\nld.param.u64 %rd2, [index];\nshl.b64 %rd2, %rd2, 2;\n"
+    "cvta.to.global.u64 %rd1, %rd1;\nadd.s64 %rd3, %rd1, %rd2;\nmov.u32 %r1, 1;\n"
+    LOC(__LINE__) "st.global.u32 [%rd3], %r1;\nret;\n}\n"; // poke stores
+// clang-format on
+
+static CUmodule load(const char *image) {
+    CUmodule module = NULL;
+    cuModuleLoadData(&module, image);
+    return module;
+}
+
+static CUfunction function_in(CUmodule module, const char *name) {
+    CUfunction function = NULL;
+    cuModuleGetFunction(&function, module, name);
+    return function;
+}
+
+#define RUN(function, blocks, threads, stream, ...)                                                          \
+    cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, stream, (void *[]){__VA_ARGS__}, NULL)
+#define RUN_FILL(module, values, blocks, threads)                                                            \
+    RUN(function_in(module, FILL_KERNEL), blocks, threads, NULL, &(CUdeviceptr){values}, &(int){7})
+#define RUN_POKE(module, values, index)                                                                      \
+    RUN(function_in(module, POKE_KERNEL), 1, 1, NULL, &(CUdeviceptr){values}, &(long){index})
+
+SCENARIO(inside_overrun) {
+    RUN_FILL(load(ptx), block, faulty ? 4 : 2, faulty ? 32 : 50); // too many threads
+    cuMemcpyDtoH(host, block, BYTES);
+    printf("%d\n", host[COUNT - 1]);
+}
+
+SCENARIO(inside_far_overrun) {
+    RUN_POKE(load(ptx), block, 1L << 30);
+    printf("%d\n", cuCtxSynchronize());
+}
+
+SCENARIO(inside_null) {
+    RUN_POKE(load(ptx), 0, 3);
+    printf("%d\n", cuCtxSynchronize());
+}
+
+SCENARIO(inside_short_grid) {
+    RUN_FILL(load(ptx), block, faulty ? COUNT / 32 : COUNT / 25, faulty ? 32 : 25); // rounded down
+    cuMemcpyDtoH(host, block, BYTES);                                               // all comes back
+}
+
+SCENARIO(inside_partial_download) {
+    RUN_FILL(load(ptx), block, COUNT / 32, 32);
+    cuMemcpyDtoH(host, block, 96 * sizeof(int));
+}
+
+SCENARIO(inside_image_is_let_go) {
+    char *image = strdup(ptx);
+    CUmodule module = load(image);
+    memset(image, 0, sizeof ptx);
+    free(image);
+    RUN_POKE(module, block, COUNT);
+}
+
+SCENARIO(inside_reloaded) {
+    for (int i = 0; i < 3; i++) {
+        CUmodule module = load(i == 1 ? HEADER FILL_PTX("nosuch;\n", "st.global.u32 [%rd3], %r1;\n") : ptx);
+        RUN_FILL(module, block, 1, COUNT);
+        cuModuleUnload(module);
+    }
+}
+
+SCENARIO(inside_damaged) {
+    RUN_FILL(load(HEADER ".visible .entry " FILL_KERNEL "(.param {{{"), block, 1, COUNT);
+}
+
+SCENARIO(inside_bad_launch) {
+    printf("%d\n", RUN_FILL(load(ptx), block, 1, 2000));
+    cuCtxSynchronize();
+}
+
+// A load would wait for the first kernel, which waits for the host.
+SCENARIO(inside_behind_gate) {
+    CUmodule module = load(ptx);
+    CUstream stream;
+    cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
+    volatile int *flag = pinned_ints(1);
+    RUN(kernel(WAIT_KERNEL), 1, 1, stream, (void *)&flag);
+    RUN_FILL(module, block, 1, COUNT);
+    *flag = 1;
+    cuCtxSynchronize();
+    if (faulty) RUN_POKE(module, block, COUNT);
+    cuCtxSynchronize();
+}
+
+SCENARIO(inside_then_exit) {
+    CUstream stream;
+    cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
+    RUN(function_in(load(ptx), POKE_KERNEL), 1, 1, stream, &block, &(long){-1});
+    _exit(EXIT_SUCCESS);
+}

@@ -1,0 +1,131 @@
+"""Checking inside kernels: the real worker and rewriter, with a stand-in compiler and stand-in kernels."""
+
+import shutil
+
+import harness
+from end_to_end.support import Case, place, scenario
+
+SOURCE = "scenarios/inside.c"
+
+
+class InsideCase(Case):
+    def setUp(self):
+        self.cache = self.temporary_folder() / "cache"
+
+    def inside(self, words, options="", **more):
+        return scenario(f"inside_{words}", f"instrument=auto,cache_dir={self.cache},{options}", **more)
+
+
+class Findings(InsideCase):
+    def test_an_overrun_names_line_thread_element_and_launch(self):
+        run = self.inside("overrun faulty")
+        self.expect(run, ["error[out-of-bounds]"])
+        text = run.findings[0].text
+        self.assertIn("writes element 100 of 100 through argument 1: 4 B, just past the end of #1", text)
+        self.assertIn(f"{place(SOURCE, 'fill stores')} in fill, block (3,0,0), thread (4,0,0)", text)
+        self.assertIn("28 threads did so", text)
+        self.assertIn(place(SOURCE, "too many threads"), text)
+        self.assertEqual(run.stdout, "7\nfinished\n")
+
+    def test_its_twin_is_silent_and_counted(self):
+        run = self.inside("overrun")
+        self.expect_clean(run)
+        self.assertIn("checked inside: 1 of 1 kernel, in 1 of 1 launch\n", run.stderr)
+        self.assertNotIn("not checked inside", run.stderr)
+
+    def test_an_access_that_faults_natively_still_does(self):
+        run = self.inside("far_overrun")
+        self.expect(run, ["error[out-of-bounds]", "error[kernel-fault]"])
+        self.assertIn("probably because of the error above", run.findings[1].text)
+        self.assertEqual(run.stdout, scenario("inside_far_overrun", preload=False).stdout)
+
+    def test_null_is_one_finding_with_the_thread_and_line(self):
+        run = self.inside("null")
+        self.expect(run, ["error[kernel-fault]"])
+        self.assertRegex(
+            run.findings[0].text, rf"writes 4 B at 0xc through argument 1, at \S*{place(SOURCE, 'poke stores')}"
+        )
+
+    def test_records_are_reported_at_an_abrupt_end(self):
+        run = self.inside("then_exit")
+        self.expect(run, ["error[out-of-bounds]"])
+        self.assertIn("element -1 of 100", run.findings[0].text)
+
+
+class Modules(InsideCase):
+    def test_the_program_may_let_go_of_the_image(self):
+        self.expect_at(self.inside("image_is_let_go").findings[0], place(SOURCE, "poke stores"))
+
+    def test_a_handle_that_comes_back_gets_its_own_copy(self):
+        run = self.inside("reloaded")
+        self.expect_clean(run)
+        self.assertIn("in 2 of 3 launches", run.stderr)
+        self.assertIn("could not compile it with checks: no such instruction\n", run.stderr)
+
+    def test_damaged_ptx_runs_unchecked(self):
+        run = self.inside("damaged")
+        self.expect_clean(run)
+        self.assertIn("not checked inside: fill, because its PTX is not understood", run.stderr)
+
+
+class NoHarm(InsideCase):
+    def test_a_wrong_launch_fails_as_it_does_natively(self):
+        self.assertEqual(self.inside("bad_launch").stdout, scenario("inside_bad_launch", preload=False).stdout)
+
+    def test_nothing_is_loaded_behind_a_kernel_that_waits_for_the_host(self):
+        for options in ("", "instrument=all"):
+            run = self.inside("behind_gate", options)
+            self.expect_clean(run)
+            self.assertIn("1 kernel (fill) and 1 launch, because other work was in flight", run.stderr)
+
+    def test_it_is_loaded_once_the_context_is_idle(self):
+        self.expect(self.inside("behind_gate faulty"), ["error[out-of-bounds]"])
+
+    def test_without_the_compiler(self):
+        folder = self.temporary_folder()
+        shutil.copy(harness.BUILD / "tests/stand_in/libcuda.so.1", folder)
+        (folder / "libnvidia-ptxjitcompiler.so.1").symlink_to(folder / "libcuda.so.1")
+        run = self.inside("overrun", env={"LD_LIBRARY_PATH": str(folder)})
+        self.expect_clean(run)
+        self.assertIn("because the driver's PTX compiler could not be run", run.stderr)
+
+
+class Choice(InsideCase):
+    def test_off(self):
+        self.assertNotIn("checked inside", self.inside("overrun", "instrument=off").stderr)
+
+    def test_filters(self):
+        for options in ("skip_kernel=fill", "kernel=poke", "launches=2-", "instrument=all,kernel=poke"):
+            self.assertIn("because the filters", self.inside("overrun", options).stderr, options)
+
+    def test_all_goes_on_when_the_budget_is_spent(self):
+        self.assertIn("because the budget was spent", self.inside("overrun", "budget=0").stderr)
+        self.assertIn("in 1 of 1 launch", self.inside("overrun", "budget=0,instrument=all").stderr)
+
+
+class Cache(InsideCase):
+    def entries(self):
+        return {path.name: path.read_bytes() for path in (self.cache / "kernels").iterdir()}
+
+    def test_it_is_private_and_spares_the_compiler(self):
+        self.inside("overrun")
+        self.assertEqual(len(self.entries()), 2)
+        self.assertEqual((self.cache / "kernels").stat().st_mode & 0o777, 0o700)
+        folder = self.temporary_folder()
+        shutil.copy(harness.BUILD / "tests/stand_in/libcuda.so.1", folder)
+        run = self.inside("overrun", env={"LD_LIBRARY_PATH": str(folder)})
+        self.assertIn("in 1 of 1 launch", run.stderr)
+
+    def test_a_damaged_entry_is_made_again(self):
+        self.inside("overrun")
+        sound = self.entries()
+        for name, contents in sound.items():
+            (self.cache / "kernels" / name).write_bytes(contents[:-9] + b"x" + contents[-8:])
+        self.expect(self.inside("overrun faulty"), ["error[out-of-bounds]"])
+        self.assertEqual(self.entries(), sound)
+
+    def test_a_folder_that_others_can_write_is_not_used(self):
+        (self.cache / "kernels").mkdir(parents=True)
+        (self.cache / "kernels").chmod(0o777)
+        self.assertIn("in 1 of 1 launch", self.inside("overrun").stderr)
+        self.assertEqual(self.entries(), {})
