@@ -3,13 +3,14 @@
 #include "common/options.h"
 #include "device/copy_loader.h"
 #include "real/driver.h"
+#include "state/budget.h"
 #include "state/coverage.h"
 
 #include <stdatomic.h>
 
 // How long an idle context is held for a kernel's copy, and then for the others of its module. Those may be
 // launched while work is in flight, when it is too late to load them.
-#define LONGEST_COMPILATION (2 * SECOND)
+#define BEYOND_SPARE_BUDGET (250 * MILLISECOND)
 #define LONGEST_COMPILATION_ASKED_FOR (300 * SECOND)
 #define FOR_OTHERS_IN_ONE_STREAM (100 * MILLISECOND)
 #define FOR_OTHERS (600 * MILLISECOND)
@@ -44,8 +45,8 @@ struct choice {
 
 static void await_copies(const struct choice *choice, struct copy_variant variant) {
     const char *name = choice->launch->kernel->mangled;
-    uint64_t limit =
-        options.instrument == INSTRUMENT_ALL ? LONGEST_COMPILATION_ASKED_FOR : LONGEST_COMPILATION;
+    uint64_t limit = options.instrument == INSTRUMENT_ALL ? LONGEST_COMPILATION_ASKED_FOR
+                                                          : budget_spare() + BEYOND_SPARE_BUDGET;
     uint64_t start = clock_now();
     struct kernel_copy *copy;
     while (!(copy = copy_set_find(choice->set, name, variant)) && clock_now() - start < limit) {

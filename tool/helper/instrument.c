@@ -14,9 +14,10 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-enum { MOST_THREADS = 8, MOST_MODULES_AHEAD = 32, REGISTERS_FOR_ANY_BLOCK = 64 };
+enum { MOST_THREADS = 8, MOST_MODULES_AHEAD = 32, NICENESS_AHEAD = 5, REGISTERS_FOR_ANY_BLOCK = 64 };
 #define LARGEST_MODULE_AHEAD (16 * MIB)
 
 static struct copy_request request;
@@ -166,6 +167,7 @@ static size_t serve_image(const char *image, size_t size, const char *named, siz
 
 // The linker puts the program's own modules before those of its static libraries.
 static void compile_ahead(const char *path) {
+    setpriority(PRIO_PROCESS, 0, NICENESS_AHEAD);
     elf_version(EV_CURRENT);
     int file = open(path, O_RDONLY | O_CLOEXEC);
     Elf *elf = elf_begin(file, ELF_C_READ_MMAP, NULL);
