@@ -58,6 +58,7 @@ static void variables(int *out) {
 
 static void attributes(int *out) {
     const int bytes = 60 << 10;
+    CHECK(cudaFuncSetAttribute(use_much_shared, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes - 4));
     use_much_shared<<<1, n, bytes>>>(out, bytes / 4);
     REQUIRE(cudaGetLastError() == cudaErrorInvalidValue);
     CHECK(cudaFuncSetAttribute(use_much_shared, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes));

@@ -166,6 +166,7 @@ struct module_request {
     unsigned option_count;
     void *handle;
     CUkernel kernel;
+    bool is_library; // It outlives contexts.
 };
 
 struct request {

@@ -55,7 +55,7 @@ static void quote(struct finding *finding, const struct line_violations *line) {
 void start_inside_kernel(struct finding *finding, enum rule rule, const struct line_violations *line) {
     finding_start(finding, rule, line->launch->stack, "%s", launch_title(line->launch).text);
     if (line->node != line->launch) finding_extend_title(finding, ", in %s,", launch_title(line->node).text);
-    finding->device_line = copy_line_identity(line->copy, line->found->record.site);
+    finding->device_line = copy_line_identity(line->copy, &line->found->record);
     name_kernel(finding, line->node);
     quote(finding, line);
 }

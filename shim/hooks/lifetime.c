@@ -3,6 +3,7 @@
 #include "base/lock.h"
 #include "check/check.h"
 #include "common/options.h"
+#include "device/copy_loader.h"
 #include "device/dump.h"
 #include "guard/allocator.h"
 #include "guard/canaries.h"
@@ -118,6 +119,8 @@ void after_end_context(struct call *call) {
     order_device_wait(context);
     allocations_end_context(context, call_stack(call));
     handles_end_context(context, call_stack(call));
+    modules_end_context(context);
+    loader_drop_obsolete();
     guard_end_context(context);
 }
 

@@ -15,16 +15,18 @@ static bool is_preserved(const struct module_request *request) {
     return false;
 }
 
-// A framework also loads what it has compiled for the program, but from the heap.
+// An image belongs to the file that holds it. One on the heap is NVIDIA's if a library of theirs has just
+// compiled it; a framework compiles for the program, and cudart only passes the program's on.
 static bool is_from_library(struct call *call, const void *image) {
     const struct object *holder = image ? object_at((uintptr_t)module_image_start(image)) : NULL;
-    return call_is_from_nvidia(call) || (holder && (holder->from_nvidia || holder->framework));
+    if (holder) return holder->from_nvidia || holder->framework;
+    return call_is_from_nvidia(call) && !starts_with(base_name(object_calling(call)->path), "libcudart");
 }
 
 void after_load_module(struct call *call) {
     const struct module_request *request = &call->request.module;
     if (call->status != CUDA_SUCCESS || options.instrument == INSTRUMENT_OFF) return;
-    uintptr_t handle = load_word(request->out);
+    struct module_handle handle = {load_word(request->out), request->is_library ? NULL : context_current()};
     if (is_from_library(call, request->image))
         modules_add_from_library(handle);
     else if (request->path)

@@ -14,6 +14,8 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
+// Each run takes pinned memory, and pinning more might wait for the kernel that blocks.
+enum { MOST_BEHIND_BLOCKER = 16 };
 #define LONGEST_WAIT_ASKED_FOR (10 * SECOND)
 #define UNTIMED_COST (MILLISECOND / 10)
 
@@ -29,6 +31,7 @@ struct instrumented {
 };
 
 static TAILQ_HEAD(, instrumented) unfinished = TAILQ_HEAD_INITIALIZER(unfinished);
+static _Atomic size_t unfinished_count;
 
 // A debugger should find the code that was built, with its variables.
 static bool is_being_debugged(void) {
@@ -68,6 +71,7 @@ void instrument_choose(struct launch *launch, bool may_hold, bool ahead_may_bloc
     if (options.instrument == INSTRUMENT_ALL) patience = LONGEST_WAIT_ASKED_FOR;
     if (ahead_may_block) patience = 0;
     enum unchecked_reason reason = obstacle(launch);
+    if (!reason && ahead_may_block && unfinished_count >= MOST_BEHIND_BLOCKER) reason = UNCHECKED_BUSY;
     if (!reason) reason = choose(launch, patience);
     if (reason) coverage_count(launch->kernel, reason);
 }
@@ -145,6 +149,7 @@ static void before(struct launch *launch, void **state) {
     HOLD(LOCK_UNFINISHED_RUNS);
     TAILQ_INSERT_TAIL(&unfinished, instrumented, in_unfinished);
     instrumented->is_listed = true;
+    unfinished_count++;
 }
 
 // If a copy's launch fails, the original is launched in its place.
@@ -164,6 +169,7 @@ static void count_and_unlist(struct instrumented *instrumented) {
     enum unchecked_reason reason = copies_were_launched(instrumented) ? UNCHECKED_NOT : UNCHECKED_FAILED;
     TAILQ_REMOVE(&unfinished, instrumented, in_unfinished);
     instrumented->is_listed = false;
+    unfinished_count--;
     coverage_count(NULL, reason);
     for (size_t i = 0; i < instrumented->count; i++)
         coverage_note(instrumented->runs[i]->launch->kernel, reason);

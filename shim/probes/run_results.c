@@ -36,8 +36,7 @@ static struct found_violation describe(const struct checked_run *run, const stru
 }
 
 static bool same_line(const struct checked_run *run, const struct violation *a, const struct violation *b) {
-    return a->kind == b->kind &&
-           copy_line_identity(run->copy, a->site) == copy_line_identity(run->copy, b->site);
+    return a->kind == b->kind && copy_line_identity(run->copy, a) == copy_line_identity(run->copy, b);
 }
 
 // Gathers the records of the first one's kind and line, and keeps the nearest for each pointer and direction.

@@ -63,7 +63,7 @@ void verdict_break(const char *reason, const struct stack *at) {
 bool verdict_wants_halt(void) { return options.halt_on_error && findings_counted(SEVERITY_ERROR); }
 
 bool report(const struct finding *finding) {
-    if (finding_counted_as_repeat(finding->rule, finding->site)) return false;
+    if (!finding->device_line && finding_counted_as_repeat(finding->rule, finding->site)) return false;
 
     bool printed;
     {

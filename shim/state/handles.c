@@ -84,8 +84,8 @@ struct stream_test {
 static void test_if_stream(void *record, void *state) {
     const struct handle *handle = record;
     struct stream_test *run = state;
-    if (run->passed && handle->type == VALUE_STREAM && !handle->destroyed_at &&
-        handle->context == run->context)
+    if (run->passed && handle->type == VALUE_STREAM && !handle->destroyed_at && handle->context &&
+        handle->context->device == run->context->device)
         run->passed = run->test((CUstream)handle->key.start);
 }
 

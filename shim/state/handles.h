@@ -23,7 +23,7 @@ void handles_end_context(const struct context *context, const struct stack *at);
 
 bool handles_find(uintptr_t value, struct handle *found);
 
-// True if `test` is, for each of the context's live streams. It runs under the lock.
+// True if `test` is, for each live stream on the context's device. It runs under the lock.
 bool handles_every_stream(const struct context *context, bool (*test)(CUstream stream));
 
 const char *handle_type_name(enum value_type type);

@@ -77,9 +77,9 @@ struct kernel_copy *copy_missing(const char *kernel, struct copy_variant variant
     return NULL;
 }
 
-uint64_t copy_line_identity(const struct kernel_copy *copy, uint32_t site) {
-    const struct copy_site *known = &copy->sites[site];
-    if (!known->place) return hash_word(1, known->access.ptx_line);
+uint64_t copy_line_identity(const struct kernel_copy *copy, const struct violation *record) {
+    const struct copy_site *known = &copy->sites[record->site];
+    if (!known->place) return hash_word(UINT64_MAX, smaller(record->origin, ORIGIN_BLOCK));
     const struct copy_place *place = &copy->places[known->place];
     uint64_t hash = hash_word(0, place->line);
     for (const char *letter = copy_string(copy, place->path); *letter; letter++)

@@ -43,5 +43,5 @@ static inline const struct copy_root *copy_root_of(const struct kernel_copy *cop
     return origin < copy->reply.root_count ? &copy->roots[origin] : NULL;
 }
 
-// Equal for the sites of one source line. Without line information, each site is a line of its own.
-uint64_t copy_line_identity(const struct kernel_copy *copy, uint32_t site);
+// Equal for the records of one source line. Without line information, each pointer counts as a line.
+uint64_t copy_line_identity(const struct kernel_copy *copy, const struct violation *record);

@@ -43,7 +43,8 @@ struct kernel {
     _Atomic bool outlasted_wait;
     _Atomic int suspected_turns; // See budget_suspect().
     _Atomic struct kernel_facts facts;
-    struct module *_Atomic module; // See module_of_kernel().
+    struct module *_Atomic module;            // See module_of_kernel().
+    const _Atomic bool *_Atomic handle_ended; // NULL unless we would see its module go.
     struct kernel_coverage coverage;
     const char *mangled;
     const char *name;  // Safe to print, like `brief`.

@@ -42,7 +42,6 @@ static struct module *end_entry(struct handle_entry *entry) {
     return module;
 }
 
-// A context takes its modules with it, so a handle can come back without having been unloaded.
 static void set_entry(uintptr_t handle, struct module *module, bool is_alias) {
     HOLD(LOCK_MODULES);
     struct handle_entry *entry = range_map_find(&handles, range_at(handle));
@@ -122,36 +121,37 @@ static enum unchecked_reason keep_image(struct module *module, struct range firs
     return preserved || copy_parts(module, size) ? UNCHECKED_NOT : UNCHECKED_NO_MEMORY;
 }
 
-static void add(uintptr_t handle, struct range first, const void *const *linked, bool preserved) {
+static void add(struct module_handle handle, struct range first, const void *const *linked, bool preserved) {
     struct module *module = arena_take(sizeof *module);
     if (module) {
         module->image_holders = 1;
+        module->context = handle.context;
         module->no_image = first.start ? keep_image(module, first, linked, preserved) : UNCHECKED_LIBRARY;
     }
-    set_entry(handle, module, false);
+    set_entry(handle.value, module, false);
 }
 
-void modules_add(uintptr_t handle, const void *image, bool preserved) {
+void modules_add(struct module_handle handle, const void *image, bool preserved) {
     const __fatBinC_Wrapper_t *wrapper = as_wrapper(image);
     add(handle, extent_of(module_image_start(image)),
         wrapper && wrapper->version == FATBINC_LINK_VERSION ? wrapper->filename_or_fatbins : NULL, preserved);
 }
 
-void modules_add_file(uintptr_t handle, const char *path) {
+void modules_add_file(struct module_handle handle, const char *path) {
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat status;
     size_t size = file >= 0 && fstat(file, &status) == 0 ? (size_t)status.st_size : 0;
     void *image = size >= SELFMAG ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
     if (file >= 0) close(file);
     if (image == MAP_FAILED) {
-        set_entry(handle, NULL, false);
+        set_entry(handle.value, NULL, false);
         return;
     }
     add(handle, (struct range){(uintptr_t)image, size}, NULL, false);
     munmap(image, size);
 }
 
-void modules_add_from_library(uintptr_t handle) { add(handle, (struct range){0}, NULL, true); }
+void modules_add_from_library(struct module_handle handle) { add(handle, (struct range){0}, NULL, true); }
 
 void modules_add_alias(CUmodule module, CUlibrary library) {
     set_entry((uintptr_t)module, find((uintptr_t)library), true);
@@ -160,6 +160,16 @@ void modules_add_alias(CUmodule module, CUlibrary library) {
 struct module *modules_remove(uintptr_t handle) {
     HOLD(LOCK_MODULES);
     return end_entry(range_map_find(&handles, range_at(handle)));
+}
+
+static void end_if_in_context(void *record, void *context) {
+    struct handle_entry *entry = record;
+    if (entry->module && entry->module->context == context) end_entry(entry);
+}
+
+void modules_end_context(const struct context *context) {
+    HOLD(LOCK_MODULES);
+    range_map_visit(&handles, end_if_in_context, (void *)context);
 }
 
 static uintptr_t ask_owner(const struct kernel *kernel) {
@@ -179,5 +189,8 @@ struct module *module_of_kernel(struct kernel *kernel) {
     if (module) kernel->facts = (struct kernel_facts){0};
     static struct module unseen = {UNCHECKED_IMAGE_UNSEEN};
     module = find(ask_owner(kernel));
+    // A library's CUfunction ends with its context, and the library does not.
+    kernel->handle_ended =
+        module && (kernel->is_library_kernel || module->context) ? &module->unloaded : NULL;
     return kernel->module = module ? module : &unseen;
 }
