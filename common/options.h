@@ -12,6 +12,7 @@ enum { OPTION_TEXT_LIMIT = 1024, OPTIONS_LIMIT = 16384, EXIT_BAD_OPTIONS = 2 };
 enum { SYNC_OFF, SYNC_ON, SYNC_AUTO };
 enum { INSTRUMENT_AUTO, INSTRUMENT_ALL, INSTRUMENT_OFF };
 enum { CHECKS_ALL, CHECKS_BOUNDS };
+enum { FAIL_ON_ERROR, FAIL_ON_WARNING };
 enum { LOG_OFF, LOG_DISTINCT, LOG_LAUNCHES, LOG_CALLS };
 enum { COLOR_AUTO, COLOR_NEVER, COLOR_ALWAYS };
 enum { GUARD_END, GUARD_FRONT, GUARD_CANARY, GUARD_OFF };
@@ -49,6 +50,11 @@ enum options_outcome { OPTIONS_READ, OPTIONS_WANT_HELP, OPTIONS_WRONG };
 
 // Sets `into` to the defaults, then applies `settings`. If one is wrong, `problem` says why.
 enum options_outcome options_parse(const char *settings, struct options *into, struct text *problem);
+
+// True if these findings turn an exit status of 0 into `exitcode`.
+static inline bool findings_fail_run(uint64_t errors, uint64_t warnings) {
+    return errors || (warnings && options.fail_on == FAIL_ON_WARNING);
+}
 
 // Lists the options, each name after `prefix`.
 void options_describe(struct text *help, const char *prefix);

@@ -23,7 +23,9 @@ enum cudaguard_verb {
     CUDAGUARD_POOL_GIVE_BACK = 3,
     CUDAGUARD_PAUSE = 4,
     CUDAGUARD_RESUME = 5,
-    CUDAGUARD_CHECK = 6
+    CUDAGUARD_CHECK = 6,
+    CUDAGUARD_BEGIN_TEST = 7,
+    CUDAGUARD_END_TEST = 8
 };
 typedef int cudaguard_listener(int verb, const void *pointer, size_t size, size_t padding, const char *text);
 
@@ -67,6 +69,15 @@ static inline void cudaguard_resume(void) { cudaguard_tell(CUDAGUARD_RESUME, NUL
 /* Waits up to 0.2 s for the GPU, checks every block's canaries, and reports what it finds. Returns the
  * number of errors so far. */
 static inline int cudaguard_check(void) { return cudaguard_tell(CUDAGUARD_CHECK, NULL, 0, 0, NULL); }
+
+/* For a test runner. From here on, a finding is reported even if it repeats an earlier test's, and what
+ * cudaguard prints is also appended to the file at `path`, which must exist. `path` may be NULL. */
+static inline void cudaguard_begin_test(const char *path) {
+    cudaguard_tell(CUDAGUARD_BEGIN_TEST, NULL, 0, 0, path);
+}
+
+/* Checks as cudaguard_check() does. Returns the number of errors and warnings since the test began. */
+static inline int cudaguard_end_test(void) { return cudaguard_tell(CUDAGUARD_END_TEST, NULL, 0, 0, NULL); }
 
 #endif
 #endif

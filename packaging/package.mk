@@ -6,6 +6,7 @@ RELEASE := $(BUILD)/release
 TREE := cudaguard-$(VERSION)
 WHEEL_TAG = py3-none-manylinux_$(subst .,_,$(GLIBC_FLOOR))_x86_64
 fill_in = sed 's/@VERSION@/$(VERSION)/; s/@SUMMARY@/$(SUMMARY)/; s/@WHEEL_TAG@/$(WHEEL_TAG)/' packaging/$(1).in
+BUNDLED = $(patsubst -l%,%,$(filter -l%,$(DWARF_LIBRARIES))) c gcc
 
 .PHONY: install uninstall release
 all: $(BUILD)/cudaguard.pc
@@ -26,6 +27,7 @@ release: all
 	$(if $(filter no,$(PORTABLE)),$(error a release needs PORTABLE=yes))
 	rm -rf $(RELEASE)/stage
 	BUILD=$(BUILD) DESTDIR=$(RELEASE)/stage PREFIX=/$(TREE) packaging/install.sh install
+	CC='$(CC)' packaging/licences.sh $(STAGE)/share/doc/cudaguard/licences $(BUNDLED)
 	strip --strip-debug $(STAGE)/bin/cudaguard $(STAGE)/lib/libcudaguard.so
 	tar -C $(RELEASE)/stage --sort=name --owner=0 --group=0 -czf $(RELEASE)/$(TREE)-linux-x86_64.tar.gz $(TREE)
 	mkdir $(STAGE).data $(STAGE).dist-info
@@ -33,5 +35,7 @@ release: all
 	mv $(STAGE) $(STAGE).data/data
 	$(call fill_in,METADATA) | cat - README.md > $(STAGE).dist-info/METADATA
 	$(call fill_in,WHEEL) > $(STAGE).dist-info/WHEEL
+	cp packaging/entry_points.txt $(STAGE).dist-info
+	cp packaging/pytest_cudaguard.py $(RELEASE)/stage
 	packaging/wheel.sh pack --dest-dir $(RELEASE) $(RELEASE)/stage
 	rm -rf $(RELEASE)/stage

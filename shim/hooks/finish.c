@@ -92,7 +92,7 @@ void arrange_final_checks(void) {
 
 static bool fault_is_reported(void) {
     for (const struct context *context = contexts_newest(); context; context = context->next)
-        if (context->fatal_status) return findings_counted(SEVERITY_ERROR) || findings_suppressed();
+        if (context->fatal_status) return findings_in_all(SEVERITY_ERROR) || findings_suppressed();
     return false;
 }
 
@@ -145,7 +145,7 @@ int hooks_finish(int status, bool crashed) {
     if (!atomic_flag_test_and_set(&finished)) {
         watchdog_stop();
         instrument_report_unfinished();
-        if (!findings_counted(SEVERITY_ERROR)) list_what_a_signal_left();
+        if (!findings_in_all(SEVERITY_ERROR)) list_what_a_signal_left();
         print_results(status, crashed);
     }
     return findings_status(status);

@@ -5,6 +5,7 @@
 #include "hooks/families.h"
 #include "launch/results.h"
 #include "report/summary.h"
+#include "report/suspects.h"
 #include "report/verdict.h"
 
 #include <limits.h>
@@ -44,6 +45,20 @@ static void give_back_piece(uintptr_t address) {
     pieces_drop(address);
 }
 
+static void begin_test(const char *path) {
+    findings_start_over();
+    suspects_forget();
+    output_open();
+    output_copy_to(path ? path : "");
+}
+
+static int end_test(const struct stack *at) {
+    if (process_uses_cuda() && !process_state.inherited) check_contexts(NULL, NULL, at);
+    verdict_release_unread();
+    output_copy_to("");
+    return (int)smaller(findings_counted(SEVERITY_ERROR) + findings_counted(SEVERITY_WARNING), INT_MAX);
+}
+
 EXPORTED cudaguard_listener cudaguard_listen;
 
 int cudaguard_listen(int verb, const void *pointer, size_t size, size_t padding, const char *text) {
@@ -51,6 +66,8 @@ int cudaguard_listen(int verb, const void *pointer, size_t size, size_t padding,
     if (verb == CUDAGUARD_PAUSE)
         summary_caveat("not checked: the calls made while the program had paused checking");
     if (verb == CUDAGUARD_PAUSE || verb == CUDAGUARD_RESUME) verdict_pause(verb == CUDAGUARD_PAUSE);
+    if (verb == CUDAGUARD_BEGIN_TEST) begin_test(text);
+    if (verb == CUDAGUARD_END_TEST) return end_test(at);
     if (!process_uses_cuda()) return 0;
     if (verb == CUDAGUARD_NAME && text) allocations_update((uintptr_t)pointer, set_name, kept_name(text));
     if (verb == CUDAGUARD_POOL_TAKE) take_piece((struct range){(uintptr_t)pointer, size}, padding, at);
@@ -58,5 +75,5 @@ int cudaguard_listen(int verb, const void *pointer, size_t size, size_t padding,
     if (verb != CUDAGUARD_CHECK) return 0;
     check_contexts(NULL, NULL, at);
     halt_if_asked();
-    return (int)smaller(findings_counted(SEVERITY_ERROR), INT_MAX);
+    return (int)smaller(findings_in_all(SEVERITY_ERROR), INT_MAX);
 }

@@ -30,7 +30,7 @@ static struct sighting {
     struct sighting *next_in_bucket;
 } shown[MOST_KEPT], muted[MOST_SUPPRESSED], *buckets[1024];
 static size_t shown_count, muted_count;
-static atomic_size_t counted[COUNT_OF(severities)];
+static atomic_size_t counted[COUNT_OF(severities)], counted_before_test[COUNT_OF(severities)];
 static atomic_size_t suppressed_count;
 
 const char *rule_name(enum rule rule) { return rules[rule].name; }
@@ -197,12 +197,16 @@ bool finding_print(const struct finding *finding) {
     return shown_count <= MOST_PRINTED;
 }
 
-size_t findings_counted(enum severity severity) { return counted[severity]; }
+size_t findings_counted(enum severity severity) { return counted[severity] - counted_before_test[severity]; }
+
+size_t findings_in_all(enum severity severity) { return counted[severity]; }
 
 size_t findings_suppressed(void) { return suppressed_count; }
 
 int findings_status(int status) {
-    return (status & 0xff) == 0 && counted[SEVERITY_ERROR] ? (int)options.exitcode : status;
+    return (status & 0xff) == 0 && findings_fail_run(counted[SEVERITY_ERROR], counted[SEVERITY_WARNING])
+               ? (int)options.exitcode
+               : status;
 }
 
 void findings_print_repeats(void) {
@@ -213,11 +217,19 @@ void findings_print_repeats(void) {
                        shown[i].repeats, plural(shown[i].repeats, "s"));
 }
 
-void findings_forget(void) {
+static void forget_sightings(void) {
     if (shown_count || muted_count) memset(buckets, 0, sizeof buckets);
     shown_count = muted_count = 0;
+}
+
+void findings_start_over(void) {
+    HOLD(LOCK_REPORT);
+    forget_sightings();
+    for (size_t i = 0; i < COUNT_OF(counted); i++) counted_before_test[i] = counted[i];
+}
+
+void findings_forget(void) {
+    forget_sightings();
     suppressed_count = 0;
-    FOR_EACH_ITEM (count, counted) {
-        *count = 0;
-    }
+    for (size_t i = 0; i < COUNT_OF(counted); i++) counted[i] = counted_before_test[i] = 0;
 }

@@ -46,7 +46,11 @@ bool finding_print(const struct finding *finding);
 // True if this would be a repeat, which is then counted. Spares a rule the work of explaining.
 bool finding_counted_as_repeat(enum rule rule, const struct stack *site);
 
+// A new test begins: what was found before is no longer a repeat, nor the cause of anything.
+void findings_start_over(void);
+// Since then, and in the whole run.
 size_t findings_counted(enum severity severity);
+size_t findings_in_all(enum severity severity);
 size_t findings_suppressed(void);
 // The exit status that takes the place of `status`.
 int findings_status(int status);

@@ -50,9 +50,9 @@ void summary_print(void) {
     for (size_t i = 0; i < caveat_count; i++) output_log("%s", lines[i] = caveats[i]);
     if (caveats_left_out) output_log("and %zu more such lines", caveats_left_out);
 
-    struct totals totals = {
-        findings_counted(SEVERITY_ERROR), findings_counted(SEVERITY_WARNING), findings_suppressed(),
-        tallies[TALLY_LAUNCHES],          tallies[TALLY_ALLOCATIONS],         incomplete_because != NULL};
+    struct totals totals = {findings_in_all(SEVERITY_ERROR), findings_in_all(SEVERITY_WARNING),
+                            findings_suppressed(),           tallies[TALLY_LAUNCHES],
+                            tallies[TALLY_ALLOCATIONS],      incomplete_because != NULL};
     publication_close(&totals, lines, caveat_count);
     size_t consequences = tallies[TALLY_CONSEQUENCES];
     size_t causes = totals.errors + totals.warnings + totals.suppressed;

@@ -26,6 +26,11 @@ void suspect_clear_failures(void) {
     any_failure_suspect = false;
 }
 
+void suspects_forget(void) {
+    HOLD(LOCK_REPORT);
+    suspects_added = 0;
+}
+
 static struct suspect find_suspect(uintptr_t pointer) {
     HOLD(LOCK_REPORT);
     for (size_t age = 1; age <= smaller(suspects_added, COUNT_OF(suspects)); age++) {

@@ -7,6 +7,7 @@
 // `failure` names a held allocation failure, which using the pointer then brings to light.
 void suspect_add(uintptr_t pointer, enum rule rule, held_id failure);
 void suspect_clear_failures(void);
+void suspects_forget(void);
 bool suspect_known(uintptr_t pointer);
 
 // True if the call's trouble with `pointer` follows from an earlier finding, or repeats one.

@@ -153,6 +153,11 @@ void verdict_went_on(held_id id, const char *evidence) {
     }
 }
 
+void verdict_release_unread(void) {
+    HOLD(LOCK_HELD);
+    release_all_unread();
+}
+
 void verdict_finish(bool program_failed) {
     HOLD(LOCK_HELD);
     release_all_unread();

@@ -27,6 +27,9 @@ void verdict_progress(void);
 // The program is relying on what the failed call should have done, as `evidence` says.
 void verdict_went_on(held_id id, const char *evidence);
 
+// Prints the failures that the program has not looked at.
+void verdict_release_unread(void);
+
 // Prints what was never read, and what made the program fail. Lists what could not be judged.
 void verdict_finish(bool program_failed);
 

@@ -114,13 +114,23 @@ class Release(InstalledCase):
 
     def test_tarball(self):
         tree = self.unpacked()
-        self.assertEqual(files_in(tree), FILES)
+        licences = tree / "share/doc/cudaguard/licences"
+        self.assertEqual(
+            files_in(tree) - {f"{licences.relative_to(tree)}/{name}" for name in files_in(licences)}, FILES
+        )
+        self.assertLessEqual({"libdw-dev.txt", "libc6-dev.txt", "LGPL-2.1", "RELINKING"}, files_in(licences))
+        self.assertRegex((licences / "SOURCES").read_text(), r"(?m)^elfutils \d")
         self.expect_working(tree)
 
     def test_wheel_in_a_venv(self):
         venv, tree = self.venv(), self.unpacked()
         self.pip(venv / "bin/python", "install", "--ignore-installed", self.wheel)
         self.expect_working(venv)
+        plugins = "from importlib import metadata; print(*metadata.distribution('cudaguard').entry_points)"
+        self.assertRegex(
+            self.execute(venv / "bin/python", "-c", plugins).stdout, "pytest_cudaguard.*pytest11"
+        )
+        self.assertTrue(list(venv.glob("lib/*/site-packages/pytest_cudaguard.py")))
         for name in FILES:
             self.assertEqual((venv / name).read_bytes(), (tree / name).read_bytes(), name)
         self.pip(venv / "bin/python", "uninstall", "--yes", "cudaguard")

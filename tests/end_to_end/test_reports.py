@@ -38,6 +38,17 @@ class Folding(Case):
 
 
 class Options(Case):
+    def test_a_warning_fails_the_run_and_its_report_only_if_asked(self):
+        racy, warned = "copy_reads_kernels_output", ["warning[stream-race]"]
+        json = self.temporary_folder() / "out.jsonl"
+        self.expect(scenario(f"{racy} faulty", f"json={json}"), warned, status=0)
+        self.expect(scenario(f"{racy} faulty", "fail_on=Warning"), warned)
+        self.expect_clean(scenario(racy, "fail_on=warning"))
+        for flags, status in (([], 0), (["--fail_on=warning"], harness.ERROR_STATUS)):
+            self.expect(
+                harness.run([harness.LAUNCHER, "report", *flags, json], preload=False), warned, status
+            )
+
     def test_exitcode(self):
         self.expect(scenario("two_mistakes", "exitcode=9"), MISTAKES, status=9)
         self.expect(scenario("two_mistakes", "exitcode=0"), MISTAKES, status=0)

@@ -297,5 +297,7 @@ int hunt(char **program, const char *settings) {
     }
     trials_end();
     int status = status_of(&hunting.first);
-    return status == 0 && hunting.totals.errors ? (int)options.exitcode : status;
+    return status == 0 && findings_fail_run(hunting.totals.errors, hunting.totals.warnings)
+               ? (int)options.exitcode
+               : status;
 }

@@ -12,7 +12,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define USAGE "usage: cudaguard report [--sarif=FILE] [--ranks=N] [--exitcode=N] [--color=WHEN] FILE...\n"
+#define USAGE                                                                                                \
+    "usage: cudaguard report [--sarif=FILE] [--ranks=N] [--exitcode=N] [--fail_on=warning] [--color=WHEN] "  \
+    "FILE...\n"
 
 enum { EXIT_INCOMPLETE = 1, MOST_LINES_OF_A_KIND = 24, LINE_BYTES = 1024 };
 
@@ -217,11 +219,13 @@ static bool show_all(void) {
     layout_add_totals(&line, &totals);
     size_t processes = json_object_size(merged.processes);
     console_line("%s; %zu process%s", line.data, processes, plural(processes, "es"));
-    return totals.errors || counted_error;
+    return findings_fail_run(totals.errors, totals.warnings) || counted_error;
 }
 
 static bool is_our_option(const char *flag) {
-    return starts_with(flag, "--sarif=") || starts_with(flag, "--exitcode=") || starts_with(flag, "--color=");
+    return starts_with(flag, "--sarif=") || starts_with(flag, "--exitcode=") ||
+           starts_with(flag, "--fail_on=") || starts_with(flag, "--fail-on=") ||
+           starts_with(flag, "--color=");
 }
 
 // CUDAGUARD_OPTIONS is not read: the job's exitcode=0 must not apply here. Returns 0 or a status.
@@ -293,7 +297,7 @@ int merge_reports(char **arguments) {
         size_t count = larger(implied, (size_t)member_number(entry, "rank_count"));
         if (!count_given) merged.rank_count = (json_int_t)larger(count, (size_t)merged.rank_count);
     }
-    bool any_error = show_all();
+    bool fails = show_all();
     if (*options.sarif && !write_sarif()) return EXIT_BAD_OPTIONS;
-    return any_error && options.exitcode ? (int)options.exitcode : merged.incomplete ? EXIT_INCOMPLETE : 0;
+    return fails && options.exitcode ? (int)options.exitcode : merged.incomplete ? EXIT_INCOMPLETE : 0;
 }
