@@ -6,7 +6,7 @@
 /* The environment variable that holds the options, as name=value,name=value. */
 #define CUDAGUARD_OPTIONS_VARIABLE "CUDAGUARD_OPTIONS"
 
-/* What each 32-bit word of fresh device memory holds, unless the fill option says otherwise.
+/* What each 32-bit word of fresh device memory holds with fill=nan, as under `cudaguard hunt`.
  * It is NaN as half, bfloat16, float and double. */
 #define CUDAGUARD_FILL_PATTERN 0xfff5fff5U
 

@@ -41,7 +41,7 @@ $(KERNEL_OUT)/%.fixed.shared: kernels/faulty/%.cu $(KERNEL_HEADERS)
 $(KERNEL_OUT)/%.stripped: $(KERNEL_OUT)/%
 	strip -o $@ $<
 
-$(KERNEL_OUT)/sweep $(KERNEL_OUT)/pipeline $(KERNEL_OUT)/unsynchronized: $(KERNEL_OUT)/%: tests/gpu/%.cu $(KERNEL_HEADERS)
+$(KERNEL_OUT)/sweep $(KERNEL_OUT)/pipeline $(KERNEL_OUT)/fresh_memory $(KERNEL_OUT)/unsynchronized: $(KERNEL_OUT)/%: tests/gpu/%.cu $(KERNEL_HEADERS)
 	$(call build_kernel_program)
 
 $(KERNEL_OUT)/failures_handled_by_return_value_O2.clean: kernels/clean/failures_handled_by_return_value.cu

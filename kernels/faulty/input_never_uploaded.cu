@@ -1,10 +1,10 @@
 // fault: One of a kernel's two inputs is allocated but never uploaded.
-// expect: warning[never-written]
-// says: argument 2
+// expect: warning[uninitialized-read]
+// options: instrument=all
 #include "arrays.h"
 
 __global__ void add(const float *a, const float *b, float *sum) {
-    sum[threadIdx.x] = a[threadIdx.x] + b[threadIdx.x];
+    sum[threadIdx.x] = a[threadIdx.x] + b[threadIdx.x]; // BUG-DEVICE
 }
 
 int main() {

@@ -40,6 +40,8 @@ enum action {
     SET_ATTRIBUTE,
     ASK_BACKING,
     ASK_POOL_USE,
+    CREATE_POOL,
+    ATTACH_MEMORY,
     ADD_GRAPH_NODE,
     EXPORT_MEMORY,
     EXPORT_BACKING, // Virtual memory or a pool is shared with another process.
@@ -58,6 +60,7 @@ enum __attribute__((packed)) memory_kind {
     MEMORY_REGISTERED,
     MEMORY_MAPPED,
     MEMORY_IMPORTED,
+    MEMORY_HOST_POOL, // From a pool of host or managed memory. A request says MEMORY_POOL.
 };
 
 // Where the call says that an operand lives.
@@ -126,6 +129,7 @@ struct memory_request {
     unsigned element_size;
     unsigned flags;
     CUmemoryPool pool;
+    const CUmemPoolProps *pool_properties;
     const char *name;
     CUipcMemHandle *shared_handle;
 };
@@ -155,6 +159,7 @@ struct context_request {
     CUcontext context; // NULL for the device's primary context, or for the current one.
     CUdevice device;
     bool enable;
+    CUgreenCtx green;
 };
 
 struct module_request {

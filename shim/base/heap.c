@@ -3,6 +3,7 @@
 #include "base/host_memory.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 // A block is preceded by two words: the size of the chunk before it, and its own with three flags.
@@ -66,4 +67,30 @@ bool heap_confirm_block(uintptr_t address) {
     if (walk_reaches(address - sizeof header)) return true;
     fruitless_walks++;
     return false;
+}
+
+// glibc marks each block in a thread's cache of free blocks by its second word. 0 if this version does not.
+static uintptr_t mark_of_cached_blocks(void) {
+    static PER_THREAD uintptr_t mark;
+    volatile uintptr_t block = mark ? 0 : (uintptr_t)malloc(2 * sizeof mark);
+    if (!block) return mark;
+    ((volatile uintptr_t *)block)[1] = 0;
+    free((void *)block);
+    host_read(&mark, block + sizeof mark, sizeof mark); // NOLINT(clang-analyzer-unix.Malloc)
+    return mark;
+}
+
+bool heap_looks_freed(uintptr_t address) {
+    struct {
+        struct header header;
+        uintptr_t words[2];
+    } block;
+    struct header next;
+    if (!host_read(&block, address - sizeof next, sizeof block)) return true;
+    if (block.header.size_and_flags & MAPPED) return false;
+    if (block.words[1] && block.words[1] == mark_of_cached_blocks()) return true;
+    // It may have become part of the free space at the heap's end.
+    uintptr_t end = address - sizeof next + chunk_size(block.header.size_and_flags);
+    return end >= (uintptr_t)sbrk(0) || !host_read(&next, end, sizeof next) ||
+           !(next.size_and_flags & PREVIOUS_IN_USE);
 }

@@ -10,3 +10,7 @@ size_t heap_apparent_size(uintptr_t address);
 // True if a block certainly starts at `address`. Slow, and false for other threads' arenas and
 // other allocators.
 bool heap_confirm_block(uintptr_t address);
+
+// For a block that heap_confirm_block() once agreed to. It misses a block that has been handed out again, and
+// some of the smallest.
+bool heap_looks_freed(uintptr_t address);

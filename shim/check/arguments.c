@@ -56,10 +56,8 @@ void check_launch(struct call *call, const struct launch *launch) {
             check_untracked(call, launch, i);
         else if (reference->freed)
             check_freed(call, launch, reference);
-        else {
+        else
             check_input_units(call, launch, reference);
-            check_input_written(call, launch, reference);
-        }
     }
 }
 
@@ -85,7 +83,23 @@ static bool look_for_freed(struct launch *node, void *state) {
     return true;
 }
 
+static void check_host_buffers(struct call *call, const struct launch *launch) {
+    const struct stack *copied_at;
+    struct host_buffer buffer = graphs_find_gone_buffer(call, launch->graph, &copied_at);
+    if (buffer.fate == BUFFER_LIVE) return;
+    struct finding finding;
+    start_about_call(&finding, RULE_USE_AFTER_FREE, call, "runs a graph that copies %s %s",
+                     buffer.is_destination ? "to" : "from",
+                     buffer.fate == BUFFER_FREED ? "host memory that has been freed"
+                                                 : "a local variable of a function that has returned");
+    finding_help(&finding, "a graph keeps the address, not the bytes, and copies at each launch: keep the "
+                           "buffer for as long as the graph");
+    finding_note(&finding, "the copy was put in the graph at %s", PLACE(copied_at));
+    warn(call, &finding, buffer.address);
+}
+
 void check_graph_launch(struct call *call, const struct launch *launch) {
+    check_host_buffers(call, launch);
     struct stale_node stale = {0};
     if (graphs_need_recheck(launch->graph)) graphs_visit(launch->graph, look_for_freed, &stale);
     if (!stale.node) return;

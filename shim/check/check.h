@@ -16,8 +16,10 @@ void check_transfer(struct call *call);
 void check_launch(struct call *call, const struct launch *launch);
 void check_graph_launch(struct call *call, const struct launch *launch);
 
-// After a blocking copy has finished.
-void check_download(struct call *call, const struct transfer *transfer);
+// After a blocking copy to the host has finished.
+void check_download(struct call *call, const struct transfer *transfer, const struct allocation *source);
+// The block is being freed, or the program is ending, so no more of it will be downloaded.
+bool check_short_download(const struct allocation *allocation, struct finding *finding);
 
 // The call that a stream capture forbade, and that ruined it.
 struct capture_breaker {
@@ -54,7 +56,7 @@ struct fault {
 };
 void check_fault(const struct fault *fault, struct finding *finding);
 
-bool check_damage(const struct damage *damage, struct finding *finding);
+void check_damage(const struct damage *damage, struct finding *finding);
 
 // Nothing orders these two accesses to one block, and any kernel among them has finished.
 bool check_stream_race(const struct access *earlier, const struct access *later, struct finding *finding);

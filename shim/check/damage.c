@@ -1,4 +1,4 @@
-// Writes that landed on a canary or on poison.
+// Writes that landed on a canary or in a freed block.
 #include "check/explain.h"
 
 bool advise_on_overrun(struct finding *finding, const struct launch *launch,
@@ -34,46 +34,65 @@ static void advise(struct finding *finding, const struct damage *damage) {
         finding_help(finding, "an index is negative; look for i - 1 in the first thread");
         return;
     }
-    for (size_t i = 0; damage->launch && i < damage->launch->reference_count; i++) {
-        const struct reference *reference = &damage->launch->references[i];
-        if (reference->block.start == damage->block.start &&
-            advise_on_overrun(finding, damage->launch, reference))
+    const struct launch *launch = damage->writers.launches[0];
+    for (size_t i = 0; launch && i < launch->reference_count; i++) {
+        const struct reference *reference = &launch->references[i];
+        if (reference->block.start == damage->block.start && advise_on_overrun(finding, launch, reference))
             return;
     }
     finding_help(finding,
                  "check the last index, and that the block was sized in bytes; look for <= in place of <");
 }
 
-static void describe_bytes(struct finding *finding, const struct damage *damage,
-                           const struct allocation *allocation) {
-    uint64_t number = allocation->number;
+static void describe_writer(struct finding *finding, const struct damage *damage) {
+    const struct possible_writers *writers = &damage->writers;
+    bool host_can = memory_is_host_visible(damage->allocation.kind);
+    if (!writers->count) {
+        finding_extend_title(finding, !host_can              ? "a kernel"
+                                      : writers->maybe_older ? "a kernel, or the host,"
+                                                             : "the host");
+        return;
+    }
+    finding_extend_title(finding, "%s", launch_title(writers->launches[0]).text);
+    if (writers->count > 1 || writers->maybe_older)
+        finding_extend_title(finding, ", or another launch that could reach the block");
+    if (host_can) finding_extend_title(finding, ", or the host");
+    if (writers->count > 1 || writers->maybe_older || host_can) finding_extend_title(finding, ",");
+}
+
+static void describe_bytes(struct finding *finding, const struct damage *damage) {
+    uint64_t number = damage->allocation.number;
     // The piece may have been given back since.
-    const char *part = allocation->range.size == damage->block.size ? "" : "a piece of ";
-    finding_extend_title(finding, " wrote %zu B ", damage->changed);
+    const char *part = damage->allocation.range.size == damage->block.size ? "" : "a piece of ";
     if (damage->place == DAMAGE_FREED)
-        finding_extend_title(finding, "to #%lu after it was freed, from offset %lu", number,
-                             damage->bytes.start - damage->block.start);
+        finding_extend_title(finding, " wrote to #%lu after it was freed", number);
     else if (damage->place == DAMAGE_BEFORE)
-        finding_extend_title(finding, "outside #%lu, reaching %lu B before its start", number,
-                             damage->block.start - damage->bytes.start);
+        finding_extend_title(finding, " wrote %zu B outside #%lu, reaching %lu B before its start",
+                             damage->changed, number, damage->block.start - damage->bytes.start);
     else
-        finding_extend_title(finding, "outside %s#%lu, reaching %lu B past its end", part, number,
+        finding_extend_title(finding, " wrote %zu B outside %s#%lu, reaching %lu B past its end",
+                             damage->changed, part, number,
                              range_end(damage->bytes) - range_end(damage->block));
 }
 
-bool check_damage(const struct damage *damage, struct finding *finding) {
-    struct allocation allocation;
-    if (!allocations_find(damage->block.start, &allocation)) return false;
-    const struct launch *launch = damage->launch;
+static void note_other_writers(struct finding *finding, const struct possible_writers *writers) {
+    if (writers->count < 2 && !writers->maybe_older) return;
+    finding_note(finding, "since the block was last checked, %s%zu launch%s could reach it",
+                 writers->maybe_older ? "at least " : "", writers->count, plural(writers->count, "es"));
+    for (size_t i = 1; i < COUNT_OF(writers->launches) && writers->launches[i]; i++)
+        finding_note(finding, "among them is %s, at %s", launch_title(writers->launches[i]).text,
+                     PLACE(writers->launches[i]->stack));
+}
+
+void check_damage(const struct damage *damage, struct finding *finding) {
+    struct allocation allocation = damage->allocation;
+    const struct launch *launch = damage->writers.launches[0];
     const struct stack *site = launch ? launch->stack : allocation.allocated_at;
     finding_start(finding, damage->place == DAMAGE_FREED ? RULE_USE_AFTER_FREE : RULE_OUT_OF_BOUNDS, site,
-                  "%s", launch ? launch_title(launch).text : "a kernel");
+                  "%s", "");
     name_kernel(finding, launch);
-    if (damage->other_suspects)
-        finding_extend_title(finding, ", or one of the next %zu that were given the block,",
-                             damage->other_suspects);
-    if (memory_is_host_visible(allocation.kind)) finding_extend_title(finding, ", or the host,");
-    describe_bytes(finding, damage, &allocation);
+    describe_writer(finding, damage);
+    describe_bytes(finding, damage);
     finding_quote(finding, site);
     advise(finding, damage);
     if (damage->place != DAMAGE_FREED) allocation.freed_at = NULL;
@@ -81,12 +100,14 @@ bool check_damage(const struct damage *damage, struct finding *finding) {
     if (launch && launch->kernel)
         finding_note(finding, "launched as %s with %s", launch_configuration(launch).text,
                      launch_arguments(launch).text);
-
-    if (!launch)
-        finding_note(finding, "the block was no argument of that kernel's, so this was only found at %s",
-                     damage->found_at ? PLACE(damage->found_at) : "exit");
+    note_other_writers(finding, &damage->writers);
+    if (!launch && !damage->writers.maybe_older && !memory_is_host_visible(allocation.kind))
+        finding_note(finding,
+                     "no kernel was given the block since it was last checked: look for a wild index "
+                     "into another one");
+    if (!launch || !damage->follows_launch)
+        finding_note(finding, "this was found at %s", damage->found_at ? PLACE(damage->found_at) : "exit");
     if (damage->has_guard_pages && damage->place != DAMAGE_FREED)
         finding_note(finding, "CUDAGUARD_OPTIONS=%s gives the device line",
                      damage->place == DAMAGE_BEFORE ? "guard=front" : "align=1");
-    return true;
 }

@@ -49,7 +49,6 @@ bool explain_failed_release(struct finding *finding, struct call *call);
 // Adds help if the launch is plainly too large for this argument's block. True if it did.
 bool advise_on_overrun(struct finding *finding, const struct launch *launch,
                        const struct reference *reference);
-void check_input_written(struct call *call, const struct launch *launch, const struct reference *reference);
 
 bool explain_ruined_capture(struct finding *finding, struct call *call,
                             const struct capture_breaker *breaker);

@@ -7,6 +7,7 @@ static const char *right_function(enum memory_kind kind, enum layer layer) {
         [MEMORY_MANAGED] = {"cudaFree", "cuMemFree"},
         [MEMORY_PINNED] = {"cudaFreeHost", "cuMemFreeHost"},
         [MEMORY_POOL] = {"cudaFreeAsync", "cuMemFreeAsync"},
+        [MEMORY_HOST_POOL] = {"cudaFreeAsync", "cuMemFreeAsync"},
         [MEMORY_REGISTERED] = {"cudaHostUnregister", "cuMemHostUnregister"},
         [MEMORY_MAPPED] = {"cuMemUnmap", "cuMemUnmap"},
         [MEMORY_IMPORTED] = {"cudaIpcCloseMemHandle", "cuIpcCloseMemHandle"},

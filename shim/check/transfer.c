@@ -23,8 +23,10 @@ struct copy {
 };
 
 static bool is_device_only(const struct side *side) {
-    return operand_is_address(side->operand) && side->where.region == REGION_LIVE &&
-           !memory_is_host_visible(side->where.allocation.kind);
+    if (!operand_is_address(side->operand) || side->where.region != REGION_LIVE) return false;
+    // cuMemCreate() can make host memory too.
+    enum memory_kind kind = side->where.allocation.kind;
+    return !memory_is_host_visible(kind) && !(kind == MEMORY_MAPPED && host_readable(side->where.address));
 }
 
 static bool is_pageable(const struct side *side) {

@@ -1,10 +1,13 @@
 // Sizes that are legal but in the wrong unit: elements for bytes, or the size of a pointer.
-// The same numbers occur in correct programs, so each rule also asks how the size was spelled.
+// The same numbers occur in correct programs, so each rule also asks how the size was computed. Only
+// operators count there, never a name.
 #include "base/heap.h"
 #include "check/explain.h"
 
 #include <ctype.h>
 #include <stdatomic.h>
+
+enum { SIZE_ARGUMENT = 2 }; // Of every copy and set that takes one size in bytes.
 
 // Asking for the source is slow, so each line is asked about once.
 static bool is_first_question(const struct stack *stack) {
@@ -12,12 +15,27 @@ static bool is_first_question(const struct stack *stack) {
     return atomic_exchange(&asked[hash_word(0, (uintptr_t)stack) % COUNT_OF(asked)], stack) != stack;
 }
 
-static bool spells_bytes(const char *size) { return strstr(size, "sizeof") || strcasestr(size, "byte"); }
+static bool is_name_letter(char letter) { return isalnum((unsigned char)letter) || letter == '_'; }
+
+static bool starts_with_sizeof(const char *text) {
+    return starts_with(text, "sizeof") && !is_name_letter(text[strlen("sizeof")]);
+}
+
+// It has sizeof, a division, a shift or a number to multiply by, so its author was thinking of bytes or
+// parts.
+static bool is_scaled(const char *size) {
+    for (const char *at = size; *at; at++) {
+        bool starts_word = at == size || !is_name_letter(at[-1]);
+        if (starts_word && (starts_with_sizeof(at) || (isdigit((unsigned char)*at) && strchr(size, '*'))))
+            return true;
+    }
+    return strchr(size, '/') || strstr(size, ">>") || strstr(size, "<<");
+}
 
 static bool is_sizeof(const char *size, const char *pointer) {
     pointer = without_casts(pointer);
     size_t length = strlen(pointer);
-    if (!starts_with(size, "sizeof") || !length || *pointer == '&') return false;
+    if (!starts_with_sizeof(size) || !length || *pointer == '&') return false;
     size += strlen("sizeof");
     size += strspn(size, "( ");
     return strncmp(size, pointer, length) == 0 && size[length + strspn(size + length, ") ")] == '\0';
@@ -71,22 +89,18 @@ static void start_count_in_elements(struct finding *finding, const struct stack 
     note_allocation(finding, allocation);
 }
 
-static void check_download_units(struct call *call, const struct transfer *transfer,
-                                 const struct address_info *from) {
-    const struct allocation *allocation = &from->allocation;
+// Until now, it could have been the first of several parts.
+bool check_short_download(const struct allocation *allocation, struct finding *finding) {
     const struct contents *contents = &allocation->contents;
-    if (!contents->counted_in_elements || from->address != allocation->range.start || transfer->width < 16 ||
-        transfer->width * contents->element_size != allocation->range.size ||
-        !is_first_question(call_stack(call)))
-        return;
-    struct spelling size = spelling_of(call, (size_t)call->request.transfer.size_argument);
-    if (!*size.text || spells_bytes(size.text) || strpbrk(size.text, "/*>") ||
-        isdigit((unsigned char)*size.text))
-        return;
-    struct finding finding;
-    start_count_in_elements(&finding, call_stack(call), call_name(call).text, allocation,
-                            contents->element_size, size.text);
-    call_add_finding(call, &finding);
+    struct call_site download = contents->short_download;
+    if (!download.stack || contents->downloaded_otherwise || !is_first_question(download.stack)) return false;
+    struct call_name callee = call_name_of(download.call);
+    struct spelling size = spelling_at(download.stack, callee.text, SIZE_ARGUMENT);
+    if (!*size.text || is_scaled(size.text) || isdigit((unsigned char)*size.text)) return false;
+    start_count_in_elements(finding, download.stack, callee.text, allocation, contents->short_download_ratio,
+                            size.text);
+    finding_note(finding, "the rest of the block was never copied back");
+    return true;
 }
 
 void check_transfer_units(struct call *call, const struct transfer *transfer, const struct address_info *to,
@@ -94,7 +108,6 @@ void check_transfer_units(struct call *call, const struct transfer *transfer, co
     if (call->outer || !call->request.transfer.size_argument) return;
     if (transfer->width == sizeof(void *))
         check_sizeof_pointer(call, (const struct address_info *[]){to, from});
-    if (from->region == REGION_LIVE) check_download_units(call, transfer, from);
 }
 
 void check_input_units(struct call *call, const struct launch *launch, const struct reference *reference) {
@@ -105,18 +118,17 @@ void check_input_units(struct call *call, const struct launch *launch, const str
         !allocations_find(reference->address, &allocation))
         return;
     const struct contents *contents = &allocation.contents;
-    if (contents->uploaded != count || contents->written_otherwise || !contents->uploaded_at ||
+    struct call_site write = contents->short_write;
+    if (contents->uploaded != count || contents->written_otherwise || !write.stack ||
         (!launch_has_integer(launch, count) && launch_threads(launch) != count) ||
-        launch_has_integer(launch, count / type->element_size) || !is_first_question(contents->uploaded_at))
+        launch_has_integer(launch, count / type->element_size) || !is_first_question(write.stack))
         return;
-    struct call_name callee = call_name_of(contents->uploaded_by);
-    struct spelling size = spelling_at(contents->uploaded_at, callee.text, 2);
-    // A kernel that may write could be filling the rest itself, so that case needs the source's word.
-    if (spells_bytes(size.text) || strpbrk(size.text, "/*") || (!*size.text && !type->points_to_const))
-        return;
+    struct call_name callee = call_name_of(write.call);
+    struct spelling size = spelling_at(write.stack, callee.text, SIZE_ARGUMENT);
+    // A kernel that may write could be filling the rest itself, so that case needs the source.
+    if (is_scaled(size.text) || (!*size.text && !type->points_to_const)) return;
     struct finding finding;
-    start_count_in_elements(&finding, contents->uploaded_at, callee.text, &allocation, type->element_size,
-                            size.text);
+    start_count_in_elements(&finding, write.stack, callee.text, &allocation, type->element_size, size.text);
     name_kernel(&finding, launch);
     finding_note(&finding, "%s, at %s, takes all %zu elements as argument %u", launch_title(launch).text,
                  PLACE(call_stack(call)), count, reference->parameter + 1);

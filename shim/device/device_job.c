@@ -106,7 +106,8 @@ struct device_job *device_job_start(struct context *context, CUstream stream, en
     struct device_job *job =
         device_job_new(context, count, task == TASK_COPY ? ranges->length : 0, &addresses);
     if (!job) return NULL;
-    struct pattern_job argument = {addresses.completions, addresses.result, .task = task};
+    struct pattern_job argument = {addresses.completions, addresses.result, .range_count = (uint32_t)count};
+    memset(argument.tasks, task, count);
     memcpy(argument.ranges, ranges, count * sizeof *ranges);
     return device_job_launch(job, stream, OWN_PATTERNS,
                              (struct job_shape){(unsigned)count, 1, PATTERN_THREADS, 0}, &argument);

@@ -1,10 +1,19 @@
-// Fills, checks, hashes or copies ranges of device memory, one range to a block of threads. Also the marker,
-// which only tells the host that everything before it in its stream has finished.
+// Fills, checks, hashes or copies ranges of device memory. Also the marker, which only tells the host that
+// everything before it in its stream has finished.
+//
+// A thread works on aligned chunks of 16 bytes. It may read all of a chunk that is partly outside the range,
+// since that lies in the same page, but it writes only inside.
 #include "device/patterns.h"
 
-__device__ static unsigned char pattern_byte(const pattern_range &range, uint64_t address) {
-    return (unsigned char)(range.pattern >> 8 * (address % 4));
+// Loads that each thread keeps in flight. One at a time would take 40 us over a page of 2 MiB.
+constexpr unsigned LOADS_AT_ONCE = 8;
+
+__device__ static unsigned char byte_of(uint4 chunk, unsigned index) {
+    uint32_t word = index < 4 ? chunk.x : index < 8 ? chunk.y : index < 12 ? chunk.z : chunk.w;
+    return (unsigned char)(word >> 8 * (index % 4));
 }
+
+__device__ static uint4 repeated(uint32_t word) { return make_uint4(word, word, word, word); }
 
 __device__ static bool is_whole(const pattern_range &range, uint64_t chunk) {
     return chunk >= range.address && chunk + sizeof(uint4) <= range.address + range.length;
@@ -14,71 +23,95 @@ __device__ static bool holds(const pattern_range &range, uint64_t address) {
     return address - range.address < range.length;
 }
 
-__device__ static void fill_chunk(const pattern_range &range, uint64_t chunk) {
-    if (is_whole(range, chunk)) {
-        *(uint4 *)chunk = make_uint4(range.pattern, range.pattern, range.pattern, range.pattern);
+// Stores the part of `value` that lies in the range, `shift` bytes further on.
+__device__ static void store_chunk(const pattern_range &range, uint64_t chunk, uint4 value, uint64_t shift) {
+    if (is_whole(range, chunk) && shift % sizeof(uint4) == 0) {
+        *(uint4 *)(chunk + shift) = value;
         return;
     }
-    for (uint64_t address = chunk; address < chunk + sizeof(uint4); address++)
-        if (holds(range, address)) *(unsigned char *)address = pattern_byte(range, address);
+#pragma unroll 1
+    for (unsigned i = 0; i < sizeof(uint4); i++)
+        if (holds(range, chunk + i)) *(unsigned char *)(chunk + i + shift) = byte_of(value, i);
 }
 
-__device__ static void check_chunk(const pattern_range &range, uint64_t chunk, completion *tally) {
-    uint4 found = __ldcv((const uint4 *)chunk);
+__device__ static void check_chunk(const pattern_range &range, uint64_t chunk, uint4 found,
+                                   completion *tally) {
     if (found.x == range.pattern && found.y == range.pattern && found.z == range.pattern &&
         found.w == range.pattern)
         return;
-    uint32_t words[] = {found.x, found.y, found.z, found.w};
-#pragma unroll
+#pragma unroll 1
     for (unsigned i = 0; i < sizeof(uint4); i++) {
-        uint64_t address = chunk + i;
-        if (!holds(range, address) ||
-            (unsigned char)(words[i / 4] >> 8 * (i % 4)) == pattern_byte(range, address))
-            continue;
+        if (!holds(range, chunk + i) || byte_of(found, i) == byte_of(repeated(range.pattern), i)) continue;
         atomicAdd(&tally->changed, 1);
-        atomicMin(&tally->first, (uint32_t)(address - range.address));
-        atomicMax(&tally->last, (uint32_t)(address - range.address));
+        atomicMin(&tally->first, (uint32_t)(chunk + i - range.address));
+        atomicMax(&tally->last, (uint32_t)(chunk + i - range.address));
     }
 }
 
-__device__ static void hash_or_copy(const pattern_job &job, const pattern_range &range, completion *tally) {
-    for (uint32_t i = threadIdx.x; i < range.length; i += PATTERN_THREADS) {
-        uint32_t byte = *(const volatile unsigned char *)(range.address + i);
-        if (job.task == TASK_COPY)
-            *(unsigned char *)(job.copy_to + i) = (unsigned char)byte;
-        else
-            atomicAdd(&tally->changed, __brev((byte + 1) * (2 * i + 1) * 0x9e3779b1U) * 0x85ebca6bU);
-    }
+// For one offset, different values give different results.
+__device__ static uint32_t mix(uint32_t value, uint32_t offset) {
+    return __brev((value + 1) * (2 * offset + 1) * 0x9e3779b1U) * 0x85ebca6bU;
 }
 
-extern "C" __global__ void cudaguard_patterns(const pattern_job job) {
+__device__ static uint32_t hash_chunk(const pattern_range &range, uint64_t chunk, uint4 found) {
+    uint32_t offset = (uint32_t)(chunk - range.address);
+    if (is_whole(range, chunk))
+        return mix(found.x, offset) + mix(found.y, offset + 4) + mix(found.z, offset + 8) +
+               mix(found.w, offset + 12);
+    uint32_t hash = 0;
+#pragma unroll 1
+    for (unsigned i = 0; i < sizeof(uint4); i++)
+        if (holds(range, chunk + i)) hash += mix(byte_of(found, i), offset + i);
+    return hash;
+}
+
+__device__ static void serve_range(unsigned task, const pattern_range &range, uint64_t copy_to,
+                                   completion *tally) {
+    uint64_t end = range.length ? range.address + range.length : 0;
+    uint64_t step = (uint64_t)gridDim.y * PATTERN_THREADS * sizeof(uint4);
+    uint64_t first = range.address - range.address % sizeof(uint4) +
+                     (blockIdx.y * PATTERN_THREADS + threadIdx.x) * sizeof(uint4);
+    uint32_t hash = 0;
+    for (; first < end; first += LOADS_AT_ONCE * step) {
+        uint4 found[LOADS_AT_ONCE];
+#pragma unroll
+        for (unsigned i = 0; i < LOADS_AT_ONCE; i++)
+            found[i] = task != TASK_FILL && first + i * step < end ? __ldcv((const uint4 *)(first + i * step))
+                                                                   : repeated(range.pattern);
+#pragma unroll
+        for (unsigned i = 0; i < LOADS_AT_ONCE; i++) {
+            uint64_t chunk = first + i * step;
+            if (chunk >= end) break;
+            if (task == TASK_HASH) hash += hash_chunk(range, chunk, found[i]);
+            if (task == TASK_CHECK || task == TASK_CHECK_AND_ZERO) check_chunk(range, chunk, found[i], tally);
+            if (task == TASK_FILL || task == TASK_COPY || task == TASK_CHECK_AND_ZERO)
+                store_chunk(range, chunk, task == TASK_CHECK_AND_ZERO ? repeated(0) : found[i],
+                            task == TASK_COPY ? copy_to - range.address : 0);
+        }
+    }
+    if (hash) atomicAdd(&tally->changed, hash);
+}
+
+extern "C" __global__ void __launch_bounds__(PATTERN_THREADS) cudaguard_patterns(const pattern_job job) {
     __shared__ completion tally;
     if (threadIdx.x == 0) tally = {0, 0, UINT32_MAX, 0};
     __syncthreads();
 
+    unsigned task = job.tasks[blockIdx.x];
     const pattern_range range = job.ranges[blockIdx.x];
-    uint64_t end = range.address + range.length;
-    uint64_t chunk = range.address - range.address % sizeof(uint4) + threadIdx.x * sizeof(uint4);
-    bool by_bytes = job.task == TASK_HASH || job.task == TASK_COPY;
-    if (by_bytes) hash_or_copy(job, range, &tally);
-    for (; !by_bytes && chunk < end; chunk += PATTERN_THREADS * sizeof(uint4)) {
-        if (job.task == TASK_FILL)
-            fill_chunk(range, chunk);
-        else
-            check_chunk(range, chunk, &tally);
-    }
-    // Once the host sees the completion, a kernel in another stream may check what we filled.
-    if (job.task == TASK_FILL) __threadfence();
-    if (job.task == TASK_COPY) __threadfence_system();
+    if (task != TASK_CLOCK) serve_range(task, range, job.copy_to, &tally);
+    // Once the host sees the completion, it or a kernel in another stream may use what we wrote.
+    if (task == TASK_FILL) __threadfence();
+    if (task == TASK_COPY || task == TASK_CHECK_AND_ZERO) __threadfence_system();
     __syncthreads();
 
     if (threadIdx.x != 0) return;
-    if (job.task == TASK_CLOCK) {
+    if (task == TASK_CLOCK) {
         uint64_t now;
         asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
         tally = {0, 1, (uint32_t)now, (uint32_t)(now >> 32)};
     }
-    volatile completion *result = &job.completions[blockIdx.x];
+    volatile completion *result = &job.completions[blockIdx.y * job.range_count + blockIdx.x];
     if (tally.changed) {
         result->changed = tally.changed;
         result->first = tally.first;

@@ -2,15 +2,18 @@
 
 #include "base/lock.h"
 #include "common/options.h"
-#include "device/device_job.h"
 #include "guard/canaries.h"
 #include "guard/graph_pins.h"
+#include "guard/ipc_exporters.h"
+#include "guard/native_copy.h"
 #include "guard/pages.h"
+#include "guard/pools.h"
 #include "guard/quarantine.h"
 #include "guard/tensors.h"
 #include "real/driver.h"
 #include "report/output.h"
 #include "report/summary.h"
+#include "state/budget.h"
 #include "state/handles.h"
 
 #include <stdatomic.h>
@@ -25,81 +28,151 @@ static void announce_once(atomic_flag *announced, const char *what) {
     summary_caveat("not fully checked: %s", what);
 }
 
-static void go_live(struct block *block, enum memory_kind kind, struct range user) {
+// One allocation that is being served.
+struct allocating {
+    struct call *call;
+    struct context *context;
+    size_t size, alignment;
+    uint64_t patience;
+    CUmemoryPool pool;
+    bool is_frameworks_pool;
+};
+
+static void go_live(struct block *block, enum memory_kind kind, struct range user, size_t cost) {
     static uint32_t serial;
     block->kind = kind;
     block->user = user;
     block->life = BLOCK_LIVE;
     block->serial = ++serial;
-    block->damaged = false;
-    if (block->extras) block->extras->syncs_memory_operations = false;
+    block->cost = (uint32_t)cost;
+    if (block->extras) block->extras->syncs_memory_operations = block->extras->has_fingerprint = false;
+    block_start_watching(block);
     block_set_canary(block, CANARY_DUE);
-    guards_of(block->context->device)->spent += block_cost(block);
+    guards_of(block->context->device)->spent += cost;
 }
 
-// A stale pointer may have written to the poison, and this is the last chance to see that.
-static struct block *reuse(struct context *context, size_t bytes, struct call *call) {
+// ---- Paged blocks ----
+
+static struct block *take_quarantined(const struct allocating *asked, size_t bytes) {
     struct block *block;
     {
         HOLD(LOCK_GUARD);
-        block = quarantine_take(context, bytes);
-        if (!block || block->canary != CANARY_WRITTEN) {
-            if (block) block_set_canary(block, CANARY_NONE);
-            return block;
-        }
+        block = quarantine_take(asked->context, bytes);
     }
-    canaries_sweep_block(block, NULL, call_stack(call));
+    if (!block) return NULL;
+    canaries_check_before_reuse(block, call_stack(asked->call), asked->patience);
     HOLD(LOCK_GUARD);
     block_set_canary(block, CANARY_NONE);
     if (!block->users) return block;
-    quarantine_admit(block);
+    quarantine_admit(block, true);
     return NULL;
 }
 
+// Mapping a page takes 0.1 ms, but a hundred times that while other processes keep the driver busy.
+static uint64_t first_mapping, time_mapping;
+
+static bool mapping_takes_too_long(void) {
+    return !options.tensors && time_mapping > SECOND + (clock_now() - first_mapping) / 20;
+}
+
 static struct block *create(struct context *context, size_t bytes) {
+    uint64_t start = clock_now();
     struct block *block = block_new(true);
     if (!block) return NULL;
     block->context = context;
     CUresult result = pages_create(block, bytes);
     if (result == CUDA_ERROR_OUT_OF_MEMORY && quarantine_drain()) result = pages_create(block, bytes);
+    // CUDA would map a large block too. After a free, a small one is the price of having unmapped that.
+    const struct device_guards *guards = guards_of(context->device);
+    uint64_t time = bytes == guards->page ? clock_now() - start : 0;
+    if (!first_mapping) first_mapping = start;
+    time_mapping += time;
+    if (guards->has_freed && !options.tensors) budget_charge(time);
     if (result == CUDA_SUCCESS && block_enter(block)) return block;
     block_leave(block);
     return NULL;
 }
 
-// The bytes to map, or 0 if the block is to have no guard pages.
-static size_t pages_within_budget(const struct context *context, size_t size, size_t alignment) {
+// Makes a live block of `old`, or of fresh pages if that is NULL.
+static struct block *place(const struct allocating *asked, struct block *old, size_t bytes,
+                           CUdeviceptr native_copy) {
     HOLD(LOCK_GUARD);
-    const struct device_guards *guards = guards_of(context->device);
+    struct block *block = old ? old : create(asked->context, bytes);
+    if (!block) return NULL;
+    struct range pages = block->extras->pages;
+    pages_remove_slack(block);
+    pages_set_peers(block, guards_of(asked->context->device)->peers);
+    uintptr_t start = options.guard == GUARD_FRONT
+                          ? pages.start
+                          : range_end(pages) - round_up(asked->size, asked->alignment);
+    allocations_forget(pages);
+    block->extras->native_copy = native_copy;
+    go_live(block, MEMORY_DEVICE, (struct range){start, asked->size},
+            native_copy ? bytes : bytes - asked->size);
+    return block;
+}
+
+// The bytes to map, or 0 if the block is to have no guard pages.
+static size_t pages_within_budget(const struct allocating *asked) {
+    HOLD(LOCK_GUARD);
+    const struct device_guards *guards = guards_before_allocating(asked->context, asked->size);
     if (!guards->can_page) {
         summary_caveat("not fully checked: device %d cannot have guard pages, so it has canaries only",
-                       context->device);
+                       asked->context->device);
         return 0;
     }
-    size_t bytes = round_up(round_up(size, alignment), guards->page);
+    if (!pages_have_addresses()) {
+        summary_caveat("not fully checked: under ulimit -v, some blocks have a canary but no guard pages");
+        return 0;
+    }
+    size_t bytes = round_up(round_up(asked->size, asked->alignment), guards->page);
+    size_t waste = bytes - asked->size;
+    if (bytes == guards->page && mapping_takes_too_long()) {
+        summary_caveat(
+            "not fully checked: mapping pages was slow, so some blocks have a canary but no guard pages");
+        return 0;
+    }
     // Three quarters of the budget go to pages, so that canaries can carry on from there.
-    if (guards->spent + (bytes - size) <= guards->budget / 4 * 3 || bytes - size < CANARY_BYTES) return bytes;
+    if (guards->spent + waste <= guards->budget / 4 * 3 || waste < PADDING_BYTES) return bytes;
     static atomic_flag announced = ATOMIC_FLAG_INIT;
     announce_once(&announced, "guard_budget is spent, so some blocks have a canary but no guard pages");
     return 0;
 }
 
-static uintptr_t allocate_paged(struct call *call, struct context *context, size_t size, size_t alignment) {
-    size_t bytes = pages_within_budget(context, size, alignment);
-    if (!bytes) return 0;
-    struct block *block = reuse(context, bytes, call);
+static struct device_guards snapshot_of_guards(const struct context *context) {
     HOLD(LOCK_GUARD);
-    if (!block) block = create(context, bytes);
-    if (!block) return 0;
-    pages_remove_slack(block);
-    pages_set_peers(block, guards_of(context->device)->peers);
-    uintptr_t start = options.guard == GUARD_FRONT
-                          ? block->extras->pages.start
-                          : range_end(block->extras->pages) - round_up(size, alignment);
-    allocations_forget(block->extras->pages);
-    go_live(block, MEMORY_DEVICE, (struct range){start, size});
-    return start;
+    return *guards_of(context->device);
 }
+
+static void abandon(struct block *block) {
+    HOLD(LOCK_GUARD);
+    block->extras->native_copy = 0;
+    block_end_life(block, true);
+}
+
+static uintptr_t allocate_paged(const struct allocating *asked) {
+    size_t bytes = pages_within_budget(asked);
+    if (!bytes) return 0;
+    struct device_guards guards = snapshot_of_guards(asked->context);
+    // A framework's pool would give a tensor stale bytes too.
+    bool any_bytes_will_do = asked->call->for_tensor;
+    CUdeviceptr native_copy = any_bytes_will_do ? 0 : native_copy_allocate(&guards, asked->size);
+    CUdeviceptr source = guards.has_freed ? native_copy : 0;
+
+    struct block *old = any_bytes_will_do || (asked->patience && bytes == guards.page)
+                            ? take_quarantined(asked, bytes)
+                            : NULL;
+    struct block *block = place(asked, old, bytes, native_copy);
+    if (block && !any_bytes_will_do && asked->patience && (old || source) &&
+        !canaries_initialize(block, source, asked->patience)) {
+        abandon(block);
+        block = place(asked, NULL, bytes, native_copy);
+    }
+    if (!block) native_copy_free(asked->context, native_copy, NULL);
+    return block ? block->user.start : 0;
+}
+
+// ---- Padded blocks ----
 
 static CUresult allocate_natively(const struct call *call, size_t size, CUdeviceptr *address) {
     const struct memory_request *request = &call->request.memory;
@@ -113,53 +186,82 @@ static CUresult allocate_natively(const struct call *call, size_t size, CUdevice
     }
 }
 
-static size_t padding_within_budget(const struct call *call, const struct context *context, size_t size) {
+struct padding {
+    size_t bytes, cost;
+};
+
+// No bytes if the block is to have no guards at all.
+static struct padding padding_within_budget(const struct allocating *asked) {
+    enum memory_kind kind = asked->call->request.memory.kind;
+    size_t size = asked->size;
     // With host pages to itself, a block can be protected without troubling its neighbours.
-    size_t unit = memory_is_host_visible(call->request.memory.kind) ? HOST_PAGE : NATIVE_ALIGNMENT;
-    size_t padding = round_up(size + smaller(larger(size, NATIVE_ALIGNMENT / 2), CANARY_BYTES), unit) - size;
+    size_t unit = memory_is_host_visible(kind) ? HOST_PAGE : NATIVE_ALIGNMENT;
+    size_t bytes = round_up(size + smaller(larger(size, NATIVE_ALIGNMENT / 2), PADDING_BYTES), unit) - size;
     HOLD(LOCK_GUARD);
-    const struct device_guards *guards = guards_of(context->device);
-    // Only a block of ours can be shelved, or allocated during a capture.
-    if (guards->spent + padding <= guards->budget || call->for_tensor) return padding;
+    const struct device_guards *guards =
+        guards_before_allocating(asked->context, memory_is_host_visible(kind) ? 0 : size);
+    // CUDA rounds a large block up to whole pages, so a few more bytes can take one more page.
+    bool takes_page = kind == MEMORY_DEVICE && guards->page &&
+                      round_up(size + bytes, guards->page) > round_up(size, guards->page);
+    size_t cost = takes_page ? guards->page : bytes;
+    // A pool's last tensor seldom reaches the end of its block, and frameworks fill the card.
+    if (takes_page && asked->is_frameworks_pool) return (struct padding){0};
+    // Only a block of ours can be cached, or allocated during a capture.
+    if (guards->spent + cost <= guards->budget || asked->call->for_tensor)
+        return (struct padding){bytes, cost};
     static atomic_flag announced = ATOMIC_FLAG_INIT;
     announce_once(&announced, "guard_budget is spent, so some blocks have no guards at all");
-    return 0;
+    return (struct padding){0};
 }
 
-static CUmemoryPool pool_of(uintptr_t address) {
-    CUmemoryPool pool = NULL;
-    driver.cuPointerGetAttributes(1, &(CUpointer_attribute){CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE},
-                                  (void *[]){&pool}, address);
-    return pool;
+static struct block *record_padded(const struct allocating *asked, uintptr_t start, struct padding padding) {
+    HOLD(LOCK_GUARD);
+    struct block *block = block_new(asked->call->for_tensor);
+    if (!block) return NULL;
+    block->context = asked->context;
+    block->extent = (struct range){start, asked->size + padding.bytes};
+    block->stream = stream_identity(asked->call->stream);
+    block->pool = asked->pool;
+    block_enter(block);
+    go_live(block, asked->call->request.memory.kind, (struct range){start, asked->size}, padding.cost);
+    if (block->pool) pool_count_padding(block->pool, (ptrdiff_t)padding.bytes);
+    if (memory_is_host_visible(block->kind)) block_set_canary(block, CANARY_NONE);
+    return block;
 }
 
 // The padding goes after the block only, so that the program holds CUDA's own pointer.
-static uintptr_t allocate_padded(struct call *call, struct context *context, size_t size) {
-    size_t padding = padding_within_budget(call, context, size);
+static uintptr_t allocate_padded(const struct allocating *asked) {
+    struct padding padding = padding_within_budget(asked);
     CUdeviceptr start = 0;
-    if (!padding || allocate_natively(call, size + padding, &start) != CUDA_SUCCESS) return 0;
-    HOLD(LOCK_GUARD);
-    struct block *block = block_new(call->for_tensor);
-    if (!block) return start;
-    block->context = context;
-    block->extent = (struct range){start, size + padding};
-    block->stream = stream_identity(call->stream);
-    block_enter(block);
-    go_live(block, call->request.memory.kind, (struct range){start, size});
-    if (block->kind == MEMORY_POOL) pool_padding_change(block->pool = pool_of(start), (ptrdiff_t)padding);
+    if (!padding.bytes || allocate_natively(asked->call, asked->size + padding.bytes, &start) != CUDA_SUCCESS)
+        return 0;
+    struct block *block = record_padded(asked, start, padding);
+    if (block && memory_is_host_visible(block->kind)) canaries_write_on_host(block);
     return start;
 }
 
-static uintptr_t allocate_fresh(struct call *call, struct context *context, size_t size) {
-    const struct memory_request *request = &call->request.memory;
-    uintptr_t start = 0;
-    if (request->kind == MEMORY_DEVICE && options.guard != GUARD_CANARY)
-        start = allocate_paged(call, context, size, request->size_out ? NATIVE_ALIGNMENT : options.align);
-    return start ? start : allocate_padded(call, context, size);
+// ---- Choosing ----
+
+static bool should_page(const struct allocating *asked) {
+    if (asked->call->request.memory.kind != MEMORY_DEVICE || options.guard == GUARD_CANARY) return false;
+    bool user_asks =
+        asked->call->for_tensor || options.guard == GUARD_FRONT || options.align != NATIVE_ALIGNMENT;
+    if (user_asks) return true;
+    if (asked->is_frameworks_pool) return false; // Each of them can export its blocks.
+    if (!ipc_program_can_export()) return true;
+    summary_caveat(
+        "not fully checked: the program can export IPC handles, so its blocks have a canary but no "
+        "guard pages");
+    return false;
 }
 
-// Readable slack is slow to map and to unmap, so it stays with a block, which goes back to a line that needs
-// it.
+static uintptr_t allocate_fresh(const struct allocating *asked) {
+    uintptr_t start = should_page(asked) ? allocate_paged(asked) : 0;
+    return start ? start : allocate_padded(asked);
+}
+
+// Mapping and unmapping readable slack is slow. So a cached block keeps it, and goes by preference to a line
+// whose tensors need it.
 static uintptr_t reuse_tensor(struct context *context, size_t size, const struct stack *site) {
     HOLD(LOCK_GUARD);
     struct block *block = tensors_reuse(context, size, site->feeds_vendor);
@@ -168,12 +270,12 @@ static uintptr_t reuse_tensor(struct context *context, size_t size, const struct
     return block->user.start;
 }
 
-static uintptr_t allocate_tensor(struct call *call, struct context *context, size_t size) {
-    uintptr_t start = reuse_tensor(context, size, call_stack(call));
+static uintptr_t allocate_tensor(const struct allocating *asked) {
+    uintptr_t start = reuse_tensor(asked->context, asked->size, call_stack(asked->call));
     if (start) return start;
     IGNORE_OTHER_CAPTURES();
-    start = allocate_fresh(call, context, size);
-    if (!start && tensors_drain(context)) start = allocate_fresh(call, context, size);
+    start = allocate_fresh(asked);
+    if (!start && tensors_drain(asked->context)) start = allocate_fresh(asked);
     HOLD(LOCK_GUARD);
     struct block *block = start ? block_at(start) : NULL;
     if (block) graph_pins_note(block);
@@ -196,20 +298,26 @@ static bool can_be_guarded(const struct call *call, const struct context *contex
     }
 }
 
-void guard_allocate(struct call *call, struct context *context) {
+void guard_allocate(struct call *call, struct context *context, uint64_t patience) {
     const struct memory_request *request = &call->request.memory;
     if (options.guard == GUARD_OFF || context->fatal_status || request->size > LARGEST_GUARDED ||
         !can_be_guarded(call, context))
         return;
     size_t pitch = round_up(request->size, NATIVE_ALIGNMENT);
-    size_t size = request->size_out ? saturating_multiply(pitch, request->rows) : request->size;
-    if (size == 0 || size > LARGEST_GUARDED || !context_load_resources(context)) return;
+    const struct framework *framework = request->kind == MEMORY_DEVICE ? framework_calling(call) : NULL;
+    struct allocating asked = {call,
+                               context,
+                               request->size_out ? saturating_multiply(pitch, request->rows) : request->size,
+                               request->size_out ? NATIVE_ALIGNMENT : options.align,
+                               patience,
+                               request->kind == MEMORY_POOL ? pool_to_pad(call, context) : NULL,
+                               framework && framework_note_allocation(framework)};
+    if (asked.size == 0 || asked.size > LARGEST_GUARDED || (request->kind == MEMORY_POOL && !asked.pool) ||
+        !context_load_resources(context))
+        return;
 
-    uintptr_t start = (call->for_tensor ? allocate_tensor : allocate_fresh)(call, context, size);
+    uintptr_t start = (call->for_tensor ? allocate_tensor : allocate_fresh)(&asked);
     if (!start) return;
-    // Later, the program might free it in a stream that does not wait for its canary to be written.
-    if (request->kind == MEMORY_POOL)
-        canaries_write(&(struct launch){.context = context, .stream = call->stream});
     *(uintptr_t *)request->out = start;
     if (request->size_out) *request->size_out = pitch;
     call_answer(call, CUDA_SUCCESS);
@@ -227,7 +335,8 @@ void guard_describe(struct allocation *allocation) {
     const struct block *block = block_at(allocation->range.start);
     struct range pages = block && block_is_paged(block) ? block->extras->pages : (struct range){0};
     allocation->reserved = pages.size != 0;
-    allocation->has_canary = pages.size != allocation->range.size;
+    allocation->has_canary =
+        block && block->kind != MEMORY_IMPORTED && block_memory(block).size > block->user.size;
     allocation->hidden_start = pages.size && pages.start != allocation->range.start;
     allocation->contents.seen_by_vendor = block && block->has_slack;
 }

@@ -5,15 +5,9 @@
 #include "api/call.h"
 #include "state/allocations.h"
 
-// Each of these may answer the call.
-void guard_allocate(struct call *call, struct context *context);
-void guard_release(struct call *call);
-
-// Gives back the memory that freed blocks hold. True if there was any.
-bool guard_drain(void);
-
-// Releases the blocks of a context that has ended. The driver would keep virtual memory for ever.
-void guard_end_context(struct context *context);
+// May answer the call. `patience` is how long it may wait for a kernel in our own stream; with 0 it queues
+// none.
+void guard_allocate(struct call *call, struct context *context, uint64_t patience);
 
 // The program's bytes in the block, live or freed, whose guards hold `address`. Empty if none.
 struct range guard_block_near(uintptr_t address);

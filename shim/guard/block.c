@@ -3,11 +3,15 @@
 #include "base/arena.h"
 #include "common/options.h"
 #include "real/driver.h"
+#include "report/summary.h"
+
+#include <stdatomic.h>
 
 static struct range_map blocks;
 static struct recycler recycler = {.record_size = sizeof(struct block)};
 static struct recycler extras_recycler = {.record_size = sizeof(struct extras)};
 static struct block_list due = TAILQ_HEAD_INITIALIZER(due);
+static atomic_bool any_due;
 static _Atomic uintptr_t lowest = UINTPTR_MAX, highest;
 
 // Without peer access the driver may refuse to copy virtual memory between two devices.
@@ -22,6 +26,12 @@ static bool reaches_all_devices(CUdevice device) {
     return count <= MOST_DEVICES;
 }
 
+// A guard cannot be taken off a live block, so guards must never hold much of the memory that is left.
+static size_t budget_for(size_t memory, size_t available) {
+    if (options.guard_budget) return options.guard_budget * MIB;
+    return options.tensors ? smaller(memory / 10, available / 4) : smaller(memory / 50, available / 32);
+}
+
 struct device_guards *guards_of(CUdevice device) {
     static struct device_guards devices[MOST_DEVICES];
     struct device_guards *guards = &devices[(unsigned)device % MOST_DEVICES];
@@ -32,13 +42,28 @@ struct device_guards *guards_of(CUdevice device) {
                                  .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}};
     driver.cuMemGetAllocationGranularity(&guards->page, &pages, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
     guards->known = true;
-    guards->budget =
-        options.guard_budget ? options.guard_budget * MIB : guards->memory / (options.tensors ? 10 : 50);
+    guards->budget = budget_for(guards->memory, guards->memory);
     bool can_share =
         driver_attribute(device, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED);
     guards->can_rdma = driver_attribute(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED);
     guards->can_page = guards->page && can_share && reaches_all_devices(device) &&
                        driver_attribute(device, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED);
+    return guards;
+}
+
+const struct device_guards *guards_before_allocating(const struct context *context, size_t size) {
+    struct device_guards *guards = guards_of(context->device);
+    size_t used = allocations_device_bytes() + guards->spent + size;
+    size_t change = larger(used, guards->used_when_budgeted) - smaller(used, guards->used_when_budgeted);
+    // Asking is slow. Arrays, modules and other processes take memory too, so it is also done now and then.
+    if (change < larger(guards->budget / 4, MIB) && clock_now() - guards->budgeted_at < 2 * SECOND)
+        return guards;
+    size_t available, total;
+    USE_CONTEXT(context->handle);
+    if (driver.cuMemGetInfo_v2(&available, &total) == CUDA_SUCCESS)
+        guards->budget = budget_for(guards->memory, available - smaller(size, available) + guards->spent);
+    guards->used_when_budgeted = used;
+    guards->budgeted_at = clock_now();
     return guards;
 }
 
@@ -79,32 +104,25 @@ void blocks_visit(void (*visit)(void *block, void *state), void *state) {
     range_map_visit(&blocks, visit, state);
 }
 
+bool blocks_any(void) { return highest != 0; }
+
 bool blocks_may_hold(uintptr_t address) { return address >= lowest && address < highest; }
 
-size_t block_cost(const struct block *block) {
-    if (block->kind == MEMORY_IMPORTED) return 0;
-    return (block_is_paged(block) ? block->extras->pages.size : block->extent.size) - block->user.size;
-}
-
-struct pool_padding *pool_padding_change(CUmemoryPool pool, ptrdiff_t change) {
-    static struct pool_padding pools[64];
-    struct pool_padding *padding = NULL;
-    FOR_EACH_ITEM (entry, pools) {
-        if (entry->pool == pool || (!padding && !entry->now)) padding = entry;
-    }
-    if (!padding) return NULL;
-    if (padding->pool != pool) *padding = (struct pool_padding){.pool = pool};
-    padding->now += (size_t)change;
-    padding->most = larger(padding->most, padding->now);
-    return padding;
+void block_start_watching(struct block *block) {
+    uint64_t launches = summary_counted(TALLY_LAUNCHES);
+    block->intact_at = (struct checkpoint){launches, launches};
+    block->damaged = false;
 }
 
 void block_set_canary(struct block *block, enum canary_state canary) {
     if (block->canary == CANARY_DUE) TAILQ_REMOVE(&due, block, in_due_list);
     block->canary = canary;
     if (canary == CANARY_DUE) TAILQ_INSERT_HEAD(&due, block, in_due_list);
+    atomic_store_explicit(&any_due, !TAILQ_EMPTY(&due), memory_order_relaxed);
 }
 
 struct block_list *blocks_due(void) {
     return &due;
 }
+
+bool blocks_any_due(void) { return any_due; }

@@ -1,34 +1,32 @@
 // The blocks that cudaguard has put guards around, shared by the files of this folder.
 // All of it is under LOCK_GUARD.
 //
-//   paged:   | gap | mapped pages ... canary | the program's bytes | canary | gap |
-//   padded:  | the program's bytes | canary |      (from CUDA's own allocator)
+//   paged:   | gap | canary | the program's bytes | canary | gap |     (in pages that we mapped)
+//   padded:  | the program's bytes | canary |                          (from CUDA's own allocator)
 #pragma once
 
-#include "api/request.h"
-#include "state/contexts.h"
+#include "state/reach.h"
 
 #include <sys/queue.h>
 
-#define CANARY_BYTES (4 * KIB)
-#define POISON_BYTES (64 * KIB)
+// How much padding a block asks for at most, before rounding.
+#define PADDING_BYTES (4 * KIB)
 
 enum { MOST_DEVICES = 64 };
 
-// A freed tensor is shelved, or kept for a graph. See tensors.h.
 enum __attribute__((packed)) block_life {
     BLOCK_LIVE,
-    BLOCK_SHELVED,
-    BLOCK_KEPT,
-    BLOCK_QUARANTINED,
-    BLOCK_RETIRED,
+    BLOCK_CACHED,      // A freed tensor, ready for the next of its size. See tensors.h.
+    BLOCK_PINNED,      // A freed tensor that a graph still uses. See graph_pins.h.
+    BLOCK_QUARANTINED, // Freed, and still mapped.
+    BLOCK_UNMAPPED,    // Freed, with its addresses still reserved.
     BLOCK_GONE
 };
 
-// The state of a live block's canaries, or of a quarantined block's poison.
+// Of a live block's canaries. A quarantined block is CANARY_WRITTEN if it has a fingerprint.
 enum __attribute__((packed)) canary_state {
     CANARY_DUE,
-    CANARY_DUE_ON_USE,
+    CANARY_DUE_ON_USE, // Only a launch that is given the block may write them.
     CANARY_QUEUED,
     CANARY_WRITTEN,
     CANARY_NONE
@@ -38,13 +36,17 @@ enum __attribute__((packed)) canary_state {
 struct extras {
     struct range pages; // Empty for a padded block.
     CUmemGenericAllocationHandle memory;
+    // The block that CUDA's allocator would have given, or 0. See native_copy.h.
+    CUdeviceptr native_copy;
     uint64_t peers;  // A bit for each other device that can reach it.
     uint64_t secret; // What another process must present to share it, or 0.
     unsigned imports;
     bool syncs_memory_operations;
-    uint64_t shelved_at;
+    bool has_fingerprint;
+    uint32_t fingerprint; // A hash of its bytes when it was freed.
+    uint64_t cached_at;
     struct graph_pin *graph_pin;
-    TAILQ_ENTRY(block) in_size_order; // On a shelf.
+    TAILQ_ENTRY(block) in_size_order; // In the tensor cache.
 };
 
 struct block {
@@ -53,15 +55,19 @@ struct block {
     struct context *context;
     struct extras *extras; // NULL if it needs none.
     CUmemoryPool pool;
-    uintptr_t stream;    // The one that its canaries were written in; for pool memory, allocated in.
-    uint32_t checked_at; // The launch count's low bits when its canary was last checked.
+    uintptr_t stream; // The one that its canaries were queued in. Until then, the one it was allocated in.
+    struct checkpoint intact_at; // The last check that found no damage, or else the allocation.
+    uint32_t checked_at;         // The low bits of the launch that a check last followed.
     uint32_t serial;
+    uint32_t cost;  // The device memory that it takes beyond what CUDA's own block would.
     unsigned users; // Device jobs that touch it. It stays as it is until they end.
     enum memory_kind kind;
     enum block_life life;
     enum canary_state canary;
     bool damaged : 1;                // Its canary has been reported as overwritten.
+    bool is_zeroed : 1;              // Its canary is being cleared, as it is freed.
     bool has_slack : 1;              // Readable pages are mapped beside it, for vendor kernels.
+    bool given_to_kernel : 1;        // Kept only for memory that the host can write too.
     TAILQ_ENTRY(block) in_age_order; // In the one list that its life calls for, if it is not live.
     TAILQ_ENTRY(block) in_due_list;  // While its canary is due.
 };
@@ -73,14 +79,20 @@ struct device_guards {
     bool known;
     bool can_page;
     bool can_rdma;
+    bool has_freed; // So CUDA's allocator may hand out stale bytes.
     size_t page;
     size_t memory, budget;
-    size_t spent; // On blocks that are live, shelved or kept.
+    size_t spent; // On blocks that are live, cached or pinned.
+    size_t used_when_budgeted;
+    uint64_t budgeted_at;
     uint64_t peers;
     CUmemGenericAllocationHandle slack;
 };
 
 struct device_guards *guards_of(CUdevice device);
+
+// The same, with a budget that is a small share of what will be free once `size` more is allocated.
+const struct device_guards *guards_before_allocating(const struct context *context, size_t size);
 
 struct block *block_new(bool with_extras);
 bool block_enter(struct block *block);
@@ -93,24 +105,25 @@ void block_unuse(struct block *block);
 struct block *block_at(uintptr_t address);
 void blocks_visit(void (*visit)(void *block, void *state), void *state);
 
-// Needs no lock, and lets through every address that any block has held.
+// These need no lock, and go by every block that there has been.
+bool blocks_any(void);
 bool blocks_may_hold(uintptr_t address);
 
 static inline bool block_is_paged(const struct block *block) {
     return block->extras && block->extras->pages.size != 0;
 }
 
-// The device memory that it takes beyond what the program asked for.
-size_t block_cost(const struct block *block);
+// The program's bytes and the canaries.
+static inline struct range block_memory(const struct block *block) {
+    return block_is_paged(block) ? block->extras->pages : block->extent;
+}
 
-// The padding that a pool holds on our account, which its statistics must not show.
-struct pool_padding {
-    CUmemoryPool pool;
-    size_t now, most;
-};
-struct pool_padding *pool_padding_change(CUmemoryPool pool, ptrdiff_t change);
+// No launch so far can be to blame for damage to it.
+void block_start_watching(struct block *block);
 
 void block_set_canary(struct block *block, enum canary_state canary);
 
 // Those whose canary is due, newest first.
 struct block_list *blocks_due(void);
+// Needs no lock.
+bool blocks_any_due(void);

@@ -5,26 +5,37 @@
 #include "guard/block.h"
 #include "state/damage.h"
 
+// What a range's result is for.
+enum __attribute__((packed)) range_purpose {
+    FOR_NOTHING, // The job only keeps the block in use.
+    FOR_WRITING_CANARY,
+    FOR_TAKING_FINGERPRINT,
+    FOR_CHECKING,
+};
+
 struct canary_job {
     struct context *context;
-    enum pattern_task task;
-    struct launch *launch;  // The launch that it follows, or NULL.
-    const struct stack *at; // Otherwise, the call that asked for it, or NULL at exit.
+    struct checkpoint checkpoint;
+    bool follows_launch;
+    const struct stack *at; // The call that asked for it, or NULL at exit.
+    struct canary_job *next_unsent;
     struct device_job *on_device;
+    unsigned rows;
     TAILQ_ENTRY(canary_job) in_order;
-    size_t count;
-    struct pattern_range ranges[MOST_RANGES];
+    struct pattern_job work;
     struct canary_target {
         struct block *block;
+        enum range_purpose purpose;
         enum damage_place place;
-        struct range user; // The block may be freed, or even reused, before the result is in.
     } targets[MOST_RANGES];
 };
 
-// Under LOCK_GUARD.
-struct canary_job *canary_job_new(struct context *context, enum pattern_task task, const struct stack *at);
-// Without it. Accepts NULL, and takes the job over. Returns its device job, for the caller to release, or
-// NULL.
+// Both under LOCK_GUARD. The job uses the target's block until it is collected.
+struct canary_job *canary_job_new(struct context *context);
+void canary_job_add(struct canary_job *job, struct canary_target target, enum pattern_task task,
+                    struct range bytes, uint32_t pattern);
+
+// Without it. Takes the job over. Returns its device job, for the caller to release, or NULL.
 struct device_job *canary_job_send(struct canary_job *job, CUstream stream);
 
 // Takes in the results of the oldest jobs, or of all, that are done.
@@ -34,5 +45,8 @@ bool canary_jobs_await(const struct context *context);
 // Forgets those of a context that has faulted or ended.
 void canary_jobs_drop(const struct context *context);
 
-// Hands over what the checks have found, one piece at a time. The caller releases its launch.
+// Hands over what the checks have found, one piece at a time. The caller releases its writers.
 bool canaries_take_damage(struct damage *damage);
+
+// Under LOCK_GUARD. Adds what a check has found, from the first changed byte to the last.
+void canaries_add_damage(struct block *block, struct damage damage, struct checkpoint found);

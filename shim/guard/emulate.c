@@ -113,14 +113,13 @@ void emulate_attributes(struct call *call) {
     }
 }
 
-void emulate_pool_use(struct call *call) {
+// The driver takes only the whole block, which 0 stands for, and it knows the padded size.
+void emulate_attach(struct call *call) {
     const struct memory_request *request = &call->request.memory;
-    bool now = request->flags == CU_MEMPOOL_ATTR_USED_MEM_CURRENT;
-    if (call->status != CUDA_SUCCESS || (!now && request->flags != CU_MEMPOOL_ATTR_USED_MEM_HIGH)) return;
     HOLD(LOCK_GUARD);
-    const struct pool_padding *padding = pool_padding_change(request->pool, 0);
-    cuuint64_t *used = request->out;
-    if (padding) *used -= smaller(*used, now ? padding->now : padding->most);
+    const struct block *block = block_at(request->address);
+    if (block && block->user.start == request->address && *request->size_out == block->user.size)
+        *request->size_out = 0;
 }
 
 static void share_with_peers(void *record, void *owner) {

@@ -8,12 +8,12 @@
 // Before the call is forwarded; these may answer it.
 void emulate_transfer(struct call *call);
 void emulate_range(struct call *call);
+void emulate_attach(struct call *call);
 void emulate_backing(struct call *call);
 void emulate_attribute_change(struct call *call);
 
 // After it has returned.
 void emulate_attributes(struct call *call);
-void emulate_pool_use(struct call *call);
 void emulate_peer_access(struct call *call);
 
 // Vendor kernels read a little past legal operands, which natively does no harm.

@@ -2,9 +2,7 @@
 
 #include "common/options.h"
 #include "device/device_job.h"
-#include "guard/canaries.h"
 #include "real/driver.h"
-#include "state/accesses.h"
 #include "state/handles.h"
 
 #define LARGEST_RANGE (256 * KIB)
@@ -25,8 +23,8 @@ static struct device_job *queue_fill(const struct allocation *allocation, CUstre
 bool fill_fresh_memory(const struct allocation *allocation, CUstream stream) {
     struct context *context = allocation->context;
     bool in_stream = allocation->kind == MEMORY_POOL;
-    if (options.fill == FILL_OFF || (allocation->kind != MEMORY_DEVICE && !in_stream) || !context ||
-        context->fatal_status || streams_any_capturing() || !context_load_resources(context))
+    if ((allocation->kind != MEMORY_DEVICE && !in_stream) || !context || context->fatal_status ||
+        streams_any_capturing() || !context_load_resources(context))
         return false;
     if (!in_stream) stream = context_own_stream(context);
 
@@ -35,15 +33,4 @@ bool fill_fresh_memory(const struct allocation *allocation, CUstream stream) {
     if (!in_stream && !device_job_await(job, UINT64_MAX)) context_await_own_stream(context, UINT64_MAX);
     device_job_release(job);
     return job && options.fill == FILL_NAN;
-}
-
-bool fill_is_intact(const struct allocation *allocation, CUstream stream) {
-
-    struct pattern_range ranges[CHANGE_WINDOWS];
-    size_t count = window_ranges(allocation->range, FILL_PATTERN, ranges);
-    struct device_job *job = device_job_start(allocation->context, stream, TASK_CHECK, ranges, count);
-    bool intact = device_job_await(job, LONGEST_WAIT);
-    for (size_t i = 0; intact && i < count; i++) intact = device_job_completion(job, i).changed == 0;
-    device_job_release(job);
-    return intact;
 }

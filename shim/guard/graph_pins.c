@@ -22,29 +22,29 @@ static struct graph_pin *open_pin;
 static TAILQ_HEAD(, holder) holders = TAILQ_HEAD_INITIALIZER(holders);
 static struct recycler holder_recycler = {.record_size = sizeof(struct holder)};
 
-static bool is_kept(const struct block *block) {
+static bool is_pinned(const struct block *block) {
     return block->extras->graph_pin && block->extras->graph_pin->holders;
 }
 
 void graph_pins_note(struct block *block) {
-    if (!is_kept(block)) block->extras->graph_pin = open_pin;
+    if (!is_pinned(block)) block->extras->graph_pin = open_pin;
 }
 
 bool graph_pins_keep(struct block *block) {
     graph_pins_note(block);
-    if (!is_kept(block)) return false;
-    block->life = BLOCK_KEPT;
+    if (!is_pinned(block)) return false;
+    block->life = BLOCK_PINNED;
     TAILQ_INSERT_TAIL(&block->extras->graph_pin->freed, block, in_age_order);
     allocations_set_freed(block->user.start, NULL);
     return true;
 }
 
-static void let_go(struct graph_pin *graph_pin, const struct stack *at) {
+static void unpin(struct graph_pin *graph_pin, const struct stack *at) {
     if (--graph_pin->holders) return;
     for (struct block *block; (block = TAILQ_FIRST(&graph_pin->freed));) {
         TAILQ_REMOVE(&graph_pin->freed, block, in_age_order);
         allocations_set_freed(block->user.start, at);
-        tensors_shelve(block);
+        tensors_cache(block);
     }
 }
 
@@ -69,7 +69,7 @@ void graph_pins_end_capture(CUgraph graph, const struct stack *at) {
     if (!open_pin) return;
     if (graph) hold((uintptr_t)graph, open_pin);
     if (streams_any_capturing()) return;
-    let_go(open_pin, at);
+    unpin(open_pin, at);
     open_pin = NULL;
 }
 
@@ -86,14 +86,14 @@ void graph_pins_destroy_graph(uintptr_t handle, const struct stack *at) {
     for (struct holder *holder = TAILQ_FIRST(&holders), *next; holder; holder = next) {
         next = TAILQ_NEXT(holder, link);
         if (holder->handle != handle) continue;
-        let_go(holder->graph_pin, at);
+        unpin(holder->graph_pin, at);
         TAILQ_REMOVE(&holders, holder, link);
         recycler_give(&holder_recycler, holder);
     }
 }
 
-void graph_pins_revive(struct block *block) {
-    if (block->life != BLOCK_KEPT) return;
+void graph_pins_end_context(struct block *block) {
+    if (block->life != BLOCK_PINNED) return;
     TAILQ_REMOVE(&block->extras->graph_pin->freed, block, in_age_order);
     block->life = BLOCK_LIVE;
 }

@@ -10,7 +10,7 @@ void graph_pins_note(struct block *block);
 // It is being freed. False if no graph needs it.
 bool graph_pins_keep(struct block *block);
 // Its context is ending, so it must end with the live blocks.
-void graph_pins_revive(struct block *block);
+void graph_pins_end_context(struct block *block);
 
 void graph_pins_begin_capture(void);
 void graph_pins_end_capture(CUgraph graph, const struct stack *at);

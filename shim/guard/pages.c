@@ -2,8 +2,20 @@
 
 #include "real/driver.h"
 
-// Addresses cost nothing, and a wild index can reach far.
+#include <sys/resource.h>
+
+// A wild index can reach far, and addresses cost nothing unless `ulimit -v` limits them.
 #define GAP (GIB + 4 * MIB)
+enum { SHARE_OF_LIMIT = 128 };
+
+static size_t reserved_for_gaps;
+
+size_t pages_address_limit(void) {
+    struct rlimit limit;
+    return getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY ? limit.rlim_cur : SIZE_MAX;
+}
+
+bool pages_have_addresses(void) { return reserved_for_gaps <= pages_address_limit() / SHARE_OF_LIMIT; }
 
 static struct device_guards *guards(const struct block *block) { return guards_of(block->context->device); }
 
@@ -32,11 +44,12 @@ static CUresult create_memory(CUmemGenericAllocationHandle *memory, size_t bytes
 
 CUresult pages_adopt(struct block *block, size_t bytes) {
     CUdeviceptr start = 0;
-    size_t gap = round_up(GAP, guards(block)->page);
+    size_t gap = round_up(pages_address_limit() == SIZE_MAX ? GAP : 1, guards(block)->page);
     CUresult result = driver.cuMemAddressReserve(&start, bytes + 2 * gap, 0, 0, 0);
     block->extent = (struct range){start, bytes + 2 * gap};
     block->extras->pages = (struct range){start + gap, bytes};
     if (result == CUDA_SUCCESS) {
+        reserved_for_gaps += 2 * gap;
         result = map(block->extras->pages, block->extras->memory, block->context->device,
                      CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
         if (result != CUDA_SUCCESS) pages_unreserve(block);
@@ -57,6 +70,7 @@ void pages_unmap(struct block *block) {
 }
 
 void pages_unreserve(struct block *block) {
+    reserved_for_gaps -= block->extent.size - block->extras->pages.size;
     driver.cuMemAddressFree(block->extent.start, block->extent.size);
 }
 

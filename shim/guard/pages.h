@@ -3,6 +3,11 @@
 
 #include "guard/block.h"
 
+// What `ulimit -v` allows, or SIZE_MAX.
+size_t pages_address_limit(void);
+// False once the gaps have taken their small share of that.
+bool pages_have_addresses(void);
+
 // Reserves addresses and maps `bytes` of fresh memory between two gaps.
 CUresult pages_create(struct block *block, size_t bytes);
 

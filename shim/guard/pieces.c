@@ -24,6 +24,7 @@ void pieces_add(const struct allocation *piece, size_t padding) {
                             .kind = MEMORY_DEVICE,
                             .life = BLOCK_LIVE,
                             .canary = CANARY_DUE_ON_USE};
+    block_start_watching(block);
     range_map_insert(&pieces, block);
 }
 
@@ -35,5 +36,3 @@ void pieces_drop(uintptr_t address) {
 struct block *piece_at(uintptr_t address) {
     return range_map_find(&pieces, range_at(address));
 }
-
-bool pieces_any(void) { return !range_map_is_empty(&pieces); }

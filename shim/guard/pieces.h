@@ -13,4 +13,3 @@ void pieces_drop(uintptr_t address);
 
 // Under LOCK_GUARD.
 struct block *piece_at(uintptr_t address);
-bool pieces_any(void);

@@ -3,7 +3,6 @@
 #include "base/arena.h"
 #include "base/host_memory.h"
 #include "device/device_job.h"
-#include "guard/canaries.h"
 #include "real/driver.h"
 #include "real/objects.h"
 #include "state/handles.h"
@@ -68,9 +67,9 @@ static bool end(void) {
 }
 
 // Most programs keep their pointers, and the search can stop once that is plain.
-static bool is_over(void) { return workspace->incomplete || 2 * workspace->found_count >= workspace->count; }
+static bool can_stop(void) { return workspace->incomplete || 2 * workspace->found_count >= workspace->count; }
 
-static bool is_drivers(const struct sample *sample, uintptr_t place) {
+static bool is_drivers_copy(const struct sample *sample, uintptr_t place) {
     for (size_t i = 0; sample && i < sample->count; i++)
         if (sample->driver_copies[i] == place) return true;
     return false;
@@ -85,7 +84,7 @@ static void note_pointer(uint64_t value, uintptr_t place) {
         sought += upper ? half : 0;
         left = upper ? left - half : half;
     }
-    if (sought->found || !range_holds(sought->block, value) || is_drivers(sought->sample, place)) return;
+    if (sought->found || !range_holds(sought->block, value) || is_drivers_copy(sought->sample, place)) return;
     struct sample *sample = workspace->new_sample;
     if (sample && sample->count < MOST_DRIVER_COPIES) {
         sample->driver_copies[sample->count++] = place;
@@ -111,7 +110,7 @@ static void search_chunk(uintptr_t from, size_t bytes) {
 
 // Through the kernel, because another thread may unmap what we are reading.
 static void search_host_range(struct range range) {
-    for (size_t done = 0; done < range.size && !is_over(); done += CHUNK) {
+    for (size_t done = 0; done < range.size && !can_stop(); done += CHUNK) {
         struct iovec from = {(void *)(range.start + done), smaller(CHUNK, range.size - done)};
         unsigned char resident[CHUNK / HOST_PAGE] = {0};
         if (!mincore(from.iov_base, from.iov_len, resident) && !memchr(resident, 1, sizeof resident))
@@ -142,7 +141,7 @@ static bool search_mapping(const struct host_mapping *mapping, void *state) {
         workspace->incomplete = true;
     else
         search_around_arena(range);
-    return !is_over();
+    return !can_stop();
 }
 
 static void note_holder(const struct allocation *allocation, void *state) {
@@ -166,9 +165,9 @@ static void search_device(struct context *context) {
     CUstream stream = context_own_stream(context);
     workspace->incomplete |= !stream || total > MOST_DEVICE_BYTES;
     workspace->own_frames = (struct range){0};
-    for (size_t i = 0; i < workspace->holder_count && !is_over(); i++) {
+    for (size_t i = 0; i < workspace->holder_count && !can_stop(); i++) {
         struct range holder = workspace->holders[i];
-        for (size_t done = 0; done < holder.size && !is_over(); done += CHUNK) {
+        for (size_t done = 0; done < holder.size && !can_stop(); done += CHUNK) {
             size_t bytes = smaller(CHUNK, holder.size - done);
             workspace->incomplete =
                 driver.cuMemcpyDtoHAsync_v2(workspace->chunk, holder.start + done, bytes, stream) ||
@@ -185,7 +184,6 @@ bool pointer_search_sample(struct call *call, const struct allocation *block, st
     workspace->sought[workspace->count++].block = block->range;
     workspace->programs_copy = (uintptr_t)call->request.memory.out;
     host_visit_mappings(search_mapping, NULL);
-
     return end();
 }
 
@@ -201,14 +199,13 @@ static void seek_if_judgeable(const struct allocation *allocation, void *state) 
 
 bool pointer_search_losses(struct call *call, const struct allocation *block, const struct sample *samples,
                            size_t *judged, size_t *lost) {
-
     if (streams_any_capturing() || !begin(call)) return false;
     workspace->site = block->allocated_at;
     workspace->samples = samples;
     allocations_visit_live(seek_if_judgeable, NULL);
-    if (!is_over()) host_visit_mappings(search_mapping, NULL);
-    if (!is_over()) search_device(block->context);
+    if (!can_stop()) host_visit_mappings(search_mapping, NULL);
+    if (!can_stop()) search_device(block->context);
     *judged = workspace->count;
-    *lost = is_over() ? 0 : workspace->count - workspace->found_count;
+    *lost = can_stop() ? 0 : workspace->count - workspace->found_count;
     return end();
 }

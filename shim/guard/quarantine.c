@@ -2,21 +2,19 @@
 
 #include "common/options.h"
 #include "guard/pages.h"
-#include "report/summary.h"
+#include "guard/pools.h"
 #include "state/allocations.h"
 
 enum {
     SHORTEST_STAY = 64, // Frees, before a block's address can come back.
     LONGEST_SEARCH = 512,
-    MOST_RETIRED = 2048,
-    // Unmapping a block and mapping its successor cost as much as a dozen small launches.
-    FREE_UNMAPPINGS = 256,
-    LAUNCHES_PER_UNMAPPING = 256,
+    MOST_UNMAPPED = 2048,
+    MOST_UNMAPPED_UNDER_LIMIT = 8,
 };
 
 static struct block_list waiting = TAILQ_HEAD_INITIALIZER(waiting);
-static struct block_list retired = TAILQ_HEAD_INITIALIZER(retired);
-static size_t waiting_count, retired_count;
+static struct block_list unmapped = TAILQ_HEAD_INITIALIZER(unmapped);
+static size_t waiting_count, unmapped_count;
 static size_t waiting_bytes[MOST_DEVICES];
 
 static size_t *bytes_on(const struct context *context) {
@@ -25,7 +23,7 @@ static size_t *bytes_on(const struct context *context) {
 
 static size_t capacity_on(const struct context *context) {
     const struct device_guards *guards = guards_of(context->device);
-    return options.tensors ? guards->budget / 4 : guards->budget; // The shelf has the rest.
+    return options.tensors ? guards->budget / 4 : guards->budget; // The tensor cache has the rest.
 }
 
 static void take_out(struct block *block) {
@@ -34,20 +32,26 @@ static void take_out(struct block *block) {
     *bytes_on(block->context) -= block->extras->pages.size;
 }
 
-static void retire(struct block *block) {
+static void forget(struct block *block) {
+    TAILQ_REMOVE(&unmapped, block, in_age_order);
+    unmapped_count--;
+    allocations_forget(block->extent);
+    pages_unreserve(block);
+    block_leave(block);
+}
+
+static void unmap(struct block *block) {
     take_out(block);
     pages_unmap(block);
     block_set_canary(block, CANARY_NONE);
-    block->life = BLOCK_RETIRED;
-    TAILQ_INSERT_TAIL(&retired, block, in_age_order);
-    if (++retired_count <= MOST_RETIRED) return;
-
-    struct block *oldest = TAILQ_FIRST(&retired);
-    TAILQ_REMOVE(&retired, oldest, in_age_order);
-    retired_count--;
-    allocations_forget(oldest->extent);
-    pages_unreserve(oldest);
-    block_leave(oldest);
+    block->life = BLOCK_UNMAPPED;
+    TAILQ_INSERT_TAIL(&unmapped, block, in_age_order);
+    unmapped_count++;
+    // Under `ulimit -v` the program may need those addresses.
+    bool is_limited = pages_address_limit() != SIZE_MAX;
+    if (is_limited && block->extras->pages.size > guards_of(block->context->device)->page) forget(block);
+    while (unmapped_count > (is_limited ? MOST_UNMAPPED_UNDER_LIMIT : MOST_UNMAPPED))
+        forget(TAILQ_FIRST(&unmapped));
 }
 
 // Memory that another process has mapped must never serve a new block.
@@ -55,20 +59,21 @@ static bool is_reusable(const struct block *block) {
     return block->kind == MEMORY_DEVICE && !block->extras->secret && !block->context->ended;
 }
 
-void quarantine_admit(struct block *block) {
+void quarantine_admit(struct block *block, bool stays_mapped) {
     const struct context *context = block->context;
     block->life = BLOCK_QUARANTINED;
-    block_set_canary(block, is_reusable(block) ? CANARY_DUE : CANARY_NONE);
+    block_set_canary(block, block->extras->has_fingerprint ? CANARY_WRITTEN : CANARY_NONE);
     TAILQ_INSERT_TAIL(&waiting, block, in_age_order);
     waiting_count++;
     *bytes_on(context) += block->extras->pages.size;
-    if (!block->users && (!is_reusable(block) || block->extras->pages.size > capacity_on(context)))
-        retire(block);
+    if (!block->users &&
+        (!stays_mapped || !is_reusable(block) || block->extras->pages.size > capacity_on(context)))
+        unmap(block);
 
     for (struct block *old = TAILQ_FIRST(&waiting), *next; old && *bytes_on(context) > capacity_on(context);
          old = next) {
         next = TAILQ_NEXT(old, in_age_order);
-        if (!old->users && old->context->device == context->device) retire(old);
+        if (!old->users && old->context->device == context->device) unmap(old);
     }
 }
 
@@ -88,21 +93,23 @@ struct block *quarantine_take(const struct context *context, size_t bytes) {
     return NULL;
 }
 
-bool quarantine_retire_if_affordable(struct block *block) {
-    static uint64_t unmappings;
-    if (block->users ||
-        unmappings >= FREE_UNMAPPINGS + summary_counted(TALLY_LAUNCHES) / LAUNCHES_PER_UNMAPPING)
-        return false;
-    unmappings++;
-    retire(block);
-    return true;
+void block_end_life(struct block *block, bool stays_mapped) {
+    struct device_guards *guards = guards_of(block->context->device);
+    guards->spent -= block->cost;
+    guards->has_freed |= block->kind == MEMORY_DEVICE;
+    if (block->pool) pool_count_padding(block->pool, -(ptrdiff_t)(block->extent.size - block->user.size));
+    if (block->extras && block->extras->has_fingerprint) block_start_watching(block);
+    if (block_is_paged(block))
+        quarantine_admit(block, stays_mapped);
+    else
+        block_leave(block);
 }
 
 bool quarantine_drain(void) {
     size_t before = waiting_count;
     for (struct block *block = TAILQ_FIRST(&waiting), *next; block; block = next) {
         next = TAILQ_NEXT(block, in_age_order);
-        if (!block->users) retire(block);
+        if (!block->users) unmap(block);
     }
     return waiting_count != before;
 }

@@ -1,9 +1,20 @@
-// The parts of a free that this folder's files share.
+// The end of a guarded block's life: by a free, or with its context. Thread-safe.
 #pragma once
 
-#include "guard/block.h"
+#include "api/call.h"
+#include "state/contexts.h"
 
-// Waits for the GPU, or fails, exactly as cuMemFree() would. Call without LOCK_GUARD.
-CUresult wait_as_free_does(struct context *context);
-// Under LOCK_GUARD. A paged block goes into the quarantine. A padded one is left for the driver to free.
-void block_end_life(struct block *block);
+// What a free that does not wait for the GPU may do without the program's noticing.
+struct unnoticed {
+    bool may_wait;       // For a kernel in our own stream.
+    bool may_use_stream; // That of a stream-ordered free.
+};
+
+// May answer the call.
+void guard_release(struct call *call, struct unnoticed unnoticed);
+
+// Gives back the memory that freed blocks hold. True if there was any.
+bool guard_drain(void);
+
+// Releases the blocks of a context that has ended. The driver would keep virtual memory for ever.
+void guard_end_context(struct context *context);

@@ -3,6 +3,7 @@
 #include "base/lock.h"
 #include "base/thread.h"
 #include "common/text.h"
+#include "guard/ipc_exporters.h"
 #include "guard/pages.h"
 #include "real/driver.h"
 #include "report/helper.h"
@@ -13,9 +14,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#define TICKET_MAGIC "cudagd01"
+#define HANDLE_MAGIC "cudagd01"
 
-struct ticket {
+struct shared_block {
     char magic[8];
     uint64_t owner; // Names the owner's socket.
     uint64_t secret;
@@ -23,7 +24,7 @@ struct ticket {
     uint64_t offset, size, mapped;
     uint64_t unused;
 };
-_Static_assert(sizeof(struct ticket) == sizeof(CUipcMemHandle), "a ticket travels as a handle");
+_Static_assert(sizeof(struct shared_block) == sizeof(CUipcMemHandle), "it takes the place of a handle");
 
 static int listener = -1;
 static uint64_t own_name;
@@ -36,33 +37,33 @@ static socklen_t address_of(uint64_t owner, struct sockaddr_un *address) {
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + name.length);
 }
 
-static void limit_patience(int connection, time_t seconds) {
+static void set_timeout(int connection, time_t seconds) {
     setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){seconds, 0}, sizeof(struct timeval));
 }
 
 // One byte that carries one file.
-struct parcel {
+struct file_message {
     char byte;
     struct iovec data;
     struct msghdr message;
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
 };
 
-static struct cmsghdr *wrap(struct parcel *parcel) {
-    *parcel = (struct parcel){.data = {&parcel->byte, 1}};
-    parcel->message = (struct msghdr){.msg_iov = &parcel->data,
-                                      .msg_iovlen = 1,
-                                      .msg_control = parcel->control,
-                                      .msg_controllen = sizeof parcel->control};
-    return CMSG_FIRSTHDR(&parcel->message);
+static struct cmsghdr *prepare_message(struct file_message *file_message) {
+    *file_message = (struct file_message){.data = {&file_message->byte, 1}};
+    file_message->message = (struct msghdr){.msg_iov = &file_message->data,
+                                            .msg_iovlen = 1,
+                                            .msg_control = file_message->control,
+                                            .msg_controllen = sizeof file_message->control};
+    return CMSG_FIRSTHDR(&file_message->message);
 }
 
-static int export_file(const struct ticket *ticket) {
+static int export_file(const struct shared_block *shared) {
     int file = -1;
     HOLD(LOCK_GUARD);
-    const struct block *block = block_at(ticket->address);
+    const struct block *block = block_at(shared->address);
     if (block && block->life == BLOCK_LIVE && block_is_paged(block) && block->extras->secret &&
-        block->extras->secret == ticket->secret)
+        block->extras->secret == shared->secret)
         driver.cuMemExportToShareableHandle(&file, block->extras->memory,
                                             CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0);
     return file;
@@ -70,19 +71,19 @@ static int export_file(const struct ticket *ticket) {
 
 static void serve_one(int connection) {
     struct ucred peer;
-    struct ticket ticket;
-    limit_patience(connection, 2);
+    struct shared_block shared;
+    set_timeout(connection, 2);
     if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) != 0 ||
-        peer.uid != geteuid() || recv(connection, &ticket, sizeof ticket, MSG_WAITALL) != sizeof ticket)
+        peer.uid != geteuid() || recv(connection, &shared, sizeof shared, MSG_WAITALL) != sizeof shared)
         return;
-    int file = export_file(&ticket);
+    int file = export_file(&shared);
     if (file < 0) return;
-    struct parcel parcel;
-    struct cmsghdr *header = wrap(&parcel);
+    struct file_message file_message;
+    struct cmsghdr *header = prepare_message(&file_message);
     *header = (struct cmsghdr){
         .cmsg_len = CMSG_LEN(sizeof file), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     memcpy(CMSG_DATA(header), &file, sizeof file);
-    sendmsg(connection, &parcel.message, MSG_NOSIGNAL);
+    sendmsg(connection, &file_message.message, MSG_NOSIGNAL);
     close(file);
 }
 
@@ -128,34 +129,35 @@ void sharing_export(struct call *call) {
         call_answer(call, CUDA_ERROR_INVALID_VALUE);
         return;
     }
+    ipc_note_export();
     if (!start_serving() ||
         (!block->extras->secret && getrandom(&block->extras->secret, sizeof block->extras->secret, 0) < 0)) {
         call_answer(call, CUDA_ERROR_OPERATING_SYSTEM);
         return;
     }
-    struct ticket ticket = {TICKET_MAGIC,
-                            own_name,
-                            block->extras->secret,
-                            block->user.start,
-                            block->user.start - block->extras->pages.start,
-                            block->user.size,
-                            block->extras->pages.size,
-                            0};
-    memcpy(request->shared_handle, &ticket, sizeof ticket);
+    struct shared_block shared = {HANDLE_MAGIC,
+                                  own_name,
+                                  block->extras->secret,
+                                  block->user.start,
+                                  block->user.start - block->extras->pages.start,
+                                  block->user.size,
+                                  block->extras->pages.size,
+                                  0};
+    memcpy(request->shared_handle, &shared, sizeof shared);
     call_answer(call, CUDA_SUCCESS);
 }
 
-static int fetch_file(const struct ticket *ticket) {
+static int fetch_file(const struct shared_block *shared) {
     struct sockaddr_un address;
-    struct parcel parcel;
-    struct cmsghdr *header = wrap(&parcel);
+    struct file_message file_message;
+    struct cmsghdr *header = prepare_message(&file_message);
     int file = -1;
     int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (connection < 0) return -1;
-    limit_patience(connection, 60);
-    if (connect(connection, (struct sockaddr *)&address, address_of(ticket->owner, &address)) == 0 &&
-        write_fully(connection, ticket, sizeof *ticket) &&
-        TEMP_FAILURE_RETRY(recvmsg(connection, &parcel.message, MSG_CMSG_CLOEXEC)) == 1 &&
+    set_timeout(connection, 60);
+    if (connect(connection, (struct sockaddr *)&address, address_of(shared->owner, &address)) == 0 &&
+        write_fully(connection, shared, sizeof *shared) &&
+        TEMP_FAILURE_RETRY(recvmsg(connection, &file_message.message, MSG_CMSG_CLOEXEC)) == 1 &&
         header->cmsg_type == SCM_RIGHTS)
         memcpy(&file, CMSG_DATA(header), sizeof file);
     close(connection);
@@ -179,45 +181,45 @@ static void count_if_same(void *record, void *state) {
 }
 
 // Opening a handle twice gives the same address, and must be closed twice.
-static uintptr_t reopen(const struct ticket *ticket, const struct context *context) {
-    struct earlier_import import = {context, ticket->secret, 0};
+static uintptr_t reopen(const struct shared_block *shared, const struct context *context) {
+    struct earlier_import import = {context, shared->secret, 0};
     HOLD(LOCK_GUARD);
     blocks_visit(count_if_same, &import);
     return import.address;
 }
 
-static uintptr_t map_import(const struct ticket *ticket, struct context *context, int file) {
+static uintptr_t map_import(const struct shared_block *shared, struct context *context, int file) {
     HOLD(LOCK_GUARD);
     struct block *block = block_new(true);
     if (!block) return 0;
     block->context = context;
     block->kind = MEMORY_IMPORTED;
-    block->extras->secret = ticket->secret;
+    block->extras->secret = shared->secret;
     block->extras->imports = 1;
     if (driver.cuMemImportFromShareableHandle(&block->extras->memory, (void *)(uintptr_t)file,
                                               CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) ||
-        pages_adopt(block, ticket->mapped) || !block_enter(block)) {
+        pages_adopt(block, shared->mapped) || !block_enter(block)) {
         block_leave(block);
         return 0;
     }
-    block->user = (struct range){block->extras->pages.start + ticket->offset, ticket->size};
+    block->user = (struct range){block->extras->pages.start + shared->offset, shared->size};
     pages_set_peers(block, guards_of(context->device)->peers);
     return block->user.start;
 }
 
 void sharing_import(struct call *call, struct context *context) {
     const struct memory_request *request = &call->request.memory;
-    struct ticket ticket;
-    memcpy(&ticket, request->shared_handle, sizeof ticket);
-    if (memcmp(ticket.magic, TICKET_MAGIC, sizeof ticket.magic) != 0) return;
-    if (listener >= 0 && ticket.owner == own_name) {
+    struct shared_block shared;
+    memcpy(&shared, request->shared_handle, sizeof shared);
+    if (memcmp(shared.magic, HANDLE_MAGIC, sizeof shared.magic) != 0) return;
+    if (listener >= 0 && shared.owner == own_name) {
         call_answer(call, CUDA_ERROR_INVALID_CONTEXT); // As for the driver's own handles.
         return;
     }
-    uintptr_t address = reopen(&ticket, context);
-    int file = address ? -1 : fetch_file(&ticket);
+    uintptr_t address = reopen(&shared, context);
+    int file = address ? -1 : fetch_file(&shared);
     if (file >= 0) {
-        address = map_import(&ticket, context, file);
+        address = map_import(&shared, context, file);
         close(file);
     }
     if (address) *(uintptr_t *)request->out = address;

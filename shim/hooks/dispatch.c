@@ -1,7 +1,8 @@
 #include "check/check.h"
 #include "common/options.h"
-#include "guard/allocator.h"
 #include "guard/emulate.h"
+#include "guard/pools.h"
+#include "guard/release.h"
 #include "guard/sharing.h"
 #include "guard/tensors.h"
 #include "hooks/families.h"
@@ -13,6 +14,7 @@
 #include "real/objects.h"
 
 #include "device/shadows.h"
+#include "state/graphs.h"
 #include "state/handles.h"
 
 #include <unistd.h>
@@ -40,17 +42,19 @@ static const struct family {
     [DESTROY] = {NULL, before_destroy, after_destroy},
     [END_CONTEXT] = {NULL, before_end_context, after_end_context},
     [BEGIN_CAPTURE] = {NULL, before_begin_capture, after_begin_capture},
-    [END_CAPTURE] = {NULL, NULL, after_end_capture},
+    [END_CAPTURE] = {NULL, graphs_look_at_host_buffers, after_end_capture},
     [END_GRAPH] = {NULL, before_end_graph, NULL},
     [ADD_GRAPH_NODE] = {NULL, NULL, after_add_graph_node},
     [SET_GRAPH] = {NULL, before_change_graph, after_set_graph},
     [SET_GRAPH_NODE] = {NULL, before_change_graph, after_set_graph_node},
     [ASK_FREE_MEMORY] = {NULL, before_ask_free_memory, NULL},
     [ASK_RANGE] = {NULL, emulate_range, NULL},
-    [ASK_ATTRIBUTES] = {NULL, NULL, emulate_attributes},
+    [ASK_ATTRIBUTES] = {NULL, NULL, after_ask_attributes},
     [SET_ATTRIBUTE] = {NULL, emulate_attribute_change, after_set_attribute},
     [ASK_BACKING] = {NULL, emulate_backing, NULL},
-    [ASK_POOL_USE] = {NULL, NULL, emulate_pool_use},
+    [ASK_POOL_USE] = {NULL, NULL, pools_hide_padding},
+    [CREATE_POOL] = {NULL, NULL, pools_note_creation},
+    [ATTACH_MEMORY] = {NULL, emulate_attach, NULL},
     [EXPORT_MEMORY] = {NULL, sharing_export, after_share_memory},
     [EXPORT_BACKING] = {NULL, NULL, after_share_memory},
     [SET_PEER_ACCESS] = {NULL, NULL, emulate_peer_access},

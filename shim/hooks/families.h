@@ -30,14 +30,18 @@ void halt_if_asked(void);
 // Arranges for the GPU's last checks to run at exit, while CUDA still works.
 void arrange_final_checks(void);
 
-// A tensor is allocated and freed with no fill and no wait, unless its values are to be read.
-bool call_is_hurried(const struct call *call);
 void before_allocate(struct call *call);
 void after_allocate(struct call *call);
 void before_release(struct call *call);
 void after_release(struct call *call);
 void after_transfer(struct call *call);
 void before_ask_free_memory(struct call *call);
+void after_ask_attributes(struct call *call);
+// Something that we do not see may write this block from now on.
+void note_handed_on(uintptr_t address);
+// At a free, and at the end: reports blocks that were copied back with a size in elements.
+void report_short_download(const struct allocation *allocation);
+void report_short_downloads(void);
 
 void before_launch(struct call *call);
 void after_launch(struct call *call);

@@ -111,6 +111,7 @@ static void report_fault_in_progress(void) {
 static void collect_without_cuda(void) {
     if (process_state.inherited) return;
     results_report_damage();
+    report_short_downloads();
     report_fault_in_progress();
 }
 

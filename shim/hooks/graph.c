@@ -24,11 +24,14 @@ static void check_node(struct call *call) {
 
 void after_add_graph_node(struct call *call) {
     if (call->status != CUDA_SUCCESS) return;
-    graphs_note_origin(*call->request.graph.node_out, call_stack(call));
+    graphs_note_added(call);
     check_node(call);
 }
 
-void before_change_graph(struct call *call) { checked_graph_restore(call->request.graph.executable); }
+void before_change_graph(struct call *call) {
+    graphs_look_at_host_buffers(call);
+    checked_graph_restore(call->request.graph.executable);
+}
 
 void after_set_graph(struct call *call) {
     const struct graph_request *request = &call->request.graph;

@@ -5,9 +5,9 @@
 #include "common/options.h"
 #include "device/copy_loader.h"
 #include "device/dump.h"
-#include "guard/allocator.h"
 #include "guard/canaries.h"
 #include "guard/graph_pins.h"
+#include "guard/release.h"
 #include "hooks/families.h"
 #include "launch/markers.h"
 #include "launch/visibility.h"
@@ -96,7 +96,9 @@ static void forget_streams(struct streams which) {
 
 void before_end_context(struct call *call) {
     const struct context_request *request = &call->request.context;
-    call->context = request->context ? context_known(request->context) : context_primary(request->device);
+    call->context = request->green     ? context_of_green(request->green)
+                    : request->context ? context_known(request->context)
+                                       : context_primary(request->device);
     // A release seldom ends the context, and libraries make many.
     if (call->context) lift_all_traps();
     if (call->context && !call->request.probe) check_contexts(call->context, call, call_stack(call));
@@ -116,6 +118,7 @@ void after_end_context(struct call *call) {
     canary_jobs_drop(context);
     // cudart lets go of its context at exit, which frees nothing as far as the program is concerned.
     if (call->request.probe && is_exiting()) return;
+    if (context->parent) return; // Its memory is the parent's, and its streams can still be destroyed.
     order_device_wait(context);
     allocations_end_context(context, call_stack(call));
     handles_end_context(context, call_stack(call));
@@ -185,6 +188,6 @@ void before_end_graph(struct call *call) {
 
 // Another process can then watch the memory.
 void after_share_memory(struct call *call) {
-    (void)call;
+    note_handed_on(call->request.memory.address);
     visibility_note_observer();
 }

@@ -1,38 +1,43 @@
-// Allocations, frees, copies and sets.
-#include "base/host_memory.h"
-#include "check/check.h"
+// Allocations and frees, and questions about them.
 #include "common/options.h"
+#include "device/scan.h"
 #include "guard/allocator.h"
+#include "guard/emulate.h"
 #include "guard/fill.h"
+#include "guard/pools.h"
+#include "guard/release.h"
 #include "guard/sharing.h"
-#include "guard/traps.h"
 #include "hooks/families.h"
 #include "launch/markers.h"
-#include "launch/results.h"
-#include "probes/recording.h"
+#include "launch/visibility.h"
 #include "probes/timing.h"
+#include "real/driver.h"
 #include "real/objects.h"
-#include "report/require_cuda.h"
 #include "report/summary.h"
-#include "report/verdict.h"
-#include "state/graphs.h"
-
 #include "state/address_info.h"
 
-bool call_is_hurried(const struct call *call) { return call->for_tensor && !values_are_read(); }
+// How long an allocation may wait for a kernel in our own stream. Beside running kernels, that is about as
+// long as mapping its pages takes. In a shared hardware queue, ours could hold up the program's.
+static uint64_t patience_for_own_kernel(void) {
+    pending_collect();
+    if (!pending_any()) return LONGEST_WAIT;
+    return streams_may_share_queue() || pending_any_may_block() ? 0 : MILLISECOND / 10;
+}
 
 void before_allocate(struct call *call) {
     const struct memory_request *request = &call->request.memory;
     // A block that is there at once will do for a stream-ordered one, and it can have guard pages.
     if (call->for_tensor) call->request.memory.kind = MEMORY_DEVICE;
-    call->context = context_current();
+    call->context = context_memory_owner(request->kind == MEMORY_POOL && !call_outermost(call)->reported
+                                             ? context_of_stream(call->stream)
+                                             : context_current());
     // With a bad out-pointer the driver must fail, or crash, as it would have.
     if (!call->context || call_outermost(call)->reported) return;
     arrange_final_checks();
     if (request->shared_handle)
         sharing_import(call, call->context);
     else
-        guard_allocate(call, call->context);
+        guard_allocate(call, call->context, patience_for_own_kernel());
 }
 
 static struct range allocated_range(const struct memory_request *request) {
@@ -41,6 +46,23 @@ static struct range allocated_range(const struct memory_request *request) {
     if (request->kind != MEMORY_IMPORTED) return range;
     struct range ours = guard_block_near(range.start);
     return ours.size ? ours : driver_range(range.start);
+}
+
+static enum memory_kind allocated_kind(const struct call *call, uintptr_t address) {
+    if (call->request.memory.kind != MEMORY_POOL || call->answered) return call->request.memory.kind;
+    CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED};
+    unsigned type = 0;
+    unsigned is_managed = 0;
+    driver.cuPointerGetAttributes(COUNT_OF(names), names, (void *[]){&type, &is_managed}, address);
+    return type == CU_MEMORYTYPE_HOST || is_managed ? MEMORY_HOST_POOL : MEMORY_POOL;
+}
+
+// A tensor is filled only if its values are to be read. Any other fill is waited for, so it is left out
+// while a kernel runs that may be waiting for this very allocation.
+static bool should_fill(const struct call *call) {
+    if (options.fill == FILL_OFF || !call->context || (call->for_tensor && !values_are_read())) return false;
+    return call->request.memory.kind == MEMORY_POOL ? pool_to_pad(call, call->context) != NULL
+                                                    : mark_and_await_all(0);
 }
 
 void after_allocate(struct call *call) {
@@ -56,16 +78,12 @@ void after_allocate(struct call *call) {
     struct allocation allocation = {
         range,
         summary_count(TALLY_ALLOCATIONS),
-        request->kind,
-
+        allocated_kind(call, range.start),
         .pitch = request->size_out && *request->size_out <= UINT32_MAX ? (uint32_t)*request->size_out : 0,
         .context = call->context,
         .allocated_at = call_stack(call)};
     guard_describe(&allocation);
-    // The fill is waited for, so it is left out while a kernel that may be waiting for this very allocation
-    // runs.
-    if (!call_is_hurried(call) && (request->kind == MEMORY_POOL || mark_and_await_all(0)))
-        allocation.contents.filled = fill_fresh_memory(&allocation, call->stream);
+    if (should_fill(call)) allocation.contents.filled = fill_fresh_memory(&allocation, call->stream);
     allocations_add(&allocation);
     const struct framework *framework = framework_calling(call);
     if (framework && !memory_is_host_visible(request->kind) && framework_note_allocation(framework))
@@ -92,14 +110,17 @@ void before_release(struct call *call) {
     if (call->recorded) lift_traps_in(allocation.range);
     // Before the driver has it, because another thread may be given the same address at once.
     if (call->recorded && request->kind == MEMORY_POOL) order_pool_call(call, ACCESS_FREE, request->address);
-    call->context = call->recorded && allocation.kind != MEMORY_POOL && request->kind != MEMORY_POOL
-                        ? allocation.context
-                        : NULL;
+    call->context =
+        call->recorded && !memory_is_stream_ordered(allocation.kind) && request->kind != MEMORY_POOL
+            ? allocation.context
+            : NULL;
+    if (call->recorded) report_short_download(&allocation);
 
-    guard_release(call);
+    pending_collect();
+    guard_release(call,
+                  (struct unnoticed){.may_wait = !pending_any() || !wait_could_be_seen(),
+                                     .may_use_stream = may_follow_at_once() && !pending_any_may_block()});
     if (call->for_tensor && !call->request.blocking) call->context = NULL; // It did not wait.
-    // What the last check found must be told while the block's record is still there.
-    if (!call->answered) results_collect();
 }
 
 void after_release(struct call *call) {
@@ -122,83 +143,18 @@ void after_release(struct call *call) {
     }
 }
 
-struct upload {
-    struct range extent;
-    bool dense;
-    struct call *call;
-    const struct stack *copied_at;
-    uintptr_t stored_address;
-};
-
-// A pointer among the first bytes of an upload, by preference one that no kernel can use.
-static uintptr_t find_stored_address(struct range source) {
-    enum { MOST_LOOKS = 4 };
-    uint64_t words[32];
-    size_t count = smaller(source.size / sizeof *words, COUNT_OF(words));
-    struct allocation allocation;
-    bool known = allocations_find(source.start, &allocation);
-    // The copy has just succeeded, so pinned memory needs no probe.
-    if (known && allocation.kind == MEMORY_PINNED && !allocation.freed_at && !traps_any())
-        memcpy(words, (const void *)source.start, count * sizeof *words);
-    else if ((known && allocation.kind == MEMORY_MANAGED) ||
-             !host_read(words, source.start, count * sizeof *words))
-        return 0;
-    uintptr_t found = 0;
-    for (size_t i = 0, looks = 0; i < count && looks < MOST_LOOKS; i++) {
-        if (!looks_like_address(words[i])) continue;
-        looks++;
-        if (allocations_find(words[i], &allocation))
-            found = found ? found : words[i];
-        else if (host_readable(words[i]))
-            return words[i];
-    }
-    return found;
+static void record_handed_on(struct allocation *allocation, const void *unused) {
+    (void)unused;
+    allocation->contents.handed_on = true;
 }
 
-static void record_upload(struct allocation *allocation, const void *state) {
-    const struct upload *upload = state;
-    struct contents *contents = &allocation->contents;
-    size_t offset = upload->extent.start - allocation->range.start;
-    contents->missed_launch = 0;
-    if (upload->dense && offset <= contents->uploaded)
-        contents->uploaded = larger(contents->uploaded, offset + upload->extent.size);
-    else
-        contents->written_otherwise = true;
-    contents->uploaded_at = upload->copied_at;
-    contents->uploaded_by = call_outermost(upload->call)->info;
-    if (upload->stored_address || offset == 0) contents->stored_address = upload->stored_address;
-}
+void note_handed_on(uintptr_t address) { allocations_update(address, record_handed_on, NULL); }
 
-static void note_missed_output(const struct transfer *transfer) {
-    struct allocation allocation;
-    if (transfer->to.space != SPACE_DEVICE && operand_is_address(&transfer->from) &&
-        allocations_find(transfer->from.address, &allocation) && allocation.contents.missed_launch)
-        verdict_went_on(allocation.contents.missed_launch,
-                        "the program went on to copy back the kernel's output, which nothing has written");
-}
-
-void after_transfer(struct call *call) {
-    struct transfer transfer;
-    if (call->status != CUDA_SUCCESS) return;
-    require_cuda_note_work();
-    graphs_note_captured(call);
-    if (order_transfer(call))
-        mark_after_wait((struct streams){context_current(), call->stream}, call->pending_before);
-    for (size_t i = 0; transfer_at(&call->request.transfer, i, &transfer); i++) {
-        if (*options.record && values_are_read() && !call->captured && !pending_any_may_block())
-            record_transfer(call, &transfer);
-        note_missed_output(&transfer);
-        if (call->request.blocking) check_download(call, &transfer);
-        if (!operand_is_address(&transfer.to) || transfer.to.space == SPACE_HOST ||
-            !allocations_may_hold(transfer.to.address))
-            continue;
-        struct upload upload = {transfer_extent(&transfer, &transfer.to),
-                                transfer_is_dense(&transfer, &transfer.to), .call = call};
-        if (operand_is_address(&transfer.from)) upload.copied_at = call_stack(call);
-        if (transfer.from.space == SPACE_HOST || transfer.from.space == SPACE_ANY)
-            upload.stored_address = find_stored_address(transfer_extent(&transfer, &transfer.from));
-        allocations_update(transfer.to.address, record_upload, &upload);
-    }
+// MPI, NCCL and GPUDirect ask about a buffer before they let a network card or a disk write to it.
+void after_ask_attributes(struct call *call) {
+    emulate_attributes(call);
+    if (!call->outer || call->outer->deepest_action == ASK_ATTRIBUTES)
+        note_handed_on(call->request.attributes.address);
 }
 
 // Freed memory must count as free again.

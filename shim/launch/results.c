@@ -12,9 +12,10 @@
 #define LONGEST_SETTLING (2 * SECOND)
 
 static void report_damage(void) {
-    for (struct damage damage; canaries_take_damage(&damage); launch_release(damage.launch)) {
+    for (struct damage damage; canaries_take_damage(&damage); possible_writers_release(&damage.writers)) {
         struct finding finding;
-        if (check_damage(&damage, &finding)) report(&finding);
+        check_damage(&damage, &finding);
+        report(&finding);
     }
 }
 

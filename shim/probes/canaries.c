@@ -1,23 +1,38 @@
-// Writes the canaries that are due before a launch, and checks those of its blocks after it.
+// Writes the canaries that are due before a launch, and checks those that it could reach after it.
 #include "guard/canaries.h"
+#include "guard/traps.h"
 #include "probes/probe.h"
 
+// The state is a set of these.
+enum { FOLLOWS_POINTERS = 1, CHECKS_ALL = 2 };
+
+// Behind other work, a canary might be written only after a kernel in another stream has overrun its block.
+static bool writes_all(const struct launch *launch, bool follows_pointers) {
+    return launch->plan.is_alone || follows_pointers;
+}
+
 static enum probe_steps plan(struct launch *launch, void **state) {
-    (void)state;
-    if (launch->plan.follow != FOLLOW_NEVER && launch_is_selected(launch) && canaries_at_risk(launch) &&
-        budget_grants_launch(&canaries_probe, launch))
+    bool follows_pointers = launch_follows_pointers(launch);
+    bool at_risk = canaries_at_risk(launch);
+    reach_note_launch(launch, follows_pointers);
+    bool may_check = launch->plan.follow != FOLLOW_NEVER && launch_is_selected(launch);
+    bool checks_all = may_check && follows_pointers && blocks_any() && budget_grants_launch(plan, launch);
+    *state = (void *)(uintptr_t)((follows_pointers ? FOLLOWS_POINTERS : 0) | (checks_all ? CHECKS_ALL : 0));
+    if (checks_all || (may_check && at_risk && budget_grants_launch(&canaries_probe, launch)))
         return PROBE_RUNS;
-    return canaries_any_due() ? PROBE_BEFORE_ONLY : PROBE_SKIPS;
+    return at_risk || (blocks_any_due() && writes_all(launch, follows_pointers)) ? PROBE_BEFORE_ONLY
+                                                                                 : PROBE_SKIPS;
 }
 
 static void before(struct launch *launch, void **state) {
-    (void)state;
-    if (launch->plan.may_precede) canaries_write(launch);
+    // A page trap could be on the very page that this reads.
+    if (!launch->repeated && !traps_any()) canaries_check_on_host(launch);
+    bool all = writes_all(launch, (uintptr_t)*state & FOLLOWS_POINTERS);
+    if (launch->plan.may_precede) canaries_write(launch, all ? SCOPE_ALL : SCOPE_ARGUMENTS);
 }
 
 static struct device_job *after(struct launch *launch, void **state) {
-    (void)state;
-    return canaries_check(launch);
+    return canaries_check(launch, (uintptr_t)*state & CHECKS_ALL ? SCOPE_ALL : SCOPE_ARGUMENTS);
 }
 
 const struct probe canaries_probe = {plan, before, after, NULL};

@@ -11,16 +11,24 @@
 static struct object *_Atomic objects;
 static struct runtime_copy *_Atomic naming_copy;
 
-// Every cudart imports dlvsym(), and few other objects do. This spares us their symbol tables.
-static bool imports_like_runtime(const struct dl_phdr_info *info, const ElfW(Phdr) * dynamic) {
+uintptr_t find_dynamic_name(const struct dl_phdr_info *info, const char *ending) {
+    const ElfW(Dyn) *entry = NULL;
+    for (size_t i = 0; i < info->dlpi_phnum; i++)
+        if (info->dlpi_phdr[i].p_type == PT_DYNAMIC)
+            entry = (void *)(info->dlpi_addr + info->dlpi_phdr[i].p_vaddr);
     uintptr_t strings = 0;
     size_t size = 0;
-    for (const ElfW(Dyn) *entry = (void *)(info->dlpi_addr + dynamic->p_vaddr); entry->d_tag; entry++) {
+    for (; entry && entry->d_tag; entry++) {
         if (entry->d_tag == DT_STRTAB) strings = entry->d_un.d_ptr;
         if (entry->d_tag == DT_STRSZ) size = entry->d_un.d_val;
     }
     if (strings < info->dlpi_addr) strings += info->dlpi_addr;
-    return strings && memmem((void *)strings, size, "dlvsym", sizeof "dlvsym");
+    return size ? (uintptr_t)memmem((void *)strings, size, ending, strlen(ending) + 1) : 0;
+}
+
+// Every cudart imports dlvsym(), and few other objects do. This spares us their symbol tables.
+static bool imports_like_runtime(const struct dl_phdr_info *info) {
+    return find_dynamic_name(info, "dlvsym");
 }
 
 static bool is_nvidia_library(const char *path) {
@@ -43,10 +51,8 @@ static int describe_if_holds(struct dl_phdr_info *info, size_t size, void *state
     struct search *search = state;
     uintptr_t low = UINTPTR_MAX;
     uintptr_t high = 0;
-    const ElfW(Phdr) *dynamic = NULL;
     for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
          segment++) {
-        if (segment->p_type == PT_DYNAMIC) dynamic = segment;
         if (segment->p_type != PT_LOAD) continue;
         low = smaller(low, info->dlpi_addr + segment->p_vaddr);
         high = larger(high, info->dlpi_addr + segment->p_vaddr + segment->p_memsz);
@@ -55,7 +61,7 @@ static int describe_if_holds(struct dl_phdr_info *info, size_t size, void *state
     search->found = (struct object){.range = {low, high - low},
                                     .bias = info->dlpi_addr,
                                     .path = info->dlpi_name,
-                                    .holds_runtime = dynamic && imports_like_runtime(info, dynamic),
+                                    .holds_runtime = imports_like_runtime(info),
                                     .from_nvidia = is_nvidia_library(info->dlpi_name),
                                     .framework = framework_of(info->dlpi_name)};
     return 1;

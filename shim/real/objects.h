@@ -38,6 +38,9 @@ const struct framework *framework_calling(struct call *call);
 // Reads the object at `address` anew, because it has just been loaded. NULL unless it holds cudart.
 struct object *object_loaded(uintptr_t address);
 
+// Where an object keeps a name with this ending among those that it imports or exports, or 0.
+uintptr_t find_dynamic_name(const struct dl_phdr_info *info, const char *ending);
+
 // The path of the first loaded library whose file name starts with `prefix`, or NULL.
 const char *loaded_library_named(const char *prefix);
 

@@ -28,7 +28,7 @@ static bool note_if_ordinary(const struct host_mapping *mapping, void *state) {
 
 // Once a block is freed, the driver or malloc may hand its addresses out again behind our back.
 static bool has_new_owner(uintptr_t address, const struct allocation *freed) {
-    if (freed->reserved || freed->kind == MEMORY_POOL) return false;
+    if (freed->reserved || memory_is_stream_ordered(freed->kind)) return false;
     if (freed->kind == MEMORY_REGISTERED || driver_range(address).size) return true;
     struct mapping_search search = {.address = address};
     if (host_readable(address)) host_visit_mappings(note_if_ordinary, &search);

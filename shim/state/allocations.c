@@ -46,7 +46,8 @@ static void count_live(const struct allocation *allocation, int change) {
     ((struct stack *)allocation->allocated_at)->live_blocks += (size_t)change;
     if (memory_is_host_visible(allocation->kind) || allocation->kind == MEMORY_IMPORTED)
         shared_blocks += (size_t)change;
-    if (allocation->kind != MEMORY_PINNED && allocation->kind != MEMORY_REGISTERED)
+    if (allocation->kind != MEMORY_PINNED && allocation->kind != MEMORY_REGISTERED &&
+        allocation->kind != MEMORY_HOST_POOL)
         device_bytes += (size_t)change * allocation->range.size;
 }
 
@@ -193,7 +194,7 @@ static void free_if_reset(void *entry, void *state) {
     struct record *record = entry;
     struct allocation *allocation = &record->allocation;
     const struct reset *reset = state;
-    bool outlives_context = allocation->kind == MEMORY_POOL || allocation->kind == MEMORY_MAPPED;
+    bool outlives_context = memory_is_stream_ordered(allocation->kind) || allocation->kind == MEMORY_MAPPED;
     if (allocation->freed_at || allocation->context != reset->context || outlives_context) return;
     allocation->freed_by_reset = true;
     mark_freed(record, reset->at);
@@ -274,19 +275,28 @@ bool allocations_find_slot(uintptr_t address, struct out_slot *found) {
 }
 
 bool memory_is_host_visible(enum memory_kind kind) {
-    return kind == MEMORY_MANAGED || kind == MEMORY_PINNED || kind == MEMORY_REGISTERED;
+    return kind == MEMORY_MANAGED || kind == MEMORY_PINNED || kind == MEMORY_REGISTERED ||
+           kind == MEMORY_HOST_POOL;
+}
+
+bool memory_is_stream_ordered(enum memory_kind kind) {
+    return kind == MEMORY_POOL || kind == MEMORY_HOST_POOL;
 }
 
 const char *memory_kind_name(enum memory_kind kind) {
-    static const char *const names[] = {
-        [MEMORY_DEVICE] = "device",           [MEMORY_MANAGED] = "managed",
-        [MEMORY_PINNED] = "pinned host",      [MEMORY_POOL] = "stream-ordered",
-        [MEMORY_MAPPED] = "mapped device",    [MEMORY_REGISTERED] = "registered host",
-        [MEMORY_IMPORTED] = "imported device"};
+    static const char *const names[] = {[MEMORY_DEVICE] = "device",
+                                        [MEMORY_MANAGED] = "managed",
+                                        [MEMORY_PINNED] = "pinned host",
+                                        [MEMORY_POOL] = "stream-ordered",
+                                        [MEMORY_MAPPED] = "mapped device",
+                                        [MEMORY_REGISTERED] = "registered host",
+                                        [MEMORY_IMPORTED] = "imported device",
+                                        [MEMORY_HOST_POOL] = "stream-ordered host"};
     return names[kind];
 }
 
 bool memory_is_freed_by(enum memory_kind kind, enum memory_kind by) {
+    if (kind == MEMORY_HOST_POOL) kind = MEMORY_POOL;
     if (by == MEMORY_DEVICE && (kind == MEMORY_MANAGED || kind == MEMORY_POOL)) return true;
     return kind == by || (by == MEMORY_POOL && kind == MEMORY_DEVICE);
 }

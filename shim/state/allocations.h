@@ -6,16 +6,25 @@
 #include "common/number_format.h"
 #include "state/contexts.h"
 
+struct call_site {
+    const struct stack *stack; // NULL if there was no such call.
+    const struct call_info *call;
+};
+
 // What the program has put into a block, as far as its calls show.
 struct contents {
     size_t uploaded;                 // Copies and sets have filled this many bytes from the start.
     const struct stack *uploaded_at; // The last of those, if it was a copy.
-    const struct call_info *uploaded_by;
+    // The last copy or set, and the last download, whose size in bytes could be a count of the elements.
+    struct call_site short_write, short_download;
     uintptr_t stored_address; // A word of that copy which may be a pointer, or 0.
     uint64_t missed_launch;   // A held failure of a launch that should have filled the block.
     enum element_format format;
     uint16_t element_size; // From a kernel's signature, or 0.
-    bool filled : 1;       // It started out holding the fill.
+    uint8_t short_download_ratio;
+    bool downloaded_otherwise : 1;
+    bool handed_on : 1; // Another process or a network card may have been told of it.
+    bool filled : 1;    // It started out holding FILL_PATTERN.
     bool first_written_by_kernel : 1;
     bool seen_by_vendor : 1;      // One of NVIDIA's kernels has been given it.
     bool counted_in_elements : 1; // A kernel was told the number of elements.
@@ -93,6 +102,7 @@ bool allocations_find_slot(uintptr_t address, struct out_slot *found);
 
 // True for the kinds that host code can dereference.
 bool memory_is_host_visible(enum memory_kind kind);
+bool memory_is_stream_ordered(enum memory_kind kind);
 const char *memory_kind_name(enum memory_kind kind);
 
 // True if a call that frees memory of kind `by` also takes `kind`.

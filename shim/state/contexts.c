@@ -16,7 +16,8 @@ struct context *context_known(CUcontext handle) {
     return context && !context->ended ? context : NULL;
 }
 
-static struct context *record_of(CUcontext handle) {
+// NOLINTNEXTLINE(misc-no-recursion): a green context's parent is not green.
+static struct context *record_of(CUcontext handle, CUstream stream) {
     unsigned long long id;
     if (!handle || driver.cuCtxGetId(handle, &id) != CUDA_SUCCESS) return NULL;
     struct context *context = context_known(handle);
@@ -25,13 +26,17 @@ static struct context *record_of(CUcontext handle) {
     CUdevice device;
     USE_CONTEXT(handle);
     if (driver.cuCtxGetDevice(&device) != CUDA_SUCCESS) return NULL;
+    CUcontext primary = NULL;
+    CUgreenCtx green = NULL;
+    driver.cuStreamGetCtx_v2(stream, &primary, &green);
+    struct context *parent = green && primary != handle ? record_of(primary, CU_STREAM_LEGACY) : NULL;
     HOLD(LOCK_CONTEXTS);
     context = context_known(handle);
     if (context && context->id == id) return context;
     if (context) context->ended = true; // Its handle has been given to another.
     context = arena_take(sizeof *context);
     if (!context) return NULL;
-    *context = (struct context){handle, id, device, .next = newest};
+    *context = (struct context){handle, id, device, parent ? green : NULL, parent, .next = newest};
     newest = context;
     return context;
 }
@@ -39,14 +44,14 @@ static struct context *record_of(CUcontext handle) {
 struct context *context_current(void) {
     CUcontext handle = NULL;
     driver.cuCtxGetCurrent(&handle);
-    return record_of(handle);
+    return record_of(handle, CU_STREAM_LEGACY);
 }
 
 struct context *context_of_stream(CUstream stream) {
     if (stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD) return context_current();
     CUcontext handle = NULL;
     driver.cuStreamGetCtx(stream, &handle);
-    return record_of(handle);
+    return record_of(handle, stream);
 }
 
 struct context *context_primary(CUdevice device) {
@@ -58,4 +63,10 @@ struct context *context_primary(CUdevice device) {
         return NULL;
     driver.cuDevicePrimaryCtxRelease_v2(device);
     return context_known(handle);
+}
+
+struct context *context_of_green(CUgreenCtx green) {
+    struct context *context = newest;
+    while (context && context->green != green) context = context->next;
+    return context && !context->ended ? context : NULL;
 }

@@ -12,11 +12,12 @@ struct context {
     CUcontext handle;
     unsigned long long id;
     CUdevice device;
+    CUgreenCtx green;       // NULL unless it is a green context,
+    struct context *parent; // whose memory is all this one's.
     _Atomic bool ended;
     _Atomic int fatal_status; // The error that a kernel's fault left behind, or 0.
     struct context_resources *_Atomic resources;
     struct context_pools *_Atomic pools;
-    _Atomic CUdeviceptr anchor; // A tiny block of our own that lasts as long as the context.
     int64_t clock_offset; // From the GPU's clock to the host's, as of `clock_set_at`. Under LOCK_TIMING.
     uint64_t clock_set_at;
     struct context *next;
@@ -29,6 +30,12 @@ struct context *context_of_stream(CUstream stream);
 // The record of a context that has not ended, or NULL.
 struct context *context_known(CUcontext handle);
 struct context *context_primary(CUdevice device);
+struct context *context_of_green(CUgreenCtx green);
+
+// The context that keeps what is allocated in this one. Accepts NULL.
+static inline struct context *context_memory_owner(const struct context *context) {
+    return context && context->parent ? context->parent : (struct context *)context;
+}
 
 // The newest record, which leads to all the others through `next`.
 struct context *contexts_newest(void);

@@ -1,17 +1,18 @@
-// Canary or poison bytes that were found changed.
+// A canary, or a freed block, that was found changed.
 #pragma once
 
-#include "state/launch.h"
+#include "state/reach.h"
 
 enum damage_place { DAMAGE_BEFORE, DAMAGE_AFTER, DAMAGE_FREED };
 
 struct damage {
     enum damage_place place;
     struct range block;
-    struct range bytes; // From the first changed byte to the last.
+    struct allocation allocation; // As it was then. For a piece that was given back, the whole block.
+    struct range bytes;           // From the first changed byte to the last. Not known for a freed block.
     size_t changed;
     bool has_guard_pages;
-    struct launch *launch;        // The writer, if known.
-    const struct stack *found_at; // Otherwise, the call at which a sweep found it, or NULL at exit.
-    size_t other_suspects;        // Other launches that could have done it too.
+    struct possible_writers writers;
+    bool follows_launch;          // The check came straight after a launch.
+    const struct stack *found_at; // The call that made the check, or NULL at exit.
 };

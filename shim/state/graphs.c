@@ -9,6 +9,7 @@
 struct origin {
     struct range node;
     const struct stack *stack;
+    struct host_buffer host;
 };
 
 struct node {
@@ -16,6 +17,7 @@ struct node {
     bool disabled;
     bool in_child;
     struct launch *work;
+    struct host_buffer host;
 };
 
 struct graph {
@@ -25,6 +27,7 @@ struct graph {
     bool anonymous;  // After an update, the handles that the program uses are not those in `nodes`.
     bool lost_track; // Some node is switched off, and we cannot say which.
     bool signals_outside;
+    bool has_host_buffers;
     bool changed;
     uint64_t frees_at_check;
     struct launch *whole; // Refers to what all the nodes refer to. Made on demand.
@@ -33,14 +36,31 @@ struct graph {
 static struct range_map origins;
 static struct range_map graphs;
 
-void graphs_note_origin(CUgraphNode node, const struct stack *stack) {
+static struct origin *latest_host_copies[64];
+
+static void note_origin(CUgraphNode node, const struct stack *stack, struct host_buffer host) {
+    static size_t host_copies;
     HOLD(LOCK_GRAPHS);
     struct origin *origin = range_map_find(&origins, range_at((uintptr_t)node));
     if (!origin && (origin = arena_take(sizeof *origin))) {
         origin->node = range_at((uintptr_t)node);
         range_map_insert(&origins, origin);
     }
-    if (origin) origin->stack = stack;
+    if (!origin) return;
+    origin->stack = stack;
+    origin->host = host;
+    if (host.address) latest_host_copies[host_copies++ % COUNT_OF(latest_host_copies)] = origin;
+}
+
+static struct host_buffer host_buffer_of_change(const struct graph_request *change) {
+    bool is_copy = change->any && change->any->type == CU_GRAPH_NODE_TYPE_MEMCPY;
+    const CUDA_MEMCPY3D *copy = is_copy ? &change->any->memcpy.copyParams : change->copy;
+    struct transfer transfer = copy ? transfer_of_3d(copy) : (struct transfer){0};
+    return host_buffer_of(&transfer);
+}
+
+void graphs_note_added(struct call *call) {
+    note_origin(*call->request.graph.node_out, call_stack(call), host_buffer_of_change(&call->request.graph));
 }
 
 const struct stack *graphs_origin(CUgraphNode node) {
@@ -53,11 +73,25 @@ void graphs_note_captured(struct call *call) {
     CUstreamCaptureStatus status;
     const CUgraphNode *last = NULL;
     size_t count = 0;
-    if (call->captured &&
-        driver.cuStreamGetCaptureInfo_v3(call->stream, &status, NULL, NULL, &last, NULL, &count) ==
-            CUDA_SUCCESS &&
-        count == 1)
-        graphs_note_origin(*last, call_stack(call));
+    if (!call->captured ||
+        driver.cuStreamGetCaptureInfo_v3(call->stream, &status, NULL, NULL, &last, NULL, &count) !=
+            CUDA_SUCCESS ||
+        count != 1)
+        return;
+    struct transfer transfer;
+    bool copies = call->request.action == TRANSFER && transfer_at(&call->request.transfer, 0, &transfer);
+    note_origin(*last, call_stack(call), copies ? host_buffer_of(&transfer) : (struct host_buffer){0});
+}
+
+static uintptr_t end_of_programs_frames(struct call *call) {
+    return (uintptr_t)call_outermost(call)->return_slot;
+}
+
+void graphs_look_at_host_buffers(struct call *call) {
+    HOLD(LOCK_GRAPHS);
+    FOR_EACH_ITEM (origin, latest_host_copies) {
+        if (*origin) host_buffer_look(&(*origin)->host, end_of_programs_frames(call));
+    }
 }
 
 static struct graph *find(CUgraphExec executable) {
@@ -97,6 +131,7 @@ static void add_node(struct graph *graph, struct node node, const struct stack *
         graph->capacity = 2 * graph->capacity + 8;
     }
     graph->nodes[graph->count++] = node;
+    graph->has_host_buffers |= node.host.address != 0;
 }
 
 static struct launch *kernel_work(const CUDA_KERNEL_NODE_PARAMS *node) {
@@ -135,6 +170,19 @@ static struct launch *read_work(CUgraphNode node, CUgraphNodeType type) {
     return NULL;
 }
 
+// The node may have been given other operands since it was added.
+static struct host_buffer read_host_buffer(CUgraphNode node, CUgraphNodeType type,
+                                           const struct origin *origin) {
+    CUDA_MEMCPY3D copy;
+    if (type != CU_GRAPH_NODE_TYPE_MEMCPY || driver.cuGraphMemcpyNodeGetParams(node, &copy) != CUDA_SUCCESS)
+        return (struct host_buffer){0};
+    struct transfer transfer = transfer_of_3d(&copy);
+    uintptr_t known = origin ? origin->host.address : 0;
+    return known && (known == transfer.from.address || known == transfer.to.address)
+               ? origin->host
+               : host_buffer_of(&transfer);
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): child graphs nest only as deep as the driver allowed.
 static void read_nodes(struct graph *graph, CUgraph source, CUgraphNode parent, const struct stack *at) {
     size_t count = 0;
@@ -154,7 +202,8 @@ static void read_nodes(struct graph *graph, CUgraph source, CUgraphNode parent, 
             read_nodes(graph, child, handle, at);
         else
             add_node(graph,
-                     (struct node){handle, .in_child = parent != NULL, .work = read_work(nodes[i], type)},
+                     (struct node){handle, .in_child = parent != NULL, .work = read_work(nodes[i], type),
+                                   .host = read_host_buffer(nodes[i], type, origin)},
                      origin ? origin->stack : at);
     }
     free(nodes);
@@ -227,7 +276,10 @@ void graphs_set_node(const struct graph_request *change, const struct stack *at)
     if (!change->enabled) {
         drop_nodes(graph, change->node);
         if (change->graph) read_nodes(graph, change->graph, change->node, at);
-        add_node(graph, (struct node){change->node, .work = graphs_node_work(change)}, at);
+        add_node(graph,
+                 (struct node){change->node, .work = graphs_node_work(change),
+                               .host = host_buffer_of_change(change)},
+                 at);
     }
     for (size_t i = 0; i < graph->count; i++)
         if (graph->nodes[i].handle == change->node) graph->nodes[i].disabled = disabled;
@@ -285,6 +337,19 @@ bool graphs_need_recheck(CUgraphExec executable) {
     graph->changed = false;
     graph->frees_at_check = frees;
     return true;
+}
+
+struct host_buffer graphs_find_gone_buffer(struct call *call, CUgraphExec executable,
+                                           const struct stack **copied_at) {
+    HOLD(LOCK_GRAPHS);
+    struct graph *graph = find(executable);
+    for (size_t i = 0; graph && graph->has_host_buffers && i < graph->count; i++) {
+        struct node *node = &graph->nodes[i];
+        host_buffer_look(&node->host, end_of_programs_frames(call));
+        *copied_at = node->work->stack;
+        if (!node->disabled && node->host.fate != BUFFER_LIVE) return node->host;
+    }
+    return (struct host_buffer){0};
 }
 
 bool graphs_signal_outside(CUgraphExec executable) {

@@ -1,14 +1,20 @@
 // Executable graphs: the kernels, copies and sets that each launch of one will run.
 #pragma once
 
+#include "state/host_buffer.h"
 #include "state/launch.h"
 
-// Remembers the line that captured or added a node.
-void graphs_note_origin(CUgraphNode node, const struct stack *stack);
-// The same for the node that a call has just added, if it was captured.
+// Remember the line of the node that a call has just added, or captured if it did.
+void graphs_note_added(struct call *call);
 void graphs_note_captured(struct call *call);
 // NULL if it is not known.
 const struct stack *graphs_origin(CUgraphNode node);
+
+// Before a call that allocates host memory, and so could be given a buffer that a recent node still names.
+void graphs_look_at_host_buffers(struct call *call);
+// Before a launch. The buffer's fate is BUFFER_LIVE if none is gone.
+struct host_buffer graphs_find_gone_buffer(struct call *call, CUgraphExec executable,
+                                           const struct stack **copied_at);
 
 // Reads the nodes of `source` into the record of `executable`, replacing any that it had.
 void graphs_set(CUgraphExec executable, CUgraph source, const struct stack *at);

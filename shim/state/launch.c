@@ -65,6 +65,7 @@ static void add_reference(struct launch *launch, struct reference reference) {
     reference.has_canary = allocation.has_canary;
     reference.partly_filled =
         !allocation.contents.written_otherwise && allocation.contents.uploaded < allocation.range.size;
+    reference.holds_pointers = allocation.contents.stored_address != 0;
     reference.written = allocation.contents.written_otherwise;
     reference.seen_by_vendor = allocation.contents.seen_by_vendor && !allocation.contents.stored_address;
     launch->references[launch->reference_count++] = reference;

@@ -32,7 +32,7 @@ struct reference {
     bool certain; // It is a pointer. Any other word may only look like one.
     bool read_only;
     // Copied from the allocation, to spare later steps a look-up when they have nothing to do.
-    bool is_piece, has_canary, written, seen_by_vendor;
+    bool is_piece, has_canary, written, seen_by_vendor, holds_pointers;
     bool partly_filled; // Or not at all: only copies and sets have written it, and not to its end.
     struct block_footprint footprint;
 };

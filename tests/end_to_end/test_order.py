@@ -157,7 +157,7 @@ def racing_steps(steps):
 def run_program(steps, options):
     script = "\n".join(" ".join(map(str, step)) for step in steps)
     # Without the fill, copying back a block that nothing wrote draws no finding.
-    return scenario("script", f"fill=off,{options}".rstrip(","), env={"SCRIPT": script})
+    return scenario("script", options, env={"SCRIPT": script})
 
 
 class RandomPrograms(Case):

@@ -88,19 +88,6 @@ RULE_TEST(set_to_more_than_a_byte, MEMSET_VALUE, "the value 1000 becomes 0xe8") 
     return judge(check_transfer, new_transfer("cudaMemset", set), finding);
 }
 
-static void note_use_as_ints(struct allocation *allocation, const void *unused) {
-    (void)unused;
-    allocation->contents.element_size = sizeof(int);
-    allocation->contents.counted_in_elements = true;
-}
-
-RULE_TEST(download_of_a_count, COUNT_IN_ELEMENTS, "covers 1024 B of a block that holds 1024 elements") {
-    uintptr_t ints = new_ints();
-    allocations_update(ints, note_use_as_ints, NULL);
-    spell_arguments("host", "device", faulty ? "n" : "n / 4 * sizeof(int)");
-    return judge(check_transfer, new_download(ints, INTS), finding);
-}
-
 RULE_TEST(upload_of_a_pointers_size, SIZEOF_POINTER, "sizeof(device) is the size of a pointer") {
     spell_arguments("device", "host", faulty ? "sizeof(device)" : "2 * sizeof(int)");
     return judge(check_transfer, new_upload(new_ints(), sizeof(void *)), finding);

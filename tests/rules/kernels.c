@@ -57,12 +57,11 @@ TEST(a_fault_that_no_marker_pins_down_says_so) {
 RULE_TEST(canary_after_the_block, OUT_OF_BOUNDS, "wrote 4 B outside #1, reaching 4 B past its end") {
     struct launch *launch = new_scale(INTS + 1);
     struct range block = launch->references->block;
-    return check_damage(&(struct damage){.place = faulty ? DAMAGE_AFTER : DAMAGE_FREED,
-                                         .block = block,
-                                         .bytes = {range_end(block), 4},
-                                         .changed = 4,
-                                         .launch = launch},
-                        finding);
+    struct damage damage = {DAMAGE_AFTER, block, .bytes = {range_end(block), 4}, .changed = 4,
+                            .writers = {1, .launches = {launch}}};
+    allocations_find(block.start, &damage.allocation);
+    if (faulty) check_damage(&damage, finding); // An intact canary is no damage, so the rule never sees it.
+    return faulty;
 }
 
 // The watchdog decides what is a hang, so this rule has no twin here. tests/end_to_end/test_races.py has one.

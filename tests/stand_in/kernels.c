@@ -50,40 +50,53 @@ static CUresult do_nothing(const void *arguments, unsigned blocks, unsigned thre
     return CUDA_SUCCESS;
 }
 
-static void fill_or_check(struct pattern_range range, unsigned char *bytes, bool filling,
-                          struct completion *completion) {
-    for (uint32_t i = 0; i < range.length; i++) {
-        unsigned char expected = (unsigned char)(range.pattern >> 8 * ((range.address + i) % 4));
-        if (filling) bytes[i] = expected;
-        if (bytes[i] == expected) continue;
+static unsigned char pattern_byte(struct pattern_range range, uint32_t offset) {
+    return (unsigned char)(range.pattern >> 8 * ((range.address + offset) % 4));
+}
+
+// Canaries take megabytes, so these two leave most of the work to libc.
+static void fill_range(struct pattern_range range, unsigned char *bytes) {
+    for (uint32_t i = 0; i < smaller(range.length, 4); i++) bytes[i] = pattern_byte(range, i);
+    for (size_t done = 4; done < range.length; done *= 2)
+        memcpy(bytes + done, bytes, smaller(done, range.length - done));
+}
+
+static void check_range(struct pattern_range range, const unsigned char *bytes,
+                        struct completion *completion) {
+    uint32_t length = range.length > 4 && !memcmp(bytes, bytes + 4, range.length - 4) ? 4 : range.length;
+    for (uint32_t i = 0; i < length || (completion->changed && i < range.length); i++) {
+        if (bytes[i] == pattern_byte(range, i)) continue;
         if (completion->changed++ == 0) completion->first = i;
         completion->last = i;
     }
 }
 
-static CUresult serve_range(const struct pattern_job *job, struct pattern_range range,
-                            struct completion *completion) {
+static CUresult serve_range(const struct pattern_job *job, unsigned index, struct completion *completion) {
+    struct pattern_range range = job->ranges[index];
+    enum pattern_task task = job->tasks[index];
     unsigned char *bytes = device_bytes(range.address, range.length);
-    if (!completion || (range.length && !bytes)) return CUDA_ERROR_ILLEGAL_ADDRESS;
-    if (job->task == TASK_HASH) {
-        for (uint32_t i = 0; i < range.length; i++) completion->changed = 31 * completion->changed + bytes[i];
-    } else if (job->task == TASK_COPY) {
-        void *copy = device_bytes(job->copy_to, range.length);
-        if (!copy || !bytes) return CUDA_ERROR_ILLEGAL_ADDRESS;
-        memcpy(copy, bytes, range.length);
-    } else {
-        fill_or_check(range, bytes, job->task == TASK_FILL, completion);
-    }
-    __atomic_store_n(&completion->done, 1, __ATOMIC_RELEASE);
+    void *copy = task == TASK_COPY ? device_bytes(job->copy_to, range.length) : bytes;
+    if (!range.length) return CUDA_SUCCESS;
+    if (!bytes || !copy) return CUDA_ERROR_ILLEGAL_ADDRESS;
+    for (uint32_t i = 0; task == TASK_HASH && i < range.length; i++)
+        completion->changed = 31 * completion->changed + bytes[i];
+    if (task == TASK_COPY) memcpy(copy, bytes, range.length);
+    if (task == TASK_FILL) fill_range(range, bytes);
+    if (task == TASK_CHECK || task == TASK_CHECK_AND_ZERO) check_range(range, bytes, completion);
+    if (task == TASK_CHECK_AND_ZERO) memset(bytes, 0, range.length);
     return CUDA_SUCCESS;
 }
 
+// The grid's first row does all the work.
 static CUresult ranges(const void *arguments, unsigned blocks, unsigned threads) {
     (void)threads;
     const struct pattern_job *job = arguments;
-    for (unsigned i = 0; i < blocks; i++)
-        RETURN_FAILURE(serve_range(
-            job, job->ranges[i], device_bytes((CUdeviceptr)&job->completions[i], sizeof *job->completions)));
+    for (unsigned i = 0; i < blocks; i++) {
+        struct completion *completion = device_bytes((CUdeviceptr)&job->completions[i], sizeof *completion);
+        if (!completion) return CUDA_ERROR_ILLEGAL_ADDRESS;
+        if (i < job->range_count) RETURN_FAILURE(serve_range(job, i, completion));
+        __atomic_store_n(&completion->done, 1, __ATOMIC_RELEASE);
+    }
     return CUDA_SUCCESS;
 }
 

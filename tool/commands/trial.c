@@ -125,9 +125,10 @@ void trial_run(struct trial *trial, const char *more_settings, bool recorded) {
     runs++;
     struct text recording = text_in(trial->recording, sizeof trial->recording);
     if (recorded) text_add(&recording, "%s/recording-%u", folder, runs);
+    // Fresh memory must hold the same in each run, or reads of it would pass for races.
     TEXT(settings, OPTIONS_LIMIT + 1);
-    text_add(&settings, "%s,%s,ignore_fill=1,record=%s,log_file=%s/log-%u", base_settings, more_settings,
-             trial->recording, folder, runs);
+    text_add(&settings, "fill=nan,%s,%s,ignore_fill=1,record=%s,log_file=%s/log-%u", base_settings,
+             more_settings, trial->recording, folder, runs);
     TEXT(json, PATH_MAX);
     text_add(&json, "%s/json-%u", folder, runs);
     if (runs > 1) text_add(&settings, ",json=%s,sarif=,timeline=,require_cuda=0", json.data);

@@ -155,7 +155,7 @@ FAULT(wait_during_capture) {
 #define ROW(name, rule, is_last)                                                                             \
     { #name, rule, is_last, name }
 const std::vector<Fault> faults = {
-    ROW(unwritten_input, "never-written", false), // First, as this rule is silent after any error.
+    ROW(unwritten_input, "uninitialized-read", false),
     ROW(early_read, "host-race", false),
     ROW(racing_copies, "stream-race", false),
     ROW(race_in_hot_loop, "stream-race", false),

@@ -71,6 +71,8 @@ SCENARIO(script) {
     cuMemAlloc(&buffers[1], BUFFER_BYTES);
     cuMemHostAlloc((void **)&buffers[2], BUFFER_BYTES, 0);
     buffers[3] = (CUdeviceptr)pageable;
+    for (int i = 0; i < 2; i++) cuMemsetD8(buffers[i], 1, BUFFER_BYTES);
+    cuCtxSynchronize();
     const char *steps = getenv("SCRIPT");
     if (steps) take_all(steps);
 }
