@@ -91,10 +91,11 @@ bench: all bench-programs
 	BUILD=$(BUILD) python3 tests/bench/overheads.py
 
 C_FILES = $(shell find common shim tool packaging include kernels tests -name '*.[ch]' -o -name '*.cu' 2> /dev/null)
-lint: $(GENERATED)
+lint: all
 	@CUDA_HOME=$(CUDA_HOME) tests/setup.sh lint
 	clang-format --dry-run -Werror $(C_FILES)
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $$(nproc) -I{} clang-tidy --quiet {} -- $(TEST_FLAGS) -Werror
+	BUILD=$(BUILD) python3 tests/check_layers.py
 	ruff check .
 	ruff format --check .
 	mypy
