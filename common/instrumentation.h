@@ -15,7 +15,9 @@ enum kernel_check {
     CHECK_BOUNDS = 1 << 0,         // Bounds, lifetime, NULL, alignment and the device heap. Always on.
     CHECK_FOOTPRINTS = 1 << 1,     // Worth its cost once the program has two streams or host-visible memory.
     CHECK_INDEX_OVERFLOW = 1 << 2, // Can only find something while a block of 2 GiB or more is live.
-    CHECK_UNWRITTEN = 1 << 3,      // Uses of words that nothing wrote. See bounds.shadow.
+    CHECK_UNWRITTEN = 1 << 3,      // Uses of global words that nothing wrote. See bounds.shadow.
+    // The same for shared words. The copy takes up to 4 KiB more of static shared memory.
+    CHECK_UNWRITTEN_SHARED = 1 << 8,
 };
 
 enum bounds_state {
@@ -35,18 +37,22 @@ struct bounds {
     uint64_t value; // Of a root: the parameter's word, or the original variable's address. Of a row: the
                     // host's own.
     uint32_t state; // enum bounds_state
-    uint32_t unused;
+    // The bytes between this block and the nearest other live one, on either side, up to UINT32_MAX. 0 if it
+    // is no block. Too little is safe: a bad access that could be meant for another block is then made, not
+    // left out.
+    uint32_t clearance;
     // With CHECK_UNWRITTEN, in device memory, or 0 if the block counts as all written: a byte for each 4
-    // bytes from `start`, nonzero once any of them is written. The kernel marks its own stores, wherever the
-    // pointer came from. The host marks copies and sets (too early is safe), and gives the shadow up for good
-    // before a launch that could write the block without marking it: one without CHECK_UNWRITTEN, or with
-    // has_unseen_accesses. A root and its block's row share one shadow.
+    // bytes from `start`, which must be a multiple of 4, nonzero once any of them is written. A root and its
+    // block's row share one. The kernel marks its own stores, and the host marks copies and sets (too early
+    // is safe). The host gives shadows up for good where a launch could write a block without marking it: one
+    // without CHECK_UNWRITTEN, with has_unseen_accesses, that writes through a root with BOUNDS_UNKNOWN, or
+    // that made a write outside its bounds.
     uint64_t shadow;
 };
 
 // An origin says which bounds an access was held to: an index into the roots, or one of these.
 enum {
-    ORIGIN_INDEX = (1 << 27) - 1,
+    ORIGIN_INDEX = (1 << 24) - 1,
     ORIGIN_BLOCK = 1 << 27, // A pointer from memory or a call. The index is its row in the table of blocks.
     ORIGIN_HEAP = 1 << 28,  // From malloc in a kernel.
     ORIGIN_INTERIOR = 1 << 29, // With ORIGIN_BLOCK: the pointer was not at the block's start.
@@ -60,6 +66,8 @@ enum violation_kind {
     VIOLATION_UNREACHABLE, // See BOUNDS_UNREACHABLE. With ORIGIN_HEAP, malloc had returned NULL.
     VIOLATION_MISALIGNED,
     VIOLATION_INDEX_OVERFLOW, // `detail` is the address that wider arithmetic would have given.
+    // The site is the read. For a shared word, the origin is ORIGIN_NONE, and `address` is its offset in the
+    // site's root.
     VIOLATION_UNWRITTEN,
     VIOLATION_BAD_FREE, // Of `address`, in a kernel. `start` is not 0 if it is a block that was freed before.
 };
@@ -115,7 +123,7 @@ struct footprint {
 
 // Threads spread their updates over this many copies of the roots' footprints. Take the maximum of each
 // field.
-enum { FOOTPRINT_STRIPES = 32 };
+enum { FOOTPRINT_STRIPES = 128 };
 
 // The blocks that kernels got from malloc: a hash table by start, in device memory, one for each context.
 // Zero at first. Clear it after a launch that may call malloc or free and is not instrumented.

@@ -41,6 +41,7 @@ struct ptx_site {
     uint32_t size;     // Of the access, in bytes. 0 if it is known only at run time.
     enum site_space space;
     enum site_action action;
+    uint32_t root; // Its index plus 1, if the address always comes from one root. Otherwise 0.
 };
 
 // What the kernel and the functions that it calls may do.

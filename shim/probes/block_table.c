@@ -29,7 +29,8 @@ static void add_row(const struct allocation *block, void *state) {
         table->rows[table->count] = (struct bounds){.start = block->range.start,
                                                     .size = block->range.size,
                                                     .value = block->number,
-                                                    .state = block->freed_at ? BOUNDS_FREED : BOUNDS_LIVE};
+                                                    .state = block->freed_at ? BOUNDS_FREED : BOUNDS_LIVE,
+                                                    .clearance = UINT32_MAX};
     table->count++;
 }
 
@@ -39,10 +40,26 @@ static int compare_rows(const void *left, const void *right) {
     return (a->start > b->start) - (a->start < b->start);
 }
 
+// Goes through the rows upwards or downwards, and lowers each one's clearance to its distance from the last
+// live one.
+static void limit_clearances(struct block_table *table, bool upwards) {
+    const struct bounds *live = NULL;
+    for (size_t i = 0; i < table->count; i++) {
+        struct bounds *row = &table->rows[upwards ? i : table->count - 1 - i];
+        const struct bounds *low = upwards ? live : row;
+        const struct bounds *high = upwards ? row : live;
+        if (live)
+            row->clearance =
+                (uint32_t)smaller(row->clearance, high->start - smaller(high->start, low->start + low->size));
+        if (row->state == BOUNDS_LIVE) live = row;
+    }
+}
+
 static bool attach_shadows(struct block_table *table) {
     table->shadows = calloc(table->count + 1, sizeof *table->shadows);
     for (struct bounds *row = table->rows; table->shadows && row < table->rows + table->count; row++) {
-        struct shadow *shadow = row->state == BOUNDS_LIVE ? shadow_of(row->value) : NULL;
+        struct shadow *shadow =
+            row->state == BOUNDS_LIVE && row->start % 4 == 0 ? shadow_of(row->value) : NULL;
         if (!shadow) continue;
         table->shadows[table->shadow_count++] = shadow;
         row->shadow = shadow->bytes->range.start;
@@ -63,6 +80,8 @@ static struct block_table *make(const struct context *context, uint64_t generati
         table->count = 0;
         allocations_visit_innermost(add_row, table);
         qsort(table->rows, table->count, sizeof *table->rows, compare_rows);
+        limit_clearances(table, true);
+        limit_clearances(table, false);
     }
     if (table->buffer && attach_shadows(table)) return table;
     block_table_release(table);

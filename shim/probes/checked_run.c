@@ -28,16 +28,19 @@ static struct bounds bounds_of_word(const struct checked_run *run, uint64_t valu
     if (!allocations_find_for_kernel(value, &where.allocation))
         return bounds_outside_blocks(value, is_pointer);
     if (!block_has_bounds(block)) return unknown_bounds(value);
+    const struct bounds *row = block_table_find(run->table, block->range.start);
+    uint32_t clearance = row && row->value == block->number ? row->clearance : 0;
     if (block->freed_at) {
         locate(value, &where);
         if (where.region != REGION_FREED) return unknown_bounds(value);
-        return (struct bounds){.start = block->range.start, .value = value, .state = BOUNDS_FREED};
+        return (struct bounds){
+            .start = block->range.start, .value = value, .state = BOUNDS_FREED, .clearance = clearance};
     }
-    const struct bounds *row = block_table_find(run->table, block->range.start);
     return (struct bounds){.start = block->range.start,
                            .size = block->range.size,
                            .value = value,
                            .state = BOUNDS_LIVE,
+                           .clearance = clearance,
                            .shadow = row && row->value == block->number ? row->shadow : 0};
 }
 
@@ -88,6 +91,18 @@ static bool take_workspace(struct checked_run *run, struct context *context, boo
     return true;
 }
 
+// A store through a pointer that lies in no block, such as one before an array, marks no shadow.
+static void doubt_shadows(struct checked_run *run) {
+    size_t count = run->copy->reply.given_root_count;
+    bool has_stray_root = false;
+    for (size_t i = 0; i < count; i++)
+        has_stray_root |= run->roots[i].state == BOUNDS_UNKNOWN && run->roots[i].value >> 32 &&
+                          (run->copy->roots[i].root.uses & (USE_WRITE | USE_ATOMIC));
+    if (!has_stray_root) return;
+    shadows_give_up();
+    for (size_t i = 0; i < count; i++) run->roots[i].shadow = 0;
+}
+
 struct checked_run *checked_run_new(struct launch *launch, struct kernel_copy *copy, struct context *context,
                                     bool may_precede) {
     size_t count = launch->kernel->parameter_count;
@@ -113,6 +128,7 @@ struct checked_run *checked_run_new(struct launch *launch, struct kernel_copy *c
         run->arguments[i] = launch->arguments + launch->kernel->parameters[i].offset;
     run->arguments[count] = run->parameters;
     for (size_t i = 0; i < root_count; i++) run->roots[i] = bounds_of_root(run, i);
+    doubt_shadows(run);
     return run;
 }
 

@@ -80,12 +80,27 @@ static void report_line(const struct line_violations *line, struct launch *launc
     if (check_violations(line, &finding)) report(&finding);
 }
 
+// A store outside its bounds that was made all the same has marked no shadow, wherever it landed.
+static bool has_stray_store(const struct checked_run *run, const struct violation *log, size_t count) {
+    for (const struct violation *record = log; record < log + count; record++)
+        if ((record->flags & VIOLATION_MADE) && record->site < run->copy->reply.site_count &&
+            run->copy->sites[record->site].access.action != SITE_READ)
+            return true;
+    return false;
+}
+
 void run_report(const struct checked_run *run, struct launch *launch, bool faulted) {
     const struct violation *log;
     const struct violation *records[MAX_VIOLATIONS];
     size_t count = checked_run_records(run, &log);
-    for (size_t i = 0; i < count; i++)
-        records[i] = log[i].site < run->copy->reply.site_count && has_evidence(run, &log[i]) ? &log[i] : NULL;
+    bool doubts_shadows = has_stray_store(run, log, count);
+    if (doubts_shadows) shadows_give_up();
+    for (size_t i = 0; i < count; i++) {
+        bool is_doubtful = doubts_shadows && log[i].kind == VIOLATION_UNWRITTEN;
+        records[i] = log[i].site < run->copy->reply.site_count && has_evidence(run, &log[i]) && !is_doubtful
+                         ? &log[i]
+                         : NULL;
+    }
     for (size_t i = 0; i < count; i++) {
         if (!records[i]) continue;
         struct line_violations line = {launch, run->launch, run->copy};

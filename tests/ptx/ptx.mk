@@ -5,3 +5,17 @@ REWRITER_OBJECTS := $(call objects,$(wildcard tool/ptx/*.c) common/text.c)
 
 $(PTX_OUT)/rewrite_module: tests/ptx/rewrite_module.c $(REWRITER_OBJECTS)
 	$(call build_c_program,-O2 $(REWRITER_OBJECTS))
+
+# These two launch instrumented copies of their own kernels, which they read as PTX.
+COPIES_FLAGS = -std=c++17 -O2 -I. -Ikernels
+COPIES_HEADERS := tests/ptx/copies.h common/instrumentation.h common/ptx_facts.h tool/ptx/rewrite.h
+$(PTX_OUT)/cases $(PTX_OUT)/cases.ptx $(PTX_OUT)/cases.debug.ptx: tests/ptx/cases.cu $(COPIES_HEADERS)
+$(BUILD)/bench/instrumented $(BUILD)/bench/instrumented.ptx: tests/bench/instrumented.cu $(COPIES_HEADERS)
+
+$(PTX_OUT)/cases $(BUILD)/bench/instrumented: $(REWRITER_OBJECTS)
+	@mkdir -p $(@D)
+	$(NVCC) $(COPIES_FLAGS) $(GPU_ARCH) -o $@ $(filter %.cu %.o,$^) -lcuda -L$(CUDA_HOME)/lib64/stubs
+
+$(PTX_OUT)/cases.ptx $(PTX_OUT)/cases.debug.ptx $(BUILD)/bench/instrumented.ptx:
+	@mkdir -p $(@D)
+	$(NVCC) $(COPIES_FLAGS) $(if $(findstring debug,$(@F)),-G) -arch=compute_80 -ptx -o $@ $(filter %.cu,$^)

@@ -17,7 +17,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { MOST_THREADS = 8, MOST_MODULES_AHEAD = 32, NICENESS_AHEAD = 5, REGISTERS_FOR_ANY_BLOCK = 64 };
+enum { MOST_THREADS = 8, MOST_MODULES_AHEAD = 32, NICENESS_AHEAD = 5 };
 #define LARGEST_MODULE_AHEAD (16 * MIB)
 
 static struct copy_request request;
@@ -110,7 +110,7 @@ static void run_tasks(struct work *work) {
 static void add_task(struct work *work, char *kernel) {
     unsigned limit = request.variant.max_registers;
     unsigned used = cubin_registers(work->source.cubin, kernel);
-    if (!limit && used && used <= REGISTERS_FOR_ANY_BLOCK) limit = REGISTERS_FOR_ANY_BLOCK;
+    if (!limit && used) limit = ptx_register_limit(used);
     work->tasks = XRESIZEVEC(struct task, work->tasks, work->task_count + 1);
     work->tasks[work->task_count++] = (struct task){kernel, limit};
 }

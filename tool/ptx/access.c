@@ -81,8 +81,7 @@ static size_t decode(const struct statement *statement, struct access accesses[M
     access->is_strong =
         access->action == SITE_ATOMIC || has_modifier(statement, "volatile relaxed acquire release mmio");
     access->is_asynchronous = has_modifier(statement, "async");
-    access->must_be_made =
-        is_matrix || access->is_asynchronous || (access->is_strong && access->action == SITE_READ);
+    access->must_be_made = is_matrix || access->is_asynchronous;
     if (!is_matrix) access->size = value_size(statement);
     // With fewer than four matrices, some lanes' addresses are ignored.
     if (has_modifier(statement, "m8n8") && has_modifier(statement, "x4")) access->size = MATRIX_ROW_BYTES;

@@ -2,6 +2,7 @@
 
 #include "tool/ptx/rounding.h"
 #include "tool/ptx/statement.h"
+#include "tool/ptx/suspects.h"
 #include "tool/ptx/tracking.h"
 
 static const struct pass *const passes[] = {
@@ -18,7 +19,7 @@ static const struct pass *const passes[] = {
 struct body_writer body_writer_for(struct emitter *e) {
     struct body_writer writer = {e, POOL_NEW(e->pool, void *, COUNT_OF(passes)), plan_rounding(e->kernel)};
     for (size_t i = 0; i < COUNT_OF(passes); i++)
-        if (e->checks & passes[i]->check) writer.states[i] = passes[i]->prepare ? passes[i]->prepare(e) : e;
+        if (e->checks & passes[i]->checks) writer.states[i] = passes[i]->prepare ? passes[i]->prepare(e) : e;
     return writer;
 }
 
@@ -28,6 +29,16 @@ const char *parameter_declaration(struct emitter *e, const struct variable *vari
                   SLICE(variable->declared.after_name));
 }
 
+const char *emit_needs_slow_version(const struct body_writer *writer, const struct access *access) {
+    const char *any = NULL;
+    for (size_t i = 0; i < COUNT_OF(passes); i++) {
+        if (!writer->states[i] || !passes[i]->needs_slow_version) continue;
+        const char *needs = passes[i]->needs_slow_version(writer->e, writer->states[i], access);
+        if (needs) any = emit_either(writer->e, any, needs);
+    }
+    return any;
+}
+
 void write_entry(const struct body_writer *writer) {
     struct emitter *e = writer->e;
     emit(e, ".reg .b64 %s; .reg .b32 %s; mov.b32 %s, 0", LAUNCH, REPORTED, REPORTED);
@@ -35,6 +46,7 @@ void write_entry(const struct body_writer *writer) {
         emit(e, "cvta.param.u64 %s, %s", LAUNCH, LAUNCH_PARAMETER);
     else
         emit(e, "ld.param.b64 %s, [%s]", LAUNCH, LAUNCH_PARAMETER);
+    emit_suspects_entry(e);
     RUN_HOOKS(writer, enter);
 }
 
@@ -64,6 +76,7 @@ static void write_leaving(const struct body_writer *writer, const struct stateme
     const char *stay = statement->guard ? new_label(e) : NULL;
     if (stay) emit(e, "@%s%s bra %s", statement->guard_is_negated ? "" : "!", statement->guard->name, stay);
     RUN_HOOKS(writer, leave, statement);
+    emit_judgement(e);
     emit(e, "%.*s", SLICE(statement->mnemonic));
     if (stay) emit_label(e, stay);
 }
@@ -72,6 +85,7 @@ static void write_instruction(const struct body_writer *writer, const struct sta
     struct emitter *e = writer->e;
     emit_line(e, statement->line);
     RUN_HOOKS(writer, before, statement);
+    if (is_instruction(statement, "trap")) emit_judgement(e);
     if (is_instruction(statement, "ret exit")) {
         write_leaving(writer, statement);
     } else if (statement->callee && !calls_external(statement, "vprintf __assertfail")) {
@@ -85,6 +99,12 @@ static void write_instruction(const struct body_writer *writer, const struct sta
     RUN_HOOKS(writer, after, statement);
 }
 
+// A brace is never a function's last statement.
+static bool opens_failed_assertion(const struct statement *brace) {
+    const struct variable *argument = brace[1].variable;
+    return argument && argument->taker && slice_is(argument->taker->symbol->name, "__assertfail");
+}
+
 void write_statement(const struct body_writer *writer, const struct statement *statement) {
     struct emitter *e = writer->e;
     if (statement->label) emit_label(e, statement->label->name);
@@ -92,7 +112,10 @@ void write_statement(const struct body_writer *writer, const struct statement *s
     case STATEMENT_INSTRUCTION: write_instruction(writer, statement); break;
     case STATEMENT_DIRECTIVE: emit(e, "%s", emit_operand(e, operand_at(statement, 0))); break;
     case STATEMENT_PARAMETER: emit(e, "%s", parameter_declaration(e, statement->variable)); break;
-    case STATEMENT_OPEN: (void)fputs("\t{\n", e->out); break;
+    case STATEMENT_OPEN:
+        if (opens_failed_assertion(statement)) emit_judgement(e);
+        (void)fputs("\t{\n", e->out);
+        break;
     case STATEMENT_CLOSE: (void)fputs("\t}\n", e->out); break;
     case STATEMENT_LABEL: break;
     }

@@ -11,6 +11,9 @@ struct body_writer {
 
 struct body_writer body_writer_for(struct emitter *e);
 
+// A predicate that is true if some pass wants the slow version of the access, or NULL.
+const char *emit_needs_slow_version(const struct body_writer *writer, const struct access *access);
+
 void write_entry(const struct body_writer *writer);
 void write_statement(const struct body_writer *writer, const struct statement *statement);
 // Stands in for an access that is not made: its results become zero.

@@ -52,9 +52,11 @@ const char *register_name(const struct emitter *e, const struct reg *reg) {
 }
 
 const char *emit_launch_field(struct emitter *e, enum value_type type, size_t offset) {
-    bool is_kernel = e->function == e->kernel->functions[0];
-    const char *opcode = FORMAT(e, "ld%s.b%d", is_kernel ? ".param" : "", type == TYPE_B64 ? 64 : 32);
-    return emit_value(e, type, opcode, "[%s+%zu]", is_kernel ? LAUNCH_PARAMETER : LAUNCH, offset);
+    bool is_direct = e->function == e->kernel->functions[0] && !e->is_in_slow_version;
+    // Otherwise ptxas computes what only the slow version needs before a loop, and holds it in registers.
+    const char *kind = e->is_in_slow_version ? ".volatile" : "";
+    const char *opcode = FORMAT(e, "ld%s.b%d", is_direct ? ".param" : kind, type == TYPE_B64 ? 64 : 32);
+    return emit_value(e, type, opcode, "[%s+%zu]", is_direct ? LAUNCH_PARAMETER : LAUNCH, offset);
 }
 
 const char *emit_resized(struct emitter *e, const char *value, unsigned from, unsigned to) {
@@ -75,7 +77,7 @@ const char *emit_variable_address(struct emitter *e, const struct variable *vari
     return emit_resized(e, address, 8, size);
 }
 
-static const char *emit_sum(struct emitter *e, const char *value, unsigned size, int64_t step) {
+const char *emit_sum(struct emitter *e, const char *value, unsigned size, int64_t step) {
     if (step == 0) return value;
     if (size == 4) return emit_value(e, TYPE_B32, "add.s32", "%s, %d", value, (int32_t)step);
     return emit_value(e, TYPE_B64, "add.s64", "%s, %" PRId64, value, step);
@@ -157,8 +159,17 @@ const char *emit_length(struct emitter *e, const struct access *access) {
     return access->size_operand ? emit_operand(e, access->size_operand) : FORMAT(e, "%u", access->size);
 }
 
-static const char *emit_both(struct emitter *e, const char *first, const char *second) {
+const char *emit_both(struct emitter *e, const char *first, const char *second) {
     return first ? emit_value(e, TYPE_PRED, "and.pred", "%s, %s", first, second) : second;
+}
+
+const char *emit_either(struct emitter *e, const char *first, const char *second) {
+    return first ? emit_value(e, TYPE_PRED, "or.pred", "%s, %s", first, second) : second;
+}
+
+const char *emit_has_flag(struct emitter *e, const char *word, uint32_t flag) {
+    return emit_value(e, TYPE_PRED, "setp.ne.u32", "%s, 0",
+                      emit_value(e, TYPE_B32, "and.b32", "%s, %u", word, flag));
 }
 
 static const char *emit_negated(struct emitter *e, const struct reg *predicate) {
@@ -229,7 +240,10 @@ uint32_t site_for_access(struct emitter *e, const struct access *access, const c
                                                             [SPACE_SHARED] = SITE_SHARED,
                                                             [SPACE_LOCAL] = SITE_LOCAL,
                                                             [SPACE_CONSTANT] = SITE_CONSTANT};
-    return site_for(
-        e, access->statement, purpose,
-        (struct ptx_site){.size = access->size, .space = spaces[access->space], .action = access->action});
+    const struct root *root = provenance_of_access(e->origins, access).root;
+    return site_for(e, access->statement, purpose,
+                    (struct ptx_site){.size = access->size,
+                                      .space = spaces[access->space],
+                                      .action = access->action,
+                                      .root = root ? (uint32_t)root->index + 1 : 0});
 }

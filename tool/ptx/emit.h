@@ -23,6 +23,8 @@ struct emitter {
     struct pool *pool;
     const struct kernel *kernel;
     const struct origins *origins;
+    const struct alignments *alignments;
+
     unsigned checks;      // enum kernel_check
     const char *obstacle; // Set it to give up on the kernel.
     bool looks_up_blocks;
@@ -33,6 +35,7 @@ struct emitter {
     FILE *slow; // The second versions of regions (bounds.h), whose passes may write to `cold` meanwhile.
     FILE *declarations;        // The start of the function.
     FILE *module_declarations; // Before all functions.
+    bool is_in_slow_version;   // Of a region (bounds.h).
     uint32_t line;             // Of the input, as last given in a .loc.
     size_t register_counts[TYPE_COUNT], label_count;
     struct alias *aliases; // By reg.index.
@@ -78,11 +81,22 @@ void emit_instruction(struct emitter *e, const struct statement *statement, cons
 // A field of the added parameter, of 32 or 64 bits.
 const char *emit_launch_field(struct emitter *e, enum value_type type, size_t offset);
 #define LAUNCH_FIELD(e, type, field) emit_launch_field(e, type, offsetof(struct check_parameters, field))
+static inline size_t root_offset(const struct root *root) {
+    return sizeof(struct check_parameters) + root->index * sizeof(struct bounds);
+}
 #define ROOT_FIELD(e, root, field)                                                                           \
-    emit_launch_field(e, TYPE_B64,                                                                           \
-                      sizeof(struct check_parameters) + (root)->index * sizeof(struct bounds) +              \
-                          offsetof(struct bounds, field))
+    emit_launch_field(e, TYPE_B64, root_offset(root) + offsetof(struct bounds, field))
 
+// The "and" and the "or" of two predicates, or just `second` if `first` is NULL.
+const char *emit_both(struct emitter *e, const char *first, const char *second);
+const char *emit_either(struct emitter *e, const char *first, const char *second);
+
+// A predicate that is true if the 32-bit `word` has any bit of `flag`.
+const char *emit_has_flag(struct emitter *e, const char *word, uint32_t flag);
+
+static inline enum value_type type_of_size(unsigned size) { return size == 8 ? TYPE_B64 : TYPE_B32; }
+// `value` plus a constant, of 4 or 8 bytes.
+const char *emit_sum(struct emitter *e, const char *value, unsigned size, int64_t step);
 // Truncates or extends with zeros, between 4 and 8 bytes.
 const char *emit_resized(struct emitter *e, const char *value, unsigned from, unsigned to);
 // The address of a variable, of 4 or 8 bytes, in its own space unless `is_generic`.

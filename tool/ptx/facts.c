@@ -18,41 +18,21 @@ static bool polls(const struct origins *origins, const struct statement *stateme
                                      (is_instruction(statement, "ld") && has_modifier(statement, "cv cg")));
 }
 
-static void mark_loops(const struct function *function, bool *is_in_loop) {
-    size_t start = SIZE_MAX; // Of the widest loop that is still open, going backwards.
-    for (size_t i = function->statement_count; i-- > 0;) {
-        const struct statement *statement = &function->statements[i];
-        const struct operand *target = operand_at(statement, 0);
-        if (is_instruction(statement, "bra") && target->token_count && target->tokens->label)
-            start = smaller(start, target->tokens->label->statement->index);
-        if (is_instruction(statement, "brx")) start = 0;
-        is_in_loop[statement->index] = statement->index >= start;
-    }
-}
-
-static bool *find_loops(const struct kernel *kernel) {
-    bool *is_in_loop = POOL_NEW(kernel->pool, bool, kernel->statement_count);
-    for (size_t i = 0; i < kernel->function_count; i++) mark_loops(kernel->functions[i], is_in_loop);
-    return is_in_loop;
-}
-
 // Follows the results of polling loads forward, to a branch in a loop. A value that goes into shared or local
 // memory or through a call could come back anywhere, so then any branch in a loop counts.
 static bool may_wait_on_memory(const struct origins *origins) {
     const struct kernel *kernel = origins->kernel;
-    const bool *is_in_loop = find_loops(kernel);
     bool has_loop = false;
-    FOR_EACH_IN_KERNEL (statement, kernel) has_loop |= is_in_loop[statement->index];
+    FOR_EACH_IN_KERNEL (statement, kernel) has_loop |= statement->is_in_loop;
 
     bool *is_polled = POOL_NEW(kernel->pool, bool, kernel->register_count);
     struct worklist list = worklist_empty(kernel);
     FOR_EACH_IN_KERNEL (statement, kernel) {
-        bool may_repeat =
-            is_in_loop[statement->index] || (has_loop && statement->function != kernel->functions[0]);
+        bool may_repeat = statement->is_in_loop || (has_loop && statement->function != kernel->functions[0]);
         if (may_repeat && polls(origins, statement)) worklist_add(&list, statement);
     }
     for (const struct statement *statement; (statement = worklist_take(&list));) {
-        if (is_branch(statement) && is_in_loop[statement->index]) return true;
+        if (is_branch(statement) && statement->is_in_loop) return true;
         if (is_instruction(statement, "st") && instruction_space(statement) != SPACE_GLOBAL) return true;
         for (unsigned element = written_count(statement); element-- > 0;) {
             const struct reg *reg = written_register(statement, element);

@@ -49,47 +49,75 @@ static void enter(struct emitter *e, void *state) {
     }
 }
 
-// The threads that leave together, of which one does the writing.
-struct leavers {
-    const char *lanes, *is_writer;
+// A word of one stripe, and what the thread would raise it to.
+struct update {
+    size_t word;
+    const char *value;
 };
 
-static void hand_over(struct emitter *e, struct leavers leavers, const char *value, const char *stripe,
-                      size_t offset) {
-    if (leavers.lanes) value = emit_value(e, TYPE_B32, "redux.sync.max.u32", "%s, %s", value, leavers.lanes);
-    const char *writes = emit_value(e, TYPE_PRED, "setp.ne.and.u32", "%s, 0, %s", value, leavers.is_writer);
-    emit(e, "@%s red.global.max.u32 [%s+%zu], %s", writes, stripe, offset, value);
+static struct update *list_updates(struct emitter *e, size_t *count) {
+    struct update *updates = NULL;
+    for (size_t i = 0; i < e->origins->given_root_count; i++) {
+        const struct root *root = e->origins->roots[i];
+        FOR_EACH_ITEM (side, sides) {
+            if (!(root->described.uses & side->use)) continue;
+            size_t word = (i * sizeof(struct footprint) + side->offset) / sizeof(uint32_t);
+            const char *inverted_first =
+                emit_value(e, TYPE_B32, "not.b32", "%s", first_of(e, root, side->use));
+            *POOL_APPEND(e->pool, updates, *count) = (struct update){word, inverted_first};
+            *POOL_APPEND(e->pool, updates, *count) = (struct update){word + 1, end_of(e, root, side->use)};
+        }
+    }
+    return updates;
+}
+
+// The lanes that leave together pool their values, and then each raises a different word, in one instruction.
+static void hand_over(struct emitter *e, struct update *updates, size_t count, const char *stripe) {
+    const char *next = emit_value(e, TYPE_B32, "mov.b32", "0");
+    const char *step = "1";
+    if (e->kernel->module->architecture >= FIRST_WITH_REDUX) {
+        const char *lanes = new_register(e, TYPE_B32);
+        emit(e, "activemask.b32 %s", lanes);
+        for (size_t i = 0; i < count; i++)
+            updates[i].value =
+                emit_value(e, TYPE_B32, "redux.sync.max.u32", "%s, %s", updates[i].value, lanes);
+        const char *lower = emit_value(e, TYPE_B32, "and.b32", "%s, %s", lanes,
+                                       emit_value(e, TYPE_B32, "mov.u32", "%%lanemask_lt"));
+        emit(e, "popc.b32 %s, %s", next, lower);
+        step = emit_value(e, TYPE_B32, "popc.b32", "%s", lanes);
+    }
+    const char *again = new_label(e);
+    emit_label(e, again);
+    emit(e, ".pragma \"nounroll\"");
+    const char *value = "0";
+    const char *word = "0";
+    for (size_t i = 0; i < count; i++) {
+        const char *is_mine = emit_value(e, TYPE_PRED, "setp.eq.u32", "%s, %zu", next, i);
+        value = emit_value(e, TYPE_B32, "selp.b32", "%s, %s, %s", updates[i].value, value, is_mine);
+        word = emit_value(e, TYPE_B32, "selp.b32", "%zu, %s, %s", updates[i].word, word, is_mine);
+    }
+    const char *address = emit_value(e, TYPE_B64, "mad.wide.u32", "%s, 4, %s", word, stripe);
+    emit(e, "@%s red.global.max.u32 [%s], %s", emit_value(e, TYPE_PRED, "setp.ne.u32", "%s, 0", value),
+         address, value);
+    emit(e, "add.u32 %s, %s, %s", next, next, step);
+    emit(e, "@%s bra %s", emit_value(e, TYPE_PRED, "setp.lt.u32", "%s, %zu", next, count), again);
 }
 
 static void leave(struct emitter *e, void *state, const struct statement *statement) {
     (void)state;
     (void)statement;
-    size_t root_count = e->origins->given_root_count;
-    if (!is_in_kernel(e) || root_count == 0) return;
+    size_t count = 0;
+    struct update *updates = is_in_kernel(e) ? list_updates(e, &count) : NULL;
+    if (count == 0) return;
+    const char *done = new_label(e);
     const char *stripes = LAUNCH_FIELD(e, TYPE_B64, root_footprints);
-    struct leavers leavers = {NULL, emit_value(e, TYPE_PRED, "setp.ne.u64", "%s, 0", stripes)};
-    if (e->kernel->module->architecture >= FIRST_WITH_REDUX) {
-        leavers.lanes = new_register(e, TYPE_B32);
-        emit(e, "activemask.b32 %s", leavers.lanes);
-        const char *lower = emit_value(e, TYPE_B32, "mov.u32", "%%lanemask_lt");
-        lower = emit_value(e, TYPE_B32, "and.b32", "%s, %s", lower, leavers.lanes);
-        leavers.is_writer =
-            emit_value(e, TYPE_PRED, "setp.eq.and.u32", "%s, 0, %s", lower, leavers.is_writer);
-    }
-    const char *number = emit_value(e, TYPE_B32, "mov.u32", "%%smid");
-    number = emit_value(e, TYPE_B32, "rem.u32", "%s, %d", number, FOOTPRINT_STRIPES);
-    const char *stripe = emit_value(e, TYPE_B64, "mad.wide.u32", "%s, %zu, %s", number,
-                                    root_count * sizeof(struct footprint), stripes);
-    for (size_t i = 0; i < root_count; i++) {
-        const struct root *root = e->origins->roots[i];
-        FOR_EACH_ITEM (side, sides) {
-            if (!(root->described.uses & side->use)) continue;
-            size_t extent = i * sizeof(struct footprint) + side->offset;
-            const char *inverted = emit_value(e, TYPE_B32, "not.b32", "%s", first_of(e, root, side->use));
-            hand_over(e, leavers, inverted, stripe, extent + offsetof(struct extent, inverted_first));
-            hand_over(e, leavers, end_of(e, root, side->use), stripe, extent + offsetof(struct extent, end));
-        }
-    }
+    emit(e, "@%s bra %s", emit_value(e, TYPE_PRED, "setp.eq.u64", "%s, 0", stripes), done);
+    const char *number = emit_value(e, TYPE_B32, "rem.u32", "%s, %d",
+                                    emit_value(e, TYPE_B32, "mov.u32", "%%smid"), FOOTPRINT_STRIPES);
+    size_t stripe_bytes = e->origins->given_root_count * sizeof(struct footprint);
+    hand_over(e, updates, count,
+              emit_value(e, TYPE_B64, "mad.wide.u32", "%s, %zu, %s", number, stripe_bytes, stripes));
+    emit_label(e, done);
 }
 
 const struct pass footprints_pass = {CHECK_FOOTPRINTS, .enter = enter, .leave = leave};

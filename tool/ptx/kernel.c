@@ -398,6 +398,18 @@ static void finish_function(struct reader *reader) {
     }
 }
 
+static void mark_loops(const struct function *function) {
+    size_t start = SIZE_MAX; // The earliest target of the branches so far, going backwards.
+    for (size_t i = function->statement_count; i-- > 0;) {
+        struct statement *statement = &function->statements[i];
+        const struct operand *target = operand_at(statement, 0);
+        if (is_instruction(statement, "bra") && target->token_count && target->tokens->label)
+            start = smaller(start, target->tokens->label->statement->index);
+        if (is_instruction(statement, "brx")) start = 0;
+        statement->is_in_loop = statement->index >= start;
+    }
+}
+
 static const char *read_function(struct reader *reader, struct function *function) {
     const struct symbol *symbol = function->symbol;
     reader->code_bytes += symbol->body.length;
@@ -427,6 +439,7 @@ static const char *read_function(struct reader *reader, struct function *functio
         added->opcode = added->mnemonic = slice_of("ret");
     }
     finish_function(reader);
+    mark_loops(function);
     function->end_of_registers = reader->kernel->register_count;
     function->end_of_variables = reader->kernel->variable_count;
     return NULL;
@@ -457,6 +470,20 @@ static void add_references(struct pool *pool, struct statement *statement) {
     }
 }
 
+// Takes away, one by one, the functions that no remaining one calls. Those in a cycle remain.
+static bool is_recursive(const struct kernel *kernel) {
+    FOR_EACH_IN_KERNEL (statement, kernel)
+        if (statement->callee) statement->callee->call_count++;
+    struct function **ready = POOL_NEW(kernel->pool, struct function *, kernel->function_count);
+    size_t count = 0;
+    for (size_t i = 0; i < kernel->function_count; i++)
+        if (kernel->functions[i]->call_count == 0) ready[count++] = kernel->functions[i];
+    for (size_t i = 0; i < count; i++)
+        FOR_EACH_STATEMENT (statement, ready[i])
+            if (statement->callee && --statement->callee->call_count == 0) ready[count++] = statement->callee;
+    return count < kernel->function_count;
+}
+
 const char *kernel_read(struct kernel *kernel, struct pool *pool, const struct ptx_module *module,
                         const char *name) {
     *kernel = (struct kernel){pool, module};
@@ -473,5 +500,7 @@ const char *kernel_read(struct kernel *kernel, struct pool *pool, const struct p
         if (problem) return problem;
     }
     FOR_EACH_IN_KERNEL (statement, kernel) add_references(pool, statement);
+    // The copy's frames are larger, and the program set the stack's size for the original's.
+    if (is_recursive(kernel)) note_obstacle(kernel, "it is recursive");
     return NULL;
 }

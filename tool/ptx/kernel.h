@@ -87,6 +87,7 @@ struct statement {
     size_t index; // Counts through all the kernel's functions, for tables that a pass keeps.
     size_t block; // Equal for the statements of one basic block.
     uint32_t line;
+    bool is_in_loop; // It lies between a branch and an earlier target of it.
     struct function *function;
 
     struct reg *guard; // Of @p or @!p.
@@ -109,7 +110,8 @@ struct function {
     size_t parameter_count, result_count;
     struct statement *statements;
     size_t statement_count;
-    // Those that it declares lie in these parts of the kernel's lists.
+    size_t call_count; // Used while looking for recursion.
+                       // Those that it declares lie in these parts of the kernel's lists.
     size_t first_register, end_of_registers, first_variable, end_of_variables;
 };
 

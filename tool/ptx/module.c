@@ -39,7 +39,7 @@ static bool scan_type(struct scanner *scanner, struct declaration *declaration) 
     struct slice ignored;
     while (is_directive(scan_peek(scanner))) {
         struct slice word = without_dot(scan(scanner));
-        if (slice_is(word, "align")) scan(scanner);
+        if (slice_is(word, "align")) slice_to_integer(scan(scanner), &declaration->alignment);
         if (slice_is(word, "attribute") && !(scan_if(scanner, "(") && scan_parenthesized(scanner, &ignored)))
             return false;
         if (slice_among(word, "v2 v4 v8")) elements = (uint64_t)(word.at[1] - '0');

@@ -24,6 +24,7 @@ struct declaration {
     struct slice before_name, after_name; // From the state space on, and up to the closing mark.
     enum space space;
     uint64_t size; // 0 for an array of no stated length.
+    uint64_t alignment;
     bool is_array, has_initializer;
     bool is_pointer; // Has the attribute .ptr.
 };

@@ -1,7 +1,8 @@
 #include "tool/ptx/output.h"
 
+#include "tool/ptx/alignment.h"
 #include "tool/ptx/bounds.h"
-#include "tool/ptx/device/access_kind.h"
+#include "tool/ptx/device/suspect.h"
 #include "tool/ptx/statement.h"
 #include "tool/ptx/tracking.h"
 
@@ -159,14 +160,25 @@ static void write_functions(struct emitter *e, unsigned max_registers) {
     }
 }
 
-static void copy_function(FILE *out, const struct symbol *symbol) {
+static void copy_signature(FILE *out, const struct symbol *symbol) {
     (void)fprintf(out, "%s.func ", symbol->is_defined ? "" : ".extern ");
     if (symbol->results.length) (void)fprintf(out, "(%.*s) ", SLICE(symbol->results));
     (void)fprintf(out, "%.*s(%.*s)%.*s", SLICE(symbol->name), SLICE(symbol->parameters),
                   SLICE(symbol->directives));
-    (void)fprintf(out, symbol->is_defined ? "{%.*s}\n" : ";%.*s\n",
-                  symbol->is_defined ? (int)symbol->body.length : 0,
-                  symbol->is_defined ? symbol->body.at : "");
+}
+
+// Copies a function of the runtime, after those that it calls.
+// NOLINTNEXTLINE(misc-no-recursion)
+static void copy_function(struct emitter *e, const struct symbol *symbol, bool *is_copied) {
+    if (!symbol || symbol->kind != SYMBOL_FUNCTION || !symbol->is_defined ||
+        is_copied[symbol - e->runtime->symbols])
+        return;
+    is_copied[symbol - e->runtime->symbols] = true;
+    struct scanner scanner = scanner_for(symbol->body, 0);
+    for (struct slice token = scan(&scanner); token.length; token = scan(&scanner))
+        if (is_word(token)) copy_function(e, module_find(e->runtime, token, 0), is_copied);
+    copy_signature(e->out, symbol);
+    (void)fprintf(e->out, "{%.*s}\n", SLICE(symbol->body));
 }
 
 static void write_prologue(struct emitter *e) {
@@ -180,10 +192,14 @@ static void write_prologue(struct emitter *e) {
         const struct variable *variable = kernel->variables[i];
         if (!variable->is_redirected && variable->declared.space != SPACE_LOCAL) write_variable(e, variable);
     }
-    for (size_t i = 0; i < kernel->function_count; i++)
-        if (!kernel->functions[i]->symbol->is_defined) copy_function(e->out, kernel->functions[i]->symbol);
+    for (size_t i = 0; i < kernel->function_count; i++) {
+        if (kernel->functions[i]->symbol->is_defined) continue;
+        copy_signature(e->out, kernel->functions[i]->symbol);
+        (void)fputs(";\n", e->out);
+    }
+    bool *is_copied = POOL_NEW(e->pool, bool, e->runtime->symbol_count);
     for (size_t i = 0; i < e->runtime->symbol_count; i++)
-        if (e->is_called[i]) copy_function(e->out, &e->runtime->symbols[i]);
+        if (e->is_called[i]) copy_function(e, &e->runtime->symbols[i], is_copied);
 }
 
 const char *write_module(const struct origins *origins, struct ptx_options options,
@@ -200,6 +216,8 @@ const char *write_module(const struct origins *origins, struct ptx_options optio
         .pool = kernel->pool,
         .kernel = kernel,
         .origins = origins,
+        .alignments = find_alignments(origins),
+
         .checks = options.checks,
         .function = kernel->functions[0],
         .out = open_stream(&functions),

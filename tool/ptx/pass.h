@@ -8,9 +8,9 @@
 
 #include "tool/ptx/emit.h"
 
-// Each member but `check` may be NULL.
+// Each member but `checks` may be NULL.
 struct pass {
-    enum kernel_check check; // Runs only if this is asked for.
+    unsigned checks; // Runs only if one of these is asked for: enum kernel_check.
     // Once for the kernel. The result is the `state` of the others. NULL turns the pass off for this kernel.
     void *(*prepare)(struct emitter *e);
     // At the start of each function, e->function, and before each of its ret and exit instructions.
@@ -22,6 +22,9 @@ struct pass {
     void (*after)(struct emitter *e, void *state, const struct statement *statement);
     // In place of those two, where a bad access is left out. Its results are zero by then.
     void (*left_out)(struct emitter *e, void *state, const struct statement *statement);
+    // For an access that has bounds: a predicate, or NULL, that sends the thread to the slow version. So a
+    // check that is seldom needed can be left to where e->is_in_slow_version.
+    const char *(*needs_slow_version)(struct emitter *e, void *state, const struct access *access);
 };
 
 #define PASS(name) extern const struct pass name##_pass;

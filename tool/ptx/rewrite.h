@@ -13,6 +13,15 @@ enum { PTX_MAX_BYTES = 256 << 20 };
 struct ptx_module *ptx_module_open(const char *text, size_t length);
 void ptx_module_close(struct ptx_module *module);
 
+// The max_registers for the copy of a kernel with so many registers. It fits every block that the original
+// does, and above 64 as many blocks at once. Below that, the spills cost more than the lost blocks.
+static inline unsigned ptx_register_limit(unsigned registers) {
+    static const unsigned steps[] = {64, 72, 80, 96, 128, 168};
+    FOR_EACH_ITEM (step, steps)
+        if (registers <= *step) return *step;
+    return 0;
+}
+
 struct ptx_options {
     unsigned checks; // enum kernel_check
     unsigned

@@ -1,5 +1,6 @@
 #include "tool/ptx/tracking.h"
 
+#include "tool/ptx/device/suspect.h"
 #include "tool/ptx/statement.h"
 
 #include <inttypes.h>
@@ -25,13 +26,34 @@ void declare_bounds(struct emitter *e, const struct reg *reg) {
     emit(e, ".reg .b%u %s; .reg .b64 %s; .reg .b32 %s", reg->size * 8, own.start, own.size, own.origin);
 }
 
-static enum value_type type_of_size(unsigned size) { return size == 8 ? TYPE_B64 : TYPE_B32; }
-
 static struct pointer_bounds no_bounds(struct emitter *e, unsigned size) {
     return (struct pointer_bounds){emit_value(e, type_of_size(size), FORMAT(e, "mov.b%u", size * 8), "0"),
                                    emit_value(e, TYPE_B64, "mov.b64", "-1"), FORMAT(e, "%d", ORIGIN_NONE)};
 }
 
+static const char *emit_with_flag(struct emitter *e, const char *origin, int flag, const char *condition) {
+    return emit_value(e, TYPE_B32, "or.b32", "%s, %s", origin,
+                      emit_value(e, TYPE_B32, "selp.b32", "%d, 0, %s", flag, condition));
+}
+
+static const char *emit_parameter_origin(struct emitter *e, const struct root *root, const char *start) {
+    const char *clearance =
+        emit_launch_field(e, TYPE_B32, root_offset(root) + offsetof(struct bounds, clearance));
+    const char *is_sure =
+        emit_value(e, TYPE_PRED, "setp.eq.u64", "%s, %s", ROOT_FIELD(e, root, value), start);
+    is_sure = emit_value(e, TYPE_PRED, "setp.ne.and.u32", "%s, 0, %s", clearance, is_sure);
+    const char *origin = emit_with_flag(e, FORMAT(e, "%zu", root->index), ORIGIN_SURE, is_sure);
+    return emit_with_flag(e, origin, ORIGIN_CLEAR,
+                          emit_value(e, TYPE_PRED, "setp.ge.u32", "%s, %d", clearance, CLEAR_BYTES));
+}
+
+const char *emit_root_origin(struct emitter *e, const struct root *root, const char *start) {
+    // A variable is never reached through a pointer to another.
+    return root->variable ? FORMAT(e, "%zu", root->index | ORIGIN_SURE)
+                          : emit_parameter_origin(e, root, start);
+}
+
+// Its origin is the plain index.
 static struct pointer_bounds root_bounds(struct emitter *e, const struct root *root, unsigned size,
                                          bool is_generic) {
     struct pointer_bounds bounds = {.origin = FORMAT(e, "%zu", root->index)};
@@ -47,6 +69,18 @@ static struct pointer_bounds root_bounds(struct emitter *e, const struct root *r
     return bounds;
 }
 
+// Adds the flags that a tracked pointer carries.
+static struct pointer_bounds with_flags(struct emitter *e, const struct root *root,
+                                        struct pointer_bounds bounds) {
+    if (!root) return bounds;
+    bounds.origin = emit_root_origin(e, root, root->variable ? NULL : ROOT_FIELD(e, root, start));
+    if (!root->variable && (e->checks & CHECK_UNWRITTEN))
+        bounds.origin =
+            emit_with_flag(e, bounds.origin, ORIGIN_SHADOWED,
+                           emit_value(e, TYPE_PRED, "setp.ne.u64", "%s, 0", ROOT_FIELD(e, root, shadow)));
+    return bounds;
+}
+
 static struct pointer_bounds bounds_of(struct emitter *e, const struct operand *operand,
                                        struct provenance provenance, unsigned size) {
     if (provenance.kind == PROVENANCE_STATIC)
@@ -59,7 +93,8 @@ static struct pointer_bounds bounds_of(struct emitter *e, const struct operand *
 }
 
 static struct pointer_bounds operand_bounds(struct emitter *e, const struct operand *operand, unsigned size) {
-    return bounds_of(e, operand, provenance_of(e->origins, operand), size);
+    struct provenance provenance = provenance_of(e->origins, operand);
+    return with_flags(e, provenance.root, bounds_of(e, operand, provenance, size));
 }
 
 struct pointer_bounds emit_access_bounds(struct emitter *e, const struct access *access) {
@@ -137,7 +172,10 @@ struct pointer_bounds emit_derived_bounds(struct emitter *e, const struct statem
     struct derivation derivation = derivation_of(e->origins, statement, element);
     const struct operand *first = &derivation.sources[0];
     switch (derivation.kind) {
-    case DERIVED_PARAMETER: return root_bounds(e, parameter_root(e->origins, &derivation), 8, false);
+    case DERIVED_PARAMETER: {
+        const struct root *root = parameter_root(e->origins, &derivation);
+        return with_flags(e, root, root_bounds(e, root, 8, false));
+    }
     case DERIVED_COPY:
         if (first->reg && first->reg->is_parameter && is_tracked(e, first->reg))
             return load_bounds(e, operand_at(statement, 1)->variable->name);

@@ -3,6 +3,16 @@
 
 #include "tool/ptx/device/report.h"
 
+HELPER bool is_given_root(uint32_t origin) {
+    return origin < ORIGIN_BLOCK && (origin & ORIGIN_INDEX) < cudaguard_given_root_count;
+}
+
+// The root or the row that an origin names, or NULL if the host gave no bounds for it.
+HELPER const bounds *bounds_of(launch_t launch, uint32_t origin) {
+    if (origin & ORIGIN_BLOCK) return (const bounds *)launch->blocks + (origin & ORIGIN_INDEX);
+    return is_given_root(origin) ? given_root(launch, origin & ORIGIN_INDEX) : nullptr;
+}
+
 // The last row of the table that starts at or before `address`, or NULL.
 HELPER const bounds *row_before(launch_t launch, uint64_t address) {
     const bounds *row = (const bounds *)launch->blocks;

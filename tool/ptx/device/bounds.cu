@@ -1,10 +1,6 @@
 // Looks up the bounds of a pointer, and judges an access that failed the quick test.
-#include "tool/ptx/device/access_kind.h"
 #include "tool/ptx/device/blocks.h"
-
-// Memory is mapped in pages of this size. An access this far from any block would fault natively.
-constexpr uint64_t DEVICE_PAGE = 2 << 20;
-constexpr uint64_t NULL_PAGE = 64 << 10, FAR_IN_LOCAL_MEMORY = 64 << 10;
+#include "tool/ptx/device/suspect.h"
 
 // Laid out as tracking.c expects.
 struct found_bounds {
@@ -20,28 +16,34 @@ ENTRY found_bounds cudaguard_look_up(launch_t launch, uint64_t pointer, uint32_t
         uint64_t start = __ldg(&row->start), size = __ldg(&row->size);
         bool is_live = __ldg(&row->state) == BOUNDS_LIVE;
         uint32_t origin = ORIGIN_BLOCK | (uint32_t)(row - first) | (flags & ORIGIN_INTERIOR);
+        uint32_t clearance = __ldg(&row->clearance);
         if (pointer != start) origin |= ORIGIN_INTERIOR;
+        if (clearance > 0 && !(origin & ORIGIN_INTERIOR)) origin |= ORIGIN_SURE;
+        if (__ldg(&row->shadow)) origin |= ORIGIN_SHADOWED;
+        if (clearance >= CLEAR_BYTES) origin |= ORIGIN_CLEAR;
         if (pointer - start < size + is_live) return {pointer, start, is_live ? size : 0, origin};
     }
-    if (pointer < NULL_PAGE) return {pointer, 0, 0, ORIGIN_NONE | (flags & ORIGIN_HEAP)};
+    if (pointer < NULL_PAGE_BYTES) return {pointer, 0, 0, ORIGIN_NONE | (flags & ORIGIN_HEAP)};
     volatile heap_block *block = heap_entry(launch, pointer);
     uint64_t size = block ? block->size : 0;
     if (size == 0) return {pointer, 0, UINT64_MAX, ORIGIN_NONE};
     return {pointer, pointer, size == HEAP_FREED ? 0 : size,
-            ORIGIN_HEAP | (flags & ORIGIN_HEAP ? 0U : ORIGIN_INTERIOR)};
+            ORIGIN_HEAP | (flags & ORIGIN_HEAP ? 0U + ORIGIN_SURE : ORIGIN_INTERIOR)};
 }
 
 HELPER void raise_to(uint32_t *word, uint32_t value) {
     if (__ldcg(word) < value) atomicMax(word, value);
 }
 
-HELPER void touch(launch_t launch, uint32_t origin, uint32_t offset, uint32_t length, bool is_write) {
+ENTRY void cudaguard_touch(launch_t launch, uint32_t origin, uint32_t offset, uint32_t length,
+                           uint32_t is_write) {
+    uint32_t index = origin & ORIGIN_INDEX;
     footprint *print;
-    if (origin < cudaguard_given_root_count && launch->root_footprints)
+    if (is_given_root(origin) && launch->root_footprints)
         print = (footprint *)launch->root_footprints +
-                blockIdx.x % FOOTPRINT_STRIPES * cudaguard_given_root_count + origin;
+                blockIdx.x % FOOTPRINT_STRIPES * cudaguard_given_root_count + index;
     else if ((origin & ORIGIN_BLOCK) && launch->block_footprints)
-        print = (footprint *)launch->block_footprints + (origin & ORIGIN_INDEX);
+        print = (footprint *)launch->block_footprints + index;
     else
         return;
     auto *extent = is_write ? &print->written : &print->read;
@@ -49,75 +51,97 @@ HELPER void touch(launch_t launch, uint32_t origin, uint32_t offset, uint32_t le
     raise_to(&extent->end, offset + length);
 }
 
-ENTRY void cudaguard_touch(launch_t launch, uint32_t origin, uint32_t offset, uint32_t length,
-                           uint32_t is_write) {
-    touch(launch, origin, offset, length, is_write);
-}
+// The next three say what kind of violation `found` is, or VIOLATION_NONE if it may well be right. They
+// return whether it would fault natively.
 
-// For an access outside a shared, local or private variable. It is made if it is so far out that it may
-// fault.
-HELPER void judge_own(violation &found, uint32_t access) {
+// Outside a shared, local or private variable.
+HELPER bool judge_own(volatile violation &found, uint32_t access) {
     uint32_t shared_bytes;
     asm("mov.u32 %0, %%total_smem_size;" : "=r"(shared_bytes));
-    bool is_generic = !(access & (ACCESS_SHARED | ACCESS_LOCAL));
-    bool is_shared = (access & ACCESS_SHARED) || (is_generic && __isShared((void *)found.start));
-    if (distance_of(found) >= (is_shared ? shared_bytes : FAR_IN_LOCAL_MEMORY)) found.flags |= VIOLATION_MADE;
+    bool is_shared =
+        (access & ACCESS_SHARED) || (!(access & ACCESS_LOCAL) && __isShared((void *)found.start));
+    return distance_of(found) >= (is_shared ? shared_bytes : FAR_BYTES);
 }
 
-// For an access outside a block. Sets the kind to VIOLATION_NONE if it may well be right.
-HELPER void judge_global(launch_t launch, violation &found, uint32_t access) {
-    const bounds *root =
-        found.origin < cudaguard_given_root_count ? given_root(launch, found.origin) : nullptr;
-    const bounds *own =
-        found.origin & ORIGIN_BLOCK ? (const bounds *)launch->blocks + (found.origin & ORIGIN_INDEX) : root;
+HELPER bool judge_global(launch_t launch, volatile violation &found, uint32_t access) {
     const bounds *row = row_holding(launch, found.address);
     bool lands_in_other = row && row->state == BOUNDS_LIVE && row->start != found.start;
     if (found.start == 0) {
         found.kind = lands_in_other ? VIOLATION_NONE : VIOLATION_UNREACHABLE;
-        found.flags |= VIOLATION_MADE;
-        return;
+        return true;
     }
+    const bounds *own = bounds_of(launch, found.origin);
+    bool is_root = is_given_root(found.origin);
+    bool is_interior = is_root ? own->value != own->start : found.origin & ORIGIN_INTERIOR;
     if (own ? own->state == BOUNDS_FREED : found.size == 0) found.kind = VIOLATION_FREED;
-    bool is_interior = root ? root->value != root->start : found.origin & ORIGIN_INTERIOR;
-    if (lands_in_other &&
+    if ((found.flags & VIOLATION_MADE) && lands_in_other &&
         (is_interior || (access & ACCESS_DISPLACED) || row->start + row->size == found.start)) {
-        found.flags |= VIOLATION_MADE | VIOLATION_AMBIGUOUS;
-        if (!root) found.kind = VIOLATION_NONE;
+        found.flags |= VIOLATION_AMBIGUOUS;
+        if (!is_root) found.kind = VIOLATION_NONE;
     }
     // A pointer from memory that equals a heap block's start may be one past the end of the block before.
     if ((found.origin & ORIGIN_HEAP) && is_interior && found.address < found.start)
         found.kind = VIOLATION_NONE;
     // Natively, a large block's pages are unmapped when it is freed.
-    bool would_fault =
-        row ? row->state == BOUNDS_FREED && row->size >= DEVICE_PAGE : distance_of(found) >= DEVICE_PAGE;
-    if (would_fault) found.flags |= VIOLATION_MADE;
+    return row ? row->state == BOUNDS_FREED && row->size >= FAR_BYTES : distance_of(found) >= FAR_BYTES;
 }
 
-// Returns the thread's new `reported`, with LEAVE_OUT set or clear.
-ENTRY uint32_t cudaguard_check(launch_t launch, uint64_t address, uint64_t start, uint64_t size,
-                               uint32_t origin, uint32_t length, uint32_t access, uint32_t reported) {
-    reported &= ~LEAVE_OUT;
-    if (length == 0) return reported;
+HELPER bool judge(launch_t launch, volatile violation &found, uint32_t access) {
     bool is_window = access & (ACCESS_SHARED | ACCESS_LOCAL);
-    bool is_own = origin >= cudaguard_given_root_count && origin <= ORIGIN_INDEX;
-    if (is_window) address = start + (int32_t)(address - start);
-    if (is_window && (int64_t)address < 0) address += 1ULL << 32, start += 1ULL << 32;
-    uint64_t offset = address - start;
-    bool is_inside =
-        size == UINT64_MAX || (is_window && !is_own) || (offset < size && length <= size - offset);
-    bool is_aligned = (address & ((access & ACCESS_ALIGNMENT) - 1)) == 0;
-    if (is_inside && (access & ACCESS_HAS_FOOTPRINT) && !is_window)
-        touch(launch, origin, offset, length, !(access & ACCESS_READS));
-    if (is_inside && is_aligned) return reported;
+    bool is_own = !is_given_root(found.origin) && found.origin <= ORIGIN_INDEX;
+    if (is_window) { // Such addresses wrap at 32 bits.
+        found.start = (uint32_t)found.start + (1ULL << 32);
+        found.address = found.start + (int32_t)(found.address - found.start);
+        found.size = (uint32_t)found.size;
+    } else if (is_given_root(found.origin)) {
+        found.start = given_root(launch, found.origin)->start;
+        found.size = given_root(launch, found.origin)->size;
+    }
+    uint64_t offset = found.address - found.start;
+    if (found.address & ((access & ACCESS_ALIGNMENT) - 1)) {
+        found.kind = VIOLATION_MISALIGNED;
+        return true;
+    }
+    if (found.size == UINT64_MAX || (is_window && !is_own) ||
+        (offset < found.size && found.detail <= found.size - offset)) {
+        found.kind = VIOLATION_NONE;
+        return false;
+    }
+    return is_own ? judge_own(found, access) : judge_global(launch, found, access);
+}
 
-    violation found = {
-        VIOLATION_OUT_OF_BOUNDS, 0, access >> ACCESS_SITE_SHIFT, origin, address, start, size, length};
-    if (!is_inside && is_own) judge_own(found, access);
-    if (!is_inside && !is_own) judge_global(launch, found, access);
-    if (!is_aligned && (is_inside || found.kind == VIOLATION_NONE)) found.kind = VIOLATION_MISALIGNED;
-    if (found.kind == VIOLATION_NONE) return reported;
-    // A read that begins inside does no harm, and the program may need that part of it.
-    if (!is_aligned || (access & ACCESS_MUST_BE_MADE) || ((access & ACCESS_READS) && offset < size))
-        found.flags |= VIOLATION_MADE;
-    return report(launch, found, reported) | (found.flags & VIOLATION_MADE ? 0 : LEAVE_OUT);
+// Reads the address, so that the context ends with the error that it would have had natively.
+HELPER void fault(const volatile violation &found, uint32_t access) {
+    uint64_t address = found.address;
+    if (found.kind == VIOLATION_MISALIGNED)
+        address |= 1;
+    else
+        address &= ~1ULL;
+    if (access & ACCESS_SHARED) address = (uint64_t)__cvta_shared_to_generic((uint32_t)address);
+    if (access & ACCESS_LOCAL) address = (uint64_t)__cvta_local_to_generic((uint32_t)address);
+    asm volatile("{ .reg .b16 value; ld.volatile.b16 value, [%0]; }" ::"l"(address));
+}
+
+// `suspects` is in local space. `taken` has a bit for each that is in use.
+ENTRY void cudaguard_judge(launch_t launch, size_t suspects, uint32_t taken) {
+    taken &= (1 << SUSPECT_SLOTS) - 1;
+    auto *slots = (volatile suspect *)__cvta_local_to_generic(suspects);
+#pragma unroll 1
+    for (; taken; taken &= taken - 1) {
+        volatile suspect *next = &slots[__ffs(taken) - 1];
+        uint32_t access = next->access;
+        bool is_left_out = access & ACCESS_LEFT_OUT;
+        violation kept;
+        volatile violation &found = kept;
+        found.kind = VIOLATION_OUT_OF_BOUNDS;
+        found.flags = is_left_out ? 0 : VIOLATION_MADE;
+        found.site = access >> ACCESS_SITE_SHIFT;
+        found.origin = next->origin & ~ORIGIN_PRIVATE_FLAGS;
+        found.address = next->address, found.start = next->start, found.size = next->size,
+        found.detail = next->length;
+        bool faults = judge(launch, found, access) && is_left_out;
+        if (faults) found.flags |= VIOLATION_MADE;
+        if (found.kind != VIOLATION_NONE) report(launch, kept, 0);
+        if (faults) fault(found, access);
+    }
 }

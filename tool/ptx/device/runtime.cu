@@ -2,3 +2,5 @@
 // that needs them.
 #include "tool/ptx/device/bounds.cu"
 #include "tool/ptx/device/heap.cu"
+#include "tool/ptx/device/overflow.cu"
+#include "tool/ptx/device/unwritten.cu"

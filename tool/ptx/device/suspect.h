@@ -1,0 +1,40 @@
+// An access that failed its test, as a thread keeps it for cudaguard_judge(). Both C and CUDA C include this
+// file.
+#pragma once
+
+#include <stdint.h>
+
+// What is known of an access before it runs, in one word.
+enum {
+    ACCESS_ALIGNMENT = 63, // In bytes.
+    ACCESS_DISPLACED = 1 << 6,
+    ACCESS_SHARED = 1 << 7, // The address is in that space, and not generic.
+    ACCESS_LOCAL = 1 << 8,
+    ACCESS_LEFT_OUT = 1 << 9,
+    ACCESS_SITE_SHIFT = 10,
+    MAX_SITES = 1 << (32 - ACCESS_SITE_SHIFT),
+};
+
+// Inside a kernel, an origin also has these. The host never sees them.
+enum {
+    ORIGIN_SHADOWED = 1 << 24, // The block has a shadow.
+    ORIGIN_SURE = 1 << 25,     // The pointer can be meant for no other block.
+    ORIGIN_CLEAR = 1 << 26,    // No other block lies within CLEAR_BYTES.
+    ORIGIN_PRIVATE_FLAGS = ORIGIN_SHADOWED | ORIGIN_SURE | ORIGIN_CLEAR,
+};
+
+enum {
+    CLEAR_BYTES = 4096,
+    FAR_BYTES =
+        2 << 20, // Memory is mapped in pages of this size, so an access this far from any block faults.
+    NULL_PAGE_BYTES = 64 << 10,
+};
+
+// In shared and local space, the first three have only their low halves. For a given root, `start` and `size`
+// are not filled in.
+struct suspect {
+    uint64_t address, start, size;
+    uint32_t access, origin, length, unused;
+};
+
+enum { SUSPECT_SLOTS = 4 }; // By site % SUSPECT_SLOTS.

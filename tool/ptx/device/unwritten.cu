@@ -1,0 +1,44 @@
+// Reads and marks the shadows of global blocks, and reports the use of an unwritten word.
+#include "tool/ptx/device/blocks.h"
+#include "tool/ptx/device/taint.h"
+
+// Returns the states of the first words, and marks them all written if asked. If one is unwritten, stores its
+// address at `first_unwritten`, in local space.
+ENTRY uint32_t cudaguard_shadow(launch_t launch, uint64_t address, uint32_t length, uint32_t origin,
+                                uint32_t action, size_t first_unwritten) {
+    bool marks = action != READS_ONLY;
+    const bounds *block = bounds_of(launch, origin);
+    if (!block || block->state != BOUNDS_LIVE || address - block->start >= block->size)
+        block = marks && __isGlobal((void *)address) ? row_holding(launch, address) : nullptr;
+    if (!block || !block->shadow) return 0;
+    uint64_t offset = address - block->start;
+    uint32_t count = (min(offset + length, block->size) + 3) / 4 - offset / 4;
+    auto *shadow = (volatile uint8_t *)block->shadow + offset / 4;
+    uint32_t states = 0;
+#pragma unroll 1
+    for (uint32_t i = 0; i < count; i++) {
+        if (action != MARKS_ONLY && i < MOST_STATES && !shadow[i]) states |= TAINT_PRESENT << 2 * i;
+        if (marks) shadow[i] = 1;
+    }
+    if (states) *(uint64_t *)__cvta_local_to_generic(first_unwritten) = address + (__ffs(states) - 1) / 2 * 4;
+    return states;
+}
+
+// `addresses` is the thread's uint64_t[UNWRITTEN_SLOTS], in local space.
+ENTRY void cudaguard_used_unwritten(launch_t launch, uint32_t taint, size_t addresses) {
+    violation found = {VIOLATION_UNWRITTEN, 0, taint >> TAINT_SITE_SHIFT, ORIGIN_NONE,
+                       (taint >> TAINT_WORD_SHIFT) % TAINT_WORDS * 4};
+    if (!(taint & TAINT_FROM_SHARED)) {
+        found.address = ((uint64_t *)__cvta_local_to_generic(addresses))[found.site % UNWRITTEN_SLOTS];
+        const bounds *block = nullptr;
+#pragma unroll 1
+        for (uint32_t i = cudaguard_given_root_count; i-- > 0;) {
+            const bounds *root = given_root(launch, i);
+            if (root->shadow && found.address - root->start < root->size) block = root, found.origin = i;
+        }
+        if (!block && (block = row_holding(launch, found.address)))
+            found.origin = ORIGIN_BLOCK | (block - (const bounds *)launch->blocks);
+        if (block) found.start = block->start, found.size = block->size;
+    }
+    report(launch, found, 0);
+}

@@ -1,0 +1,35 @@
+// Decides, without a call, what becomes of an access that failed its test, and keeps it for the runtime to
+// judge as the function ends. A call in the middle would take registers from the code around it, even where
+// it never runs.
+//
+// One that is surely wrong is left out, and if it would have faulted, the runtime faults after it has
+// reported it. One that may be meant for another block is made.
+#pragma once
+
+#include "tool/ptx/emit.h"
+
+// An access as operands. `happens` is as emit_happens() gives it.
+struct access_operands {
+    struct access access;
+    const char *address, *length, *happens;
+    struct pointer_bounds bounds;
+};
+
+// A predicate that is true unless `length` bytes at `offset` lie within `size`. All three have `width` bytes.
+const char *emit_is_outside(struct emitter *e, const char *offset, const char *length, const char *size,
+                            unsigned width);
+// 32 bits that are misaligned just if the access at `address` is. NULL if it cannot be.
+const char *emit_low_bits(struct emitter *e, const struct access *access, const char *address);
+const char *emit_is_misaligned(struct emitter *e, const char *low_bits, uint32_t alignment);
+
+// Tests one access. Goes to the label `left_out`, unless that is NULL, if it should not be made.
+void emit_exact_check(struct emitter *e, const struct access_operands *operands, const char *left_out);
+
+// A loop that would have run into a fault may never end once its accesses are left out. So they are counted,
+// and a thread that has had too many ends.
+void emit_count_left_out(struct emitter *e);
+void emit_limit_on_left_out(struct emitter *e);
+
+// At the start of each function, and wherever the thread may leave it.
+void emit_suspects_entry(struct emitter *e);
+void emit_judgement(struct emitter *e);

@@ -1,0 +1,312 @@
+// Finds uses of words that nothing wrote, in global and shared memory.
+//
+// A read taints its result (taint.h), and a store to shared memory passes the taint on. It is a use when a
+// value computed from one is stored to global memory, and for global words also when one decides a branch or
+// an address, or when an atomic changes it. So copying padding is no fault.
+#include "tool/ptx/device/suspect.h"
+#include "tool/ptx/pass.h"
+#include "tool/ptx/shared_states.h"
+#include "tool/ptx/statement.h"
+#include "tool/ptx/suspects.h"
+#include "tool/ptx/taint.h"
+#include "tool/ptx/tracking.h"
+
+#define ADDRESSES "$cg_unwritten_addresses" // uint64_t[UNWRITTEN_SLOTS], in local memory.
+
+#define USED "%cg_used" // The taint of the first value that the thread used.
+
+struct unwritten {
+    struct taints taints;
+    uint32_t shared_bytes;
+};
+
+static bool may_be_in(const struct emitter *e, const struct access *access, enum space space) {
+    const struct root *root = provenance_of_access(e->origins, access).root;
+    if (!(e->checks & (space == SPACE_GLOBAL ? CHECK_UNWRITTEN : CHECK_UNWRITTEN_SHARED))) return false;
+    if (root && root->described.kind != ROOT_PARAMETER)
+        return space == SPACE_SHARED && root_space(root) == SPACE_SHARED;
+    return access->space == space || access->space == SPACE_GENERIC;
+}
+
+static bool is_source(const struct emitter *e, const struct statement *statement) {
+    struct access accesses[MAX_ACCESSES];
+    if (!is_instruction(statement, "ld ldu") || statement_accesses(statement, accesses) == 0) return false;
+    return may_be_in(e, accesses, SPACE_SHARED) ||
+           (may_be_in(e, accesses, SPACE_GLOBAL) && !accesses->is_strong);
+}
+
+static void *prepare(struct emitter *e) {
+    struct unwritten *unwritten = POOL_NEW(e->pool, struct unwritten, 1);
+    if (e->checks & CHECK_UNWRITTEN_SHARED) unwritten->shared_bytes = shared_bytes_to_follow(e);
+    if (unwritten->shared_bytes == 0) e->checks &= ~(unsigned)CHECK_UNWRITTEN_SHARED;
+    if (!(e->checks & (CHECK_UNWRITTEN | CHECK_UNWRITTEN_SHARED))) return NULL;
+    unwritten->taints = find_taints(e, is_source);
+    return unwritten;
+}
+
+static void enter(struct emitter *e, void *state) {
+    const struct unwritten *unwritten = state;
+    emit(e, ".local .align 8 .b8 %s[%zu]", ADDRESSES, UNWRITTEN_SLOTS * sizeof(uint64_t));
+    emit(e, ".reg .b32 %s; mov.b32 %s, 0", USED, USED);
+    declare_taints(e, &unwritten->taints);
+    if (unwritten->shared_bytes && e->function == e->kernel->functions[0])
+        emit_shared_states_entry(e, unwritten->shared_bytes);
+}
+
+static void leave(struct emitter *e, void *state, const struct statement *statement) {
+    (void)statement;
+    const struct unwritten *unwritten = state;
+    const char *done = new_label(e);
+    emit(e, "@%s bra %s", emit_value(e, TYPE_PRED, "setp.eq.u32", "%s, 0", USED), done);
+    if (unwritten->shared_bytes)
+        emit(e, "@%s ld.volatile.shared.b32 %s, [%s]", emit_has_flag(e, USED, TAINT_RELAYED), USED,
+             shared_cause(e, unwritten->shared_bytes));
+    CALL(e, NULL, "cudaguard_used_unwritten", USED, emit_value(e, TYPE_B64, "mov.u64", "%s", ADDRESSES));
+    emit_label(e, done);
+}
+
+// Keeps the thread's first use for its report. It is one if the taint has the bits `wanted` among those in
+// `mask`.
+static void note_use(struct emitter *e, const char *taint, uint32_t mask, uint32_t wanted,
+                     const char *happens) {
+    if (!taint) return;
+    const char *is_use = emit_value(e, TYPE_PRED, "setp.eq.u32", "%s, %u",
+                                    emit_value(e, TYPE_B32, "and.b32", "%s, %u", taint, mask), wanted);
+    is_use = emit_value(e, TYPE_PRED, "setp.eq.and.u32", "%s, 0, %s", USED, emit_both(e, happens, is_use));
+    emit(e, "selp.b32 %s, %s, %s, %s", USED, taint, USED, is_use);
+}
+
+// What a read found: the states of its words, and the rest of the taint for those that are bad.
+struct reading {
+    const char *states, *flags;
+};
+
+static uint32_t site_flags(struct emitter *e, const struct access *access) {
+    uint32_t site = site_for_access(e, access, "unwritten");
+    return site < TAINT_SITES ? site << TAINT_SITE_SHIFT | TAINT_PRESENT : 0;
+}
+
+// The place for the address of a word that this read finds unwritten, as an operand.
+static const char *address_slot(struct emitter *e, uint32_t flags) {
+    return FORMAT(e, "%s+%zu", ADDRESSES, (flags >> TAINT_SITE_SHIFT) % UNWRITTEN_SLOTS * sizeof(uint64_t));
+}
+
+static const char *emit_has_shadow(struct emitter *e, const struct access *access) {
+    const struct root *root = provenance_of_access(e->origins, access).root;
+    if (root) return emit_value(e, TYPE_PRED, "setp.ne.u64", "%s, 0", ROOT_FIELD(e, root, shadow));
+    return emit_has_flag(e, emit_access_bounds(e, access).origin, ORIGIN_SHADOWED);
+}
+
+// For a small access from a parameter. It has no call, which would cost registers even where there is no
+// shadow.
+static const char *emit_root_shadow(struct emitter *e, const struct access *access, enum shadow_action action,
+                                    uint32_t flags) {
+    const struct root *root = provenance_of_access(e->origins, access).root;
+    const char *address = emit_address(e, access);
+    const char *offset = emit_value(e, TYPE_B64, "sub.s64", "%s, %s", address, ROOT_FIELD(e, root, start));
+    const char *shadow = ROOT_FIELD(e, root, shadow);
+    const char *applies =
+        emit_both(e, emit_happens(e, access), emit_value(e, TYPE_PRED, "setp.ne.u64", "%s, 0", shadow));
+    if (e->is_in_slow_version) {
+        const char *is_outside =
+            emit_is_outside(e, offset, emit_length(e, access), ROOT_FIELD(e, root, size), 8);
+        applies = emit_both(e, applies, emit_value(e, TYPE_PRED, "not.pred", "%s", is_outside));
+    }
+    const char *states = emit_value(e, TYPE_B32, "mov.b32", "0");
+    const char *done = new_label(e);
+    emit(e, "@!%s bra %s", applies, done);
+    const char *marks = emit_value(e, TYPE_B64, "add.s64", "%s, %s", shadow,
+                                   emit_value(e, TYPE_B64, "shr.u64", "%s, 2", offset));
+    for (uint32_t word = (access->size + 3) / 4; word-- > 0;) {
+        if (action != MARKS_ONLY) {
+            const char *mark = emit_value(e, TYPE_B32, "ld.global.cg.u8", "[%s+%u]", marks, word);
+            const char *is_unwritten = emit_value(e, TYPE_PRED, "setp.eq.u32", "%s, 0", mark);
+            emit(e, "or.b32 %s, %s, %s", states, states,
+                 emit_value(e, TYPE_B32, "selp.b32", "%u, 0, %s", TAINT_PRESENT << 2 * word, is_unwritten));
+            emit(e, "@%s st.local.b64 [%s], %s", is_unwritten, address_slot(e, flags),
+                 emit_sum(e, address, 8, 4 * (int64_t)word));
+        }
+        if (action != READS_ONLY) emit(e, "st.global.u8 [%s+%u], 1", marks, word);
+    }
+    emit_label(e, done);
+    return states;
+}
+
+static const char *call_shadow(struct emitter *e, const struct access *access, enum shadow_action action,
+                               uint32_t flags) {
+    const char *states = emit_value(e, TYPE_B32, "mov.b32", "0");
+    const char *origin = emit_access_bounds(e, access).origin;
+    const char *applies = emit_has_shadow(e, access);
+    // A pointer that lies in no block may still lead to one.
+    if (action != READS_ONLY) applies = emit_either(e, applies, emit_has_flag(e, origin, ORIGIN_NONE));
+    e->looks_up_blocks |= action != READS_ONLY && !provenance_of_access(e->origins, access).root;
+    const char *done = new_label(e);
+    emit(e, "@!%s bra %s", emit_both(e, emit_happens(e, access), applies), done);
+    const char *address = emit_address(e, access);
+    const char *slot = emit_value(e, TYPE_B64, "mov.u64", "%s", address_slot(e, flags));
+    emit(e, "mov.b32 %s, %s", states,
+         CALL(e, NULL, "cudaguard_shadow", address, emit_length(e, access), origin, FORMAT(e, "%d", action),
+              slot));
+    emit_label(e, done);
+    return states;
+}
+
+static struct reading emit_shadow(struct emitter *e, const struct access *access, enum shadow_action action) {
+    uint32_t flags = action == MARKS_ONLY ? 0 : site_flags(e, access);
+    bool is_plain =
+        provenance_of_access(e->origins, access).root && access->size > 0 && access->size <= 4 * MOST_STATES;
+    return (struct reading){(is_plain ? emit_root_shadow : call_shadow)(e, access, action, flags),
+                            FORMAT(e, "%u", flags)};
+}
+
+// Most blocks that are read have no shadow, so the quick version of a read does not look.
+static const char *needs_slow_version(struct emitter *e, void *state, const struct access *access) {
+    (void)state;
+    bool is_looked_at =
+        is_source(e, access->statement) && may_be_in(e, access, SPACE_GLOBAL) && !access->is_strong;
+    return is_looked_at ? emit_has_shadow(e, access) : NULL;
+}
+
+static struct reading shared_reading(struct emitter *e, const struct access *access, const char *states) {
+    const char *offset = emit_resized(e, emit_address(e, access), address_size(access), 4);
+    offset = emit_value(e, TYPE_B32, "sub.s32", "%s, %s", offset,
+                        emit_resized(e, emit_access_bounds(e, access).start, address_size(access), 4));
+    const char *word = emit_value(e, TYPE_B32, "and.b32", "%s, %d", offset, (TAINT_WORDS - 1) * 4);
+    uint32_t flags = site_flags(e, access);
+    if (!flags) return (struct reading){states, "0"};
+    return (struct reading){states, emit_value(e, TYPE_B32, "mad.lo.u32", "%s, %d, %u", word,
+                                               (1 << TAINT_WORD_SHIFT) / 4, flags | TAINT_FROM_SHARED)};
+}
+
+// The taint of one element of a read, which is bad only if all its words are.
+static const char *emit_element_taint(struct emitter *e, const struct access *access, struct reading reading,
+                                      unsigned element) {
+    uint32_t size = type_size(instruction_type(access->statement));
+    uint32_t word = element * size / 4;
+    uint32_t all = size >= 8 ? TAINT_PRESENT * 5 : TAINT_PRESENT;
+    const char *own = emit_value(e, TYPE_B32, "shr.u32", "%s, %u", reading.states, 2 * word);
+    const char *is_bad = emit_value(e, TYPE_PRED, "setp.eq.u32", "%s, %u",
+                                    emit_value(e, TYPE_B32, "and.b32", "%s, %u", own, all), all);
+    own = emit_value(e, TYPE_B32, "and.b32", "%s, %d", own, TAINT_COMPUTED);
+    own = emit_value(e, TYPE_B32, "mad.lo.u32", "%s, %d, %s", own, TAINT_COMPUTED | TAINT_RELAYED,
+                     reading.flags);
+    return emit_value(e, TYPE_B32, "selp.b32", "%s, 0, %s", own, is_bad);
+}
+
+static void taint_results(struct emitter *e, const struct unwritten *unwritten, const struct access *access) {
+    struct reading readings[2];
+    size_t count = 0;
+    if (e->is_in_slow_version && may_be_in(e, access, SPACE_GLOBAL) && !access->is_strong)
+        readings[count++] = emit_shadow(e, access, READS_ONLY);
+    if (may_be_in(e, access, SPACE_SHARED))
+        readings[count++] = shared_reading(e, access, emit_shared_read(e, unwritten->shared_bytes, access));
+    for (unsigned element = written_count(access->statement); element-- > 0;) {
+        const char *own = taint_of(e, &unwritten->taints, written_register(access->statement, element));
+        if (!own) continue;
+        const char *taint = count ? emit_element_taint(e, access, readings[0], element) : "0";
+        if (count == 2)
+            taint = emit_value(e, TYPE_B32, "or.b32", "%s, %s", taint,
+                               emit_element_taint(e, access, readings[1], element));
+        emit(e, "%smov.b32 %s, %s", guard_prefix(e, access->statement), own, taint);
+    }
+}
+
+enum { PRESENT_AND_COMPUTED = TAINT_PRESENT | TAINT_COMPUTED };
+
+static void keep_as_cause(struct emitter *e, const struct unwritten *unwritten, const char *taint,
+                          const char *happens) {
+    const char *flags = emit_value(e, TYPE_B32, "and.b32", "%s, %d", taint,
+                                   TAINT_COMPUTED | TAINT_FROM_SHARED | TAINT_RELAYED);
+    const char *is_cause =
+        emit_value(e, TYPE_PRED, "setp.eq.u32", "%s, %d", flags, TAINT_COMPUTED | TAINT_FROM_SHARED);
+    emit(e, "@%s st.volatile.shared.b32 [%s], %s", emit_both(e, happens, is_cause),
+         shared_cause(e, unwritten->shared_bytes), taint);
+}
+
+// The taint of what a store or an atomic writes, or NULL.
+static const char *emit_stored_taint(struct emitter *e, const struct unwritten *unwritten,
+                                     const struct statement *statement) {
+    if (!is_instruction(statement, "st atom red")) return NULL;
+    return emit_operand_taint(e, &unwritten->taints, operand_at(statement, 1 + statement->has_result));
+}
+
+static void write_shared(struct emitter *e, const struct unwritten *unwritten, const struct access *access) {
+    const struct statement *statement = access->statement;
+    const char *happens = emit_happens(e, access);
+    if (access->action == SITE_ATOMIC && !has_modifier(statement, "exch")) {
+        struct reading reading =
+            shared_reading(e, access, emit_shared_atomic(e, unwritten->shared_bytes, access));
+        keep_as_cause(e, unwritten,
+                      emit_value(e, TYPE_B32, "or.b32", "%s, %d", emit_element_taint(e, access, reading, 0),
+                                 TAINT_COMPUTED),
+                      happens);
+        return;
+    }
+    // Only a whole word that holds one value passes a taint on.
+    bool is_scalar =
+        operand_at(statement, 1)->kind == OPERAND_REGISTER && (access->size == 4 || access->size == 8);
+    const char *taint = is_scalar ? emit_stored_taint(e, unwritten, statement) : NULL;
+    const char *states = NULL;
+    if (taint) {
+        note_use(e, taint, PRESENT_AND_COMPUTED | TAINT_FROM_SHARED, PRESENT_AND_COMPUTED, happens);
+        keep_as_cause(e, unwritten, taint, happens);
+        // A value computed from a global word has just been counted as used.
+        const char *passed = emit_value(e, TYPE_B32, "selp.b32", "%d, %d, %s", PRESENT_AND_COMPUTED,
+                                        TAINT_PRESENT, emit_has_flag(e, taint, TAINT_FROM_SHARED));
+        states = emit_value(e, TYPE_B32, "mul.lo.u32", "%s, %d",
+                            emit_value(e, TYPE_B32, "and.b32", "%s, %s", taint, passed),
+                            access->size == 8 ? 5 : 1);
+    }
+    emit_shared_write(e, unwritten->shared_bytes, access, states);
+}
+
+static void check_access(struct emitter *e, const struct unwritten *unwritten, const struct access *access) {
+    const struct statement *statement = access->statement;
+    const char *happens = emit_happens(e, access);
+    note_use(e, taint_of(e, &unwritten->taints, access->address->reg), TAINT_PRESENT | TAINT_FROM_SHARED,
+             TAINT_PRESENT, happens);
+    if (access->action == SITE_READ || !has_known_extent(access)) return;
+    if (may_be_in(e, access, SPACE_SHARED)) write_shared(e, unwritten, access);
+    if (may_be_in(e, access, SPACE_GLOBAL)) {
+        bool reads = is_instruction(statement, "atom red") && !has_modifier(statement, "exch");
+        struct reading reading = emit_shadow(e, access, reads ? READS_AND_MARKS : MARKS_ONLY);
+        if (reads) note_use(e, emit_element_taint(e, access, reading, 0), TAINT_PRESENT, TAINT_PRESENT, NULL);
+    }
+    // Volatile and ordered stores pass messages, whose unused parts may hold anything.
+    const char *taint =
+        access->is_strong && access->action == SITE_WRITE ? NULL : emit_stored_taint(e, unwritten, statement);
+    if (!taint || is_window(access->space)) return;
+    if (access->space == SPACE_GENERIC)
+        happens =
+            emit_both(e, happens, emit_value(e, TYPE_PRED, "isspacep.global", "%s", emit_address(e, access)));
+    uint32_t wanted = access->action == SITE_ATOMIC ? TAINT_PRESENT : PRESENT_AND_COMPUTED;
+    note_use(e, taint, wanted, wanted, happens);
+}
+
+static void before(struct emitter *e, void *state, const struct statement *statement) {
+    const struct unwritten *unwritten = state;
+    struct access accesses[MAX_ACCESSES];
+    for (size_t i = statement_accesses(statement, accesses); i-- > 0;)
+        check_access(e, unwritten, &accesses[i]);
+    if (is_branch(statement))
+        note_use(e, taint_of(e, &unwritten->taints, statement->guard), TAINT_PRESENT | TAINT_FROM_SHARED,
+                 TAINT_PRESENT, NULL);
+    if (is_source(e, statement))
+        taint_results(e, unwritten, accesses);
+    else
+        emit_taint_update(e, &unwritten->taints, statement);
+}
+
+static void left_out(struct emitter *e, void *state, const struct statement *statement) {
+    const struct unwritten *unwritten = state;
+    emit_taint_update(e, &unwritten->taints, statement);
+    // What it would have written is not to be reported again as unwritten.
+    struct access accesses[MAX_ACCESSES];
+    if (is_instruction(statement, "cp") && statement_accesses(statement, accesses) > 0 &&
+        may_be_in(e, accesses, SPACE_SHARED))
+        emit_shared_write(e, unwritten->shared_bytes, accesses, NULL);
+}
+
+const struct pass unwritten_pass = {
+    CHECK_UNWRITTEN | CHECK_UNWRITTEN_SHARED, prepare, enter, leave, before, .left_out = left_out,
+    .needs_slow_version = needs_slow_version};
