@@ -88,16 +88,36 @@ static bool strip_qualifiers(struct slice *type) {
     }
 }
 
+// `name` is whole, with its namespaces.
+static bool is_sharing_name(struct slice name) {
+    static const char *const types[] = {"::atomic",  "::atomic_ref", "::atomic_flag",
+                                        "::barrier", "::latch",      "::counting_semaphore"};
+    bool is_standard = starts_with(name.start, "std::") || starts_with(name.start, "cuda::");
+    FOR_EACH_ITEM (type, types) {
+        if (is_standard && strip_suffix(&name, *type)) return true;
+    }
+    return slice_is(name, "volatile");
+}
+
+// The type has the keyword volatile in it, or one of the standard library's atomics.
+static bool is_for_sharing(struct slice type) {
+    for (size_t at = 0, length; at < type.length; at += length + 1) {
+        length = smaller(strcspn(type.start + at, " *&,<>()[]"), type.length - at);
+        if (is_sharing_name((struct slice){type.start + at, length})) return true;
+    }
+    return false;
+}
+
 static struct parameter_type classify(struct slice text) {
     strip_qualifiers(&text);
     bool pointer = strip_suffix(&text, "*");
-    bool shared =
-        memmem(text.start, text.length, "volatile", 8) || memmem(text.start, text.length, "atomic", 6);
+    bool shared = is_for_sharing(text);
     bool constant = strip_qualifiers(&text);
     unsigned lanes = 0;
     const struct plain_type *plain = plain_type(text, &lanes);
     if (!pointer)
-        return (struct parameter_type){.class = plain && lanes == 1 ? plain->class : PARAMETER_OPAQUE};
+        return (struct parameter_type){plain && lanes == 1 ? plain->class : PARAMETER_OPAQUE,
+                                       .points_to_volatile = shared};
     return (struct parameter_type){PARAMETER_POINTER, constant, (uint16_t)(plain ? plain->size * lanes : 0),
                                    plain ? plain->format : FORMAT_OTHER, shared};
 }

@@ -15,7 +15,13 @@ static const struct spelled_type {
     {"float*", {PARAMETER_POINTER, false, 4, FORMAT_FLOAT}},
     {"double const* restrict", {PARAMETER_POINTER, true, 8, FORMAT_DOUBLE}},
     {"int* const", {PARAMETER_POINTER, false, 4}},
-    {"int const volatile*", {PARAMETER_POINTER, true, 4}},
+    {"int const volatile*", {PARAMETER_POINTER, true, 4, .points_to_volatile = true}},
+    {"cuda::__4::atomic<int, (cuda::std::__4::thread_scope)0>*",
+     {PARAMETER_POINTER, .points_to_volatile = true}},
+    {"Span<int volatile>", {PARAMETER_OPAQUE, .points_to_volatile = true}},
+    {"atomic_orbital*", {PARAMETER_POINTER}},
+    {"chemistry::atomic*", {PARAMETER_POINTER}},
+    {"nonvolatile_cell*", {PARAMETER_POINTER}},
     {"uchar3*", {PARAMETER_POINTER, false, 3}},
     {"__half2 const*", {PARAMETER_POINTER, true, 4, FORMAT_HALF}},
     {"float const**", {PARAMETER_POINTER}},
@@ -28,7 +34,7 @@ static const struct spelled_type {
 
 static bool same_type(struct parameter_type a, struct parameter_type b) {
     return a.class == b.class && a.points_to_const == b.points_to_const && a.element_size == b.element_size &&
-           a.format == b.format;
+           a.format == b.format && a.points_to_volatile == b.points_to_volatile;
 }
 
 TEST_EACH(one_parameter, types) {

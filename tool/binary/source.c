@@ -171,13 +171,21 @@ static void add_definitions(struct text *out, const char *text, const char *keyw
     }
 }
 
+static const char *without_comments(char *text) {
+    for (char *at = text, *next; *at; at = next) {
+        next = (char *)skip_token(at);
+        if (starts_with(at, "//") || starts_with(at, "/*")) memset(at, ' ', (size_t)(next - at));
+    }
+    return text;
+}
+
 char *source_read_kernel(const char *path, const char *name) {
     FILE *file = open_source(path);
     char *text = NULL;
     size_t capacity = 0;
     TEXT(kernel, 64 * KIB);
     if (file && getdelim(&text, &capacity, '\0', file) > 0)
-        add_definitions(&kernel, text, "__global__", name);
+        add_definitions(&kernel, without_comments(text), "__global__", name);
     char *body = text && kernel.length ? strdup(kernel.data) : NULL;
     if (body) add_definitions(&kernel, text, "__device__", body);
     if (file) (void)fclose(file);

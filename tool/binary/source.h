@@ -15,8 +15,8 @@ char *source_moved(const char *path);
 // Up to `count` lines from `first` on, or NULL. The caller frees them.
 char *source_read(const char *path, int first, int count);
 
-// The definition of the kernel `name`, followed by the file's __device__ functions that it mentions.
-// NULL if the file has no such kernel. The caller frees it.
+// The definition of the kernel `name`, followed by the file's __device__ functions that it mentions,
+// all without comments. NULL if the file has no such kernel. The caller frees it.
 char *source_read_kernel(const char *path, const char *name);
 
 // The file and line of "app.cu:12" or "app.cu:12 from train.py:3". The caller frees it. NULL for other

@@ -1,6 +1,7 @@
 #include "tool/commands/evidence.h"
 
 #include "tool/binary/source.h"
+#include "tool/commands/kernel_features.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -24,38 +25,20 @@ static char *kernel_source(const struct step *step) {
     return source;
 }
 
-// Text under #if may be no part of this build, so the word must be outside all such, or in both branches.
-static bool always_uses(const char *source, const char *word) {
-    int depth = 0;
-    int branches = 0;
-    bool in_this_branch = false;
-    for (const char *line = source; *line; line = next_line(line)) {
-        const char *code = line + strspn(line, " \t");
-        bool uses = memmem(line, strcspn(line, "\n"), word, strlen(word));
-        if (*code == '#') in_this_branch = false;
-        if (starts_with(code, "#if") && depth++ == 0) branches = 0;
-        if (starts_with(code, "#endif")) depth--;
-        if (uses && !in_this_branch && (depth <= 0 || ++branches == 2)) return true;
-        in_this_branch |= uses;
-    }
-    return false;
-}
-
 static enum variation classify_output(const struct step *step, struct difference difference,
                                       struct evidence *evidence) {
     static const double rounding[] = {
         [FORMAT_HALF] = 2e-2, [FORMAT_BFLOAT16] = 1e-1, [FORMAT_FLOAT] = 1e-4, [FORMAT_DOUBLE] = 1e-10};
     const struct buffer *buffer = difference.a;
     char *source = kernel_source(step);
-    bool reads_timer = source ? strstr(source, "clock") || strstr(source, "timer")
-                              : buffer->element_size == sizeof(uint64_t);
-    evidence->uses_atomics = !source || always_uses(source, "atomic");
-    bool mentions_atomics = source && strstr(source, "atomic");
-    evidence->uses_shared_memory = !source || strstr(source, "__shared__");
+    struct kernel_features assumed = {buffer->element_size == sizeof(uint64_t), true, true, true};
+    struct kernel_features features = source ? features_of_source(source) : assumed;
+    evidence->uses_atomics = features.always_has_atomics;
+    evidence->uses_shared_memory = features.has_shared_memory;
     free(source);
     if (buffer->bag == difference.b->bag) return VARIES_IN_ORDER;
-    if (reads_timer && buffer->format == FORMAT_OTHER) return VARIES_BY_TIMER;
-    bool rounds = buffer->format != FORMAT_OTHER && (evidence->uses_atomics || mentions_atomics) &&
+    if (features.reads_timer && buffer->format == FORMAT_OTHER) return VARIES_BY_TIMER;
+    bool rounds = buffer->format != FORMAT_OTHER && features.has_atomics &&
                   buffers_distance(buffer, difference.b) <= rounding[buffer->format];
     return rounds ? VARIES_BY_ROUNDING : VARIES_IN_OUTPUT;
 }
