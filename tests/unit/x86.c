@@ -36,6 +36,10 @@ static const char *const instructions[] = {
     "3d 58 02 00 00",                // cmp $600,%eax
     "66 0f ef c0",                   // pxor %xmm0,%xmm0
     "66 2e 0f 1f 84 00 00 00 00 00", // nopw %cs:0(%rax,%rax)
+    "f7 c1 00 01 00 00",             // test $0x100,%ecx
+    "48 f7 d8",                      // neg %rax
+    "f0 0f c1 02",                   // lock xadd %eax,(%rdx)
+    "66 0f 70 c8 e5",                // pshufd $0xe5,%xmm0,%xmm1
     "0f 85 00 01 00 00",             // jne
     "ff 15 00 10 00 00",             // call *0x1000(%rip)
 };
@@ -45,6 +49,29 @@ TEST_EACH(lengths, instructions) {
     struct x86_instruction instruction;
     ck_assert(x86_decode(code.bytes, &instruction));
     ck_assert_uint_eq(instruction.length, code.length);
+}
+
+static const struct {
+    const char *code;
+    struct x86_operand rm;
+} operands[] = {
+    {"0f b6 07", {true, X86_RDI, X86_NO_REGISTER, 0, 0, 1}},                 // movzbl (%rdi),%eax
+    {"66 83 7d f0 01", {true, X86_RBP, X86_NO_REGISTER, 0, -16, 2}},         // cmpw $1,-0x10(%rbp)
+    {"f3 42 0f 10 04 a0", {true, X86_RAX, 12, 2, 0, 4}},                     // movss (%rax,%r12,4),%xmm0
+    {"f2 0f 58 05 10 00 00 00", {true, X86_RIP, X86_NO_REGISTER, 0, 16, 8}}, // addsd 0x10(%rip),%xmm0
+    {"0f 2e 03", {true, X86_RBX, X86_NO_REGISTER, 0, 0, 4}},                 // ucomiss (%rbx),%xmm0
+    {"49 63 45 04", {true, 13, X86_NO_REGISTER, 0, 4, 4}},                   // movslq 4(%r13),%rax
+};
+
+TEST_EACH(memory_operands, operands) {
+    struct x86_instruction instruction;
+    ck_assert(x86_decode(assemble(operands[run].code).bytes, &instruction));
+    struct x86_operand got = instruction.rm;
+    struct x86_operand wanted = operands[run].rm;
+    ck_assert(got.is_memory && got.base == wanted.base && got.index == wanted.index &&
+              got.scale == wanted.scale);
+    ck_assert_int_eq(got.displacement, wanted.displacement);
+    ck_assert_uint_eq(got.bytes, wanted.bytes);
 }
 
 static const struct {
