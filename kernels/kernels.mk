@@ -47,3 +47,4 @@ $(KERNEL_OUT)/sweep $(KERNEL_OUT)/pipeline $(KERNEL_OUT)/fresh_memory $(KERNEL_O
 $(KERNEL_OUT)/failures_handled_by_return_value_O2.clean: kernels/clean/failures_handled_by_return_value.cu
 $(KERNEL_OUT)/hunt_padding.clean: kernels/clean/padding_and_partial_output.cu
 $(KERNEL_OUT)/hunt_stored_clock.clean: kernels/faulty/sum.cu
+$(KERNEL_OUT)/host_polls_in_many_ways_O2.clean: kernels/clean/host_polls_in_many_ways.cu

@@ -18,10 +18,6 @@
     result own_##name(__VA_ARGS__) __asm__(#name);                                                           \
     result own_##name(__VA_ARGS__)
 
-SUPPLY(ssize_t, getrandom, void *buffer, size_t bytes, unsigned flags) {
-    return syscall(SYS_getrandom, buffer, bytes, flags);
-}
-
 SUPPLY(pid_t, gettid, void) { return (pid_t)syscall(SYS_gettid); }
 
 SUPPLY(int, memfd_create, const char *name, unsigned flags) {

@@ -22,6 +22,7 @@ enum action {
     WAIT,
     RECORD_EVENT,
     AWAIT_EVENT,
+    TIME_EVENTS,
     AWAIT_OUTSIDE, // The stream stalls until a flag or a semaphore is set.
     RUN_ON_HOST,
     SIGNAL_OUTSIDE, // The stream tells the host, or another process, how far it has got.

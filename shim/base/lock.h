@@ -30,7 +30,6 @@ enum lock {
     LOCK_FINDINGS,
     LOCK_REPORT,
     LOCK_CHANNEL,
-    LOCK_TRAPS,
     LOCK_LAUNCHES,
     LOCK_STACKS,
     LOCK_COUNT

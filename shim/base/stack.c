@@ -175,9 +175,9 @@ const struct stack *stack_capture_briefly(const uintptr_t *return_slot) {
     return capture(return_slot, script ? BRIEF_DEPTH : STACK_DEPTH, script);
 }
 
-const struct stack *stack_capture_interrupted(uintptr_t instruction) {
+const struct stack *stack_capture_interrupted(uintptr_t instruction, const struct script_line *script) {
     struct unwinding unwinding;
     size_t depth = unwind(instruction, &unwinding);
     unwinding.frames[0]++; // Frames are looked up one byte back, as befits a return address.
-    return intern(unwinding.frames, depth, NULL);
+    return intern(unwinding.frames, depth, script);
 }

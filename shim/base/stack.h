@@ -29,4 +29,4 @@ const struct stack *stack_capture(const uintptr_t *return_slot);
 // The same for a framework's call. Under Python only its innermost frames are kept: the rest say nothing.
 const struct stack *stack_capture_briefly(const uintptr_t *return_slot);
 // The same from a signal handler, where `instruction` is the one that was interrupted.
-const struct stack *stack_capture_interrupted(uintptr_t instruction);
+const struct stack *stack_capture_interrupted(uintptr_t instruction, const struct script_line *script);

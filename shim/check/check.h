@@ -61,9 +61,18 @@ void check_damage(const struct damage *damage, struct finding *finding);
 // Nothing orders these two accesses to one block, and any kernel among them has finished.
 bool check_stream_race(const struct access *earlier, const struct access *later, struct finding *finding);
 
-// The host has touched what `access` may still be using. False if it is polling on purpose.
-bool check_host_race(const struct access *access, uintptr_t address, bool writing, const struct stack *stack,
-                     struct finding *finding);
+// The host has touched memory near `work` without waiting for it. If that is a kernel, it has finished since.
+struct host_touch {
+    const struct access *work;
+    struct range bytes;
+    bool writing;
+    const struct stack *stack;
+    const unsigned char *before, *after; // `work->bytes` on both sides of the kernel, or NULL.
+};
+bool check_host_race(const struct host_touch *touch, struct finding *finding);
+
+// The call has succeeded only because its events happened to be ready.
+void check_early_elapsed_time(struct call *call, struct finding *finding);
 
 // Whether the launch made NaN, or Inf, out of inputs that had none.
 enum not_finite { NOT_FINITE_NAN, NOT_FINITE_INFINITY, NOT_FINITE_KINDS };

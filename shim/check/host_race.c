@@ -1,32 +1,75 @@
-// The host touches memory that the GPU may still be using.
+// The host touches memory that the GPU may still be using, or asks for a time that it may not have yet.
+//
+// A copy's bytes are exact. A kernel's pointer argument proves nothing, so it is accused only of the bytes
+// that it changed and of those in its footprint.
 #include "check/explain.h"
 
-// A loop that waits for a flag reads early on purpose. Its line is all that tells it apart.
-static bool looks_like_polling(const struct access *access, const struct stack *stack) {
-    struct source_call source;
-    if (!output_ask_source(stack, "", &source)) return access->block.size <= 64;
-    static const char *const signs[] = {"while", "volatile", "atomic", ".load(", ".wait("};
-    FOR_EACH_ITEM (sign, signs) {
-        if (strstr(source.arguments[0], *sign)) return true;
-    }
-    return false;
+static struct range overlap_of(struct range a, struct range b) {
+    uintptr_t start = larger(a.start, b.start);
+    return (struct range){start, ranges_overlap(a, b) ? smaller(range_end(a), range_end(b)) - start : 0};
 }
 
-bool check_host_race(const struct access *access, uintptr_t address, bool writing, const struct stack *stack,
-                     struct finding *finding) {
-    if (!writing && looks_like_polling(access, stack)) return false;
+static const struct reference *reference_of(const struct access *kernel) {
+    return (const struct reference *)((const char *)kernel->footprint -
+                                      offsetof(struct reference, footprint));
+}
+
+static bool kernel_changed(const struct host_touch *touch) {
+    const struct access *kernel = touch->work;
+    struct range bytes = overlap_of(touch->bytes, kernel->bytes);
+    size_t offset = bytes.start - kernel->bytes.start;
+    return touch->before && bytes.size && !kernel->footprint->other_writers &&
+           memcmp(touch->before + offset, touch->after + offset, bytes.size) != 0;
+}
+
+// Only the ends of a footprint are certain. In an array of numbers, so is all between them if it starts at
+// the argument and has one element for each thread.
+static bool is_in_footprint(const struct host_touch *touch, struct range used) {
+    if (!ranges_overlap(used, touch->bytes)) return false;
+    if (range_holds(touch->bytes, used.start) || range_holds(touch->bytes, range_end(used) - 1)) return true;
+    const struct launch *launch = touch->work->launch;
+    const struct reference *reference = reference_of(touch->work);
+    size_t element = reference_type(launch, reference).element_size;
+    return element && used.start == reference->address && used.size / element <= launch_threads(launch) &&
+           used.size / element > launch_threads(launch) - dim3_volume(launch->shape.block);
+}
+
+enum use { UNUSED, READS, WRITES };
+
+static enum use use_of(const struct host_touch *touch) {
+    const struct access *work = touch->work;
+    if (work->kind != ACCESS_KERNEL)
+        return !ranges_overlap(touch->bytes, work->bytes) ? UNUSED : work->writes ? WRITES : READS;
+    if (kernel_changed(touch) || is_in_footprint(touch, work->footprint->written)) return WRITES;
+    return is_in_footprint(touch, work->footprint->read) ? READS : UNUSED;
+}
+
+bool check_host_race(const struct host_touch *touch, struct finding *finding) {
+    const struct access *work = touch->work;
+    enum use use = use_of(touch);
+    if (use == UNUSED || (use == READS && !touch->writing)) return false;
     struct allocation allocation;
-    finding_start(finding, RULE_HOST_RACE, stack,
+    finding_start(finding, RULE_HOST_RACE, touch->stack,
                   "host code %s #%lu at offset %lu, without waiting for %s, which %s it",
-                  writing ? "wrote to" : "read", access->allocation, address - access->block.start,
-                  access_actor(access).text, access->writes ? "writes" : "reads");
-    name_kernel(finding, access->launch);
-    finding_quote(finding, stack);
-    finding_quote(finding, access->stack);
+                  touch->writing ? "wrote to" : "read", work->allocation,
+                  larger(touch->bytes.start, work->bytes.start) - work->block.start, access_actor(work).text,
+                  use == WRITES ? "writes" : "reads");
+    name_kernel(finding, work->launch);
+    finding_quote(finding, touch->stack);
+    finding_quote(finding, work->stack);
     finding_help(
         finding,
         "that call returns before its work is done: call %s first, or wait for an event recorded after it",
-        access->stream == CU_STREAM_LEGACY ? "cudaDeviceSynchronize" : "cudaStreamSynchronize");
-    if (allocations_find(access->block.start, &allocation)) note_allocation(finding, &allocation);
+        work->stream == CU_STREAM_LEGACY ? "cudaDeviceSynchronize" : "cudaStreamSynchronize");
+    if (allocations_find(work->block.start, &allocation) && allocation.number == work->allocation) {
+        allocation.freed_at = NULL;
+        note_allocation(finding, &allocation);
+    }
     return true;
+}
+
+void check_early_elapsed_time(struct call *call, struct finding *finding) {
+    start_about_call(finding, RULE_HOST_RACE, call, "was called without waiting for its events");
+    finding_help(finding, "wait for the later event with cudaEventSynchronize first");
+    finding_note(finding, "this time they had happened; otherwise the call fails, and stores no time");
 }

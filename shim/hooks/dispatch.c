@@ -38,6 +38,7 @@ static const struct family {
     [HIDE_ORDER] = {NULL, NULL, after_hide_order},
     [WAIT] = {NULL, NULL, after_wait},
     [RECORD_EVENT] = {NULL, before_record_event, after_event_call},
+    [TIME_EVENTS] = {NULL, NULL, after_elapsed_time},
     [AWAIT_EVENT] = {NULL, NULL, after_event_call},
     [DESTROY] = {NULL, before_destroy, after_destroy},
     [END_CONTEXT] = {NULL, before_end_context, after_end_context},
@@ -118,6 +119,7 @@ void hooks_before(struct call *call) {
     call->captured = call->names_stream && !outermost->reported && stream_is_capturing(call->stream);
     if (call->request.blocking) call->pending_before = pending_position();
     shadows_before_call(call);
+    order_note_host_reads();
     if (families[action].before) families[action].before(call);
     if (timing_is_on()) timing_before_call(call);
 }
@@ -156,6 +158,7 @@ void hooks_after(struct call *call) {
         if (has_waited) results_report_damage();
         results_collect();
         races_judge(has_waited);
+        host_races_judge(false);
         if (action == TRANSFER) look_for_short_grid(call);
         if (has_waited) load_copies_if_idle();
     }

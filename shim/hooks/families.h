@@ -3,6 +3,7 @@
 #pragma once
 
 #include "hooks/hooks.h"
+#include "report/verdict.h"
 #include "state/accesses.h"
 
 void before_initialize(struct call *call);
@@ -73,7 +74,10 @@ void after_wait(struct call *call);
 void before_record_event(struct call *call);
 
 // These feed the happens-before record.
+void order_note_host_reads(void); // Before a call, whose own touches must not order it.
 void after_event_call(struct call *call);
+void after_elapsed_time(struct call *call);
+void order_await_outside(struct call *call);
 void after_hide_order(struct call *call);
 void after_set_attribute(struct call *call);
 void order_wait(struct call *call);
@@ -90,15 +94,21 @@ void order_signal(struct call *call);
 void races_note_access(const struct access *access);
 void races_judge(bool thoroughly);
 
-void trap_copy(const struct access *access);
-void lift_traps_host_knows(void); // Under LOCK_ORDER.
+// A download up to this size may be a flag that the host polls.
+enum { LARGEST_FLAG = 64 };
+// True if all of the copy's bytes on this side are trapped.
+bool trap_copy(const struct access *access, const struct clock *clock);
 void lift_traps_in(struct range range);
 void lift_all_traps(void);
-// order_give_up(), and lifts the traps.
-void give_up_order(const char *because);
+// Reports the touches that can be judged by now, or with `all`, as well as they can be. Calls no CUDA.
+void host_races_judge(bool all);
+// The process is ending. Waits for the kernels whose memory the host has touched.
+void host_races_await_kernels(void);
 
 // Reports the findings that the rules have left on the call, after any fault of an earlier launch.
 void report_call_findings(struct call *call);
+// What the code that made this outermost call does with its result.
+enum attention attention_to(struct call *call);
 // After the program's own call has returned.
 void follow_outcome(struct call *call);
 // `failed_while_exiting`: the process has crashed, or a destructor has changed its status to a failure.

@@ -7,6 +7,7 @@
 #include "device/scan.h"
 #include "guard/canaries.h"
 #include "guard/sharing.h"
+#include "guard/traps.h"
 #include "hooks/families.h"
 #include "launch/fault.h"
 #include "launch/markers.h"
@@ -58,11 +59,13 @@ void check_contexts(const struct context *only, struct call *call, const struct 
     canary_jobs_collect(true);
     results_collect();
     races_judge(true);
+    host_races_judge(false);
     checking_all = false;
 }
 
 static void check_everything(void) {
     lift_all_traps();
+    host_races_await_kernels();
     check_contexts(NULL, NULL, NULL);
     if (pending_any()) summary_caveat("not checked: GPU work that was still running at exit");
     list_what_is_skipped();
@@ -110,6 +113,7 @@ static void report_fault_in_progress(void) {
 
 static void collect_without_cuda(void) {
     if (process_state.inherited) return;
+    host_races_judge(true);
     results_report_damage();
     report_short_downloads();
     report_fault_in_progress();
@@ -178,5 +182,5 @@ void hooks_after_fork(void) {
     pending_after_fork();
     instrument_after_fork();
     sharing_after_fork();
-    lift_all_traps();
+    traps_after_fork();
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/call.h"
+#include "base/polling.h"
 #include "state/process_state.h"
 
 void hooks_before(struct call *call);
@@ -27,10 +28,12 @@ int hooks_finish(int status, bool crashed);
 
 void hooks_after_fork(void);
 
-// The host is about to touch `bytes`. Springs any traps there, and returns true if it did.
-// `capture(where)` gives the stack.
-bool hooks_host_touches(struct range bytes, bool writing, const struct stack *(*capture)(const void *where),
-                        const void *where);
-
-// Set as the process starts: whether a fault on a trap would reach hooks_host_touches().
-extern bool (*hooks_can_catch_faults)(void);
+enum trap_outcome {
+    NOT_A_TRAP,
+    TRAP_LIFTED,
+    TRAP_STEPS, // The page is open for this instruction only. Call traps_close_page() after it.
+};
+// An instruction has met a protected page. These two are signal-safe.
+enum trap_outcome hooks_host_faults(struct interrupted_read *access, bool writing, bool can_step);
+// A system call is about to use `bytes`. `return_slot` is NULL if they are only a guess.
+void hooks_system_call_touches(struct range bytes, bool writing, const uintptr_t *return_slot);

@@ -115,6 +115,6 @@ void after_launch(struct call *call) {
 
 void after_await_outside(struct call *call) {
     if (call->status != CUDA_SUCCESS || call->captured) return;
-    if (call->request.action == AWAIT_OUTSIDE) give_up_order("a stream that waits for a flag or a semaphore");
+    if (call->request.action == AWAIT_OUTSIDE) order_await_outside(call);
     run_note_stall(call);
 }

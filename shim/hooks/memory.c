@@ -85,6 +85,7 @@ void after_allocate(struct call *call) {
     guard_describe(&allocation);
     if (should_fill(call)) allocation.contents.filled = fill_fresh_memory(&allocation, call->stream);
     allocations_add(&allocation);
+    if (memory_is_host_visible(request->kind)) lift_traps_in(range); // It may share a page with a trap.
     const struct framework *framework = framework_calling(call);
     if (framework && !memory_is_host_visible(request->kind) && framework_note_allocation(framework))
         summary_caveat(

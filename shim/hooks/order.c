@@ -1,5 +1,7 @@
 // Feeds the program's calls to the happens-before record, and each access to the race rules.
 #include "base/lock.h"
+#include "check/check.h"
+#include "guard/traps.h"
 #include "hooks/families.h"
 #include "real/driver.h"
 #include "real/objects.h"
@@ -31,6 +33,7 @@ struct operation {
     struct call *call;
     struct queue_name queue;
     struct stamp stamp;
+    struct clock *clock; // If not NULL, it gets the operation's.
     size_t count;
     struct access accesses[MOST_REFERENCES];
 };
@@ -38,6 +41,7 @@ struct operation {
 static bool begin_operation(struct operation *operation, struct call *call) {
     operation->call = call;
     operation->count = 0;
+    operation->clock = NULL;
     return order_is_followed() && !call->captured && call->status == CUDA_SUCCESS &&
            name_queue(call, &operation->queue);
 }
@@ -75,12 +79,24 @@ static void add_operand(struct operation *operation, struct transfer transfer, b
                                      .pitch = dense ? 0 : operand->pitch, .width = transfer.width});
 }
 
+void order_note_host_reads(void) {
+    struct clock learned;
+    if (!traps_take_learned(&learned)) return;
+    HOLD(LOCK_ORDER);
+    order_host_may_see(&learned);
+}
+
+static void end_traps_host_knows(void) { traps_end_through(order_host_clock()); }
+
 enum host_learns { LEARNS_NOTHING, LEARNS_WHAT_CAME_BEFORE, LEARNS_ALL };
 
+// Drops the operation's accesses if there is no telling what they are ordered after.
 static void commit(struct operation *operation, enum host_learns learns) {
     HOLD(LOCK_ORDER);
-    if (learns == LEARNS_WHAT_CAME_BEFORE) order_host_saw_queue(operation->queue);
+    if (learns == LEARNS_WHAT_CAME_BEFORE) order_host_may_see_queue(operation->queue);
     operation->stamp = order_enqueue(operation->queue);
+    if (operation->clock) *operation->clock = *order_clock(operation->stamp.queue);
+    if (order_is_unknown(operation->stamp.queue)) operation->count = 0;
     bool contested = operation->count && accesses_any_unordered(operation->stamp.queue);
     for (struct access *access = operation->accesses; access < operation->accesses + operation->count;
          access++) {
@@ -88,8 +104,8 @@ static void commit(struct operation *operation, enum host_learns learns) {
         if (contested) races_note_access(access);
         accesses_add(access);
     }
-    if (learns == LEARNS_ALL) order_host_saw_queue(operation->queue);
-    if (learns != LEARNS_NOTHING) lift_traps_host_knows();
+    if (learns == LEARNS_ALL) order_host_may_see_queue(operation->queue);
+    if (learns != LEARNS_NOTHING) end_traps_host_knows();
 }
 
 enum home { HOME_DEVICE, HOME_PAGEABLE, HOME_PINNED, HOME_MANAGED };
@@ -111,9 +127,9 @@ static enum host_learns implied_wait(const struct transfer *transfer, bool block
     bool between_hosts =
         to != HOME_DEVICE && to != HOME_MANAGED && from != HOME_DEVICE && from != HOME_MANAGED;
     if (to == HOME_PAGEABLE || between_hosts) return LEARNS_ALL;
-    // A word copied to pinned memory may be a flag that the host polls.
+    // A few words copied to pinned memory may be a flag that the host polls.
     if (!blocking)
-        return to == HOME_PINNED && transfer_extent(transfer, &transfer->to).size <= sizeof(uint64_t)
+        return to == HOME_PINNED && transfer_extent(transfer, &transfer->to).size <= LARGEST_FLAG
                    ? LEARNS_WHAT_CAME_BEFORE
                    : LEARNS_NOTHING;
     if (transfer->from.space == SPACE_NONE) return to == HOME_DEVICE ? LEARNS_NOTHING : LEARNS_ALL;
@@ -140,28 +156,59 @@ void after_set_attribute(struct call *call) {
         any_block_syncs = true;
 }
 
+// A small download that we do not watch may be a status, which the host polls to learn of the work before it.
+static void trap_copies(const struct operation *operation, bool may_be_status) {
+    struct clock earlier = *operation->clock;
+    earlier.ticks[operation->stamp.queue]--;
+    for (size_t i = 0; i < operation->count; i++)
+        if (trap_copy(&operation->accesses[i], operation->clock) && operation->accesses[i].writes &&
+            operation->count <= 2)
+            may_be_status = false;
+    if (may_be_status) traps_end_through(&earlier);
+}
+
+static bool is_small_download(const struct transfer *transfer) {
+    enum home to =
+        transfer_extent(transfer, &transfer->to).size <= HOST_PAGE ? home_of(&transfer->to) : HOME_DEVICE;
+    return to == HOME_PINNED || to == HOME_MANAGED;
+}
+
 bool order_transfer(struct call *call) {
     struct operation operation;
     struct transfer transfer;
     enum host_learns learns = LEARNS_NOTHING;
+    struct clock clock;
     bool followed = begin_operation(&operation, call);
+    bool may_be_status = false;
+    if (allocations_any_shared()) operation.clock = &clock;
     for (size_t i = 0; transfer_at(&call->request.transfer, i, &transfer); i++) {
         enum host_learns implied = implied_wait(&transfer, call->request.blocking);
         if (implied != LEARNS_ALL && call->request.blocking && syncs_memory_operations(&transfer))
             implied = LEARNS_ALL;
         if (implied > learns) learns = implied;
+        may_be_status |= traps_any() && is_small_download(&transfer);
         if (followed) add_operand(&operation, transfer, true);
         if (followed) add_operand(&operation, transfer, false);
     }
     if (followed) commit(&operation, learns);
-    for (size_t i = 0; learns != LEARNS_ALL && i < operation.count; i++) trap_copy(&operation.accesses[i]);
+    if (followed && operation.clock && learns != LEARNS_ALL) trap_copies(&operation, may_be_status);
     return call->request.blocking && learns != LEARNS_NOTHING;
 }
 
-// The host can watch such a kernel's progress in the memory that it writes.
-static bool may_signal_host(const struct launch *launch, const struct reference *reference) {
-    if (reference->read_only || reference->freed || !memory_is_host_visible(reference->kind)) return false;
-    return reference->kind != MEMORY_MANAGED || reference_type(launch, reference).points_to_volatile;
+// The host could poll this memory unseen, and so learn how far the kernel's stream has got.
+static bool is_unwatched_output(const struct reference *reference) {
+    return memory_is_host_visible(reference->kind) && !reference->read_only && !reference->freed &&
+           !traps_watch(&reference->footprint);
+}
+
+// In a __managed__ variable, say, or behind a pointer that it loads.
+static bool may_set_unseen_flag(const struct launch *launch) {
+    return launch->kernel && ((struct kernel_facts)launch->kernel->facts).publishes;
+}
+
+// Most managed memory is plain data. Assuming flags in all of it would leave no race between streams to find.
+static bool is_likely_flag(const struct launch *launch, const struct reference *reference) {
+    return reference->kind != MEMORY_MANAGED || launch_talks_to_host(launch);
 }
 
 // These events are signalled no sooner than the kernel starts, and may be as late as its end. We assume the
@@ -180,22 +227,43 @@ static void record_launch_events(const struct operation *operation, const struct
 
 void order_launch(struct call *call, struct launch *launch) {
     struct operation operation;
-    if (launch->graph && graphs_signal_outside(launch->graph))
-        give_up_order("a graph with event, semaphore or host nodes");
+    struct clock clock;
     if (!begin_operation(&operation, call)) return;
     enum host_learns learns = LEARNS_NOTHING;
+    bool may_be_polled = traps_any() && may_set_unseen_flag(launch);
+    if (may_be_polled) operation.clock = &clock;
     for (struct reference *reference = launch->references;
          reference < launch->references + launch->reference_count; reference++) {
-        if (may_signal_host(launch, reference)) learns = LEARNS_ALL;
+        if (memory_is_host_visible(reference->kind)) operation.clock = &clock;
+        bool is_unwatched = is_unwatched_output(reference);
+        may_be_polled |= is_unwatched;
+        if (is_unwatched && is_likely_flag(launch, reference)) learns = LEARNS_ALL;
         if (launch->kernel && !reference->freed && launch_is_selected(launch))
             add_access(&operation, (struct access){ACCESS_KERNEL, !reference->read_only,
                                                    .allocation = reference->allocation,
                                                    .block = reference->block, .bytes = reference->block,
                                                    .launch = launch, .footprint = &reference->footprint});
     }
+    // Its event, semaphore and host nodes can wait for anything, and tell anyone.
+    if (launch->graph && graphs_signal_outside(launch->graph)) {
+        order_await_outside(call);
+        learns = LEARNS_ALL;
+    }
     commit(&operation, learns);
     launch->stamp = operation.stamp;
+    if (operation.clock) traps_order_launch(launch, &clock);
+    if (may_be_polled) traps_end_through(&clock);
     record_launch_events(&operation, launch);
+}
+
+void order_await_outside(struct call *call) {
+    struct operation operation;
+    if (!begin_operation(&operation, call)) return;
+    HOLD(LOCK_ORDER);
+    order_await_unknown(operation.queue);
+    // A batch can write flags too.
+    if (starts_with(call->info->symbol, "cuStreamBatchMemOp")) order_host_may_see_queue(operation.queue);
+    end_traps_host_knows();
 }
 
 void order_pool_call(struct call *call, enum access_kind kind, uintptr_t address) {
@@ -222,7 +290,7 @@ void after_event_call(struct call *call) {
 void order_device_wait(const struct context *context) {
     HOLD(LOCK_ORDER);
     if (context) order_host_saw_device(context->device);
-    lift_traps_host_knows();
+    end_traps_host_knows();
 }
 
 void order_wait(struct call *call) {
@@ -240,11 +308,37 @@ void order_wait(struct call *call) {
         order_host_saw_event(event);
     else
         order_host_saw_queue(queue);
-    lift_traps_host_knows();
+    end_traps_host_knows();
+}
+
+// Success says that both events have happened. False if the program had not made sure of that.
+static bool learn_of_events(const struct call *call) {
+    bool were_known = true;
+    HOLD(LOCK_ORDER);
+    for (size_t i = 0; i < call->argument_count; i++)
+        if (call->arguments[i].type == VALUE_EVENT)
+            were_known &= order_host_knows_event(load_word(call->arguments[i].value));
+    for (size_t i = 0; i < call->argument_count; i++)
+        if (call->arguments[i].type == VALUE_EVENT) order_host_saw_event(load_word(call->arguments[i].value));
+    end_traps_host_knows();
+    return were_known;
+}
+
+// A program that looks at the result may be polling, so only one that throws it away is accused. The finding
+// is held like a failure, as the program could still ask cudaGetLastError().
+void after_elapsed_time(struct call *call) {
+    struct finding finding;
+    if (call->status != CUDA_SUCCESS || !order_is_followed() || learn_of_events(call) ||
+        verdict_is_paused() || attention_to(call_outermost(call)) != ATTENTION_NONE)
+        return;
+    check_early_elapsed_time(call, &finding);
+    verdict_hold(&finding, CUDA_ERROR_NOT_READY, ATTENTION_NONE);
 }
 
 void after_hide_order(struct call *call) {
-    if (call->status == CUDA_SUCCESS) give_up_order("events shared between contexts or processes");
+    if (call->status != CUDA_SUCCESS) return;
+    order_give_up("events shared between contexts or processes");
+    lift_all_traps();
 }
 
 void order_destroy(const struct call *call) {

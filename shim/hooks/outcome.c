@@ -71,7 +71,7 @@ void outcomes_at_end(bool failed_while_exiting) {
         verdict_went_on(last.failure, "no kernel was launched afterwards, so the captured work never ran");
 }
 
-static enum attention attention_to(struct call *call) {
+enum attention attention_to(struct call *call) {
     const struct object *caller = object_calling(call);
     // A cudart that we cannot hook reads every result, and hides what its own caller does.
     if (caller && (caller->from_nvidia || (caller->holds_runtime && !caller->runtime_hooked)))

@@ -30,8 +30,11 @@ static uintptr_t find_stored_address(struct range source) {
     size_t count = smaller(source.size / sizeof *words, COUNT_OF(words));
     struct allocation allocation;
     bool known = allocations_find(source.start, &allocation);
+    if (known &&
+        traps_forbid((struct range){source.start, count * sizeof *words}, false, &(struct access){0}))
+        return 0;
     // The copy has just succeeded, so pinned memory needs no probe.
-    if (known && allocation.kind == MEMORY_PINNED && !allocation.freed_at && !traps_any())
+    if (known && allocation.kind == MEMORY_PINNED && !allocation.freed_at)
         memcpy(words, (const void *)source.start, count * sizeof *words);
     else if ((known && allocation.kind == MEMORY_MANAGED) ||
              !host_read(words, source.start, count * sizeof *words))

@@ -70,6 +70,7 @@ void plan_launch(struct launch *launch, struct work_ahead ahead) {
     visibility_note_launch(launch);
     plan->wait_is_invisible = !wait_could_be_seen();
     plan->is_alone = !ahead.any;
+    plan->behind_blocker = ahead.any_may_block;
     plan->may_block = may_block(launch);
     plan->wait = should_wait(launch, ahead);
     if (plan->wait) {

@@ -64,6 +64,24 @@ static bool is_settled(const struct kernel_copy *copy) {
     return copy && (copy->loaded || copy->reply.unchecked);
 }
 
+static bool publishes(const struct kernel_copy *copy) {
+    unsigned uses = copy->reply.facts.other_uses;
+    for (uint32_t i = 0; i < copy->reply.given_root_count; i++)
+        if (copy->roots[i].root.kind == ROOT_VARIABLE) uses |= copy->roots[i].root.uses;
+    return copy->reply.facts.has_fences || (uses & USE_ATOMIC);
+}
+
+static uint64_t inputs_of(const struct kernel_copy *copy) {
+    uint64_t read = 0;
+    uint64_t used_otherwise = 0;
+    for (uint32_t i = 0; i < copy->reply.given_root_count; i++) {
+        const struct ptx_root *root = &copy->roots[i].root;
+        if (root->kind == ROOT_PARAMETER && root->parameter < 64)
+            *(root->uses == USE_READ ? &read : &used_otherwise) |= (uint64_t)1 << root->parameter;
+    }
+    return copy->reply.facts.has_unseen_accesses ? 0 : read & ~used_otherwise;
+}
+
 // A copy that is loaded or never will be; or else NULL and the reason.
 static struct kernel_copy *obtain(const struct choice *choice, struct copy_variant variant,
                                   enum unchecked_reason *reason) {
@@ -80,9 +98,10 @@ static struct kernel_copy *obtain(const struct choice *choice, struct copy_varia
     }
     const struct ptx_facts *facts = copy ? &copy->reply.facts : NULL;
     if (facts && facts->known) {
+        kernel->inputs = inputs_of(copy);
         kernel->facts =
             (struct kernel_facts){true, facts->may_wait_on_memory, facts->has_atomics || facts->has_fences,
-                                  facts->launches_dependents};
+                                  facts->launches_dependents, publishes(copy)};
         kernel->coverage.spares_heap = !facts->uses_heap;
     }
     if (is_settled(copy)) return copy;

@@ -12,10 +12,11 @@ struct parameter {
 
 // What a kernel's PTX shows. All false while it has not been read.
 struct kernel_facts {
-    bool known;
+    _Alignas(8) bool known;   // So that the whole can be atomic.
     bool waits_for_memory;    // It may loop until another kernel, a copy or the host changes something.
     bool synchronizes;        // It uses atomics or fences.
     bool triggers_dependents; // It lets a programmatic dependent launch start before it ends.
+    bool publishes; // It has a fence, or a volatile or atomic access that goes through no parameter.
 };
 
 // How far its launches have been checked inside. See coverage.h.
@@ -43,7 +44,8 @@ struct kernel {
     _Atomic bool outlasted_wait;
     _Atomic int suspected_turns; // See budget_suspect().
     _Atomic struct kernel_facts facts;
-    struct module *_Atomic module;            // See module_of_kernel().
+    _Atomic uint64_t inputs;       // With known facts: a bit for each parameter through which it only reads.
+    struct module *_Atomic module; // See module_of_kernel().
     const _Atomic bool *_Atomic handle_ended; // NULL unless we would see its module go.
     struct kernel_coverage coverage;
     const char *mangled;

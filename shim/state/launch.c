@@ -231,3 +231,14 @@ static uint64_t hash_dim3(uint64_t hash, dim3 size) {
 uint64_t shape_hash(const struct shape *shape) {
     return hash_dim3(hash_dim3(hash_dim3(shape->shared_bytes, shape->grid), shape->block), shape->cluster);
 }
+
+bool launch_talks_to_host(const struct launch *launch) {
+    struct kernel_facts facts = launch->kernel ? launch->kernel->facts : (struct kernel_facts){0};
+    for (size_t i = 0; i < launch->reference_count; i++) {
+        const struct reference *reference = &launch->references[i];
+        if (memory_is_host_visible(reference->kind) && (facts.waits_for_memory || facts.publishes ||
+                                                        reference_type(launch, reference).points_to_volatile))
+            return true;
+    }
+    return false;
+}

@@ -48,6 +48,7 @@ enum follow {
 struct plan {
     bool wait;              // The host waits for the kernel before the launch returns.
     bool wait_is_invisible; // The program could not notice if the host were held.
+    bool behind_blocker;    // Some earlier launch that may still be running may block.
     bool is_alone;          // No earlier launch may still be running.
     bool may_precede;       // Our own kernels may go before it in its stream.
     bool marker_first;      // One does, to close the batch that is open there.
@@ -141,6 +142,8 @@ bool launch_is_in_range(const struct launch *launch); // The same, whatever its 
 // It is one of NVIDIA's kernels, or of PyTorch's own.
 bool launch_is_from_library(const struct launch *launch);
 bool launch_is_collective(const struct launch *launch);
+// Its kernel is written to exchange flags with the host while it runs.
+bool launch_talks_to_host(const struct launch *launch);
 
 // NULL if it was not launched with this attribute.
 const CUlaunchAttributeValue *launch_attribute(const struct launch *launch, CUlaunchAttributeID id);

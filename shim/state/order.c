@@ -6,14 +6,10 @@
 
 #include <stdatomic.h>
 
-// For each queue, the last of its operations that is known to come first.
-struct clock {
-    uint64_t ticks[MOST_QUEUES];
-};
-
 struct queue {
     struct queue_name name;
     struct clock clock;
+    uint64_t first_gate, last_gate; // The ticks of its waits for flags that may not be over, or 0.
 };
 
 struct event {
@@ -27,8 +23,21 @@ static struct clock host;
 static struct range_map events;
 static struct recycler event_recycler = {.record_size = sizeof(struct event)};
 
-static void join(struct clock *into, const struct clock *from) {
-    for (unsigned i = 0; i < queue_count; i++) into->ticks[i] = larger(into->ticks[i], from->ticks[i]);
+static unsigned gated_count;
+static _Atomic uint64_t operations;
+
+static void join_first(struct clock *into, const struct clock *from, unsigned count) {
+    for (unsigned i = 0; i < count; i++) into->ticks[i] = larger(into->ticks[i], from->ticks[i]);
+}
+
+static void join(struct clock *into, const struct clock *from) { join_first(into, from, queue_count); }
+
+void clock_join(struct clock *into, const struct clock *from) { join_first(into, from, MOST_QUEUES); }
+
+static bool is_behind_gate(const struct clock *clock) {
+    for (unsigned i = 0; gated_count && i < queue_count; i++)
+        if (queues[i].first_gate && clock->ticks[i] >= queues[i].first_gate) return true;
+    return false;
 }
 
 static bool is_idle(unsigned queue) { return host.ticks[queue] >= queues[queue].clock.ticks[queue]; }
@@ -68,6 +77,7 @@ static struct queue *queue_of(struct queue_name name) {
 
 struct stamp order_enqueue(struct queue_name name) {
     unsigned number = (unsigned)(queue_of(name) - queues);
+    atomic_store_explicit(&operations, operations + 1, memory_order_relaxed);
     return (struct stamp){number, ++queues[number].clock.ticks[number]};
 }
 
@@ -89,16 +99,47 @@ void order_await_event(struct queue_name name, uintptr_t event) {
     if (record) join(&queue->clock, &record->clock);
 }
 
-void order_host_saw_queue(struct queue_name name) { join(&host, &queue_of(name)->clock); }
+void order_await_unknown(struct queue_name name) {
+    struct stamp stamp = order_enqueue(name);
+    struct queue *queue = &queues[stamp.queue];
+    gated_count += !queue->first_gate;
+    if (!queue->first_gate) queue->first_gate = stamp.tick;
+    queue->last_gate = stamp.tick;
+}
+
+const struct clock *order_clock(unsigned queue) { return &queues[queue].clock; }
+
+bool order_is_unknown(unsigned queue) { return is_behind_gate(&queues[queue].clock); }
+
+uint64_t order_operations(void) { return operations; }
+
+void order_host_may_see(const struct clock *clock) { join(&host, clock); }
+
+void order_host_may_see_queue(struct queue_name name) { join(&host, &queue_of(name)->clock); }
+
+// Any work so far may have been what let a stream through its gate.
+static void host_saw(const struct clock *clock) {
+    join(&host, clock);
+    if (!is_behind_gate(clock)) return;
+    for (struct queue *queue = queues; queue < queues + queue_count; queue++) {
+        uint64_t seen = clock->ticks[queue - queues];
+        join(&host, &queue->clock);
+        if (!queue->first_gate || seen < queue->last_gate) continue;
+        queue->first_gate = 0;
+        gated_count--;
+    }
+}
+
+void order_host_saw_queue(struct queue_name name) { host_saw(&queue_of(name)->clock); }
 
 void order_host_saw_event(uintptr_t event) {
     const struct event *record = find_event(event);
-    if (record) join(&host, &record->clock);
+    if (record) host_saw(&record->clock);
 }
 
 void order_host_saw_device(int device) {
     for (unsigned i = 0; i < queue_count; i++)
-        if (queues[i].name.device == device) join(&host, &queues[i].clock);
+        if (queues[i].name.device == device) host_saw(&queues[i].clock);
 }
 
 void order_forget_stream(uintptr_t identity) {
@@ -115,7 +156,16 @@ void order_forget_event(uintptr_t event) {
 
 uint64_t order_horizon(unsigned queue, unsigned later) { return queues[later].clock.ticks[queue]; }
 
-bool order_host_knows(struct stamp stamp) { return host.ticks[stamp.queue] >= stamp.tick; }
+const struct clock *order_host_clock(void) { return &host; }
+
+bool order_host_knows(struct stamp stamp) { return clock_covers(&host, stamp); }
+
+bool order_host_knows_event(uintptr_t event) {
+    const struct event *record = find_event(event);
+    for (unsigned i = 0; record && i < queue_count; i++)
+        if (record->clock.ticks[i] > host.ticks[i]) return false;
+    return true;
+}
 
 unsigned order_queue_count(void) { return queue_count; }
 

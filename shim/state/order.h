@@ -23,10 +23,34 @@ struct stamp {
     uint64_t tick;
 };
 
+// For each queue, the last of its operations that is known to come first.
+struct clock {
+    uint64_t ticks[MOST_QUEUES];
+};
+
+static inline bool clock_covers(const struct clock *clock, struct stamp stamp) {
+    return clock->ticks[stamp.queue] >= stamp.tick;
+}
+void clock_join(struct clock *into, const struct clock *from); // Needs no lock.
+
 // Each of these makes the stream's next operation.
 struct stamp order_enqueue(struct queue_name name);
 void order_record_event(struct queue_name name, uintptr_t event);
 void order_await_event(struct queue_name name, uintptr_t event);
+// It waits for a flag or a semaphore, which any work may set, even work that is queued later.
+void order_await_unknown(struct queue_name name);
+
+// What comes before the latest operation of `queue`, and that operation.
+const struct clock *order_clock(unsigned queue);
+// That operation follows a wait for a flag that may not be over, so there is no telling what it is ordered
+// after.
+bool order_is_unknown(unsigned queue);
+// Counts the operations. Needs no lock.
+uint64_t order_operations(void);
+
+// The host may learn of these through memory, now or later.
+void order_host_may_see(const struct clock *clock);
+void order_host_may_see_queue(struct queue_name name);
 
 // The host has learnt that these have finished.
 void order_host_saw_queue(struct queue_name name);
@@ -39,7 +63,10 @@ void order_forget_event(uintptr_t event);
 // The last tick of `queue` that is certain to finish before the latest operation of `later` starts.
 uint64_t order_horizon(unsigned queue, unsigned later);
 
+const struct clock *order_host_clock(void);
 bool order_host_knows(struct stamp stamp);
+// True too for an event that has no record here.
+bool order_host_knows_event(uintptr_t event);
 unsigned order_queue_count(void);
 
 // The program has used something that orders work in a way that we do not see, so no race can be judged

@@ -9,6 +9,22 @@ HOST_RACES = (
     "host_changes_upload",
     "host_saves_download",
     "host_reads_part_of_block",
+    "host_reads_download_in_a_loop",
+    "host_reads_download_on_some_turns",
+    "host_reads_kernels_output",
+    "host_reads_beside_kernels_output",
+    "host_reads_end_of_large_output",
+    "host_tests_for_convergence",
+    "host_reads_late_in_a_loop",
+    "host_polls_one_stream",
+    "host_races_beside_wait_for_value",
+)
+CORRECT = (
+    "handler_uses_neighbours",
+    "system_calls_use_neighbours",
+    "thread_receives_into_neighbours",
+    "host_polls_kernels_flag",
+    "time_polled",
 )
 
 
@@ -25,7 +41,21 @@ class HostRaces(Case):
     def test_host_races_can_be_left_out(self):
         self.expect_clean(scenario("host_reads_download faulty", "host_races=0"))
 
-    def test_polling_is_no_race_and_the_summary_admits_the_gap(self):
-        run = scenario("host_polls_download")
-        self.expect(run, [], 0)
-        self.assertIn("not checked: races", run.stderr, run)
+    def test_a_correct_program_runs_as_it_would(self):
+        for name in CORRECT:
+            with self.subTest(name):
+                run = scenario(name)
+                self.expect_clean(run)
+                self.assertNotIn("not checked: races", run.stderr, run)
+
+    def test_a_thread_that_blocks_signals_is_judged_and_lives(self):
+        run = scenario("thread_without_signals_reads faulty")
+        self.expect(run, ["warning[host-race]"], 0)
+        self.expect_at(run.findings[0], place(SOURCE, "later", "read_without_signals"))
+        self.expect_clean(scenario("thread_without_signals_reads"))
+
+    def test_a_time_asked_too_early_is_found_although_it_was_ready(self):
+        run = scenario("time_asked_early faulty")
+        self.expect(run, ["warning[host-race]"], 0)
+        self.expect_at(run.findings[0], place(SOURCE, "early"))
+        self.expect_clean(scenario("time_asked_early"))

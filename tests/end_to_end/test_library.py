@@ -22,8 +22,15 @@ HOOKS |= {
     "execvpe",
 }
 # The kernel would fail these on a protected page, so they lift the protection first.
-HOOKS |= {"read", "pread", "pread64", "readv", "fread", "recv", "recvmsg"}
-HOOKS |= {"write", "pwrite", "pwrite64", "writev", "fwrite", "send", "sendmsg"}
+HOOKS |= {"read", "pread", "pread64", "readv", "preadv", "preadv64", "preadv2", "preadv64v2"}
+HOOKS |= {"write", "pwrite", "pwrite64", "writev", "pwritev", "pwritev64", "pwritev2", "pwritev64v2"}
+HOOKS |= {"recv", "recvfrom", "recvmsg", "recvmmsg", "send", "sendto", "sendmsg", "sendmmsg"}
+HOOKS |= {"fread", "fread_unlocked", "fwrite", "fwrite_unlocked", "getrandom", "vmsplice", "syscall"}
+HOOKS |= {"aio_read", "aio_read64", "aio_write", "aio_write64", "lio_listio", "lio_listio64"}
+HOOKS |= {"process_vm_readv", "process_vm_writev"}
+HOOKS |= {"__read_chk", "__pread_chk", "__pread64_chk", "__recv_chk", "__fread_chk"}
+# A fault on a protected page must not find its signal blocked.
+HOOKS |= {"pthread_sigmask", "sigprocmask", "sigsuspend", "ppoll", "pselect", "epoll_pwait"}
 
 
 def inspect(*command):

@@ -18,7 +18,7 @@ STREAMS = ("legacy", "per-thread", "blocking", "blocking", "non-blocking", "non-
 EVENTS = 3
 BUFFERS = ("device", "device", "pinned", "pageable")
 BUFFER_BYTES = 4096
-FLAG_BYTES = 8
+FLAG_BYTES = 64
 
 WEIGHTS = {
     "copy": 3,

@@ -15,7 +15,6 @@ TEST(every_rule_fires_in_some_test) {
     // These come from comparing whole runs, which tests/unit/hunt.c invents.
     covered[RULE_KERNEL_RACE] = covered[RULE_UNINITIALIZED_READ] = true;
     covered[RULE_STALE_SHARED_MEMORY] = covered[RULE_MISSING_SYNC] = true;
-    covered[RULE_HOST_RACE] = true; // Not covered yet.
     for (enum rule rule = 0; rule < COUNT_OF(covered); rule++)
         ck_assert_msg(covered[rule], "no RULE_TEST for %s", rule_name(rule));
 }

@@ -15,8 +15,13 @@ CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned Flags) {
     (void)Flags;
     ENTER();
     if (!pp || !bytesize) return CUDA_ERROR_INVALID_VALUE;
-    *pp = map_pages(bytesize, PROT_READ | PROT_WRITE);
-    return region_add((CUdeviceptr)*pp, bytesize, *pp, REGION_PINNED);
+    // The device has a mapping of its own, as it pays no heed to the host's page protection.
+    *pp = mmap(NULL, bytesize, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (*pp == MAP_FAILED) return CUDA_ERROR_OUT_OF_MEMORY;
+    void *for_device = mremap(*pp, 0, bytesize, MREMAP_MAYMOVE);
+    if (for_device == MAP_FAILED) munmap(*pp, bytesize);
+    return region_add((CUdeviceptr)*pp, bytesize, for_device == MAP_FAILED ? NULL : for_device,
+                      REGION_PINNED);
 }
 
 CUresult cuMemHostRegister_v2(void *p, size_t bytesize, unsigned Flags) {
@@ -35,15 +40,20 @@ CUresult cuMemFree_v2(CUdeviceptr dptr) { return wait_and_free(dptr, REGION_DEVI
 
 CUresult cuMemFreeHost(void *p) { return wait_and_free((CUdeviceptr)p, REGION_PINNED); }
 
+static bool is_host_memory(const struct region *region) {
+    return region->kind == REGION_PINNED || region->kind == REGION_REGISTERED;
+}
+
 CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *pdptr, void *p, unsigned Flags) {
     ENTER();
     *pdptr = (CUdeviceptr)p;
-    return !Flags && device_bytes(*pdptr, 1) == p ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    const struct region *region = region_at(*pdptr);
+    return !Flags && region && is_host_memory(region) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 static unsigned memory_type(const struct region *region) {
     if (!region->size) return 0;
-    return (CUdeviceptr)region->bytes == region->start ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+    return is_host_memory(region) ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
 }
 
 // An unknown pointer is no error: its attributes are all zero.

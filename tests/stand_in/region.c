@@ -21,6 +21,7 @@ CUresult region_add(CUdeviceptr start, size_t size, void *bytes, enum region_kin
 static void discard(struct region *region) {
     // A device block's addresses stay reserved, so that no host mapping takes their place.
     if (region->kind == REGION_DEVICE || region->kind == REGION_PINNED) munmap(region->bytes, region->size);
+    if (region->kind == REGION_PINNED) munmap((void *)region->start, region->size);
     LIST_REMOVE(region, link);
     free(region);
 }

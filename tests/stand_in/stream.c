@@ -214,3 +214,17 @@ CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned Flags) {
     (void)hStream, (void)Flags;
     return cuEventSynchronize(hEvent);
 }
+
+CUresult cuEventElapsedTime_v2(float *pMilliseconds, CUevent hStart, CUevent hEnd) {
+    RETURN_FAILURE(cuEventQuery(hStart));
+    RETURN_FAILURE(cuEventQuery(hEnd));
+    *pMilliseconds = 1;
+    return CUDA_SUCCESS;
+}
+
+// The flag is taken as set.
+CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned flags) {
+    (void)value, (void)flags;
+    ENTER();
+    return resolve(stream) && device_bytes(addr, sizeof value) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
