@@ -87,6 +87,14 @@ class Machines(DoctorCase):
                 self.machine(capability)
                 self.expect_rows(self.doctor(program), status, f"runs here: {verdict}")
 
+    def test_whether_kernels_can_be_checked_inside(self):
+        self.machine("9.0")
+        for program in (LINES, DEBUG, PTX, LINKED):
+            with self.subTest(program.name):
+                self.assertRegex(self.doctor(program).stdout, r"(?m)^checks inside ([1-9]) of \1 kernels? with PTX$")
+        rows = ("checks inside: not in 1 module with no PTX", "change: -lineinfo")
+        self.expect_rows(self.doctor(PROGRAMS / "breakpoints.bare"), 0, *rows)
+
     def test_each_model_is_judged(self):
         self.machine("8.0", "7.5")
         rows = (

@@ -46,6 +46,19 @@ class Findings(InsideCase):
             run.findings[0].text, rf"writes 4 B at 0xc through argument 1, at \S*{place(SOURCE, 'poke stores')}"
         )
 
+    def test_a_grid_that_was_rounded_down(self):
+        run = self.inside("short_grid faulty")
+        self.expect(run, ["warning[never-written]"], 0)
+        self.expect_at(run.findings[0], place(SOURCE, "rounded down"))
+        self.assertIn("96 threads for the 100 elements", run.findings[0].text)
+        for twin in ("short_grid", "partial_download", "rest_written_later", "rest_set_later"):
+            self.expect_clean(self.inside(twin))
+
+    def test_two_device_lines_are_two_findings_and_one_is_one(self):
+        run = self.inside("two_kernels_from_one_line")
+        self.expect(run, ["error[out-of-bounds]"] * 2)
+        self.assertEqual(run.stderr.count("happened 2 more times"), 2, run)
+
     def test_records_are_reported_at_an_abrupt_end(self):
         run = self.inside("then_exit")
         self.expect(run, ["error[out-of-bounds]"])

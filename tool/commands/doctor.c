@@ -3,6 +3,7 @@
 #include "tool/base/files.h"
 #include "tool/commands/breakpoint.h"
 #include "tool/commands/chart.h"
+#include "tool/commands/doctor_inside.h"
 #include "tool/commands/run.h"
 
 #include <stdio.h>
@@ -183,6 +184,7 @@ static int examine(Elf *elf, const char *path, time_t built, struct line_search 
     bool healthy = show_fit(&machine, &host, &device) && !device.damaged;
     show_host_debug(&host);
     if (device.modules) show_device_debug(&device);
+    if (device.modules) show_checks_inside(elf, machine.model_count ? machine.models[0].sm : 0);
     if (search) healthy &= breakpoint_judge(search, &host, &device, built);
     chart_finish();
     return healthy ? HEALTHY : AILING;

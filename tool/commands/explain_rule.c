@@ -12,6 +12,7 @@
 // Built in, so that it is there wherever the program is installed.
 extern const char explain_page[];
 __asm__(".pushsection .rodata\n"
+        ".globl explain_page\n" /* Link-time optimization may put its users in another object. */
         "explain_page: .incbin \"docs/explain.md\"\n"
         ".byte 0\n"
         ".popsection");

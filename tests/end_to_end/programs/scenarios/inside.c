@@ -69,6 +69,25 @@ SCENARIO(inside_partial_download) {
     cuMemcpyDtoH(host, block, 96 * sizeof(int));
 }
 
+SCENARIO(inside_rest_written_later) {
+    CUmodule module = load(ptx);
+    RUN_FILL(module, block, COUNT / 32, 32);
+    RUN_FILL(module, block + 96 * sizeof(int), 1, COUNT - 96);
+    cuMemcpyDtoH(host, block, BYTES);
+}
+
+SCENARIO(inside_rest_set_later) {
+    RUN_FILL(load(ptx), block, COUNT / 32, 32);
+    cuMemsetD8(block + 96 * sizeof(int), 0, 4 * sizeof(int));
+    cuMemcpyDtoH(host, block, BYTES);
+}
+
+SCENARIO(inside_two_kernels_from_one_line) {
+    CUmodule module = load(ptx);
+    for (int i = 0; i < 6; i++)
+        RUN(function_in(module, i % 2 ? FILL_KERNEL : POKE_KERNEL), 1, 128, NULL, &block, &(long){COUNT});
+}
+
 SCENARIO(inside_image_is_let_go) {
     char *image = strdup(ptx);
     CUmodule module = load(image);
