@@ -91,7 +91,7 @@ def run(
     timed_out = False
     with subprocess.Popen(
         words,
-        env={**os.environ, **settings},
+        env={**os.environ, "XDG_CACHE_HOME": str(BUILD / "cache"), **settings},
         stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

@@ -1,6 +1,7 @@
 // fault: A freshly allocated accumulator is added to without being cleared, which shows once the allocation
 //   is recycled.
 // expect: warning[uninitialized-read]
+// options: instrument=off
 // says: of sum_of_squares
 // says: argument 3
 // tool: hunt

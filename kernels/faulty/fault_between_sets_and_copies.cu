@@ -1,5 +1,6 @@
 // fault: A loop clears, counts and copies without waiting, and only its 37th launch faults.
 // expect: error[kernel-fault]
+// options: instrument=off
 // says: launch 37 of
 #include "check.h"
 

@@ -1,5 +1,7 @@
-// fault: With the budget spent, the 137th launch of a kernel that is named like a library's reads far too
-// far. expect: error[kernel-fault] options: budget=0,instrument=off says: launch 137 of cutlass_gather made
+// fault: With the budget spent, launch 137 of a kernel that is named like a library's reads far too far.
+// expect: error[kernel-fault]
+// options: budget=0,instrument=off
+// says: launch 137 of cutlass_gather made
 #include "streams.h"
 
 __global__ void cutlass_gather(const int *from, long index, int *to) {

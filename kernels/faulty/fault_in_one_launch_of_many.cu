@@ -1,5 +1,6 @@
 // fault: Of 100 launches of one kernel, only the 37th faults.
 // expect: error[kernel-fault]
+// options: instrument=off
 // says: launch 37 of
 #include "check.h"
 

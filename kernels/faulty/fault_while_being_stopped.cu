@@ -2,7 +2,7 @@
 // expect: error[kernel-fault]
 // status: signal
 // flags: -ldl
-// options: sync=off
+// options: sync=off,instrument=off
 // alone: yes
 #include <dlfcn.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 // fault: A table needed by every pass is freed at the end of the first pass, and later launches still read
 //   it.
 // expect: warning[use-after-free]
-// then: error[kernel-fault]
+// then: error[use-after-free]
 #include <stdio.h>
 #include <vector>
 

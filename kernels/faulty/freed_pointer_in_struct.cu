@@ -1,5 +1,7 @@
 // fault: A struct passed by value still holds a buffer that was freed and replaced.
 // expect: error[kernel-fault]
+// options: instrument=off
+// inside: error[use-after-free]
 #include "check.h"
 
 const int N = 1024;

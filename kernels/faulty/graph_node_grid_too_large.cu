@@ -1,5 +1,7 @@
 // fault: The second node of a hand-built graph has a grid for twice its buffer.
 // expect: error[kernel-fault]
+// options: instrument=off
+// inside: error[out-of-bounds]
 // says: scale
 // alone: yes
 #include "streams.h"

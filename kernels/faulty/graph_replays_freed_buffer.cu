@@ -1,7 +1,7 @@
 // fault: A buffer captured in a CUDA graph is replaced and freed, and the old graph is replayed without
 //   recapturing.
 // expect: warning[use-after-free]
-// then: error[kernel-fault]
+// then: error[use-after-free]
 #include <stdio.h>
 
 __global__ void tick(int *age, int n) {

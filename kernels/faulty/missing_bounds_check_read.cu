@@ -1,7 +1,8 @@
 // fault: A reduction's spare threads read 48 bytes past the input, inside the allocator's padding, and add
 //   them to the sum.
 // expect: error[kernel-fault]
-// options: align=1
+// options: align=1,instrument=off
+// inside: error[out-of-bounds]
 #include <stdio.h>
 #include <vector>
 

@@ -1,6 +1,7 @@
 // fault: With no bounds check, the last block's spare threads write 96 bytes past the buffer, inside the
 //   allocator's padding.
 // expect: error[out-of-bounds]
+// options: instrument=off
 #include <stdio.h>
 #include <vector>
 

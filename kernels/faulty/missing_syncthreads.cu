@@ -1,5 +1,6 @@
 // fault: Threads read a shared tile before slower warps have written their part of it.
 // expect: warning[stale-shared-memory]
+// options: instrument=off
 // says: launch 1 of reverse
 // tool: hunt
 #include "arrays.h"

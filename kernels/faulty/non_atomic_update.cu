@@ -1,5 +1,6 @@
 // fault: Many threads increment the same global counters with a plain ++, so votes are lost.
 // expect: warning[kernel-race]
+// options: instrument=off
 // says: launch 1 of tally
 // tool: hunt
 #include <stdio.h>

@@ -1,5 +1,7 @@
 // fault: A kernel writes 24 elements past a managed block.
 // expect: error[out-of-bounds]
+// options: instrument=off
+// inside: error[out-of-bounds]
 #include "check.h"
 
 __global__ void fill(int *values, int n, int value) {

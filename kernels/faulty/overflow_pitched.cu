@@ -1,5 +1,7 @@
 // fault: A kernel writes one element before the first row of a pitched block.
 // expect: error[out-of-bounds]
+// options: instrument=off
+// inside: error[out-of-bounds]
 #include "check.h"
 
 __global__ void fill_row(int *row, int first, int value) { row[first + (int)threadIdx.x] = value; }

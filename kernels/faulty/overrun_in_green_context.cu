@@ -1,6 +1,7 @@
 // fault: A kernel in the stream of a green context overruns a block by one element.
 // expect: error[out-of-bounds]
 // options: instrument=off
+// inside: error[out-of-bounds]
 // flags: -lcuda
 #include "check.h"
 

@@ -1,5 +1,6 @@
 // fault: Of 100 launches of one kernel, only the 37th writes just past its block.
 // expect: error[out-of-bounds]
+// options: instrument=off
 // says: launch 37 of
 #include "check.h"
 

@@ -1,5 +1,6 @@
 // fault: A graph appends to a list at each replay, and is replayed once too often.
 // expect: error[out-of-bounds]
+// options: instrument=off
 #include "arrays.h"
 
 __global__ void append(int *list, int *length) { list[(*length)++] = 1; }

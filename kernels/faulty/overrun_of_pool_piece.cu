@@ -1,5 +1,7 @@
 // fault: A kernel runs past one piece of the program's own pool, which cudaguard.h has declared.
 // expect: error[out-of-bounds]
+// options: instrument=off
+// inside: error[out-of-bounds]
 // says: "first", 400 B
 #include "arrays.h"
 #include <cudaguard.h>

@@ -2,6 +2,7 @@
 // expect: error[out-of-bounds]
 // says: launch 1 of finish_rows wrote 4 B
 // options: instrument=off
+// inside: error[out-of-bounds]
 #include "arrays.h"
 
 const int ROWS = 2000, N = 128;

@@ -1,5 +1,6 @@
 // fault: The first thread reads the element before the input, which changes no result.
 // expect: error[kernel-fault]
+// options: instrument=off
 // says: guard=front
 // tool: hunt
 #include "arrays.h"

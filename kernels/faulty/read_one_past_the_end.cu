@@ -1,6 +1,7 @@
 // fault: The last thread reads one element past the input, inside the allocator's padding. The count comes
 //   from standard input, so the fault shows only if later runs get that too.
 // expect: error[kernel-fault]
+// options: instrument=off
 // says: align=1
 // input: 250
 // tool: hunt

@@ -1,6 +1,7 @@
 // fault: The first thread of a difference kernel reads element -1 of its input.
 // expect: error[kernel-fault]
-// options: guard=front
+// options: guard=front,instrument=off
+// inside: error[out-of-bounds]
 #include <stdio.h>
 #include <vector>
 

@@ -1,5 +1,6 @@
 // fault: A kernel starts at element -1 of its buffer.
 // expect: error[out-of-bounds]
+// options: instrument=off
 #include "check.h"
 
 const int N = 1024;

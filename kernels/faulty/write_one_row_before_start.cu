@@ -2,6 +2,7 @@
 // expect: error[out-of-bounds]
 // says: reaching 8192 B before its start
 // options: instrument=off
+// inside: error[out-of-bounds]
 #include "arrays.h"
 
 const int WIDTH = 2048, HEIGHT = 16;

@@ -1,5 +1,7 @@
 // fault: The buffer is sized in elements, so the kernel writes far past its end.
 // expect: error[kernel-fault]
+// options: instrument=off
+// inside: error[out-of-bounds]
 #include "check.h"
 
 const int N = 1024;

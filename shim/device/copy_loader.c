@@ -15,7 +15,11 @@
 
 static atomic_int blockers;
 
-static bool stream_is_idle(CUstream stream) { return driver.cuStreamQuery(stream) == CUDA_SUCCESS; }
+// A stream that the context cannot have, as a green context may lack the default ones, has no work.
+static bool stream_is_idle(CUstream stream) {
+    CUresult status = driver.cuStreamQuery(stream);
+    return status != CUDA_ERROR_NOT_READY && !status_is_fatal((int)status);
+}
 
 // LOCK_STREAM_USE keeps streams from being destroyed, and captures from beginning.
 static bool is_idle(const void *context) {

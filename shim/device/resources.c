@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "base/lock.h"
+#include "common/range_map.h"
 #include "real/driver.h"
 #include "report/summary.h"
 
@@ -40,6 +41,25 @@ static CUresult load_kernel(struct context_resources *resources, enum own_kernel
     return result;
 }
 
+static struct pinned {
+    struct range range;
+    const struct pinned *older;
+} * _Atomic newest_pinned;
+
+static void note_pinned(struct range range) {
+    struct pinned *pinned = arena_take(sizeof *pinned);
+    if (!pinned) return;
+    HOLD(LOCK_JOBS);
+    *pinned = (struct pinned){range, newest_pinned};
+    newest_pinned = pinned;
+}
+
+bool result_buffers_hold(uintptr_t address) {
+    const struct pinned *pinned = newest_pinned;
+    while (pinned && !range_holds(pinned->range, address)) pinned = pinned->older;
+    return pinned != NULL;
+}
+
 // Our own pages rather than the driver's, so that they stay readable when the context ends.
 static CUresult pin_pages(const struct context *context, size_t bytes, struct result_buffer *pages) {
     void *host = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -48,9 +68,12 @@ static CUresult pin_pages(const struct context *context, size_t bytes, struct re
     IGNORE_OTHER_CAPTURES();
     *pages = (struct result_buffer){host, .size = bytes};
     CUresult result = driver.cuMemHostRegister_v2(host, bytes, CU_MEMHOSTREGISTER_DEVICEMAP);
-    if (result == CUDA_SUCCESS) return driver.cuMemHostGetDevicePointer_v2(&pages->device, host, 0);
-    munmap(host, bytes);
-    return result;
+    if (result != CUDA_SUCCESS) {
+        munmap(host, bytes);
+        return result;
+    }
+    note_pinned((struct range){(uintptr_t)host, bytes});
+    return driver.cuMemHostGetDevicePointer_v2(&pages->device, host, 0);
 }
 
 static CUresult load(const struct context *context, struct context_resources *resources) {

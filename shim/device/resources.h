@@ -31,3 +31,6 @@ struct result_buffer {
 struct result_buffer *result_buffer_take(const struct context *context, size_t bytes);
 // Accepts NULL. No kernel may still be using it.
 void result_buffer_give(struct result_buffer *buffer);
+
+// True if this host address lies in the memory that the buffers are cut from.
+bool result_buffers_hold(uintptr_t address);

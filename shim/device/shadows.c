@@ -1,12 +1,12 @@
 #include "device/shadows.h"
 
+#include "base/arena.h"
 #include "base/lock.h"
 #include "device/device_job.h"
 #include "real/driver.h"
 #include "real/objects.h"
 
 #include <stdatomic.h>
-#include <stdlib.h>
 
 enum { MOST_SHADOWS = 256, BYTES_PER_MARK = 4 };
 
@@ -16,15 +16,24 @@ static _Atomic size_t count;
 static _Atomic uint64_t generation;
 static _Atomic uint64_t settled; // Blocks up to this number have a shadow already, or never will.
 
+// From the arena, where the leak search does not take their addresses for the program's pointers.
+static struct recycler records = {.record_size = sizeof(struct shadow)}; // Under LOCK_JOBS.
+
 uint64_t shadows_generation(void) { return generation; }
 
 bool shadows_any(void) { return count; }
+
+static struct shadow *take_record(void) {
+    HOLD(LOCK_JOBS);
+    return recycler_take(&records);
+}
 
 void shadow_release(struct shadow *shadow) {
     if (!shadow || --shadow->holders > 0) return;
     launch_release(shadow->short_grid);
     device_buffer_give(shadow->bytes);
-    free(shadow);
+    HOLD(LOCK_JOBS);
+    recycler_give(&records, shadow);
 }
 
 static void drop(size_t index) {
@@ -103,15 +112,14 @@ static void note_candidate(const struct allocation *block, void *state) {
             (struct candidate){block->range, block->number, block->contents.uploaded};
 }
 
-static void add(const struct candidate *candidate, const struct context *context) {
-    struct shadow *shadow = malloc(sizeof *shadow);
+static void add(const struct candidate *candidate, const struct context *context, CUstream stream) {
+    struct shadow *shadow = take_record();
     if (!shadow) return;
     size_t marks = marks_in(candidate->block.size);
     size_t written = marks_in(candidate->uploaded);
     *shadow = (struct shadow){1, candidate->block, candidate->number,
                               device_buffer_take(&context->pools->shadows, marks, false),
                               .written_end = candidate->block.start + candidate->uploaded};
-    CUstream stream = context_own_stream(context);
     if (!shadow->bytes || !set_marks(shadow, 0, written, true, stream) ||
         !set_marks(shadow, written, marks, false, stream)) {
         shadow_release(shadow);
@@ -129,8 +137,8 @@ static void drop_those_of_dead_blocks(void) {
             drop(i);
 }
 
-// Returns true if it queued work in our own stream.
-static bool add_for_new_blocks(const struct launch *launch, bool may_hold) {
+// Returns true if it queued work in `stream`.
+static bool add_for_new_blocks(const struct launch *launch, bool may_hold, CUstream stream) {
     static struct candidates found;
     HOLD(LOCK_SHADOWS);
     drop_those_of_dead_blocks();
@@ -140,7 +148,7 @@ static bool add_for_new_blocks(const struct launch *launch, bool may_hold) {
     if (may_hold) allocations_visit_live(note_candidate, &found);
     settled = found.newest;
     USE_CONTEXT(launch->context->handle);
-    for (size_t i = 0; i < found.count; i++) add(&found.blocks[i], launch->context);
+    for (size_t i = 0; i < found.count; i++) add(&found.blocks[i], launch->context, stream);
     return found.count;
 }
 
@@ -155,8 +163,12 @@ static bool has_unseen_writers(void) {
     return false;
 }
 
+// A shadow must be cleared before a kernel in any stream marks it. The wait after the launch sees to that,
+// where there is one stream of work.
 void shadows_prepare(const struct launch *launch, bool may_hold) {
-    if (add_for_new_blocks(launch, may_hold && !has_unseen_writers()) &&
+    bool in_its_stream = launch->plan.wait && launch->plan.wait_is_invisible;
+    CUstream stream = in_its_stream ? launch->stream : context_own_stream(launch->context);
+    if (add_for_new_blocks(launch, may_hold && !has_unseen_writers(), stream) && !in_its_stream &&
         !context_await_own_stream(launch->context, LONGEST_WAIT))
         shadows_give_up();
 }

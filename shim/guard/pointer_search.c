@@ -84,7 +84,9 @@ static void note_pointer(uint64_t value, uintptr_t place) {
         sought += upper ? half : 0;
         left = upper ? left - half : half;
     }
-    if (sought->found || !range_holds(sought->block, value) || is_drivers_copy(sought->sample, place)) return;
+    if (sought->found || !range_holds(sought->block, value) || is_drivers_copy(sought->sample, place) ||
+        result_buffers_hold(place))
+        return;
     struct sample *sample = workspace->new_sample;
     if (sample && sample->count < MOST_DRIVER_COPIES) {
         sample->driver_copies[sample->count++] = place;

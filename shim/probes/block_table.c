@@ -55,6 +55,13 @@ static void limit_clearances(struct block_table *table, bool upwards) {
     }
 }
 
+// Only pieces come out of order. qsort() leaves a copy in the heap, where the leak search would find it.
+static void sort_rows(struct block_table *table) {
+    size_t sorted = 1;
+    while (sorted < table->count && table->rows[sorted - 1].start < table->rows[sorted].start) sorted++;
+    if (sorted < table->count) qsort(table->rows, table->count, sizeof *table->rows, compare_rows);
+}
+
 static bool attach_shadows(struct block_table *table) {
     table->shadows = calloc(table->count + 1, sizeof *table->shadows);
     for (struct bounds *row = table->rows; table->shadows && row < table->rows + table->count; row++) {
@@ -79,7 +86,7 @@ static struct block_table *make(const struct context *context, uint64_t generati
         table->rows = table->buffer->host;
         table->count = 0;
         allocations_visit_innermost(add_row, table);
-        qsort(table->rows, table->count, sizeof *table->rows, compare_rows);
+        sort_rows(table);
         limit_clearances(table, true);
         limit_clearances(table, false);
     }

@@ -235,6 +235,9 @@ void checked_run_free(struct checked_run *run) {
     device_job_release(run->after);
     result_buffer_give(run->log);
     block_table_release(run->table);
+    // The leak search would take these for the program's pointers.
+    for (size_t i = 0; i < run->copy->reply.given_root_count; i++)
+        ((volatile struct bounds *)run->roots)[i] = (struct bounds){0};
     copy_release(run->copy);
     launch_release(run->launch);
     free(run);

@@ -4,7 +4,6 @@
 #include "check/short_grid.h"
 #include "check/violation.h"
 #include "device/shadows.h"
-#include "report/suspects.h"
 #include "report/verdict.h"
 
 static uint64_t distance_from_bounds(const struct violation *record) {
@@ -74,8 +73,6 @@ static void report_line(const struct line_violations *line, struct launch *launc
     }
     bool is_made = (first->record.flags & (VIOLATION_MADE | VIOLATION_AMBIGUOUS)) == VIOLATION_MADE;
     launch->fault_is_explained |= faulted && is_made && first->record.kind != VIOLATION_UNWRITTEN;
-    // The launch's arguments have drawn this finding already.
-    if (first->record.kind == VIOLATION_FREED && first->pointer && suspect_known(first->pointer)) return;
     struct finding finding;
     if (check_violations(line, &finding)) report(&finding);
 }

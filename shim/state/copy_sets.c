@@ -1,6 +1,5 @@
 #include "state/copy_sets.h"
 
-#include "base/arena.h"
 #include "base/lock.h"
 #include "base/thread.h"
 #include "common/environment.h"
@@ -24,6 +23,7 @@ struct request_in_progress {
 
 // Under LOCK_COPIES.
 static struct copy_set *sets;
+static struct copy_set *volatile retired; // A request may still name one, so they are kept.
 static struct request_in_progress *requests;
 static atomic_bool any_to_load;
 
@@ -31,7 +31,7 @@ struct copy_set *copy_set_of(struct module *module, struct context *context, CUm
     HOLD(LOCK_COPIES);
     struct copy_set *set = sets;
     while (set && (set->module != module || set->context != context)) set = set->next;
-    if (!set && (set = arena_take(sizeof *set))) {
+    if (!set && (set = malloc(sizeof *set))) {
         *set = (struct copy_set){module, context, original, .next = sets};
         sets = set;
     }
@@ -189,6 +189,8 @@ struct kernel_copy *copies_take_obsolete(struct context **context) {
         struct kernel_copy *copies = set->copies;
         *link = set->next;
         set->copies = NULL;
+        set->next = retired;
+        retired = set;
         *context = set->context;
         if (copies) return copies;
     }

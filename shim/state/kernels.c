@@ -136,9 +136,14 @@ struct kernel *kernel_of(CUfunction function) {
     if (!kernel || kernel->key.start != (uintptr_t)function) *slot = kernel = remembered(function);
     if (kernel && still_describes(kernel, function)) return kernel;
     *slot = NULL;
+    const struct kernel *stale = kernel;
     kernel = describe(function);
     if (!kernel) return NULL;
     HOLD(LOCK_KERNELS);
+    struct kernel *rival = range_map_find(&kernels, kernel->key); // Another thread may have been quicker.
+    if (rival && rival != stale && strcmp(rival->mangled, kernel->mangled) == 0 &&
+        rival->parameter_bytes == kernel->parameter_bytes)
+        return rival;
     range_map_remove(&kernels, kernel);
     range_map_insert(&kernels, kernel);
     return kernel;

@@ -121,9 +121,18 @@ static enum unchecked_reason keep_image(struct module *module, struct range firs
     return preserved || copy_parts(module, size) ? UNCHECKED_NOT : UNCHECKED_NO_MEMORY;
 }
 
+// A leak checker in the program does not look in the arena, where the handles and kernels are.
+static void keep_reachable(struct module *module) {
+    static struct module *volatile newest;
+    HOLD(LOCK_MODULES);
+    module->older = newest;
+    newest = module;
+}
+
 static void add(struct module_handle handle, struct range first, const void *const *linked, bool preserved) {
-    struct module *module = arena_take(sizeof *module);
+    struct module *module = calloc(1, sizeof *module);
     if (module) {
+        keep_reachable(module);
         module->image_holders = 1;
         module->context = handle.context;
         module->no_image = first.start ? keep_image(module, first, linked, preserved) : UNCHECKED_LIBRARY;

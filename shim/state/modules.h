@@ -15,6 +15,7 @@ struct module {
     struct range *parts; // The image, and after -rdc the fatbins that were linked into it.
     size_t part_count;
     void *owned; // Our copy of the parts, unless the program keeps them.
+    struct module *older;
 };
 
 struct module_handle {

@@ -94,6 +94,11 @@ class NoHarm(InsideCase):
     def test_it_is_loaded_once_the_context_is_idle(self):
         self.expect(self.inside("behind_gate faulty"), ["error[out-of-bounds]"])
 
+    def test_our_own_tables_hide_no_leak(self):
+        run = self.inside("leak", "instrument=all")
+        self.expect(run, ["warning[leak]"], 0)
+        self.expect_at(run.findings[0], place(SOURCE, "leaked"))
+
     def test_without_the_compiler(self):
         folder = self.temporary_folder()
         shutil.copy(harness.BUILD / "tests/stand_in/libcuda.so.1", folder)

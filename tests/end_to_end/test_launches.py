@@ -87,7 +87,7 @@ class Waiting(Case):
         run = scenario("kernel_waits_for_host")
         self.expect_clean(run)
         self.assertEqual(run.stdout, "7\nfinished\n")
-        self.assertNotIn("not checked", run.stderr)
+        self.assertNotIn("not checked:", run.stderr)
 
     def test_a_launch_that_was_not_waited_for_is_still_checked(self):
         run = scenario("kernel_waits_for_host faulty")

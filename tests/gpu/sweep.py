@@ -80,7 +80,7 @@ def try_in_turn(cases: Sequence[Case], options: str) -> Outcome:
     while done < len(cases):
         batch = cases[done : done + CASES_PER_PROCESS]
         command = [str(harness.BUILD / "kernels/sweep"), *(",".join(map(str, case)) for case in batch)]
-        run = harness.run(command, f"dumps=0,log=off,{options}".rstrip(","), env=QUICK_START)
+        run = harness.run(command, f"instrument=off,dumps=0,log=off,{options}".rstrip(","), env=QUICK_START)
         outputs = re.split(r"^case \d+\n", run.stderr, flags=re.MULTILINE)[1:]
         if not outputs or run.status not in (0, harness.ERROR_STATUS):
             raise RuntimeError(f"the sweep's program failed{run}")

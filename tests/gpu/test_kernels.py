@@ -107,6 +107,22 @@ class WithoutWaiting(ProgramCase, cases=UNWAITED):
             self.assertTrue(text in run.output or not text.startswith("launch "), f"{text!r} is missing{run}")
 
 
+INSIDE = [
+    dataclasses.replace(program, options=("instrument=all",)) for program in FAULTY if program.headers("inside")
+]
+
+
+@harness.needs_gpu
+class Inside(ProgramCase, cases=INSIDE):
+    """Faults that the guards find are found inside the kernel too, with their thread."""
+
+    def check_findings(self, program, run):
+        self.assertEqual(run.labels[:1], program.headers("inside"), run)
+        self.assertIn(", thread (", run.findings[0].text, run)
+        if on_device := program.marked("BUG-DEVICE"):
+            self.assertTrue(run.findings[0].lines_in(program.source.name) & on_device, run)
+
+
 class Headers(unittest.TestCase):
     """These need no GPU."""
 

@@ -129,7 +129,9 @@ def check_correct(
 def judge_planted(section: Section, transcript: str) -> list[Problem]:
     findings = harness.parse_findings(section.text)
     says = re.search(r"says\((.*?)\)(?:;|$)", transcript)
-    if not findings or findings[0].rule != section.rule:
+    # A wild access that is checked inside its kernel is named before it faults.
+    rules = {section.rule, "out-of-bounds"} if section.rule == "kernel-fault" else {section.rule}
+    if not findings or findings[0].rule not in rules:
         kind = f"{section.fault} did not give {section.rule} first"
     elif says and says[1] not in findings[0].text:
         kind = f"{section.fault} was blamed on another launch"

@@ -88,6 +88,15 @@ SCENARIO(inside_two_kernels_from_one_line) {
         RUN(function_in(module, i % 2 ? FILL_KERNEL : POKE_KERNEL), 1, 128, NULL, &block, &(long){COUNT});
 }
 
+SCENARIO(inside_leak) {
+    CUmodule module = load(ptx);
+    for (int i = 0; i < 400; i++) {
+        CUdeviceptr frame;
+        cuMemAlloc(&frame, 1 << 20); // leaked
+        RUN_FILL(module, frame, 1, COUNT);
+    }
+}
+
 SCENARIO(inside_image_is_let_go) {
     char *image = strdup(ptx);
     CUmodule module = load(image);
