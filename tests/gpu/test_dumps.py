@@ -28,3 +28,8 @@ class Dumps(unittest.TestCase):
         self.assertEqual(run.labels, BOTH_ERRORS, run)
         self.assertIn("sum_squares", run.findings[1].text, run)
         self.assertEqual(run.status, harness.ERROR_STATUS, run)
+
+    def test_a_run_that_is_stopped_before_its_fault_is_known_does_not_pass(self):
+        run = harness.run([programs.BINARIES / "stopped_after_fault"], "sync=off")
+        self.assertNotIn("0 errors", run.stderr, run)
+        self.assertRegex(run.stderr, r"no verdict|error\[kernel-fault\]", run)

@@ -101,29 +101,31 @@ def compare_correct(native: harness.Run, guarded: harness.Run) -> tuple[list[Pro
 def check_correct(
     first: int, count: int, seconds: float, threads: int = 1, options: str = "", processes: int = 1
 ) -> tuple[list[Problem], str]:
-    """Returns the problems, and an account of the runs. Each process takes a share of the seeds, and has a
-    native twin. All of them run at once, for `seconds` at most."""
+    """Returns the problems, and an account of the runs. The runs under cudaguard get `seconds` in all.
+    No two overlap, since processes take turns on a GPU, and that makes each several times slower."""
+    taken = {True: 0.0, False: 0.0}
 
-    def generate(share: int, preload: bool) -> tuple[harness.Run, float]:
+    def generate(start: int, count: int, preload: bool) -> harness.Run:
         started = time.monotonic()
-        start, end = (first + count * bound // processes for bound in (share, share + 1))
-        command = [str(word) for word in (GENERATOR, "run", start, end - start, seconds, threads)]
-        run = harness.run(command, f"log=off,{options}", preload=preload, limit_s=seconds + GRACE_S)
-        return run, time.monotonic() - started
+        left = max(seconds - taken[preload], 0)
+        command = [str(word) for word in (GENERATOR, "run", start, count, left, threads)]
+        run = harness.run(command, f"log=off,{options}", preload=preload, limit_s=left + GRACE_S)
+        taken[preload] += time.monotonic() - started
+        return run
 
-    with ThreadPoolExecutor(2 * processes) as pool:
-        jobs = [
-            [pool.submit(generate, share, preload) for share in range(processes)] for preload in (False, True)
-        ]
-    natives, guardeds = ([job.result() for job in each] for each in jobs)
-    comparisons = [compare_correct(native, guarded) for (native, _), (guarded, _) in zip(natives, guardeds)]
-    problems = [problem for found, _ in comparisons for problem in found]
-    compared = sum(finished for _, finished in comparisons)
+    problems = []
+    compared = 0
+    for share in range(processes):
+        start, end = (first + count * bound // processes for bound in (share, share + 1))
+        guarded = generate(start, end - start, preload=True)
+        begun = len({section.seed for section in sections(guarded)})
+        found, finished = compare_correct(generate(start, begun, preload=False), guarded)
+        problems += found
+        compared += finished
     if compared < count:
         problems.append(Problem("too few sequences", f"only {compared} of {count} were compared"))
-    native_s, guarded_s = (max(taken for _, taken in each) for each in (natives, guardeds))
-    account = f"{compared} sequences: {native_s:.1f} s natively, {guarded_s:.1f} s under cudaguard"
-    return problems, f"{account}\n{last_lines(guardeds[0][0])}"
+    account = f"{compared} sequences: {taken[False]:.1f} s natively, {taken[True]:.1f} s under cudaguard"
+    return problems, f"{account}\n{last_lines(guarded)}"
 
 
 def judge_planted(section: Section, transcript: str) -> list[Problem]:
@@ -228,8 +230,10 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=1, help="the first seed")
     parser.add_argument("--count", type=int, default=10_000, help="how many correct sequences to run")
-    parser.add_argument("--seconds", type=float, default=50, help="the most that they may take")
-    parser.add_argument("--processes", type=int, default=1, help="how many processes share them")
+    parser.add_argument(
+        "--seconds", type=float, default=50, help="the most that they may take with cudaguard"
+    )
+    parser.add_argument("--processes", type=int, default=1, help="how many processes run them in turn")
     parser.add_argument("--threads", type=int, default=1, help="how many threads each process has")
     parser.add_argument("--options", default="", help="CUDAGUARD_OPTIONS")
     parser.add_argument("--only", choices=["correct", "planted", "latent"])
