@@ -19,6 +19,8 @@
 enum { ASSERT_EXCEPTION = 12 };
 #define LONGEST_DUMP (120 * SECOND)
 #define SLOW_DUMP SECOND
+// On a GPU that several processes share, a dump can be this slow to begin.
+#define SLOWEST_START (4 * SECOND)
 
 static atomic_bool any_fault, assertion_failed, settling;
 
@@ -78,7 +80,7 @@ static struct context *find_faulted(int *status) {
 static struct context *await_error(int *status) {
     for (uint64_t start = clock_now();; sleep_for(MILLISECOND)) {
         // Asking before the dump has begun can cost us the dump.
-        bool early = dump_is_coming() && !dump_begun() && clock_now() - start < SLOW_DUMP;
+        bool early = dump_is_coming() && !dump_begun() && clock_now() - start < SLOWEST_START;
         struct context *context = early ? NULL : find_faulted(status);
         if (context || !(early || dump_begun()) || clock_now() - start > LONGEST_DUMP) return context;
     }
