@@ -5,7 +5,7 @@
 #include "entry/exports.h"
 #include "entry/symbol_table.h"
 #include "entry/wrapper.h"
-#include "guard/ipc_exporters.h"
+#include "real/program_code.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -165,7 +165,7 @@ void static_runtime_hook(uintptr_t address) {
     patching->object = object;
     patching->copy = arena_take(sizeof *patching->copy);
     if (patching->copy) find_functions(patching);
-    ipc_note_static_runtime(object, (uintptr_t)patching->functions[CALL_cudaIpcGetMemHandle]);
+    program_note_static_runtime(object, patching->functions);
     if (patching->code.size && patching->copy->error_name) object->runtime_hooked = redirect(patching);
     free(patching);
 }

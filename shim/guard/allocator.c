@@ -4,13 +4,13 @@
 #include "common/options.h"
 #include "guard/canaries.h"
 #include "guard/graph_pins.h"
-#include "guard/ipc_exporters.h"
 #include "guard/native_copy.h"
 #include "guard/pages.h"
 #include "guard/pools.h"
 #include "guard/quarantine.h"
 #include "guard/tensors.h"
 #include "real/driver.h"
+#include "real/program_code.h"
 #include "report/output.h"
 #include "report/summary.h"
 #include "state/budget.h"
@@ -248,7 +248,7 @@ static bool should_page(const struct allocating *asked) {
         asked->call->for_tensor || options.guard == GUARD_FRONT || options.align != NATIVE_ALIGNMENT;
     if (user_asks) return true;
     if (asked->is_frameworks_pool) return false; // Each of them can export its blocks.
-    if (!ipc_program_can_export()) return true;
+    if (!program_can(CAN_EXPORT_IPC)) return true;
     summary_caveat(
         "not fully checked: the program can export IPC handles, so its blocks have a canary but no "
         "guard pages");

@@ -3,9 +3,9 @@
 #include "base/lock.h"
 #include "base/thread.h"
 #include "common/text.h"
-#include "guard/ipc_exporters.h"
 #include "guard/pages.h"
 #include "real/driver.h"
+#include "real/program_code.h"
 #include "report/helper.h"
 
 #include <errno.h>
@@ -129,7 +129,7 @@ void sharing_export(struct call *call) {
         call_answer(call, CUDA_ERROR_INVALID_VALUE);
         return;
     }
-    ipc_note_export();
+    program_note_ability(CAN_EXPORT_IPC);
     if (!start_serving() ||
         (!block->extras->secret && getrandom(&block->extras->secret, sizeof block->extras->secret, 0) < 0)) {
         call_answer(call, CUDA_ERROR_OPERATING_SYSTEM);

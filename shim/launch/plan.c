@@ -46,9 +46,10 @@ static bool should_wait(const struct launch *launch, struct work_ahead ahead) {
         !launch_is_selected(launch) || (launch->graph && !values_are_read()))
         return false;
     if (user_asks_for_wait()) return true;
+    if (!launch->plan.wait_is_invisible) return false;
     // A halt or a break should come in the very call, whatever that costs.
-    return launch->plan.wait_is_invisible &&
-           (budget_spare() || options.halt_on_error || options.breaks.at_findings);
+    return options.halt_on_error || options.breaks.at_findings ||
+           (budget_spare() && !wait_could_be_seen_later());
 }
 
 // A dump always names the kernel that faulted, and its grid unless the warp had exited. A marker between two

@@ -3,6 +3,7 @@
 #include "base/host_memory.h"
 #include "common/environment.h"
 #include "real/driver.h"
+#include "real/program_code.h"
 #include "state/address_info.h"
 #include "state/handles.h"
 
@@ -54,6 +55,8 @@ bool wait_could_be_seen(void) {
     return has_observer || has_dependent_launches || counts.streams > 1 || counts.non_blocking_streams ||
            counts.events || allocations_any_shared();
 }
+
+bool wait_could_be_seen_later(void) { return framework_seen() || program_can(CAN_OVERLAP_KERNELS); }
 
 bool streams_may_share_queue(void) {
     return hardware_queues == 1 || (hardware_queues && handles_counted().streams >= hardware_queues);

@@ -12,6 +12,9 @@ void visibility_note_observer(void);
 // can tell how far that has got.
 bool wait_could_be_seen(void);
 
+// The program may yet make a second stream, whose work would have overlapped the kernel that we waited for.
+bool wait_could_be_seen_later(void);
+
 // Streams that share a hardware queue stand behind any kernel that waits for its predecessor, as ours would.
 bool streams_may_share_queue(void);
 

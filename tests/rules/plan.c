@@ -3,6 +3,7 @@
 #include "common/options.h"
 #include "facts.h"
 #include "real/driver.h"
+#include "real/program_code.h"
 #include "state/budget.h"
 #include "state/handles.h"
 
@@ -54,9 +55,11 @@ static void have_two_gpus(void) { driver.cuDeviceGetCount = give_two; }
 
 static void spend_budget(void) { budget_charge(100 * SECOND); }
 
+static void have_code_for_streams(void) { program_note_ability(CAN_OVERLAP_KERNELS); }
+
 static void (*const reasons_not_to_wait[])(void) = {
     make_two_streams, make_non_blocking_stream, make_event, pin_memory, manage_memory, have_two_gpus,
-    spend_budget};
+    spend_budget,     have_code_for_streams};
 
 TEST(one_stream_of_work_is_waited_for) {
     new_block(MEMORY_DEVICE);

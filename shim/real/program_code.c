@@ -1,0 +1,92 @@
+#include "real/program_code.h"
+
+#include <stdatomic.h>
+
+static const struct telling_call {
+    enum ability ability;
+    enum call_id in_runtime;
+    const char *endings[2]; // Of its names in the runtime and the driver.
+} calls[] = {
+    {CAN_EXPORT_IPC, CALL_cudaIpcGetMemHandle, {"IpcGetMemHandle"}},
+    {CAN_OVERLAP_KERNELS, CALL_cudaStreamCreate, {"StreamCreate"}},
+    {CAN_OVERLAP_KERNELS, CALL_cudaStreamCreateWithFlags, {"StreamCreateWithFlags"}},
+    {CAN_OVERLAP_KERNELS, CALL_cudaStreamCreateWithPriority, {"StreamCreateWithPriority"}},
+    {CAN_OVERLAP_KERNELS, CALL_cudaLaunchKernelExC, {"LaunchKernelExC", "LaunchKernelEx"}},
+};
+
+static atomic_bool abilities[ABILITY_COUNT];
+
+void program_note_ability(enum ability ability) { abilities[ability] = true; }
+
+static bool is_programs_own(const struct object *object) {
+    return object && !object->from_nvidia && !object->framework &&
+           object != object_at((uintptr_t)program_can);
+}
+
+struct search {
+    uintptr_t functions[COUNT_OF(calls)];
+    struct range span; // From the lowest of them to the highest.
+};
+
+// Looks for a call, a jump or a lea whose 32-bit displacement leads to one of the functions.
+static void search_code(struct range code, const struct search *search) {
+    for (uintptr_t at = code.start + 1; at + sizeof(int32_t) <= range_end(code); at++) {
+        int32_t displacement;
+        memcpy(&displacement, (const void *)at, sizeof displacement);
+        uintptr_t target = at + sizeof displacement + (uintptr_t)(intptr_t)displacement;
+        if (!range_holds(search->span, target)) continue;
+        unsigned char before = *(const unsigned char *)(at - 1);
+        for (size_t i = 0;
+             i < COUNT_OF(calls) && (before == 0xe8 || before == 0xe9 || (before & 0xc7) == 0x05); i++)
+            if (search->functions[i] == target) program_note_ability(calls[i].ability);
+    }
+}
+
+static int search_segment_holding(struct dl_phdr_info *info, size_t size, void *state) {
+    (void)size;
+    const struct search *search = state;
+    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
+         segment++) {
+        struct range code = {info->dlpi_addr + segment->p_vaddr, segment->p_memsz};
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_R) ||
+            !range_holds(code, search->span.start))
+            continue;
+        search_code(code, search);
+        return 1;
+    }
+    return 0;
+}
+
+// A static cudart brings all its functions along, so only a use of one counts.
+void program_note_static_runtime(const struct object *object, uint8_t *const *functions) {
+    struct search search;
+    uintptr_t lowest = UINTPTR_MAX;
+    uintptr_t highest = 0;
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        search.functions[i] = (uintptr_t)functions[calls[i].in_runtime];
+        if (search.functions[i]) lowest = smaller(lowest, search.functions[i]);
+        highest = larger(highest, search.functions[i]);
+    }
+    search.span = (struct range){lowest, highest - lowest + 1};
+    if (highest && is_programs_own(object)) dl_iterate_phdr(search_segment_holding, &search);
+}
+
+static int search_imports(struct dl_phdr_info *info, size_t size, void *state) {
+    (void)size;
+    static _Atomic unsigned long long loads_searched;
+    bool *is_first = state;
+    if (*is_first && atomic_exchange(&loads_searched, info->dlpi_adds) == info->dlpi_adds) return 1;
+    *is_first = false;
+
+    if (!info->dlpi_phnum || !is_programs_own(object_at((uintptr_t)info->dlpi_phdr))) return 0;
+    FOR_EACH_ITEM (call, calls) {
+        for (size_t i = 0; i < COUNT_OF(call->endings) && call->endings[i]; i++)
+            if (find_dynamic_name(info, call->endings[i])) program_note_ability(call->ability);
+    }
+    return 0;
+}
+
+bool program_can(enum ability ability) {
+    if (!abilities[ability]) dl_iterate_phdr(search_imports, &(bool){true});
+    return abilities[ability];
+}

@@ -1,0 +1,22 @@
+// What the program's code is able to ask of CUDA, before it has done so. Some choices cannot be undone by the
+// time of the call. The answers leave out NVIDIA's libraries and the frameworks. Thread-safe.
+#pragma once
+
+#include "real/objects.h"
+
+enum ability {
+    // Only a block from CUDA's own allocator has a handle that every other process can open.
+    CAN_EXPORT_IPC,
+    // A new stream or a dependent launch can overlap a kernel that is running already, unless we waited for
+    // it.
+    CAN_OVERLAP_KERNELS,
+    ABILITY_COUNT
+};
+
+// `functions` has the entry points of the copy of cudart inside `object`, by call_id. Any may be NULL.
+void program_note_static_runtime(const struct object *object, uint8_t *const *functions);
+
+// It has done so, by a route that its code did not show.
+void program_note_ability(enum ability ability);
+
+bool program_can(enum ability ability);
