@@ -30,6 +30,6 @@ class Dumps(unittest.TestCase):
         self.assertEqual(run.status, harness.ERROR_STATUS, run)
 
     def test_a_run_that_is_stopped_before_its_fault_is_known_does_not_pass(self):
-        run = harness.run([programs.BINARIES / "stopped_after_fault"], "sync=off")
+        run = harness.run([programs.BINARIES / "stopped_after_fault"], "sync=off,instrument=off")
         self.assertNotIn("0 errors", run.stderr, run)
         self.assertRegex(run.stderr, r"no verdict|error\[kernel-fault\]", run)
