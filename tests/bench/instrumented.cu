@@ -284,7 +284,7 @@ unsigned long long take_checksum(float *out) {
 
 int main(int argc, char **argv) {
     REQUIRE(argc == 2);
-    Host host(argv[1]);
+    Host host(read_file(argv[1]));
     float *a = random_block<float>(host, std::uniform_real_distribution<float>(0.5, 1.5));
     float *b = random_block<float>(host, std::uniform_real_distribution<float>(0.5, 1.5));
     int *indices = random_block<int>(host, std::uniform_int_distribution<int>(0, COUNT - 1));

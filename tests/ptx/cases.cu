@@ -6,6 +6,7 @@
 #include <assert.h>
 #include <cuda_pipeline.h>
 #include <functional>
+#include <random>
 
 const int N = 100, T = 128;
 
@@ -372,6 +373,52 @@ static void unwritten(int *, int *out) {
     EXPECT(is_silent(run("scan_past_the_data", ONE_BLOCK, out, out, N)) && download(out + N - 1, 1)[0] == N);
 }
 
+// Products and sums that name no rounding, with loads and stores between them. Register n goes with word n.
+static std::string random_arithmetic(std::minstd_rand &random, int steps) {
+    std::ostringstream text;
+    std::vector<int> products;
+    int count = 0;
+    auto load = [&] {
+        count++;
+        text << "ld.global.f32 f" << count << ", [p+" << 4 * count << "];\n";
+        return count;
+    };
+    text << ".version 8.0\n.target sm_80\n.address_size 64\n.entry k(.param .u64 words) {\n"
+         << ".reg .f32 f<" << 3 * steps + 1 << ">; .reg .b64 p; ld.param.u64 p, [words];\n";
+    for (int step = 0; step < steps; step++) {
+        auto recent = [&] { return products[products.size() - 1 - random() % std::min<size_t>(products.size(), 3)]; };
+        bool multiplies = products.empty() || random() % 5 < 2;
+        int a = multiplies || random() % 4 == 0 ? load() : recent();
+        int b = multiplies || random() % 4 == 0 ? load() : recent();
+        const char *operation = multiplies ? "mul" : random() % 2 ? "add" : "sub";
+        text << operation << ".f32 f" << ++count << ", f" << a << ", f" << b << ";\n";
+        if (multiplies) products.push_back(count);
+        if (!multiplies || random() % 8 == 0) text << "st.global.f32 [p+" << 4 * count << "], f" << count << ";\n";
+        // The next address comes from memory, so a new region begins.
+        if (random() % 4 == 0) text << "{ .reg .b32 z; ld.volatile.global.b32 z, [p]; mad.wide.u32 p, z, 4, p; }\n";
+    }
+    return text.str() + "}\n";
+}
+
+static void rounding(int *, int *) {
+    const int STEPS = 100;
+    std::minstd_rand random;
+    std::vector<float> values(3 * STEPS + 1);
+    float *words = device_zeros<float>(values.size());
+    void *arguments[] = {&words};
+    for (int round = 0; round < 5; round++) {
+        for (size_t i = 1; i < values.size(); i++) values[i] = std::generate_canonical<float, 24>(random);
+        Host own(random_arithmetic(random, STEPS));
+        Copy copy(own, "k", CHECK_BOUNDS);
+        upload(words, values);
+        launch(copy.original, ONE_THREAD, arguments);
+        std::vector<float> expected = download(words, values.size());
+        upload(words, values);
+        copy.launch(ONE_THREAD, {&words});
+        EXPECT(expected != values && download(words, values.size()) == expected);
+    }
+}
+
 // These end the context with the native error, after they have been recorded.
 static void ending(const char *name, violation_kind kind, cudaError_t status,
                    const std::function<Outcome()> &launch) {
@@ -402,12 +449,12 @@ static void endings(int *in, int *out) {
 
 int main(int argc, char **argv) {
     REQUIRE(argc > 1);
-    host = new Host(argv[1]);
+    host = new Host(read_file(argv[1]));
     ending_case = argc > 2 ? argv[2] : nullptr;
     int *in = new_block(4 * N), *out = new_block(4 * T);
     endings(in, out);
     REQUIRE(!ending_case);
-    for (auto group : {overruns, pointers_that_wander, footprints, heap, overflow, unwritten}) group(in, out);
+    for (auto group : {overruns, pointers_that_wander, footprints, heap, overflow, unwritten, rounding}) group(in, out);
     print_result(failures == 0);
     return failures != 0;
 }

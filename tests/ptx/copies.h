@@ -35,6 +35,12 @@ template <typename T> void upload(T *device, const std::vector<T> &values) {
     CHECK(cudaMemcpy(device, values.data(), values.size() * sizeof(T), cudaMemcpyHostToDevice));
 }
 
+inline std::string read_file(const char *path) {
+    std::stringstream contents;
+    contents << std::ifstream(path).rdbuf();
+    return contents.str();
+}
+
 // A module, and the blocks that its kernels are checked against.
 struct Host {
     std::string text;
@@ -48,10 +54,7 @@ struct Host {
     footprint *footprints = device_zeros<footprint>(FOOTPRINT_STRIPES * MAX_ROOTS + MAX_BLOCKS);
     enum { MAX_BLOCKS = 256, MAX_ROOTS = 32 };
 
-    explicit Host(const char *path) {
-        std::stringstream contents;
-        contents << std::ifstream(path).rdbuf();
-        text = contents.str();
+    explicit Host(std::string ptx) : text(ptx) {
         parsed = ptx_module_open(text.data(), text.size());
         CHECK(cuModuleLoadData(&original, text.c_str()));
         CHECK(cudaMallocHost(&log, sizeof *log));

@@ -19,3 +19,19 @@ $(PTX_OUT)/cases $(BUILD)/bench/instrumented: $(REWRITER_OBJECTS)
 $(PTX_OUT)/cases.ptx $(PTX_OUT)/cases.debug.ptx $(BUILD)/bench/instrumented.ptx:
 	@mkdir -p $(@D)
 	$(NVCC) $(COPIES_FLAGS) $(if $(findstring debug,$(@F)),-G) -arch=compute_80 -ptx -o $@ $(filter %.cu,$^)
+
+# The PTX of each program in kernels/ that has device code.
+WITH_KERNELS := $(shell grep -l -e __global__ -e '<thrust/' -e '<cub/' kernels/*/*.cu)
+$(PTX_OUT)/kernels/%.ptx: kernels/%.cu $(KERNEL_HEADERS) | setup
+	@mkdir -p $(@D)
+	$(NVCC) -w -std=c++17 -Ikernels -Iinclude -arch=compute_90 -ptx -o $@ $< $(filter-out -arch% -l%,$(kernel_own_flags))
+
+.PHONY: rewriter-programs
+rewriter-programs: $(addprefix $(PTX_OUT)/,rewrite_module cases.ptx cases.debug.ptx) $(WITH_KERNELS:%.cu=$(PTX_OUT)/%.ptx)
+end-to-end-programs: rewriter-programs
+kernels: $(addprefix $(PTX_OUT)/,cases cases.ptx cases.debug.ptx)
+
+.PHONY: bench-instrumented
+bench: bench-instrumented
+bench-instrumented: $(BUILD)/bench/instrumented $(BUILD)/bench/instrumented.ptx
+	$^

@@ -96,16 +96,18 @@ static void follow(struct choice *choices, const struct statement *from, struct 
     }
 }
 
-// Of two products, ptxas fuses the one with fewer uses, or else the first. The other is then needed as it is.
-static void choose(struct choice *addition) {
-    struct product *candidates[2] = {addition->terms[0].product, addition->terms[1].product};
-    FOR_EACH_ITEM (candidate, candidates)
-        if (*candidate && !(*candidate)->is_fusable) *candidate = NULL;
-    if (!candidates[0] && !candidates[1]) return;
-    int chosen = !candidates[0] || (candidates[1] && candidates[1]->use_count < candidates[0]->use_count);
+// Fuses the addition's product with fewer uses, or else the first, if it has no more than `most_uses`. The other is
+// then needed as it is, and so is not fused again.
+static void choose(struct choice *addition, size_t most_uses) {
+    struct product *products[2] = {addition->terms[0].product, addition->terms[1].product};
+    if (products[0] && products[0] == products[1]) products[0]->is_fusable = false;
+    FOR_EACH_ITEM (product, products)
+        if (*product && !(*product)->is_fusable) *product = NULL;
+    int chosen = !products[0] || (products[1] && products[1]->use_count < products[0]->use_count);
+    if (addition->fused_term || !products[chosen] || products[chosen]->use_count > most_uses) return;
     addition->fused_term = chosen + 1;
-    candidates[chosen]->is_fused = true;
-    if (candidates[!chosen]) candidates[!chosen]->is_fusable = false;
+    products[chosen]->is_fused = true;
+    if (products[!chosen]) products[!chosen]->is_fusable = false;
 }
 
 // Fixes the runs in which a check may come between a fused product and its addition.
@@ -140,7 +142,9 @@ const struct rounding *plan_rounding(const struct kernel *kernel) {
         *product = (struct product){statement, .is_fusable = true};
         follow(choices, statement, (struct term){product}, 0);
     }
-    FOR_EACH_IN_KERNEL (statement, kernel) choose(&choices[statement->index]);
+    // ptxas takes the products with one use first.
+ FOR_EACH_IN_KERNEL (statement, kernel) choose(&choices[statement->index], 1);
+ FOR_EACH_IN_KERNEL (statement, kernel) choose(&choices[statement->index], SIZE_MAX);
     fix_split_runs(kernel, choices);
     return rounding;
 }

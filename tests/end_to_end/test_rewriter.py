@@ -1,0 +1,49 @@
+"""Every kernel of the test programs goes through the rewriter and ptxas."""
+
+import os
+import re
+import tempfile
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import harness
+
+FOLDER = harness.BUILD / "tests" / "ptx"
+EVERY_CHECK = "0xffff"
+# Library kernels built with -G are a few megabytes each, and ptxas takes minutes over them.
+LONGEST_ASSEMBLED = 1 << 20
+KNOWN_REFUSALS = re.compile(r"it (calls a function through a pointer|takes the address of a function|is recursive)")
+
+
+def rewrite(module: Path, scratch: Path) -> list[tuple[str, str, Path]]:
+    """The name, the outcome and the copy of each kernel."""
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    run = harness.run([FOLDER / "rewrite_module", module, EVERY_CHECK, folder], preload=False)
+    assert run.status == 0, run
+    rows = [line.split(" ", 2) for line in run.stdout.splitlines()]
+    return [(f"{module.stem}: {name}", outcome, folder / f"{number}.ptx") for number, name, outcome in rows]
+
+
+def complaint_about(copy: Path) -> str:
+    command: list[str | Path] = [harness.PTXAS, "-arch=sm_90", "-O1", copy, "-o", copy.with_suffix(".cubin")]
+    run = harness.run(command, preload=False, limit_s=300)
+    return str(run) if run.status else ""
+
+
+class Rewriter(unittest.TestCase):
+    def test_every_kernel_is_rewritten_and_assembles(self):
+        with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
+            modules = pool.map(lambda module: rewrite(module, Path(scratch)), sorted(FOLDER.rglob("*.ptx")))
+            kernels = [kernel for module in modules for kernel in module]
+            refused = {name: outcome for name, outcome, _ in kernels if outcome != "ok"}
+            self.assertEqual({name: why for name, why in refused.items() if not KNOWN_REFUSALS.match(why)}, {})
+            self.assertGreater(len(kernels), 200)
+            self.assertLess(len(refused), len(kernels) / 20, refused)
+
+            # Many programs share a kernel.
+            copies = {copy.read_bytes(): (name, copy) for name, outcome, copy in kernels if outcome == "ok"}
+            chosen = [kernel for text, kernel in copies.items() if len(text) <= LONGEST_ASSEMBLED]
+            for (name, _), complaint in zip(chosen, pool.map(complaint_about, [copy for _, copy in chosen])):
+                with self.subTest(name):
+                    self.assertEqual(complaint, "")

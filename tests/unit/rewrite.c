@@ -1,0 +1,216 @@
+#include "tool/ptx/rewrite.h"
+
+#include "inputs.h"
+#include "tool/ptx/scanner.h"
+#include "unit.h"
+
+#define HEADER ".version 8.0\n.target sm_90\n.address_size 64\n"
+
+enum { EVERY_CHECK = ~0U >> 1 };
+
+static struct ptx_rewrite rewrite_text(const char *text, size_t length) {
+    struct ptx_module *module = ptx_module_open(text, length);
+    struct ptx_rewrite rewrite = ptx_rewrite(module, "k", (struct ptx_options){.checks = EVERY_CHECK});
+    ptx_module_close(module);
+    return rewrite;
+}
+
+// The kernel has three 64-bit parameters in %a, %b and %c, and a struct `s`.
+static void add_kernel(struct text *text, const char *declarations, const char *body) {
+    text_add(text,
+             HEADER "%s\n.visible .entry k(.param .u64 a, .param .u64 b, .param .u64 c, .param .align 8 .b8 s[24]) {\n"
+                    ".reg .b64 %%a, %%b, %%c, %%d<9>; .reg .b32 %%r<9>; .reg .f32 %%f<9>; .reg .pred %%p;\n"
+                    "ld.param.u64 %%a, [a]; ld.param.u64 %%b, [b]; ld.param.u64 %%c, [c];\n"
+                    "%s\nret;\n}\n",
+             declarations, body);
+}
+
+static struct ptx_rewrite rewrite_kernel(const char *declarations, const char *body) {
+    TEXT(text, 4096);
+    add_kernel(&text, declarations, body);
+    return rewrite_text(fenced(text.data, text.length), text.length);
+}
+
+static void add_uses(struct text *text, unsigned uses) {
+    for (unsigned i = 0; i < 4; i++)
+        if (uses & 1U << i) text_add(text, "%c", "rwae"[i]);
+}
+
+#define COPY_FUNCTION                                                                                        \
+    ".func (.param .b64 r) f(.param .b64 x) { .reg .b64 %x; ld.param.b64 %x, [x]; st.param.b64 [r], %x; ret; }"
+#define CALL_IT                                                                                              \
+    "{ .param .b64 x; st.param.b64 [x], %b; .param .b64 r; call (r), f, (x); ld.param.b64 %d1, [r]; }"
+
+// Each root is "parameter+offset:uses" or "name:uses", and "?" stands for pointers from no root.
+static const struct {
+    const char *declarations, *body, *roots;
+} uses[] = {
+    {"", "ld.global.u32 %r1, [%a+4]; st.global.u32 [%b], %r1;", "0+0:r 1+0:w"},
+    {"", "red.global.add.u32 [%a], 1; ld.volatile.u32 %r1, [%b];", "0+0:a 1+0:a"},
+    {"", "cvta.to.global.u64 %d1, %a; add.s64 %d2, %c, %d1; st.global.u8 [%d2], 0;", "0+0:w"},
+    {"", "shl.b64 %d1, %c, 2; add.s64 %d2, %d1, %b; st.u32 [%d2], 0;", "1+0:w"},
+    {"", "add.s64 %d2, %c, %b; st.u8 [%d2], 0;", "1+0:w 2+0:w"},
+    {"", "selp.b64 %d1, %a, %c, %p; ld.u32 %r1, [%d1];", "0+0:r 2+0:r"},
+    {"", "and.b64 %d1, %a, -16; ld.u32 %r1, [%d1];", "0+0:r"},
+    {"", "and.b64 %d1, %a, 15; add.s64 %d2, %b, %d1; ld.u8 %r1, [%d2];", "1+0:r"},
+    {"", "mov.b64 %d1, s; ld.param.v2.u64 {%d2, %d3}, [%d1+8]; st.u32 [%d3], 0;", "3+16:w"},
+    {"", "ld.u64 %d1, [%a]; st.u32 [%d1], 0;", "0+0:r ?:w"},
+    {"", "st.u64 [%a], %b;", "0+0:w 1+0:e"},
+    // A difference of pointers may lead anywhere.
+    {"", "sub.s64 %d1, %b, %a; add.s64 %d2, %a, %d1; ld.u8 %r1, [%d2];", "0+0:r 1+0:r ?:r"},
+    {"", "xor.b64 %d1, %a, %b; ld.u8 %r1, [%d1];", "0+0:r 1+0:r ?:r"},
+    {".global .u32 g[4]; .global .u32 unused;", "ld.global.u32 %r1, [g+4];", "g:r"},
+    {".shared .b8 t[64];", "mov.u32 %r1, t; cp.async.ca.shared.global [%r1], [%c], 16, %r2;", "2+0:r t:w"},
+    {COPY_FUNCTION, CALL_IT " st.u32 [%d1], 0;", "1+0:w"},
+    {"", "{ .reg .b64 %a; mov.b64 %a, %b; st.u32 [%a], 0; } ld.u32 %r1, [%a]; // st.u32 [%c], 0;", "0+0:r 1+0:w"},
+};
+
+TEST_EACH(each_root_has_the_uses_that_reach_it, uses) {
+    struct ptx_rewrite rewrite = rewrite_kernel(uses[run].declarations, uses[run].body);
+    ck_assert_msg(rewrite.text, "%s", rewrite.reason);
+    TEXT(found, 200);
+    for (const struct ptx_root *root = rewrite.roots; root < rewrite.roots + rewrite.root_count; root++) {
+        if (root->name)
+            text_add(&found, " %s:", root->name);
+        else
+            text_add(&found, " %u+%u:", root->parameter, root->offset);
+        add_uses(&found, root->uses);
+    }
+    if (rewrite.facts.other_uses) text_add(&found, " ?:");
+    add_uses(&found, rewrite.facts.other_uses);
+    ck_assert_str_eq(found.data + 1, uses[run].roots);
+    ptx_rewrite_release(&rewrite);
+}
+
+#define UNTIL_SET "setp.eq.u32 %p, %r1, 0; @%p bra again;"
+
+static const struct {
+    const char *body;
+    struct ptx_facts facts;
+} facts[] = {
+    {"again: ld.global.u32 %r1, [%a];" UNTIL_SET, {0}},
+    {"again: ld.volatile.global.u32 %r1, [%a];" UNTIL_SET, {.may_wait_on_memory = true, .has_atomics = true}},
+    {"again: atom.cas.b32 %r1, [%a], 0, 1;" UNTIL_SET, {.may_wait_on_memory = true, .has_atomics = true}},
+    {"again: ld.acquire.gpu.u32 %r2, [%a]; st.shared.u32 [%r3], %r2; ld.shared.u32 %r1, [%r3];" UNTIL_SET,
+     {.may_wait_on_memory = true, .has_atomics = true}},
+    {"again: atom.global.add.u32 %r2, [%a], 1;" UNTIL_SET, {.has_atomics = true}},
+    {"atom.global.add.u32 %r1, [%a], 1; again: add.s32 %r1, %r1, 1;" UNTIL_SET, {.has_atomics = true}},
+    {"again: ld.volatile.shared.u32 %r1, [%r2]; membar.cta;" UNTIL_SET, {0}},
+    {"fence.sc.gpu;", {.has_fences = true}},
+    {"griddepcontrol.launch_dependents;", {.launches_dependents = true}},
+    {"griddepcontrol.wait;", {.waits_for_prerequisites = true}},
+    {"sust.b.1d.b32.trap [%a, {%r1}], {%r2};", {.has_unseen_accesses = true}},
+};
+
+TEST_EACH(facts_say_what_the_kernel_may_do, facts) {
+    struct ptx_rewrite rewrite = rewrite_kernel("", facts[run].body);
+    const struct ptx_facts *expected = &facts[run].facts;
+    ck_assert(rewrite.facts.known);
+    ck_assert_int_eq(rewrite.facts.may_wait_on_memory, expected->may_wait_on_memory);
+    ck_assert_int_eq(rewrite.facts.has_atomics, expected->has_atomics);
+    ck_assert_int_eq(rewrite.facts.has_fences, expected->has_fences);
+    ck_assert_int_eq(rewrite.facts.launches_dependents, expected->launches_dependents);
+    ck_assert_int_eq(rewrite.facts.waits_for_prerequisites, expected->waits_for_prerequisites);
+    ck_assert_int_eq(rewrite.facts.has_unseen_accesses, expected->has_unseen_accesses);
+    ptx_rewrite_release(&rewrite);
+}
+
+static const struct {
+    const char *declarations, *body, *reason;
+    bool has_facts;
+} refusals[] = {
+    {"", "call %a, (), prototype;", "it calls a function through a pointer", true},
+    {".func f() { ret; }", "mov.u64 %d1, f;", "it takes the address of a function", true},
+    {".extern .func elsewhere();", "call elsewhere;", "it calls elsewhere, whose PTX is not there", true},
+    {".func g(); .func f() { call g; } .func g() { call f; }", "call f;", "it is recursive", true},
+    {".global .texref t;", "mov.u64 %d1, t;", "it uses a texture or surface reference", true},
+    {"", "ld.u32 %r1, [%a;", "its PTX is not understood at line 8"},
+    {"nonsense", "", "its PTX is not understood at line 4"},
+};
+
+TEST_EACH(a_kernel_that_cannot_be_copied_is_refused_with_a_reason, refusals) {
+    struct ptx_rewrite rewrite = rewrite_kernel(refusals[run].declarations, refusals[run].body);
+    ck_assert_ptr_null(rewrite.text);
+    ck_assert_str_eq(rewrite.reason, refusals[run].reason);
+    ck_assert_int_eq(rewrite.facts.known, refusals[run].has_facts);
+    ptx_rewrite_release(&rewrite);
+}
+
+TEST(text_past_the_limit_is_refused_unread) {
+    struct ptx_rewrite rewrite = rewrite_text(fenced("", 0), (size_t)PTX_MAX_BYTES + 1);
+    ck_assert_str_eq(rewrite.reason, "its PTX is too long");
+    ptx_rewrite_release(&rewrite);
+}
+
+TEST(a_site_gives_its_line_size_and_direction) {
+    struct ptx_rewrite rewrite = rewrite_kernel("", "/* two\nlines */ st.global.v2.f32 [%b], {%f1, %f2};");
+    const struct ptx_site *site = rewrite.sites;
+    ck_assert_uint_gt(rewrite.site_count, 0);
+    ck_assert(site->ptx_line == 9 && site->size == 8 && site->action == SITE_WRITE && site->space == SITE_GLOBAL);
+    ck_assert_uint_eq(rewrite.roots[site->root - 1].parameter, 1);
+    ptx_rewrite_release(&rewrite);
+}
+
+TEST(units_keep_their_own_names_and_share_visible_ones) {
+    TEXT(text, 4096);
+    text_add(&text, HEADER ".shared .b8 own[16]; .visible .func f() { st.shared.u8 [own], 0; }\n");
+    add_kernel(&text, ".shared .b8 own[32]; .extern .func f();", "st.shared.u8 [own], 0; call f;");
+    struct ptx_rewrite rewrite = rewrite_text(text.data, text.length);
+    ck_assert_msg(rewrite.text, "%s", rewrite.reason);
+    ck_assert(rewrite.root_count == 2 && rewrite.roots[0].size == 32 && rewrite.roots[1].size == 16);
+    ptx_rewrite_release(&rewrite);
+}
+
+static const struct {
+    const char *body;
+    bool is_fused;
+} roundings[] = {
+    {"mul.f32 %f3, %f1, %f2; ld.f32 %f4, [%a]; sub.f32 %f5, %f4, %f3;", true},
+    {"mul.rn.f32 %f3, %f1, %f2; ld.f32 %f4, [%a]; sub.f32 %f5, %f4, %f3;", false},
+    {"mul.f32 %f3, %f1, %f2; st.f32 [%a], %f3; sub.f32 %f5, %f4, %f3;", false},
+    {"mul.f32 %f3, %f1, %f2; @%p ld.f32 %f4, [%a]; sub.f32 %f5, %f4, %f3;", false},
+};
+
+TEST_EACH(a_product_is_fused_across_a_check_where_ptxas_would_fuse_it, roundings) {
+    struct ptx_rewrite rewrite = rewrite_kernel("", roundings[run].body);
+    ck_assert_int_eq(strstr(rewrite.text, "fma.rn.f32") != NULL, roundings[run].is_fused);
+    ptx_rewrite_release(&rewrite);
+}
+
+static const char *const pieces[] = {"ld.global", "::", ":", ".reg", "%r1", "{", "}", "\"", "//", "/*", "*/", "\n", " ", ";", "0x1f", "[", "\377"};
+
+TEST(tokens_are_in_order_within_the_text_and_lines_are_counted) {
+    for (int round = 0; round < ROUNDS; round++) {
+        TEXT(text, 200);
+        ADD_RANDOM_PIECES(&text, pieces, 20);
+        const char *start = fenced(text.data, text.length);
+        struct scanner scanner = scanner_for((struct slice){start, text.length}, 0);
+        const char *end = start;
+        for (struct slice token = scan(&scanner); token.length; token = scan(&scanner)) {
+            REQUIRE(token.at >= end && token.at + token.length <= start + text.length && !memchr(token.at, '\n', token.length));
+            end = token.at + token.length;
+        }
+        uint32_t lines = 0;
+        for (size_t i = 0; i < text.length; i++) lines += text.data[i] == '\n';
+        REQUIRE(scanner.line == lines && scanner.next == start + text.length);
+    }
+}
+
+TEST(damaged_text_gives_a_copy_or_a_printable_reason) {
+    int copies = 0;
+    for (int round = 0; round < ROUNDS / 2; round++) {
+        TEXT(text, 4096);
+        size_t index = random_below(COUNT_OF(uses));
+        add_kernel(&text, uses[index].declarations, round % 4 ? uses[index].body : RANDOM_ITEM(facts).body);
+        // Moving a few characters keeps much of it readable.
+        size_t length = 1 + random_below(6);
+        memmove(text.data + random_below(text.length - length), text.data + random_below(text.length - length), length);
+        if (round % 3 == 0) corrupt(text.data, text.length);
+        if (round % 7 == 0) text.length = random_below(text.length);
+        struct ptx_rewrite rewrite = rewrite_text(fenced(text.data, text.length), text.length);
+        REQUIRE((rewrite.text != NULL) == (rewrite.reason[0] == '\0') && !has_control_characters(rewrite.reason));
+        copies += rewrite.text != NULL;
+        ptx_rewrite_release(&rewrite);
+    }
+    ck_assert_int_gt(copies, ROUNDS / 40);
+}
