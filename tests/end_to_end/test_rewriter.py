@@ -26,7 +26,7 @@ def rewrite(module: Path, scratch: Path) -> list[tuple[str, str, Path]]:
 
 
 def complaint_about(copy: Path) -> str:
-    command: list[str | Path] = [harness.PTXAS, "-arch=sm_90", "-O1", copy, "-o", copy.with_suffix(".cubin")]
+    command: list[str | Path] = [FOLDER / "ptxas", "-arch=sm_90", "-O1", copy, "-o", copy.with_suffix(".cubin")]
     run = harness.run(command, preload=False, limit_s=300)
     return str(run) if run.status else ""
 
