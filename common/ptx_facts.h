@@ -13,7 +13,7 @@ enum root_kind {
     ROOT_PRIVATE_VARIABLE, // A constant that the compiler made, such as a string. The copy has its own.
     ROOT_SHARED,
     ROOT_DYNAMIC_SHARED,
-    ROOT_LOCAL, // A function's frame.
+    ROOT_LOCAL, // A function's frame, or one object in it.
 };
 
 enum root_use {

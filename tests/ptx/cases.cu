@@ -103,6 +103,12 @@ KERNEL write_local(ARGUMENTS) {
     for (int i = 0; i < n; i++) list[i] = in[i % N];
     out[I] = list[in[0] % N];
 }
+KERNEL write_one_of_three_locals(ARGUMENTS) {
+    int before[N], list[N], after[N];
+    for (int i = 0; i < N; i++) before[i] = after[i] = in[i];
+    for (int i = 0; i < n; i++) list[i] = in[i % N];
+    out[I] = before[in[0] % N] + element(list, in[1] % N) + after[in[2] % N];
+}
 KERNEL write_heap(ARGUMENTS) {
     volatile int *block = (int *)malloc(N * sizeof(int));
     if (I < n) block[I] = I;
@@ -257,7 +263,7 @@ static void overruns(int *in, int *out) {
          {"read_plain", "read_in_loop", "read_neighbours", "read_in_callee", "read_through_view",
           "read_selected", "read_swapped", "read_loaded", "read_variable", "read_constant",
           "copy_asynchronously", "write_shared", "read_shared_in_callee", "write_dynamic_shared",
-          "write_local", "write_heap", "add_atomically", "write_plain"}) {
+          "write_local", "write_one_of_three_locals", "write_heap", "add_atomically", "write_plain"}) {
         CHECK(cudaMemset(out, 0, T * sizeof(int)));
         EXPECT(is_silent(run(name, ONE_BLOCK, in, out, N)));
         CHECK(cudaMemset(out, 0, T * sizeof(int)));
@@ -386,16 +392,20 @@ static std::string random_arithmetic(std::minstd_rand &random, int steps) {
     text << ".version 8.0\n.target sm_80\n.address_size 64\n.entry k(.param .u64 words) {\n"
          << ".reg .f32 f<" << 3 * steps + 1 << ">; .reg .b64 p; ld.param.u64 p, [words];\n";
     for (int step = 0; step < steps; step++) {
-        auto recent = [&] { return products[products.size() - 1 - random() % std::min<size_t>(products.size(), 3)]; };
+        auto recent = [&] {
+            return products[products.size() - 1 - random() % std::min<size_t>(products.size(), 3)];
+        };
         bool multiplies = products.empty() || random() % 5 < 2;
         int a = multiplies || random() % 4 == 0 ? load() : recent();
         int b = multiplies || random() % 4 == 0 ? load() : recent();
         const char *operation = multiplies ? "mul" : random() % 2 ? "add" : "sub";
         text << operation << ".f32 f" << ++count << ", f" << a << ", f" << b << ";\n";
         if (multiplies) products.push_back(count);
-        if (!multiplies || random() % 8 == 0) text << "st.global.f32 [p+" << 4 * count << "], f" << count << ";\n";
+        if (!multiplies || random() % 8 == 0)
+            text << "st.global.f32 [p+" << 4 * count << "], f" << count << ";\n";
         // The next address comes from memory, so a new region begins.
-        if (random() % 4 == 0) text << "{ .reg .b32 z; ld.volatile.global.b32 z, [p]; mad.wide.u32 p, z, 4, p; }\n";
+        if (random() % 4 == 0)
+            text << "{ .reg .b32 z; ld.volatile.global.b32 z, [p]; mad.wide.u32 p, z, 4, p; }\n";
     }
     return text.str() + "}\n";
 }
@@ -454,7 +464,8 @@ int main(int argc, char **argv) {
     int *in = new_block(4 * N), *out = new_block(4 * T);
     endings(in, out);
     REQUIRE(!ending_case);
-    for (auto group : {overruns, pointers_that_wander, footprints, heap, overflow, unwritten, rounding}) group(in, out);
+    for (auto group : {overruns, pointers_that_wander, footprints, heap, overflow, unwritten, rounding})
+        group(in, out);
     print_result(failures == 0);
     return failures != 0;
 }

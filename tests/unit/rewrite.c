@@ -17,12 +17,14 @@ static struct ptx_rewrite rewrite_text(const char *text, size_t length) {
 
 // The kernel has three 64-bit parameters in %a, %b and %c, and a struct `s`.
 static void add_kernel(struct text *text, const char *declarations, const char *body) {
-    text_add(text,
-             HEADER "%s\n.visible .entry k(.param .u64 a, .param .u64 b, .param .u64 c, .param .align 8 .b8 s[24]) {\n"
-                    ".reg .b64 %%a, %%b, %%c, %%d<9>; .reg .b32 %%r<9>; .reg .f32 %%f<9>; .reg .pred %%p;\n"
-                    "ld.param.u64 %%a, [a]; ld.param.u64 %%b, [b]; ld.param.u64 %%c, [c];\n"
-                    "%s\nret;\n}\n",
-             declarations, body);
+    text_add(
+        text,
+        HEADER
+        "%s\n.visible .entry k(.param .u64 a, .param .u64 b, .param .u64 c, .param .align 8 .b8 s[24]) {\n"
+        ".reg .b64 %%a, %%b, %%c, %%d<9>; .reg .b32 %%r<9>; .reg .f32 %%f<9>; .reg .pred %%p;\n"
+        "ld.param.u64 %%a, [a]; ld.param.u64 %%b, [b]; ld.param.u64 %%c, [c];\n"
+        "%s\nret;\n}\n",
+        declarations, body);
 }
 
 static struct ptx_rewrite rewrite_kernel(const char *declarations, const char *body) {
@@ -37,7 +39,8 @@ static void add_uses(struct text *text, unsigned uses) {
 }
 
 #define COPY_FUNCTION                                                                                        \
-    ".func (.param .b64 r) f(.param .b64 x) { .reg .b64 %x; ld.param.b64 %x, [x]; st.param.b64 [r], %x; ret; }"
+    ".func (.param .b64 r) f(.param .b64 x) { .reg .b64 %x; ld.param.b64 %x, [x]; st.param.b64 [r], %x; "    \
+    "ret; }"
 #define CALL_IT                                                                                              \
     "{ .param .b64 x; st.param.b64 [x], %b; .param .b64 r; call (r), f, (x); ld.param.b64 %d1, [r]; }"
 
@@ -62,7 +65,8 @@ static const struct {
     {".global .u32 g[4]; .global .u32 unused;", "ld.global.u32 %r1, [g+4];", "g:r"},
     {".shared .b8 t[64];", "mov.u32 %r1, t; cp.async.ca.shared.global [%r1], [%c], 16, %r2;", "2+0:r t:w"},
     {COPY_FUNCTION, CALL_IT " st.u32 [%d1], 0;", "1+0:w"},
-    {"", "{ .reg .b64 %a; mov.b64 %a, %b; st.u32 [%a], 0; } ld.u32 %r1, [%a]; // st.u32 [%c], 0;", "0+0:r 1+0:w"},
+    {"", "{ .reg .b64 %a; mov.b64 %a, %b; st.u32 [%a], 0; } ld.u32 %r1, [%a]; // st.u32 [%c], 0;",
+     "0+0:r 1+0:w"},
 };
 
 TEST_EACH(each_root_has_the_uses_that_reach_it, uses) {
@@ -146,8 +150,27 @@ TEST(a_site_gives_its_line_size_and_direction) {
     struct ptx_rewrite rewrite = rewrite_kernel("", "/* two\nlines */ st.global.v2.f32 [%b], {%f1, %f2};");
     const struct ptx_site *site = rewrite.sites;
     ck_assert_uint_gt(rewrite.site_count, 0);
-    ck_assert(site->ptx_line == 9 && site->size == 8 && site->action == SITE_WRITE && site->space == SITE_GLOBAL);
+    ck_assert(site->ptx_line == 9 && site->size == 8 && site->action == SITE_WRITE &&
+              site->space == SITE_GLOBAL);
     ck_assert_uint_eq(rewrite.roots[site->root - 1].parameter, 1);
+    ptx_rewrite_release(&rewrite);
+}
+
+TEST(each_object_in_a_frame_reaches_to_the_next) {
+    struct ptx_rewrite rewrite = rewrite_kernel(
+        "", ".local .b8 __local_depot0[100]; mov.u64 %d1, __local_depot0; cvta.local.u64 %d2, %d1;"
+            "add.u64 %d3, %d2, 64; add.u64 %d4, %d1, 0; add.s64 %d5, %d4, 8; add.u64 %d6, %d1, 64; "
+            "st.local.u8 [%d5+55], 0; st.local.u8 [%d5+56], 0;");
+    ck_assert(rewrite.root_count == 3 && rewrite.roots[1].size == 36 && rewrite.roots[2].size == 64);
+    ck_assert(rewrite.site_count == 1 && rewrite.sites[0].root == 3);
+    ptx_rewrite_release(&rewrite);
+}
+
+TEST(shared_variables_keep_their_order) {
+    struct ptx_rewrite rewrite =
+        rewrite_kernel(".shared .b8 first[11];",
+                       ".shared .b8 second[22]; st.shared.u8 [second], 0; st.shared.u8 [first], 0;");
+    ck_assert(strstr(rewrite.text, "[11];") && strstr(rewrite.text, "[11];") < strstr(rewrite.text, "[22];"));
     ptx_rewrite_release(&rewrite);
 }
 
@@ -177,7 +200,8 @@ TEST_EACH(a_product_is_fused_across_a_check_where_ptxas_would_fuse_it, roundings
     ptx_rewrite_release(&rewrite);
 }
 
-static const char *const pieces[] = {"ld.global", "::", ":", ".reg", "%r1", "{", "}", "\"", "//", "/*", "*/", "\n", " ", ";", "0x1f", "[", "\377"};
+static const char *const pieces[] = {"ld.global", "::", ":",  ".reg", "%r1", "{",    "}", "\"",  "//",
+                                     "/*",        "*/", "\n", " ",    ";",   "0x1f", "[", "\377"};
 
 TEST(tokens_are_in_order_within_the_text_and_lines_are_counted) {
     for (int round = 0; round < ROUNDS; round++) {
@@ -187,7 +211,8 @@ TEST(tokens_are_in_order_within_the_text_and_lines_are_counted) {
         struct scanner scanner = scanner_for((struct slice){start, text.length}, 0);
         const char *end = start;
         for (struct slice token = scan(&scanner); token.length; token = scan(&scanner)) {
-            REQUIRE(token.at >= end && token.at + token.length <= start + text.length && !memchr(token.at, '\n', token.length));
+            REQUIRE(token.at >= end && token.at + token.length <= start + text.length &&
+                    !memchr(token.at, '\n', token.length));
             end = token.at + token.length;
         }
         uint32_t lines = 0;
@@ -204,11 +229,13 @@ TEST(damaged_text_gives_a_copy_or_a_printable_reason) {
         add_kernel(&text, uses[index].declarations, round % 4 ? uses[index].body : RANDOM_ITEM(facts).body);
         // Moving a few characters keeps much of it readable.
         size_t length = 1 + random_below(6);
-        memmove(text.data + random_below(text.length - length), text.data + random_below(text.length - length), length);
+        memmove(text.data + random_below(text.length - length),
+                text.data + random_below(text.length - length), length);
         if (round % 3 == 0) corrupt(text.data, text.length);
         if (round % 7 == 0) text.length = random_below(text.length);
         struct ptx_rewrite rewrite = rewrite_text(fenced(text.data, text.length), text.length);
-        REQUIRE((rewrite.text != NULL) == (rewrite.reason[0] == '\0') && !has_control_characters(rewrite.reason));
+        REQUIRE((rewrite.text != NULL) == (rewrite.reason[0] == '\0') &&
+                !has_control_characters(rewrite.reason));
         copies += rewrite.text != NULL;
         ptx_rewrite_release(&rewrite);
     }

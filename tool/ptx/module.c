@@ -174,8 +174,8 @@ static const char *scan_module(struct ptx_module *module, struct slice text) {
     struct scanner scanner = scanner_for(text, 1);
     for (unsigned unit = 0; scan_peek(&scanner).length > 0;) {
         struct scanner first = scanner;
- scan(&first);
- if (!scan_item(&scanner, module, &unit))
+        scan(&first);
+        if (!scan_item(&scanner, module, &unit))
             return pool_format(&module->pool, "its PTX is not understood at line %u", first.line);
         if (module->symbol_count > MAX_SYMBOLS || unit > MAX_UNITS) return "its PTX has too many symbols";
     }

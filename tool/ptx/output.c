@@ -181,6 +181,24 @@ static void copy_function(struct emitter *e, const struct symbol *symbol, bool *
     (void)fprintf(e->out, "{%.*s}\n", SLICE(symbol->body));
 }
 
+static int compare_places(const void *first, const void *second) {
+    const char *a = (*(const struct variable *const *)first)->declared.name.at;
+    const char *b = (*(const struct variable *const *)second)->declared.name.at;
+    return (a > b) - (a < b);
+}
+
+// ptxas lays out shared variables in the order of their declarations. A program may count on the alignment
+// that gives.
+static void write_variables(struct emitter *e) {
+    size_t count = e->kernel->variable_count;
+    const struct variable **variables = POOL_NEW(e->pool, const struct variable *, count);
+    for (size_t i = 0; i < count; i++) variables[i] = e->kernel->variables[i];
+    qsort(variables, count, sizeof *variables, compare_places);
+    for (size_t i = 0; i < count; i++)
+        if (!variables[i]->is_redirected && variables[i]->declared.space != SPACE_LOCAL)
+            write_variable(e, variables[i]);
+}
+
 static void write_prologue(struct emitter *e) {
     const struct kernel *kernel = e->kernel;
     bool is_large = parameter_bytes(e->origins) > SMALL_PARAMETER_BYTES;
@@ -188,10 +206,7 @@ static void write_prologue(struct emitter *e) {
     (void)fprintf(e->out, ".version %zu.%zu\n.target %.*s\n.address_size 64\n.file 1 \"ptx\"\n", version / 10,
                   version % 10, SLICE(kernel->module->target));
     emit(e, ".const .u32 cudaguard_given_root_count = %zu", e->origins->given_root_count);
-    for (size_t i = 0; i < kernel->variable_count; i++) {
-        const struct variable *variable = kernel->variables[i];
-        if (!variable->is_redirected && variable->declared.space != SPACE_LOCAL) write_variable(e, variable);
-    }
+
     for (size_t i = 0; i < kernel->function_count; i++) {
         if (kernel->functions[i]->symbol->is_defined) continue;
         copy_signature(e->out, kernel->functions[i]->symbol);
@@ -233,6 +248,7 @@ const char *write_module(const struct origins *origins, struct ptx_options optio
     emit_to(&e, open_stream(&module));
     write_prologue(&e);
     move_stream(&declarations, module.file);
+    write_variables(&e);
     move_stream(&functions, module.file);
     close_stream(&module);
     ptx_module_close(runtime);

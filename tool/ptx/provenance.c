@@ -19,6 +19,49 @@ static size_t word_count(const struct variable *parameter) {
     return smaller(parameter->declared.size, MAX_PARAMETER_BYTES) / sizeof(uint64_t);
 }
 
+// The frame in which the statement takes an object's address, or NULL. NVVM puts all of a function's local
+// objects in one array, and finds each with an add.u64 to the array's address. All other arithmetic is
+// add.s64.
+static const struct variable *frame_of_object(const struct statement *statement) {
+    const struct operand *offset = operand_at(statement, 2);
+    if (!slice_is(statement->opcode, "add.u64") || offset->kind != OPERAND_INTEGER) return NULL;
+    const struct operand *base = operand_at(statement, 1);
+    for (int steps = 0; steps < 2 && base->reg && only_write(base->reg); steps++) {
+        if (!is_instruction(only_write(base->reg), "mov cvta")) return NULL;
+        base = operand_at(only_write(base->reg), 1);
+    }
+    const struct variable *frame = base->variable;
+    bool is_frame = frame && frame->declared.space == SPACE_LOCAL &&
+                    slice_starts_with(frame->declared.name, "__local_depot");
+    return is_frame && base->value == 0 && (uint64_t)offset->value < frame->declared.size ? frame : NULL;
+}
+
+// Each object reaches as far as the next one whose address is taken.
+static void make_object_roots(struct origins *origins, const struct function *function) {
+    enum { MOST_OBJECTS = 256 };
+    struct root *objects[MOST_OBJECTS];
+    size_t count = 0;
+    FOR_EACH_STATEMENT (statement, function) {
+        const struct variable *frame = frame_of_object(statement);
+        uint64_t start = (uint64_t)operand_at(statement, 2)->value;
+        size_t i = 0;
+        while (frame && i < count && (objects[i]->variable != frame || objects[i]->start != start)) i++;
+        if (!frame || i == MOST_OBJECTS) continue;
+        if (i == count) {
+            objects[count++] = POOL_NEW(origins->kernel->pool, struct root, 1);
+            *objects[i] = *origins->variable_roots[frame->index];
+            objects[i]->start = start;
+            objects[i]->described.size -= start;
+        }
+        origins->object_roots[statement->index] = objects[i];
+    }
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j < count; j++)
+            if (objects[j]->variable == objects[i]->variable && objects[j]->start > objects[i]->start)
+                objects[i]->described.size =
+                    smaller(objects[i]->described.size, objects[j]->start - objects[i]->start);
+}
+
 static void make_roots(struct origins *origins) {
     const struct kernel *kernel = origins->kernel;
     origins->variable_roots = POOL_NEW(kernel->pool, struct root *, kernel->variable_count);
@@ -29,6 +72,8 @@ static void make_roots(struct origins *origins) {
         *origins->variable_roots[i] = (struct root){
             {kind_of_variable(variable), .name = name, .size = variable->declared.size}, variable};
     }
+    origins->object_roots = POOL_NEW(kernel->pool, struct root *, kernel->statement_count);
+    for (size_t i = 0; i < kernel->function_count; i++) make_object_roots(origins, kernel->functions[i]);
     origins->parameter_roots = POOL_NEW(kernel->pool, struct root **, kernel->functions[0]->parameter_count);
 }
 
@@ -140,6 +185,9 @@ static struct provenance converted(struct provenance source, const struct statem
 static struct provenance derived_provenance(const struct origins *origins, const struct statement *statement,
                                             const struct derivation *derivation) {
     struct provenance first = provenance_of(origins, &derivation->sources[0]);
+    struct root *object = origins->object_roots[statement->index];
+    if (object && first.kind == PROVENANCE_STATIC)
+        return (struct provenance){PROVENANCE_STATIC, object, first.is_generic, .has_offset = true};
     switch (derivation->kind) {
     case DERIVED_NOTHING: return (struct provenance){PROVENANCE_NONE};
     case DERIVED_PARAMETER:
@@ -252,6 +300,10 @@ static void list_roots(struct origins *origins) {
         if (is_given(origins->variable_roots[i])) list_root(origins, origins->variable_roots[i]);
     for (size_t i = 0; i < kernel->variable_count; i++)
         if (!is_given(origins->variable_roots[i])) list_root(origins, origins->variable_roots[i]);
+    // An object is listed at its first mention. Its frame is listed by now, so its index will not be 0.
+    for (size_t i = 0; i < kernel->statement_count; i++)
+        if (origins->object_roots[i] && origins->object_roots[i]->index == 0)
+            list_root(origins, origins->object_roots[i]);
 }
 
 struct origins *find_origins(const struct kernel *kernel) {

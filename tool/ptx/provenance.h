@@ -11,6 +11,7 @@ struct root {
     struct ptx_root described;
     const struct variable *variable; // NULL for a parameter.
     size_t index;                    // In origins.roots.
+    uint64_t start;                  // In the variable. Not 0 only for an object in a frame.
 };
 
 enum provenance_kind {
@@ -40,7 +41,8 @@ struct origins {
     size_t root_count, given_root_count;
     unsigned other_uses;
 
-    struct root **variable_roots;   // By variable.index.
+    struct root **variable_roots; // By variable.index.
+    struct root **object_roots; // By the index of a statement that takes the address of an object in a frame.
     struct root ***parameter_roots; // By parameter and word.
 };
 

@@ -25,7 +25,7 @@ bool needs_check(const struct emitter *e, const struct access *access) {
     if (!provenance.has_offset || access->size_operand || is_given(provenance.root)) return true;
     return provenance.offset < 0 ||
            (uint64_t)provenance.offset + access->size > provenance.root->described.size ||
-           provenance.offset % (int64_t)larger(access->alignment, 1) != 0;
+           ((uint64_t)provenance.offset + provenance.root->start) % larger(access->alignment, 1) != 0;
 }
 
 // `base` holds at `use` what it held at `sum`, which adds a constant to it.
@@ -47,9 +47,10 @@ static struct operand earliest_address(const struct emitter *e, const struct acc
         const struct statement *sum = only_write(address.reg);
         struct derivation derivation = derivation_of(e->origins, sum, 0);
         struct reg *base = derivation.sources[0].reg;
-        if (derivation.kind != DERIVED_COPY || !derivation.has_step || !base || base->is_parameter ||
-            base->size != address.reg->size || derivation.step < -LARGEST_OFFSET ||
-            derivation.step > LARGEST_OFFSET || !is_unchanged(base, sum, access->statement))
+        if (derivation.kind != DERIVED_COPY || !derivation.has_step || e->origins->object_roots[sum->index] ||
+            !base || base->is_parameter || base->size != address.reg->size ||
+            derivation.step < -LARGEST_OFFSET || derivation.step > LARGEST_OFFSET ||
+            !is_unchanged(base, sum, access->statement))
             break;
         address.reg = base;
         address.value = (int64_t)((uint64_t)address.value + (uint64_t)derivation.step);

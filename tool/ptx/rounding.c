@@ -96,8 +96,8 @@ static void follow(struct choice *choices, const struct statement *from, struct 
     }
 }
 
-// Fuses the addition's product with fewer uses, or else the first, if it has no more than `most_uses`. The other is
-// then needed as it is, and so is not fused again.
+// Fuses the addition's product with fewer uses, or else the first, if it has no more than `most_uses`. The
+// other is then needed as it is, and so is not fused again.
 static void choose(struct choice *addition, size_t most_uses) {
     struct product *products[2] = {addition->terms[0].product, addition->terms[1].product};
     if (products[0] && products[0] == products[1]) products[0]->is_fusable = false;
@@ -143,8 +143,8 @@ const struct rounding *plan_rounding(const struct kernel *kernel) {
         follow(choices, statement, (struct term){product}, 0);
     }
     // ptxas takes the products with one use first.
- FOR_EACH_IN_KERNEL (statement, kernel) choose(&choices[statement->index], 1);
- FOR_EACH_IN_KERNEL (statement, kernel) choose(&choices[statement->index], SIZE_MAX);
+    FOR_EACH_IN_KERNEL (statement, kernel) choose(&choices[statement->index], 1);
+    FOR_EACH_IN_KERNEL (statement, kernel) choose(&choices[statement->index], SIZE_MAX);
     fix_split_runs(kernel, choices);
     return rounding;
 }

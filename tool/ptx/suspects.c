@@ -60,7 +60,7 @@ static void keep(struct emitter *e, const struct access_operands *operands, cons
     const struct root *root = provenance_of_access(e->origins, access).root;
     unsigned bits = 8 * address_size(access);
     uint32_t word = access_word(e, access);
-    uint32_t slot = (word >> ACCESS_SITE_SHIFT) % SUSPECT_SLOTS;
+    uint32_t slot = e->suspect_count++ % SUSPECT_SLOTS;
     const char *is_taken = emit_has_flag(e, TAKEN, 1U << slot);
     const char *place =
         emit_value(e, TYPE_B32, "selp.b32", "%zu, %zu, %s", SUSPECT_SLOTS * sizeof(struct suspect),

@@ -62,7 +62,8 @@ static struct pointer_bounds root_bounds(struct emitter *e, const struct root *r
         bounds.size = ROOT_FIELD(e, root, size);
         return bounds;
     }
-    bounds.start = emit_variable_address(e, root->variable, size, is_generic);
+    bounds.start =
+        emit_sum(e, emit_variable_address(e, root->variable, size, is_generic), size, (int64_t)root->start);
     bounds.size = root->described.kind == ROOT_DYNAMIC_SHARED
                       ? emit_resized(e, emit_value(e, TYPE_B32, "mov.u32", "%%dynamic_smem_size"), 4, 8)
                       : emit_value(e, TYPE_B64, "mov.b64", "%" PRIu64, root->described.size);

@@ -4,16 +4,20 @@
 void make_seeds(void) {
     add_text_seed(
         ".version 8.0 .target sm_90 .address_size 64\n"
-        ".extern .func (.param .b64 r) malloc(.param .b64 n); .const .u32 c[4] = {1, 2}; .extern .shared .b8 d[];\n"
-        ".func (.param .b64 r) f(.param .b64 x) { .reg .b64 x1; ld.param.b64 x1, [x]; st.param.b64 [r], x1; ret; }\n"
+        ".extern .func (.param .b64 r) malloc(.param .b64 n); .const .u32 c[4] = {1, 2}; .extern .shared .b8 "
+        "d[];\n"
+        ".func (.param .b64 r) f(.param .b64 x) { .reg .b64 x1; ld.param.b64 x1, [x]; st.param.b64 [r], x1; "
+        "ret; }\n"
         ".entry k(.param .u64 a, .param .align 8 .b8 s[16]) .maxntid 64 {\n"
         ".reg .b64 d<9>; .reg .b32 r<9>; .reg .f32 f<9>; .reg .pred p; .local .b8 l[8]; .shared .b8 t[64];\n"
         "ld.param.u64 d1, [a]; ld.param.u64 d2, [s+8]; mov.u32 r1, %tid.x; mad.lo.s32 r2, r1, r1, 3;\n"
-        "L: mul.wide.s32 d3, r2, 4; add.s64 d4, d1, d3; ld.global.v2.f32 {f1, f2}, [d4+-8]; mul.f32 f3, f1, f2;\n"
+        "L: mul.wide.s32 d3, r2, 4; add.s64 d4, d1, d3; ld.global.v2.f32 {f1, f2}, [d4+-8]; mul.f32 f3, f1, "
+        "f2;\n"
         "selp.b64 d5, d4, d2, p; @!p ld.u64 d6, [d5]; sub.f32 f4, f3, f1; atom.add.f32 f5, [d6], f4;\n"
         "mov.u32 r3, t; st.shared.f32 [r3], f5; bar.sync 0; cp.async.ca.shared.global [r3], [d4], 4, r1;\n"
         "{ .param .b64 x; st.param.b64 [x], d5; .param .b64 y; call (y), f, (x); ld.param.b64 d7, [y]; }\n"
-        "cvta.local.u64 d8, l; ld.const.u32 r4, [c+4]; st.u32 [d7], r4; shfl.sync.up.b32 r5|p, r4, 1, 0, -1;\n"
+        "cvta.local.u64 d8, l; ld.const.u32 r4, [c+4]; st.u32 [d7], r4; shfl.sync.up.b32 r5|p, r4, 1, 0, "
+        "-1;\n"
         "ldmatrix.sync.aligned.m8n8.x4.shared.b16 {r5, r6, r7, r8}, [d]; setp.eq.u32 p, r5, 0; @p bra L; }");
 }
 

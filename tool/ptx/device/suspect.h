@@ -37,4 +37,4 @@ struct suspect {
     uint32_t access, origin, length, unused;
 };
 
-enum { SUSPECT_SLOTS = 4 }; // By site % SUSPECT_SLOTS.
+enum { SUSPECT_SLOTS = 4 }; // Accesses take them in turn.
