@@ -11,6 +11,7 @@ typedef struct CUmemcpyAttributes_st CUmemcpyAttributes;
 #define CU_CTX_SYNC_MEMOPS 0x80
 #define CU_DEVICE_ATTRIBUTE_MPS_ENABLED ((CUdevice_attribute)133)
 #define CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT ((CUlaunchAttributeID)12)
+#define CU_MEM_LOCATION_TYPE_HOST_NUMA ((CUmemLocationType)3)
 #define CU_COREDUMP_GENERATION_FLAGS ((CUcoredumpSettings)7)
 #define CU_COREDUMP_SKIP_ABORT 0x10
 #define CU_COREDUMP_LIGHTWEIGHT_FLAGS 0x2f

@@ -42,6 +42,7 @@ struct extras {
     uint64_t secret; // What another process must present to share it, or 0.
     unsigned imports;
     bool syncs_memory_operations;
+    bool is_on_host; // See reclaim.h.
     bool has_fingerprint;
     uint32_t fingerprint; // A hash of its bytes when it was freed.
     uint64_t cached_at;

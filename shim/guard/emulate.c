@@ -80,6 +80,7 @@ static void correct_attribute(const struct block *block, CUpointer_attribute nam
     if (!block_is_paged(block)) return;
     // The driver has filled the rest of each flag's bytes with zeros.
     switch (name) {
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: *(unsigned *)value = CU_MEMORYTYPE_DEVICE; break;
     case CU_POINTER_ATTRIBUTE_CONTEXT: *(CUcontext *)value = block->context->handle; break;
     case CU_POINTER_ATTRIBUTE_BUFFER_ID: *(unsigned long long *)value = block->serial | 1ULL << 48; break;
     case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS: *(bool *)value = block->extras->syncs_memory_operations; break;

@@ -74,6 +74,35 @@ void pages_unreserve(struct block *block) {
     driver.cuMemAddressFree(block->extent.start, block->extent.size);
 }
 
+// The gap before the block has the addresses to map it at meanwhile.
+static bool copy_pages_into(const struct block *block, CUmemGenericAllocationHandle memory, CUstream stream) {
+    struct range staging = {block->extent.start, block->extras->pages.size};
+    if (map(staging, memory, block->context->device, CU_MEM_ACCESS_FLAGS_PROT_READWRITE) != CUDA_SUCCESS)
+        return false;
+    bool copied = !driver.cuMemcpyAsync(staging.start, block->extras->pages.start, staging.size, stream) &&
+                  !driver.cuStreamSynchronize(stream);
+    driver.cuMemUnmap(staging.start, staging.size);
+    return copied;
+}
+
+bool pages_move_to_host(struct block *block, CUstream stream) {
+    struct extras *extras = block->extras;
+    CUmemAllocationProp properties = {CU_MEM_ALLOCATION_TYPE_PINNED,
+                                      .location = {CU_MEM_LOCATION_TYPE_HOST_NUMA}};
+    CUmemGenericAllocationHandle host;
+    if (driver.cuMemCreate(&host, extras->pages.size, &properties, 0) != CUDA_SUCCESS) return false;
+    if (copy_pages_into(block, host, stream) && !driver.cuMemUnmap(extras->pages.start, extras->pages.size)) {
+        CUdevice device = block->context->device;
+        extras->is_on_host =
+            map(extras->pages, host, device, CU_MEM_ACCESS_FLAGS_PROT_READWRITE) == CUDA_SUCCESS;
+        if (!extras->is_on_host)
+            map(extras->pages, extras->memory, device, CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
+    }
+    driver.cuMemRelease(extras->is_on_host ? extras->memory : host);
+    if (extras->is_on_host) extras->memory = host;
+    return extras->is_on_host;
+}
+
 void pages_set_peers(struct block *block, uint64_t peers) {
     peers &= ~((uint64_t)1 << block->context->device);
     for (CUdevice device = 0; device < MOST_DEVICES && peers != block->extras->peers; device++) {

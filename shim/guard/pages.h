@@ -18,6 +18,9 @@ CUresult pages_adopt(struct block *block, size_t bytes);
 void pages_unmap(struct block *block);
 void pages_unreserve(struct block *block);
 
+// Puts host memory with the same bytes in the place of the block's. This one waits, for a copy in `stream`.
+bool pages_move_to_host(struct block *block, CUstream stream);
+
 // Makes the devices in `peers`, and no others but its own, able to reach the block.
 void pages_set_peers(struct block *block, uint64_t peers);
 

@@ -56,7 +56,8 @@ static void unmap(struct block *block) {
 
 // Memory that another process has mapped must never serve a new block.
 static bool is_reusable(const struct block *block) {
-    return block->kind == MEMORY_DEVICE && !block->extras->secret && !block->context->ended;
+    return block->kind == MEMORY_DEVICE && !block->extras->secret && !block->extras->is_on_host &&
+           !block->context->ended;
 }
 
 void quarantine_admit(struct block *block, bool stays_mapped) {

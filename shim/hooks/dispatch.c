@@ -2,9 +2,8 @@
 #include "common/options.h"
 #include "guard/emulate.h"
 #include "guard/pools.h"
-#include "guard/release.h"
+#include "guard/reclaim.h"
 #include "guard/sharing.h"
-#include "guard/tensors.h"
 #include "hooks/families.h"
 #include "launch/fault.h"
 #include "launch/pending.h"
@@ -116,6 +115,7 @@ void hooks_before(struct call *call) {
     report_call_findings(call);
     halt_if_asked();
     if (!keeps_state(call) || (action == OTHER && !call->names_stream)) return;
+    reclaim_await();
     call->captured = call->names_stream && !outermost->reported && stream_is_capturing(call->stream);
     if (call->request.blocking) call->pending_before = pending_position();
     shadows_before_call(call);
@@ -136,8 +136,7 @@ bool hooks_retry(struct call *call) {
     if (call->request.action == LAUNCH && call->recorded &&
         run_original_instead(call, call_outermost(call)->launch))
         return true;
-    return call->status == CUDA_ERROR_OUT_OF_MEMORY && keeps_state(call) &&
-           (tensors_drain(context_current()) || guard_drain());
+    return call->status == CUDA_ERROR_OUT_OF_MEMORY && keeps_state(call) && give_memory_back(call);
 }
 
 void hooks_after(struct call *call) {

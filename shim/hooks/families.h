@@ -36,6 +36,8 @@ void after_allocate(struct call *call);
 void before_release(struct call *call);
 void after_release(struct call *call);
 void after_transfer(struct call *call);
+// The call has run out of memory. True if it is worth trying again.
+bool give_memory_back(const struct call *call);
 void before_ask_free_memory(struct call *call);
 void after_ask_attributes(struct call *call);
 // Something that we do not see may write this block from now on.

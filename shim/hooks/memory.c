@@ -5,8 +5,10 @@
 #include "guard/emulate.h"
 #include "guard/fill.h"
 #include "guard/pools.h"
+#include "guard/reclaim.h"
 #include "guard/release.h"
 #include "guard/sharing.h"
+#include "guard/tensors.h"
 #include "hooks/families.h"
 #include "launch/markers.h"
 #include "launch/visibility.h"
@@ -156,6 +158,17 @@ void after_ask_attributes(struct call *call) {
     emulate_attributes(call);
     if (!call->outer || call->outer->deepest_action == ASK_ATTRIBUTES)
         note_handed_on(call->request.attributes.address);
+}
+
+bool give_memory_back(const struct call *call) {
+    const struct memory_request *request = call->request.action == ALLOCATE ? &call->request.memory : NULL;
+    struct context *context = context_memory_owner(context_current());
+    if (tensors_drain(context) || guard_drain()) return true;
+    // A program's own pool may only have reached its limit.
+    bool needs_device = !request || (!memory_is_host_visible(request->kind) && !request->pool);
+    return context && needs_device && !pending_any_may_block() && mark_and_await_all(SECOND) &&
+           reclaim_small_pages(context,
+                               request ? saturating_multiply(request->size, larger(request->rows, 1)) : 0);
 }
 
 // Freed memory must count as free again.
