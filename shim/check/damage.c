@@ -87,7 +87,9 @@ static void note_other_writers(struct finding *finding, const struct possible_wr
 void check_damage(const struct damage *damage, struct finding *finding) {
     struct allocation allocation = damage->allocation;
     const struct launch *launch = damage->writers.launches[0];
-    const struct stack *site = launch ? launch->stack : allocation.allocated_at;
+    const struct stack *site = launch                ? launch->stack
+                               : damage->host_writer ? damage->host_writer
+                                                     : allocation.allocated_at;
     finding_start(finding, damage->place == DAMAGE_FREED ? RULE_USE_AFTER_FREE : RULE_OUT_OF_BOUNDS, site,
                   "%s", "");
     name_kernel(finding, launch);
@@ -105,7 +107,7 @@ void check_damage(const struct damage *damage, struct finding *finding) {
         finding_note(finding,
                      "no kernel was given the block since it was last checked: look for a wild index "
                      "into another one");
-    if (!launch || !damage->follows_launch)
+    if (!damage->host_writer && (!launch || !damage->follows_launch))
         finding_note(finding, "this was found at %s", damage->found_at ? PLACE(damage->found_at) : "exit");
     if (damage->has_guard_pages && damage->place != DAMAGE_FREED)
         finding_note(finding, "CUDAGUARD_OPTIONS=%s gives the device line",

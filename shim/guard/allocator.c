@@ -5,10 +5,12 @@
 #include "guard/canaries.h"
 #include "guard/graph_pins.h"
 #include "guard/native_copy.h"
+#include "guard/padding_traps.h"
 #include "guard/pages.h"
 #include "guard/pools.h"
 #include "guard/quarantine.h"
 #include "guard/tensors.h"
+#include "guard/trappable.h"
 #include "real/driver.h"
 #include "real/program_code.h"
 #include "report/output.h"
@@ -82,12 +84,12 @@ static struct block *create(struct context *context, size_t bytes) {
     block->context = context;
     CUresult result = pages_create(block, bytes);
     if (result == CUDA_ERROR_OUT_OF_MEMORY && quarantine_drain()) result = pages_create(block, bytes);
-    // CUDA would map a large block too. After a free, a small one is the price of having unmapped that.
     const struct device_guards *guards = guards_of(context->device);
-    uint64_t time = bytes == guards->page ? clock_now() - start : 0;
+    uint64_t time = clock_now() - start;
     if (!first_mapping) first_mapping = start;
-    time_mapping += time;
-    if (guards->has_freed && !options.tensors) budget_charge(time);
+    if (bytes == guards->page) time_mapping += time;
+    // After a free, this is the price of having unmapped that block.
+    if (guards->has_freed && bytes <= LARGEST_REUSED && !options.tensors) budget_charge(time);
     if (result == CUDA_SUCCESS && block_enter(block)) return block;
     block_leave(block);
     return NULL;
@@ -159,9 +161,9 @@ static uintptr_t allocate_paged(const struct allocating *asked) {
     CUdeviceptr native_copy = any_bytes_will_do ? 0 : native_copy_allocate(&guards, asked->size);
     CUdeviceptr source = guards.has_freed ? native_copy : 0;
 
-    struct block *old = any_bytes_will_do || (asked->patience && bytes == guards.page)
-                            ? take_quarantined(asked, bytes)
-                            : NULL;
+    bool can_clear =
+        bytes == guards.page ? asked->patience : bytes <= LARGEST_REUSED && asked->patience == LONGEST_WAIT;
+    struct block *old = any_bytes_will_do || can_clear ? take_quarantined(asked, bytes) : NULL;
     struct block *block = place(asked, old, bytes, native_copy);
     if (block && !any_bytes_will_do && asked->patience && (old || source) &&
         !canaries_initialize(block, source, asked->patience)) {
@@ -236,7 +238,13 @@ static uintptr_t allocate_padded(const struct allocating *asked) {
     if (!padding.bytes || allocate_natively(asked->call, asked->size + padding.bytes, &start) != CUDA_SUCCESS)
         return 0;
     struct block *block = record_padded(asked, start, padding);
-    if (block && memory_is_host_visible(block->kind)) canaries_write_on_host(block);
+    if (!block || !memory_is_host_visible(block->kind)) return start;
+    canaries_write_on_host(block);
+    // A trap splits the mapping that the block is in, so a line that allocates many sets only a few.
+    if (padding.bytes >= HOST_PAGE &&
+        !budget_is_repeat((struct sample_key){allocate_padded, .site = call_stack(asked->call)}) &&
+        memory_can_be_trapped(block->kind) && faults_can_be_caught())
+        padding_traps_set((struct range){start + asked->size, padding.bytes});
     return start;
 }
 

@@ -3,6 +3,7 @@
 #include "base/lock.h"
 #include "common/options.h"
 #include "guard/pieces.h"
+#include "real/driver.h"
 #include "report/summary.h"
 #include "state/budget.h"
 #include "state/handles.h"
@@ -15,6 +16,9 @@ enum {
     JOBS_PER_SWEEP = 256,
     BYTES_PER_NANOSECOND = 1000,
 };
+
+// Our kernel is too slow for more.
+#define MOST_IN_OWN_KERNEL (2 * MIB)
 
 // A stray read should get what it would natively, which is mostly zeros. So the pattern is next to 0 in every
 // floating-point format, yet has no zero byte, which a write of 0 would leave as it is. With a fill the user
@@ -37,6 +41,10 @@ static struct range canary_after(const struct block *block) {
                           block_is_paged(block) ? size : smaller(size, 2 * PADDING_BYTES)};
 }
 
+static struct range fingerprinted(const struct block *block) {
+    return (struct range){block->user.start, smaller(block->user.size, MOST_IN_OWN_KERNEL)};
+}
+
 static bool has_canary(const struct block *block) { return block_memory(block).size > block->user.size; }
 
 static void add_canaries(struct canary_job *job, struct block *block, enum pattern_task task) {
@@ -55,8 +63,8 @@ static void add_write(struct canary_job *job, struct block *block) {
 
 static void add_check(struct canary_job *job, struct block *block) {
     if (block->life == BLOCK_QUARANTINED)
-        canary_job_add(job, (struct canary_target){block, FOR_CHECKING, DAMAGE_FREED}, TASK_HASH, block->user,
-                       0);
+        canary_job_add(job, (struct canary_target){block, FOR_CHECKING, DAMAGE_FREED}, TASK_HASH,
+                       fingerprinted(block), 0);
     else
         add_canaries(job, block, TASK_CHECK);
 }
@@ -290,6 +298,10 @@ static void add_copy(struct canary_job *job, struct block *block, CUdeviceptr fr
 
 bool canaries_initialize(struct block *block, CUdeviceptr source, uint64_t patience) {
     struct job_list list = {block->context, .jobs_left = 1};
+    bool is_large = block->user.size > MOST_IN_OWN_KERNEL;
+    if (is_large &&
+        driver.cuMemsetD8Async(block->user.start, 0, block->user.size, context_own_stream(block->context)))
+        return false;
     {
         HOLD(LOCK_GUARD);
         struct canary_job *job = job_with_room(&list);
@@ -298,7 +310,8 @@ bool canaries_initialize(struct block *block, CUdeviceptr source, uint64_t patie
         if (source)
             add_copy(job, block, source, block->user.start);
         else
-            canary_job_add(job, (struct canary_target){block}, TASK_FILL, block->user, 0);
+            canary_job_add(job, (struct canary_target){block}, TASK_FILL,
+                           is_large ? (struct range){0} : block->user, 0);
     }
     return run_in_own_stream(&list, patience);
 }
@@ -323,7 +336,8 @@ static void add_last_work(struct canary_job *job, struct block *block, struct bl
         return;
     }
     if (end.takes_fingerprint)
-        canary_job_add(job, (struct canary_target){block, FOR_TAKING_FINGERPRINT}, TASK_HASH, block->user, 0);
+        canary_job_add(job, (struct canary_target){block, FOR_TAKING_FINGERPRINT}, TASK_HASH,
+                       fingerprinted(block), 0);
     // In a stream, this keeps the block in use, and so mapped, until the stream gets there.
     if (end.stream)
         canary_job_add(job, (struct canary_target){block}, TASK_CHECK, (struct range){0}, 0);

@@ -3,6 +3,7 @@
 #include "base/arena.h"
 #include "base/lock.h"
 #include "device/dump.h"
+#include "guard/padding_traps.h"
 #include "state/budget.h"
 #include "state/handles.h"
 
@@ -111,7 +112,8 @@ void canaries_add_damage(struct block *block, struct damage damage, struct check
     damage.block = next ? next->user : block->user;
     if (!allocations_find(damage.block.start, &damage.allocation)) return;
     damage.has_guard_pages = block_is_paged(block);
-    damage.writers = reach_find_writers(damage.block, block->intact_at, found);
+    damage.host_writer = padding_traps_writer(block->extent);
+    if (!damage.host_writer) damage.writers = reach_find_writers(damage.block, block->intact_at, found);
     for (size_t i = 0; damage.writers.count > 1 && i < COUNT_OF(damage.writers.launches); i++)
         if (damage.writers.launches[i]) budget_suspect(damage.writers.launches[i]->kernel);
     damages[damage_count] = damage;

@@ -4,6 +4,9 @@
 
 #include "guard/block.h"
 
+// A larger block is always unmapped, which takes CUDA about as long.
+#define LARGEST_REUSED (128 * MIB)
+
 // Ends a block's life. A padded one is left for the driver to free.
 void block_end_life(struct block *block, bool stays_mapped);
 

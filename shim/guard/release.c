@@ -1,6 +1,7 @@
 #include "guard/release.h"
 
 #include "base/lock.h"
+#include "common/options.h"
 #include "guard/canaries.h"
 #include "guard/graph_pins.h"
 #include "guard/native_copy.h"
@@ -68,21 +69,15 @@ static CUdeviceptr end_paged(struct block *block, bool stays_mapped) {
     return native_copy;
 }
 
-static bool is_one_page(const struct block *block) {
-    HOLD(LOCK_GUARD);
-    return block->extras->pages.size == guards_of(block->context->device)->page;
-}
-
-// Unmapping a small block and mapping its successor take as long as fifty launches. So a line that keeps
-// freeing gets only the first part of the budget.
+// Unmapping a block and mapping its successor take as long as fifty launches. So a line that keeps freeing
+// gets only the first part of the budget.
 static bool can_afford_unmapping(const struct stack *site) {
     return !budget_is_repeat((struct sample_key){can_afford_unmapping, .site = site}) ||
-           budget_spare() > SECOND;
+           budget_spare() > options.budget * SECOND / 2;
 }
 
-// CUDA unmaps a large block too, so only unmapping a small one is a cost of ours.
 static void release_paged(struct call *call, struct block *block, struct block_end end) {
-    bool is_small = is_one_page(block);
+    bool is_small = block->extras->pages.size <= LARGEST_REUSED;
     bool stays_mapped = is_small && !can_afford_unmapping(end.at);
     end.takes_fingerprint = stays_mapped && !end.stream && block->kind == MEMORY_DEVICE;
     struct context *context = block->context;

@@ -1,6 +1,7 @@
 #include "check/check.h"
 #include "common/options.h"
 #include "guard/emulate.h"
+#include "guard/padding_traps.h"
 #include "guard/pools.h"
 #include "guard/reclaim.h"
 #include "guard/sharing.h"
@@ -116,6 +117,7 @@ void hooks_before(struct call *call) {
     halt_if_asked();
     if (!keeps_state(call) || (action == OTHER && !call->names_stream)) return;
     reclaim_await();
+    if (action != ALLOCATE) padding_traps_lift((struct range){0, SIZE_MAX});
     call->captured = call->names_stream && !outermost->reported && stream_is_capturing(call->stream);
     if (call->request.blocking) call->pending_before = pending_position();
     shadows_before_call(call);

@@ -3,6 +3,7 @@
 #include "base/big_stack.h"
 #include "base/lock.h"
 #include "check/check.h"
+#include "guard/padding_traps.h"
 #include "guard/trappable.h"
 #include "guard/traps.h"
 #include "hooks/families.h"
@@ -76,6 +77,12 @@ static size_t bytes_accessed(const struct interrupted_read *access) {
 
 enum trap_outcome hooks_host_faults(struct interrupted_read *access, bool writing, bool can_step) {
     struct access work;
+    if (writing && padding_traps_hold(access->address)) {
+        padding_traps_spring(
+            access->address,
+            is_programs_doing() ? stack_capture_interrupted(access->instruction, python_line()) : NULL);
+        return TRAP_LIFTED;
+    }
     if (!traps_forbid(range_at(access->address), writing, &work))
         return traps_lately_held(access->address) ? TRAP_LIFTED : NOT_A_TRAP;
     uint64_t start = clock_now();
@@ -92,6 +99,7 @@ enum trap_outcome hooks_host_faults(struct interrupted_read *access, bool writin
 
 void hooks_system_call_touches(struct range bytes, bool writing, const uintptr_t *return_slot) {
     struct access work;
+    if (writing) padding_traps_lift(bytes);
     if (!traps_forbid(bytes, writing, &work)) return;
     const struct stack *stack = return_slot && is_programs_doing() ? stack_capture(return_slot) : NULL;
     traps_record(&(struct touch){bytes, writing, .stack = stack}, false);

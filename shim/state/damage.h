@@ -13,6 +13,7 @@ struct damage {
     size_t changed;
     bool has_guard_pages;
     struct possible_writers writers;
-    bool follows_launch;          // The check came straight after a launch.
-    const struct stack *found_at; // The call that made the check, or NULL at exit.
+    const struct stack *host_writer; // Where the host was caught doing it, or NULL.
+    bool follows_launch;             // The check came straight after a launch.
+    const struct stack *found_at;    // The call that made the check, or NULL at exit.
 };
