@@ -317,7 +317,7 @@ void guard_allocate(struct call *call, struct context *context, uint64_t patienc
                                context,
                                request->size_out ? saturating_multiply(pitch, request->rows) : request->size,
                                request->size_out ? NATIVE_ALIGNMENT : options.align,
-                               patience,
+                               patience < LONGEST_WAIT && canaries_own_stream_is_stuck() ? 0 : patience,
                                request->kind == MEMORY_POOL ? pool_to_pad(call, context) : NULL,
                                framework && framework_note_allocation(framework)};
     if (asked.size == 0 || asked.size > LARGEST_GUARDED || (request->kind == MEMORY_POOL && !asked.pool) ||

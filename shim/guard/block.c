@@ -58,7 +58,8 @@ const struct device_guards *guards_before_allocating(const struct context *conte
     // Asking is slow. Arrays, modules and other processes take memory too, so it is also done now and then.
     if (change < larger(guards->budget / 4, MIB) && clock_now() - guards->budgeted_at < 2 * SECOND)
         return guards;
-    size_t available, total;
+    size_t available;
+    size_t total;
     USE_CONTEXT(context->handle);
     if (driver.cuMemGetInfo_v2(&available, &total) == CUDA_SUCCESS)
         guards->budget = budget_for(guards->memory, available - smaller(size, available) + guards->spent);

@@ -276,11 +276,25 @@ static struct job_list list_for_call(struct context *context, CUstream stream, c
                              .jobs_left = most_jobs};
 }
 
+static struct device_job *late_job; // Under LOCK_GUARD.
+
+bool canaries_own_stream_is_stuck(void) {
+    HOLD(LOCK_GUARD);
+    return late_job && !device_job_done(late_job);
+}
+
+static void note_late(struct device_job *job) {
+    HOLD(LOCK_GUARD);
+    device_job_release(late_job);
+    late_job = device_job_hold(job);
+}
+
 // False if a job was sent and is not over in time.
 static bool run_in_own_stream(const struct job_list *list, uint64_t patience) {
     bool is_empty = !list->first || !list->first->work.range_count;
     struct device_job *sent = send_all(list, context_own_stream(list->context));
     bool done = device_job_await(sent, patience);
+    if (sent && !done) note_late(sent);
     device_job_release(sent);
     if (done) canary_jobs_collect(true);
     return done || is_empty;

@@ -23,7 +23,7 @@ uintptr_t find_dynamic_name(const struct dl_phdr_info *info, const char *ending)
         if (entry->d_tag == DT_STRSZ) size = entry->d_un.d_val;
     }
     if (strings < info->dlpi_addr) strings += info->dlpi_addr;
-    return size ? (uintptr_t)memmem((void *)strings, size, ending, strlen(ending) + 1) : 0;
+    return strings && size ? (uintptr_t)memmem((void *)strings, size, ending, strlen(ending) + 1) : 0;
 }
 
 // Every cudart imports dlvsym(), and few other objects do. This spares us their symbol tables.
