@@ -12,19 +12,22 @@ struct access_view {
     uint32_t size;                // Of the access.
     const struct copy_root *root; // NULL if the pointer came from memory or from malloc.
     int64_t offset;               // From the start of the bounds.
+    uint64_t bytes;               // Within the bounds.
 };
 
 static struct access_view view_of(const struct line_violations *line, size_t index) {
     const struct violation *record = &line->found[index].record;
     const struct ptx_site *site = &line->copy->sites[record->site].access;
     uint32_t size = site->size || record->kind > VIOLATION_MISALIGNED ? site->size : (uint32_t)record->detail;
-    return (struct access_view){line,
-                                &line->found[index],
-                                record,
-                                site,
-                                size,
-                                copy_root_of(line->copy, record->origin),
-                                (int64_t)(record->address - record->start)};
+    const struct copy_root *root = copy_root_of(line->copy, record->origin);
+    uint64_t bytes = record->size;
+    if (record->kind == VIOLATION_UNWRITTEN && record->origin == ORIGIN_NONE && site->root) {
+        root = copy_root_of(line->copy, site->root - 1);
+        bytes = root ? root->root.size : 0;
+    }
+    return (struct access_view){
+        line, &line->found[index], record, site, size, root, (int64_t)(record->address - record->start),
+        bytes};
 }
 
 static bool has_root(const struct access_view *view, enum root_kind kind) {
@@ -89,9 +92,8 @@ static size_t element_size(const struct access_view *view) {
     const struct parameter *parameter = parameter_of(view);
     size_t typed = parameter && parameter->type.class == PARAMETER_POINTER ? parameter->type.element_size : 0;
     size_t size = typed ? typed : view->size;
-    bool is_one_array = !has_root(view, ROOT_LOCAL) && view->record->size;
-    return is_one_array && size && view->record->size % size == 0 && view->offset % (int64_t)size == 0 ? size
-                                                                                                       : 0;
+    bool is_one_array = !has_root(view, ROOT_LOCAL) && view->bytes;
+    return is_one_array && size && view->bytes % size == 0 && view->offset % (int64_t)size == 0 ? size : 0;
 }
 
 // "reads element 1,000 of 1,000 through argument 2", or "reads 4 B through argument 2".
@@ -108,7 +110,7 @@ static struct phrase access_phrase(const struct access_view *view) {
         text_add(&text, "element %s", grouped(view->offset / element).text);
     else
         text_add(&text, "%u B", view->size);
-    if (element) text_add(&text, " of %s", grouped((int64_t)view->record->size / element).text);
+    if (element) text_add(&text, " of %s", grouped((int64_t)view->bytes / element).text);
     text_add(&text, "%s", pointer_phrase(view).text);
     return phrase;
 }
@@ -117,7 +119,7 @@ static struct phrase access_phrase(const struct access_view *view) {
 static struct phrase distance_phrase(const struct access_view *view) {
     struct phrase phrase;
     struct text text = text_in(phrase.text, sizeof phrase.text);
-    int64_t past = view->offset - (int64_t)view->record->size;
+    int64_t past = view->offset - (int64_t)view->bytes;
     if (element_size(view) && view->size) text_add(&text, "%u B, ", view->size);
     if (view->offset < 0)
         text_add(&text, "starting %s B before the start of", grouped(-view->offset).text);
@@ -128,7 +130,7 @@ static struct phrase distance_phrase(const struct access_view *view) {
     else
         text_add(&text, "reaching %s B past the end of", grouped(past + view->size).text);
     text_add(&text, " %s", memory_phrase(view).text);
-    if (!view->found->block.number) text_add(&text, " (%s B)", grouped((int64_t)view->record->size).text);
+    if (!view->found->block.number) text_add(&text, " (%s B)", grouped((int64_t)view->bytes).text);
     return phrase;
 }
 

@@ -10,7 +10,8 @@
 
 // How long an idle context is held for a kernel's copy, and then for the others of its module. Those may be
 // launched while work is in flight, when it is too late to load them.
-#define BEYOND_SPARE_BUDGET (250 * MILLISECOND)
+#define FOR_ANY_KERNEL (400 * MILLISECOND)
+#define KEPT_FOR_OTHER_KERNELS (900 * MILLISECOND)
 #define LONGEST_COMPILATION_ASKED_FOR (300 * SECOND)
 #define FOR_OTHERS_IN_ONE_STREAM (100 * MILLISECOND)
 #define FOR_OTHERS (600 * MILLISECOND)
@@ -24,8 +25,9 @@ enum unchecked_reason copy_lasting_obstacle(struct kernel *kernel) {
 struct copy_variant copy_usual_variant(CUdevice device) {
     int sm = 10 * driver_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
              driver_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
-    uint32_t checks =
-        options.checks == CHECKS_BOUNDS ? CHECK_BOUNDS : CHECK_BOUNDS | CHECK_FOOTPRINTS | CHECK_UNWRITTEN;
+    uint32_t checks = options.checks == CHECKS_BOUNDS
+                          ? CHECK_BOUNDS
+                          : CHECK_BOUNDS | CHECK_FOOTPRINTS | CHECK_UNWRITTEN | CHECK_UNWRITTEN_SHARED;
     return (struct copy_variant){(uint32_t)sm, checks};
 }
 
@@ -43,16 +45,25 @@ struct choice {
     uint64_t patience;
 };
 
+// A slow compilation is waited for once, and leaves enough of the budget for the program's other kernels.
+static uint64_t compilation_limit(const struct kernel *kernel) {
+    if (options.instrument == INSTRUMENT_ALL) return LONGEST_COMPILATION_ASKED_FOR;
+    if (kernel->coverage.compiles_slowly) return 0;
+    uint64_t spare = budget_spare();
+    return FOR_ANY_KERNEL + spare - smaller(spare, KEPT_FOR_OTHER_KERNELS);
+}
+
 static void await_copies(const struct choice *choice, struct copy_variant variant) {
-    const char *name = choice->launch->kernel->mangled;
-    uint64_t limit = options.instrument == INSTRUMENT_ALL ? LONGEST_COMPILATION_ASKED_FOR
-                                                          : budget_spare() + BEYOND_SPARE_BUDGET;
+    struct kernel *kernel = choice->launch->kernel;
+    uint64_t limit = compilation_limit(kernel);
     uint64_t start = clock_now();
     struct kernel_copy *copy;
-    while (!(copy = copy_set_find(choice->set, name, variant)) && clock_now() - start < limit) {
-        if (!choice->set->requests) copy_set_request(choice->set, name, variant, false);
-        sleep_for(MILLISECOND / 5);
+    while (!(copy = copy_set_find(choice->set, kernel->mangled, variant)) && clock_now() - start < limit) {
+        copy_set_request(choice->set, kernel->mangled, variant, false); // There may have been no worker free.
+        sleep_for(MILLISECOND / 2);
     }
+    kernel->coverage.compiles_slowly = !copy;
+    if (!copy) return;
     copy_release(copy);
     if (atomic_exchange(&choice->set->others_awaited, true)) return;
     limit = choice->patience ? FOR_OTHERS_IN_ONE_STREAM : FOR_OTHERS;
@@ -94,7 +105,7 @@ static struct kernel_copy *obtain(const struct choice *choice, struct copy_varia
         await_copies(choice, variant);
         loader_load_ready(choice->launch->context);
         copy = copy_set_find(choice->set, kernel->mangled, variant);
-        if (!copy) *reason = UNCHECKED_BUDGET;
+        if (!copy) *reason = UNCHECKED_COMPILING;
     }
     const struct ptx_facts *facts = copy ? &copy->reply.facts : NULL;
     if (facts && facts->known) {
@@ -160,6 +171,7 @@ struct kernel_copy *copy_choose(const struct launch *launch, uint64_t patience,
     if (!find_original(&choice)) return NULL;
     struct copy_variant variant = copy_usual_variant(launch->context->device);
     if (options.checks != CHECKS_BOUNDS && has_huge_block(launch)) variant.checks |= CHECK_INDEX_OVERFLOW;
+    uint32_t wanted = variant.checks;
     struct kernel_copy *copy;
     while ((copy = obtain(&choice, variant, reason)) && (*reason = judge(&choice, copy))) {
         bool tries_again = shrink(&choice, &variant, *reason);
@@ -168,5 +180,6 @@ struct kernel_copy *copy_choose(const struct launch *launch, uint64_t patience,
         copy = NULL;
         if (!tries_again) break;
     }
+    if (copy && variant.checks != wanted) launch->kernel->coverage.bounds_only = true;
     return copy;
 }

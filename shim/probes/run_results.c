@@ -38,6 +38,24 @@ static bool same_line(const struct checked_run *run, const struct violation *a, 
     return a->kind == b->kind && copy_line_identity(run->copy, a) == copy_line_identity(run->copy, b);
 }
 
+// An index that wrapped is the cause of its line's overruns.
+static bool follows_overflow(const struct checked_run *run, const struct violation *record,
+                             const struct violation *log, size_t count) {
+    for (const struct violation *other = log; record->kind == VIOLATION_OUT_OF_BOUNDS && other < log + count;
+         other++)
+        if (other->kind == VIOLATION_INDEX_OVERFLOW && other->site < run->copy->reply.site_count &&
+            copy_line_identity(run->copy, other) == copy_line_identity(run->copy, record))
+            return true;
+    return false;
+}
+
+// A read that begins inside its bounds is made too, but is no likely cause of a fault.
+static bool may_have_faulted(const struct violation *record) {
+    bool begins_inside = record->address - record->start < record->size;
+    return (record->flags & (VIOLATION_MADE | VIOLATION_AMBIGUOUS)) == VIOLATION_MADE &&
+           record->kind != VIOLATION_UNWRITTEN && !begins_inside;
+}
+
 // Gathers the records of the first one's kind and line, and keeps the nearest for each pointer and direction.
 static size_t gather(const struct checked_run *run, const struct violation **records, size_t count,
                      struct found_violation *found) {
@@ -71,8 +89,7 @@ static void report_line(const struct line_violations *line, struct launch *launc
             launch->faulting_access = arena_keep(violation_phrase(line).text);
         return;
     }
-    bool is_made = (first->record.flags & (VIOLATION_MADE | VIOLATION_AMBIGUOUS)) == VIOLATION_MADE;
-    launch->fault_is_explained |= faulted && is_made && first->record.kind != VIOLATION_UNWRITTEN;
+    launch->fault_is_explained |= faulted && may_have_faulted(&first->record);
     struct finding finding;
     if (check_violations(line, &finding)) report(&finding);
 }
@@ -94,9 +111,9 @@ void run_report(const struct checked_run *run, struct launch *launch, bool fault
     if (doubts_shadows) shadows_give_up();
     for (size_t i = 0; i < count; i++) {
         bool is_doubtful = doubts_shadows && log[i].kind == VIOLATION_UNWRITTEN;
-        records[i] = log[i].site < run->copy->reply.site_count && has_evidence(run, &log[i]) && !is_doubtful
-                         ? &log[i]
-                         : NULL;
+        bool counts = log[i].site < run->copy->reply.site_count && has_evidence(run, &log[i]) &&
+                      !is_doubtful && !follows_overflow(run, &log[i], log, count);
+        records[i] = counts ? &log[i] : NULL;
     }
     for (size_t i = 0; i < count; i++) {
         if (!records[i]) continue;

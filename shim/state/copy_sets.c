@@ -11,7 +11,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { MOST_WORKERS = 6, MOST_OTHERS = 31, MOST_AHEAD = 16 };
+enum { MOST_WORKERS = 12, MOST_OTHERS = 31, MOST_AHEAD = 16 };
 
 struct request_in_progress {
     struct copy_set *set; // NULL when compiling ahead.

@@ -19,6 +19,8 @@ static const char *const explanations[UNCHECKED_REASON_COUNT] = {
     [UNCHECKED_NO_MEMORY] = "memory ran out",
     [UNCHECKED_BUSY] =
         "other work was in flight, which loading the checks would have held up; instrument=all waits for it",
+    [UNCHECKED_COMPILING] =
+        "compiling the checks takes too long; one run with instrument=all puts them in the cache",
     [UNCHECKED_BUDGET] = "the budget was spent; instrument=all checks every launch",
     [UNCHECKED_GRAPH] = "the graph had a node changed, or has nodes that cannot be cloned",
     [UNCHECKED_FILTERED] = "the filters or a pause left them out",
@@ -63,6 +65,11 @@ static bool never_checked_for(const struct kernel *kernel, enum unchecked_reason
     return !was_checked(kernel) && kernel->coverage.first_reason == reason;
 }
 
+static void add_name(struct text *names, const struct kernel *kernel, size_t index) {
+    if (index <= MOST_NAMED)
+        text_add(names, "%s%.120s", index ? ", " : "", index < MOST_NAMED ? kernel->name : "...");
+}
+
 static void summarize_refusals(void) {
     size_t count = 0;
     for (const struct kernel *kernel = first; kernel; kernel = kernel->coverage.next)
@@ -75,21 +82,30 @@ static void summarize_refusals(void) {
                        count - MOST_REFUSALS);
 }
 
+static void summarize_bounds_only(void) {
+    TEXT(names, 512);
+    size_t count = 0;
+    for (const struct kernel *kernel = first; kernel; kernel = kernel->coverage.next)
+        if (kernel->coverage.bounds_only) add_name(&names, kernel, count++);
+    if (count)
+        summary_caveat(
+            "checked inside for bounds alone: %zu kernel%s (%s), because the other checks did not fit", count,
+            plural(count, "s"), names.data);
+}
+
 static void summarize_reason(enum unchecked_reason reason) {
     TEXT(names, 512);
     const char *detail = NULL;
     size_t count = 0;
     for (const struct kernel *kernel = first; kernel; kernel = kernel->coverage.next) {
         if (!never_checked_for(kernel, reason)) continue;
-        if (count++ < MOST_NAMED) text_add(&names, "%s%.120s", count > 1 ? ", " : " (", kernel->name);
+        add_name(&names, kernel, count++);
         if (!detail) detail = kernel->coverage.detail;
     }
-    text_add(&names, "%s%s", count > MOST_NAMED ? ", ..." : "", count ? ")" : "");
     uint64_t left_out = launches[reason];
     TEXT(what, 700);
-    if (count)
-        text_add(&what, "%zu kernel%s%s", count, plural(count, "s"),
-                 reason == UNCHECKED_LIBRARY ? "" : names.data);
+    if (count) text_add(&what, "%zu kernel%s", count, plural(count, "s"));
+    if (count && reason != UNCHECKED_LIBRARY) text_add(&what, " (%s)", names.data);
     if (left_out) text_add(&what, "%s%lu launch%s", count ? " and " : "", left_out, plural(left_out, "es"));
     if (what.length)
         summary_caveat("not checked inside: %s, because %s%s%s", what.data, explanations[reason],
@@ -109,6 +125,7 @@ void coverage_summarize(void) {
     if (!total) return;
     summary_caveat("checked inside: %zu of %zu kernel%s, in %lu of %lu launch%s", checked, kernels,
                    plural(kernels, "s"), launches[UNCHECKED_NOT], total, plural(total, "es"));
+    summarize_bounds_only();
     summarize_refusals();
     for (enum unchecked_reason reason = 0; reason < UNCHECKED_REASON_COUNT; reason++)
         if (explanations[reason]) summarize_reason(reason);

@@ -7,11 +7,13 @@ enum { ARGUMENT, SHARED, DYNAMIC, FRAME };
 
 static const char strings[] = "\0app.cu\0scale\0scale(int*, long)::tile";
 static const struct copy_root roots[] = {[ARGUMENT] = {{ROOT_PARAMETER}},
-                                         [SHARED] = {{ROOT_SHARED}, .readable_name = 14},
+                                         [SHARED] = {{ROOT_SHARED, .size = 64}, .readable_name = 14},
                                          [DYNAMIC] = {{ROOT_DYNAMIC_SHARED}},
                                          [FRAME] = {{ROOT_LOCAL}}};
-static const struct copy_site sites[] = {{{.ptx_line = 30, .size = 4, .action = SITE_READ}, 2},
-                                         {{.ptx_line = 31, .size = 16, .action = SITE_WRITE}, 0}};
+static const struct copy_site sites[] = {
+    {{.ptx_line = 30, .size = 4, .action = SITE_READ}, 2},
+    {{.ptx_line = 31, .size = 16, .action = SITE_WRITE}, 0},
+    {{.ptx_line = 32, .size = 4, .space = SITE_SHARED, .root = SHARED + 1}, 2}};
 static const struct copy_place places[] = {{0}, {1, 8, 40, 0}, {1, 8, 12, 1}};
 static const struct kernel_copy copy = {.reply = {.root_count = COUNT_OF(roots), .given_root_count = 1},
                                         .roots = roots,
@@ -60,6 +62,9 @@ static const struct {
     {{VIOLATION_OUT_OF_BOUNDS, .origin = FRAME, .address = 64, .size = 64},
      RULE_OUT_OF_BOUNDS,
      "reads 4 B: just past the end of its function's local arrays"},
+    {{VIOLATION_UNWRITTEN, .site = 2, .origin = ORIGIN_NONE, .address = 8},
+     RULE_UNINITIALIZED_READ,
+     "reads element 2 of 16, in the shared variable tile"},
     {{VIOLATION_FREED, .address = 8}, RULE_USE_AFTER_FREE, "at offset 8 of #"},
     {{VIOLATION_UNREACHABLE, .origin = ORIGIN_NONE | ORIGIN_HEAP},
      RULE_BAD_POINTER,

@@ -9,7 +9,7 @@
 static char folder[] = "/tmp/cudaguard-cache-XXXXXX";
 
 static void store(int cache, const char *key, time_t used) {
-    int entry = cache_lock_entry(cache, key);
+    int entry = cache_open_entry(cache, key, true);
     cache_write(entry, key, "cubin", 5);
     futimens(entry, (struct timespec[]){{used}, {used}});
     close(entry);
@@ -17,7 +17,7 @@ static void store(int cache, const char *key, time_t used) {
 
 static bool holds(int cache, const char *entry_key, const char *key) {
     size_t size = 0;
-    int entry = cache_lock_entry(cache, entry_key);
+    int entry = cache_open_entry(cache, entry_key, false);
     char *cubin = cache_read(entry, key, &size);
     bool found = cubin && size == 5 && memcmp(cubin, "cubin", size) == 0;
     free(cubin);

@@ -30,11 +30,12 @@ int cache_open(const char *folder) {
     return -1;
 }
 
-int cache_lock_entry(int cache, const char *key) {
+int cache_open_entry(int cache, const char *key, bool may_write) {
     TEXT(name, 64);
     text_add(&name, "%016lx" ENTRY_ENDING, lzma_crc64((const uint8_t *)key, strlen(key), 0));
-    int entry = openat(cache, name.data, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    if (entry >= 0) flock(entry, LOCK_EX); // Where locks do not work, the checksum still does.
+    int entry = openat(cache, name.data, (may_write ? O_RDWR | O_CREAT : O_RDONLY) | O_NOFOLLOW | O_CLOEXEC,
+                       S_IRUSR | S_IWUSR);
+    if (entry >= 0 && may_write) flock(entry, LOCK_EX); // Where locks do not work, the checksum still does.
     return entry;
 }
 

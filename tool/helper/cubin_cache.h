@@ -10,9 +10,9 @@
 // Makes the folder if need be. -1 if that fails, or if anyone else could write to it: it holds code.
 int cache_open(const char *folder);
 
-// Opens the entry for `key`. Others who ask for it wait until this file is closed, so only one compiles it.
-// -1 if there is no cache, which the next two accept.
-int cache_lock_entry(int cache, const char *key);
+// Opens the entry for `key`. Those who `may_write` it take turns, until each has closed it, so only one
+// compiles it. -1 if there is no cache, which the next two accept.
+int cache_open_entry(int cache, const char *key, bool may_write);
 
 // NULL on a miss. The caller frees the cubin.
 char *cache_read(int entry, const char *key, size_t *size);

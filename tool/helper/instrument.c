@@ -19,6 +19,8 @@
 
 enum { MOST_THREADS = 8, MOST_MODULES_AHEAD = 32, NICENESS_AHEAD = 5 };
 #define LARGEST_MODULE_AHEAD (16 * MIB)
+// More PTX than this takes most of a second, which is too much for a kernel that may never be launched.
+#define LARGEST_UNASKED (512 * KIB)
 
 static struct copy_request request;
 static int cache = -1;
@@ -33,6 +35,7 @@ struct work {
     struct task {
         char *kernel;
         unsigned max_registers;
+        bool is_named;
     } * tasks;
     size_t task_count;
     atomic_size_t next_task;
@@ -46,12 +49,13 @@ static void set_unchecked(struct copy_reply *reply, enum unchecked_reason reason
     text_add_untrusted(&text, detail, strcspn(detail, "\n"));
 }
 
-static struct compilation compile_through_cache(const char *ptx, const char *options) {
+// Gives no bytes if the cubin is not in the cache and `may_compile` is false.
+static struct compilation compile_through_cache(const char *ptx, const char *options, bool may_compile) {
     char *key = xasprintf("CUDA %u %s\n%s", request.driver_cuda, options, ptx);
-    int entry = cache_lock_entry(cache, key);
+    int entry = cache_open_entry(cache, key, may_compile);
     struct compilation result = {COMPILER_SUCCEEDED};
     result.bytes = cache_read(entry, key, &result.size);
-    if (!result.bytes) {
+    if (!result.bytes && may_compile) {
         result = compiler_run(ptx, options, request.library_path);
         if (result.status == COMPILER_SUCCEEDED) cache_write(entry, key, result.bytes, result.size);
         cache_grew = true;
@@ -69,7 +73,8 @@ static void make_copy(const struct work *work, const struct task *task) {
     struct compilation result = {0};
     if (rewrite.text) {
         char *ptx = copy_text_finish(rewrite.text, work->lines, request.driver_cuda);
-        result = compile_through_cache(ptx, work->options);
+        result =
+            compile_through_cache(ptx, work->options, task->is_named || rewrite.length <= LARGEST_UNASKED);
         free(ptx);
     }
     if (!rewrite.text)
@@ -81,7 +86,7 @@ static void make_copy(const struct work *work, const struct task *task) {
         set_unchecked(&reply, UNCHECKED_NO_COMPILER, "", result.bytes);
     else
         reply.cubin_bytes = result.size;
-    if (request.image_bytes)
+    if (request.image_bytes && (reply.unchecked || result.bytes))
         copy_reply_send(HELPER_SOCKET, reply, task->kernel, &rewrite, work->lines, result.bytes);
     free(result.bytes);
     ptx_rewrite_release(&rewrite);
@@ -107,16 +112,16 @@ static void run_tasks(struct work *work) {
 
 // A kernel that fits a block of any size must go on fitting. For the others the library asks again, with a
 // limit, if the copy turns out too large for its launch.
-static void add_task(struct work *work, char *kernel) {
+static void add_task(struct work *work, char *kernel, bool is_named) {
     unsigned limit = request.variant.max_registers;
     unsigned used = cubin_registers(work->source.cubin, kernel);
     if (!limit && used) limit = ptx_register_limit(used);
     work->tasks = XRESIZEVEC(struct task, work->tasks, work->task_count + 1);
-    work->tasks[work->task_count++] = (struct task){kernel, limit};
+    work->tasks[work->task_count++] = (struct task){kernel, limit, is_named};
 }
 
 static void list_tasks(struct work *work, const char *named, size_t most_others) {
-    if (named) add_task(work, xstrdup(named));
+    if (named) add_task(work, xstrdup(named), true);
     size_t length;
     for (const char *line = work->source.text; *line && most_others; line = ptx_next_line(line)) {
         const char *name = ptx_line_function(line, true, &length);
@@ -124,7 +129,7 @@ static void list_tasks(struct work *work, const char *named, size_t most_others)
             if (strncmp(work->tasks[i].kernel, name, length) == 0 && !work->tasks[i].kernel[length])
                 name = NULL;
         if (!name) continue;
-        add_task(work, xstrndup(name, length));
+        add_task(work, xstrndup(name, length), false);
         most_others--;
     }
 }
