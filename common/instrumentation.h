@@ -8,6 +8,8 @@
 // `struct check_scratch` and a `struct violation_log` each. A launch that finds nothing leaves both all zero.
 #pragma once
 
+#include "common/race_records.h"
+
 #include <stdint.h>
 
 // What a copy checks. Each set of these gives different code.
@@ -18,6 +20,7 @@ enum kernel_check {
     CHECK_UNWRITTEN = 1 << 3,      // Uses of global words that nothing wrote. See bounds.shadow.
     // The same for shared words. The copy takes up to 4 KiB more of static shared memory.
     CHECK_UNWRITTEN_SHARED = 1 << 8,
+    CHECK_RACES = 1 << 4, // Races, barriers and masks. See race_records.h.
 };
 
 enum bounds_state {
@@ -97,6 +100,7 @@ enum { MAX_VIOLATIONS = 64 };
 // several, of which the one nearest its bounds is the one to report.
 struct violation_log {
     struct violation records[MAX_VIOLATIONS];
+    struct race_log races;
 };
 
 enum { SITE_SLOTS = 1024 };
@@ -147,6 +151,7 @@ struct check_parameters {
     // looked up. Either may be 0.
     uint64_t root_footprints, block_footprints;
     uint64_t heap; // struct heap_block[HEAP_SLOTS], or 0.
+    struct race_parameters races;
     uint32_t block_count;
     uint32_t unused;
 };

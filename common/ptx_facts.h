@@ -41,7 +41,8 @@ struct ptx_site {
     uint32_t size;     // Of the access, in bytes. 0 if it is known only at run time.
     enum site_space space;
     enum site_action action;
-    uint32_t root; // Its index plus 1, if the address always comes from one root. Otherwise 0.
+    uint32_t root;        // Its index plus 1, if the address always comes from one root. Otherwise 0.
+    bool is_asynchronous; // For races: it is a cp.async.
 };
 
 // What the kernel and the functions that it calls may do.
@@ -58,4 +59,5 @@ struct ptx_facts {
     // It also reaches global memory in ways that no footprint shows: tensor maps, surfaces, unknown
     // functions.
     bool has_unseen_accesses;
+    bool has_unwatched_accesses; // Some accesses are not checked for races: see tool/ptx/watched.h.
 };

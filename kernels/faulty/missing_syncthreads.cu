@@ -2,6 +2,7 @@
 // expect: warning[stale-shared-memory]
 // options: instrument=off
 // says: launch 1 of reverse
+// options: checks=bounds
 // tool: hunt
 #include "arrays.h"
 

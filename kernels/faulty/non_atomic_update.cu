@@ -2,6 +2,7 @@
 // expect: warning[kernel-race]
 // options: instrument=off
 // says: launch 1 of tally
+// options: checks=bounds
 // tool: hunt
 #include <stdio.h>
 #include <vector>

@@ -29,6 +29,15 @@ struct phrase site_phrase(const struct kernel_copy *copy, uint32_t site) {
     return phrase;
 }
 
+void note_callers(struct finding *finding, const struct kernel_copy *copy, uint32_t site, const char *words) {
+    const struct copy_place *place = copy->sites[site].place ? &copy->places[copy->sites[site].place] : NULL;
+    while (place && place->caller) {
+        place = &copy->places[place->caller];
+        finding_note(finding, "%s %s in %s", words, place_phrase(copy, place).text,
+                     copy_string(copy, place->function));
+    }
+}
+
 static void quote(struct finding *finding, const struct line_violations *line) {
     const struct kernel_copy *copy = line->copy;
     const struct violation *record = &line->found->record;
@@ -45,11 +54,7 @@ static void quote(struct finding *finding, const struct line_violations *line) {
     if (place) text_add(&path, "%s", copy_string(copy, place->path));
     text_add(&function, "%s", place ? copy_string(copy, place->function) : line->node->kernel->name);
     finding_quote_device(finding, &site);
-    while (place && place->caller) {
-        place = &copy->places[place->caller];
-        finding_note(finding, "called from %s in %s", place_phrase(copy, place).text,
-                     copy_string(copy, place->function));
-    }
+    note_callers(finding, copy, record->site, "called from");
 }
 
 void start_inside_kernel(struct finding *finding, enum rule rule, const struct line_violations *line) {

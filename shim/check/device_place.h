@@ -7,6 +7,9 @@
 void start_inside_kernel(struct finding *finding, enum rule rule, const struct line_violations *line);
 void note_launch(struct finding *finding, const struct line_violations *line);
 
+// A note that starts with `words` for each line that the site was inlined into.
+void note_callers(struct finding *finding, const struct kernel_copy *copy, uint32_t site, const char *words);
+
 // "app.cu:12", or the line of PTX if there is no line information.
 struct phrase site_phrase(const struct kernel_copy *copy, uint32_t site);
 

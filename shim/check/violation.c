@@ -191,6 +191,21 @@ struct phrase violation_phrase(const struct line_violations *line) {
     return phrase;
 }
 
+struct phrase violation_memory(const struct line_violations *line) {
+    struct access_view view = view_of(line, 0);
+    return memory_phrase(&view);
+}
+
+struct phrase violation_element(const struct line_violations *line) {
+    struct access_view view = view_of(line, 0);
+    struct phrase phrase;
+    struct text text = text_in(phrase.text, sizeof phrase.text);
+    int64_t element = (int64_t)element_size(&view);
+    text_add(&text, "%s %s%s", element ? "element" : "byte",
+             grouped(element ? view.offset / element : view.offset).text, pointer_phrase(&view).text);
+    return phrase;
+}
+
 static enum rule rule_of(const struct access_view *view) {
     switch (view->record->kind) {
     case VIOLATION_FREED: return RULE_USE_AFTER_FREE;

@@ -31,3 +31,7 @@ bool check_violations(const struct line_violations *line, struct finding *findin
 // The record only adds violation_phrase() to that finding.
 bool violation_is_plain_fault(const struct violation *record);
 struct phrase violation_phrase(const struct line_violations *line);
+
+// Of the first record: "the shared variable tile", and "element 7 through argument 2".
+struct phrase violation_memory(const struct line_violations *line);
+struct phrase violation_element(const struct line_violations *line);

@@ -24,6 +24,12 @@ struct context_pools {
     struct device_pool workspaces, shadows;
     struct device_buffer *_Atomic heap; // The table of the device heap's blocks, or NULL.
     _Atomic bool heap_is_stale;
+    // See race_shadow.h. Under LOCK_RACE_SHADOW.
+    struct race_table {
+        CUdeviceptr address;
+        uint32_t last_launch, users;
+        bool is_clearing, is_lost;
+    } races;
 };
 
 // Makes a first stock of zeroed memory. It waits for the GPU.

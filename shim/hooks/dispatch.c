@@ -1,5 +1,6 @@
 #include "check/check.h"
 #include "common/options.h"
+#include "device/race_shadow.h"
 #include "guard/emulate.h"
 #include "guard/padding_traps.h"
 #include "guard/pools.h"
@@ -138,7 +139,8 @@ bool hooks_retry(struct call *call) {
     if (call->request.action == LAUNCH && call->recorded &&
         run_original_instead(call, call_outermost(call)->launch))
         return true;
-    return call->status == CUDA_ERROR_OUT_OF_MEMORY && keeps_state(call) && give_memory_back(call);
+    return call->status == CUDA_ERROR_OUT_OF_MEMORY && keeps_state(call) &&
+           (give_memory_back(call) || race_shadow_drain(context_current()));
 }
 
 void hooks_after(struct call *call) {

@@ -1,7 +1,9 @@
 #include "probes/checked_run.h"
 
 #include "device/exchange.h"
+#include "device/race_shadow.h"
 #include "device/shadows.h"
+#include "probes/race_sample.h"
 #include "state/address_info.h"
 
 #include <stdlib.h>
@@ -127,6 +129,7 @@ struct checked_run *checked_run_new(struct launch *launch, struct kernel_copy *c
     for (size_t i = 0; i < count; i++)
         run->arguments[i] = launch->arguments + launch->kernel->parameters[i].offset;
     run->arguments[count] = run->parameters;
+    run->parameters->races = race_sample_for(launch, copy, context);
     for (size_t i = 0; i < root_count; i++) run->roots[i] = bounds_of_root(run, i);
     doubt_shadows(run);
     return run;
@@ -231,6 +234,7 @@ void checked_run_free(struct checked_run *run) {
     // If one of our kernels is still queued, it would clear the memory under its next user.
     if ((!run->before || device_job_done(run->before)) && (!run->after || device_job_done(run->after)))
         device_buffer_give(run->workspace);
+    if (run->parameters->races.shadow) race_shadow_release(run->table->context);
     device_job_release(run->before);
     device_job_release(run->after);
     result_buffer_give(run->log);

@@ -1,9 +1,10 @@
 #include "probes/run_results.h"
 
 #include "base/arena.h"
+#include "check/kernel_race.h"
 #include "check/short_grid.h"
-#include "check/violation.h"
 #include "device/shadows.h"
+#include "probes/race_results.h"
 #include "report/verdict.h"
 
 static uint64_t distance_from_bounds(const struct violation *record) {
@@ -103,9 +104,29 @@ static bool has_stray_store(const struct checked_run *run, const struct violatio
     return false;
 }
 
+// One finding for each pair of source lines, and only the first few.
+static void report_races(const struct checked_run *run, const struct launch *launch, bool faulted) {
+    const struct race_record *records[RACE_RECORDS];
+    uint64_t lines[4];
+    size_t reported = 0;
+    size_t count = races_recorded(run, faulted, records);
+    for (size_t i = 0; i < count && reported < COUNT_OF(lines); i++) {
+        struct violation access = race_as_violation(run, records[i]);
+        struct line_violations line = {launch, run->launch, run->copy, 1, {describe(run, &access)}};
+        struct finding finding;
+        bool is_new = check_kernel_race(line, records[i], &finding);
+        for (size_t j = 0; is_new && j < reported; j++) is_new = lines[j] != finding.device_line;
+        if (!is_new) continue;
+        lines[reported++] = finding.device_line;
+        report(&finding);
+    }
+}
+
 void run_report(const struct checked_run *run, struct launch *launch, bool faulted) {
     const struct violation *log;
     const struct violation *records[MAX_VIOLATIONS];
+    // A missing barrier is the cause of the unwritten words that follow from it.
+    report_races(run, launch, faulted);
     size_t count = checked_run_records(run, &log);
     bool doubts_shadows = has_stray_store(run, log, count);
     if (doubts_shadows) shadows_give_up();

@@ -112,6 +112,19 @@ static void summarize_reason(enum unchecked_reason reason) {
                        detail ? ": " : "", detail ? detail : "");
 }
 
+static void summarize_races(bool in_part, const char *explanation) {
+    TEXT(names, 512);
+    size_t count = 0;
+    for (const struct kernel *kernel = first; kernel; kernel = kernel->coverage.next) {
+        bool counts = in_part ? kernel->coverage.has_unwatched_accesses
+                              : was_checked(kernel) && !kernel->coverage.race_checks;
+        if (counts && count++ < MOST_NAMED) text_add(&names, "%s%.120s", count > 1 ? ", " : "", kernel->name);
+    }
+    if (count)
+        summary_caveat("not checked for races: %s%zu kernel%s (%s%s), %s", in_part ? "parts of " : "", count,
+                       plural(count, "s"), names.data, count > MOST_NAMED ? ", ..." : "", explanation);
+}
+
 void coverage_summarize(void) {
     HOLD(LOCK_KERNELS);
     size_t kernels = 0;
@@ -127,6 +140,9 @@ void coverage_summarize(void) {
                    plural(kernels, "s"), launches[UNCHECKED_NOT], total, plural(total, "es"));
     summarize_bounds_only();
     summarize_refusals();
+    summarize_races(true, "where flags, locks, fences, mbarriers or named barriers may order the threads, or "
+                          "the code is very long");
+    summarize_races(false, "because of checks=bounds, or for want of registers or memory");
     for (enum unchecked_reason reason = 0; reason < UNCHECKED_REASON_COUNT; reason++)
         if (explanations[reason]) summarize_reason(reason);
 }

@@ -28,6 +28,8 @@ struct kernel_coverage {
     _Atomic bool spares_heap;                // It calls neither malloc nor free.
     _Atomic int refusal;                     // Why no copy of it can be made,
     const struct module *_Atomic refused_in; // while it belongs to this module.
+    _Atomic uint64_t race_checks;            // How many launches were checked for races,
+    _Atomic bool has_unwatched_accesses;     // and whether only in part.
     const char *detail;
     struct kernel *next;
 };

@@ -8,7 +8,7 @@ import harness
 
 PROGRAMS = harness.BUILD / "tests" / "programs"
 # These take several runs of hunt each.
-HUNTED = {"kernel-race", "uninitialized-read", "stale-shared-memory", "missing-sync"}
+HUNTED = {"uninitialized-read", "stale-shared-memory", "missing-sync"}
 OPTIONS = {"not-finite": "values=1", "hang": "hang_timeout=1"}
 
 

@@ -37,6 +37,7 @@ CASES = {
     "cupy": ("cupy", "array_work.py cupy", USUAL),
     "ranks": ("cupy mpi4py", "array_work.py ranks", USUAL),
     "triton_kernel": ("torch triton", "row_kernels.py triton", (NATIVE, "tensors=1")),
+    "triton_work": ("torch triton", "triton_work.py", (NATIVE, "instrument=all")),
     "extension_kernel": ("torch", "row_kernels.py extension", (NATIVE, "tensors=1")),
     "cupy_kernel": ("cupy", "row_kernels.py cupy", (NATIVE, "tensors=1")),
     "triton_overrun": ("torch triton", "row_kernels.py triton overrun", OVERRUN),

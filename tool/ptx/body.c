@@ -42,15 +42,17 @@ const char *emit_needs_slow_version(const struct body_writer *writer, const stru
 void write_entry(const struct body_writer *writer) {
     struct emitter *e = writer->e;
     emit(e, ".reg .b64 %s; .reg .b32 %s; mov.b32 %s, 0", LAUNCH, REPORTED, REPORTED);
+    emit(e, ".reg .b64 %s", THREAD);
     if (e->function == e->kernel->functions[0])
-        emit(e, "cvta.param.u64 %s, %s", LAUNCH, LAUNCH_PARAMETER);
+        emit(e, "cvta.param.u64 %s, %s; mov.b64 %s, 0", LAUNCH, LAUNCH_PARAMETER, THREAD);
     else
-        emit(e, "ld.param.b64 %s, [%s]", LAUNCH, LAUNCH_PARAMETER);
+        emit(e, "ld.param.b64 %s, [%s]; ld.param.b64 %s, [$thread]", LAUNCH, LAUNCH_PARAMETER, THREAD);
     emit_suspects_entry(e);
     RUN_HOOKS(writer, enter);
 }
 
-// Our functions take LAUNCH before their own arguments. So do the runtime's malloc and free, and then a site.
+// Our functions take LAUNCH and THREAD before their own arguments. The runtime's malloc takes LAUNCH, and its
+// free a site too.
 static void write_call(struct emitter *e, const struct statement *call) {
     size_t target = operand_at(call, 0)->kind == OPERAND_LIST;
     const char *name = call->callee->name;
@@ -59,6 +61,9 @@ static void write_call(struct emitter *e, const struct statement *call) {
     if (calls_external(call, "malloc free")) {
         name = FORMAT(e, "cudaguard_%s", name);
         use_runtime(e, name);
+    } else {
+        emit(e, ".param .b64 $callers_thread; st.param.b64 [$callers_thread], %s", THREAD);
+        added = "$launch, $callers_thread";
     }
     if (calls_external(call, "free")) {
         emit(e, ".param .b32 $site; st.param.b32 [$site], %u",

@@ -51,6 +51,8 @@ struct emitter {
 // of where it has gone wrong, which the runtime keeps (device/report.h).
 #define LAUNCH "%cg_launch"
 #define REPORTED "%cg_reported"
+// And this one: the generic address of memory that the thread keeps across calls, if a pass sets it.
+#define THREAD "%cg_thread"
 // The kernel's added parameter.
 #define LAUNCH_PARAMETER "$cg_parameters"
 

@@ -1,6 +1,7 @@
 #include "tool/ptx/facts.h"
 
 #include "tool/ptx/statement.h"
+#include "tool/ptx/watched.h"
 #include "tool/ptx/worklist.h"
 
 // The statement makes a strong access to memory that something outside the block could change.
@@ -65,6 +66,7 @@ struct ptx_facts find_facts(const struct origins *origins) {
         facts.has_unseen_accesses |= has_unseen_access(statement) || has_access_of_unknown_extent(statement);
     }
     facts.may_wait_on_memory = may_wait_on_memory(origins);
+    facts.has_unwatched_accesses = choose_watches(origins).has_unwatched_accesses;
     if (kernel->has_unknown_calls) {
         facts.may_wait_on_memory = facts.has_atomics = facts.has_fences = true;
         facts.uses_heap = facts.has_unseen_accesses = true;

@@ -78,8 +78,8 @@ static void write_signature(struct emitter *e, const struct function *function) 
     }
     (void)fputs(function->result_count ? ".func (" : ".func ", e->out);
     write_list(e, function->results, function->result_count, "");
-    (void)fprintf(e->out, "%s%s(.param .b64 %s", function->result_count ? ") " : "", function->name,
-                  LAUNCH_PARAMETER);
+    (void)fprintf(e->out, "%s%s(.param .b64 %s, .param .b64 $thread", function->result_count ? ") " : "",
+                  function->name, LAUNCH_PARAMETER);
     write_list(e, function->parameters, function->parameter_count, ", ");
     (void)fputs(")", e->out);
 }

@@ -3,4 +3,5 @@
 #include "tool/ptx/device/bounds.cu"
 #include "tool/ptx/device/heap.cu"
 #include "tool/ptx/device/overflow.cu"
+#include "tool/ptx/device/races.cu"
 #include "tool/ptx/device/unwritten.cu"

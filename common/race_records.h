@@ -1,0 +1,84 @@
+// What the host and the checks for races and barriers inside a kernel exchange. Both C and CUDA C include
+// this file.
+#pragma once
+
+#include <stdint.h>
+
+enum race_access {
+    RACE_READ,
+    RACE_COMPARED_READ, // Its value is compared, as in the search before an atomicMin.
+    RACE_WRITE,
+    RACE_SAME_WRITE, // It stores what the memory already holds.
+    RACE_COPY,       // A cp.async that its thread has not waited for.
+    RACE_ATOMIC,
+    RACE_BLOCK_ATOMIC, // In global memory, with the scope of one block.
+    RACE_IDEMPOTENT,   // An atomic min, max, and or or.
+};
+
+enum race_problem {
+    RACE_NO_PROBLEM,
+    RACE_IN_SHARED,
+    RACE_IN_GLOBAL,
+    RACE_DIFFERENT_BARRIERS,
+    RACE_LANE_NOT_IN_MASK,
+    RACE_SOURCE_NOT_IN_MASK,
+};
+
+// Blocks and threads are counted through their grid and block, x first.
+struct race_party {
+    uint32_t site, block, thread;
+    uint32_t access; // enum race_access
+};
+
+struct race_record {
+    uint32_t problem; // enum race_problem. Written last.
+    // A read and a write, with no sign that the read saw another value than the one written. It is no fault
+    // if several threads write that value, as race_log.writes_agree says once the launch is over.
+    uint32_t may_be_redundant;
+    struct race_party earlier, later; // A problem with a mask has only `later`.
+    uint32_t origin;                  // As in struct violation.
+    uint64_t offset;                  // From the start of the origin's bounds.
+    uint32_t mask, source_lane;
+};
+
+enum { RACE_RECORDS = 32, RACE_SITE_SLOTS = 256 };
+
+// In mapped host memory, and zero at the launch. A correct launch may leave it changed.
+struct race_log {
+    uint32_t is_changed;
+    struct race_record records[RACE_RECORDS]; // In no order, with gaps.
+    // By site % RACE_SITE_SLOTS: it wrote a value that another thread wrote to the same place.
+    uint8_t writes_agree[RACE_SITE_SLOTS];
+};
+
+// One access, as the shadow remembers it. It is loaded and stored in one piece.
+struct race_entry {
+    uint64_t place; // The launch, the block, and the bits of the address that the cell's index lacks.
+    uint64_t event; // The thread, its clock, the site, the kind of access, and a hash of the value.
+};
+
+struct race_cell {
+    struct race_entry write, others[2];
+    uint64_t last_writer;
+    uint64_t unused;
+};
+
+enum { RACE_CELL_BITS = 18, RACE_LAUNCH_BITS = 14, RACE_LAST_LAUNCH = (1 << RACE_LAUNCH_BITS) - 1 };
+
+// In device memory, for all the launches of a context. It is a cache: an access that loses its cell to
+// another is forgotten. It must be zeroed before a launch number is used again.
+struct race_shadow {
+    struct race_cell cells[1 << RACE_CELL_BITS];
+    // The last launch to write each part of its log, which spares most threads a trip to the host.
+    uint32_t record_claims[RACE_RECORDS], agreement_claims[RACE_SITE_SLOTS];
+};
+
+struct race_parameters {
+    uint64_t shadow; // struct race_shadow, or 0 for no checks.
+    uint32_t launch; // From 1 to RACE_LAST_LAUNCH.
+    // The sample. Shared memory and barriers are checked in the last block, and in those whose number times
+    // `multiplier` is at most `block_threshold`, in 32 bits. The same odd multiplier picks the parts of a
+    // large buffer.
+    uint32_t multiplier, block_threshold;
+    uint32_t checks_per_loop; // A thread checks this many accesses to each space in each outermost loop.
+};

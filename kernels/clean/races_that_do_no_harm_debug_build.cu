@@ -1,0 +1,3 @@
+// clean: The same look-alikes of races, where each intrinsic is a function and each address is generic.
+// flags: -G
+#include "races_that_do_no_harm.cu"

@@ -1,0 +1,156 @@
+#include "check/kernel_race.h"
+
+#include "check/device_place.h"
+#include "check/explain.h"
+
+enum { WARP_SIZE = 32 };
+
+static void coordinates_of(uint32_t number, dim3 size, uint32_t coordinates[3]) {
+    coordinates[0] = number % size.x;
+    coordinates[1] = number / size.x % size.y;
+    coordinates[2] = number / size.x / size.y;
+}
+
+// "thread (3,0,0) of block (1,0,0)"
+static struct phrase thread_phrase(const struct launch *launch, const struct race_party *party,
+                                   bool with_block) {
+    uint32_t thread[3];
+    uint32_t block[3];
+    coordinates_of(party->thread, launch->shape.block, thread);
+    coordinates_of(party->block, launch->shape.grid, block);
+    struct phrase phrase;
+    struct text text = text_in(phrase.text, sizeof phrase.text);
+    text_add(&text, "thread (%u,%u,%u)", thread[0], thread[1], thread[2]);
+    if (with_block) text_add(&text, " of block (%u,%u,%u)", block[0], block[1], block[2]);
+    return phrase;
+}
+
+static const char *verb_of(const struct race_party *party) {
+    switch (party->access) {
+    case RACE_READ:
+    case RACE_COMPARED_READ: return "reads";
+    case RACE_WRITE:
+    case RACE_SAME_WRITE: return "writes";
+    case RACE_COPY: return "asynchronously copies to";
+    default: return "atomically updates";
+    }
+}
+
+static bool is_atomic(const struct race_party *party) { return party->access >= RACE_ATOMIC; }
+static bool is_read(const struct race_party *party) { return party->access <= RACE_COMPARED_READ; }
+
+static void advise_on_race(struct finding *finding, const struct race_record *race, bool is_one_line) {
+    const struct race_party *earlier = &race->earlier;
+    const struct race_party *later = &race->later;
+    if (earlier->access == RACE_COPY) {
+        finding_help(
+            finding,
+            "the thread that starts a copy must wait for it (__pipeline_wait_prior, cp.async.wait_group) "
+            "before the barrier that hands the data over");
+        return;
+    }
+    if (is_atomic(earlier) && is_atomic(later)) {
+        finding_help(finding,
+                     "an atomic whose scope is one block is not atomic to other blocks: drop the _block");
+        return;
+    }
+    if (earlier->block != later->block)
+        finding_help(
+            finding,
+            "no __syncthreads() orders two blocks: write to another buffer, or split the kernel in two");
+    else if (earlier->thread / WARP_SIZE != later->thread / WARP_SIZE)
+        finding_help(
+            finding,
+            "put __syncthreads() between the two; in a loop, the way back to its start needs one too");
+    else
+        finding_help(
+            finding,
+            "the lanes of a warp need not run in step: put __syncwarp() between the two, with both lanes in "
+            "its mask, or __syncthreads() if other warps take part");
+    if (is_one_line || (!is_read(earlier) && !is_read(later) && !is_atomic(earlier) && !is_atomic(later)))
+        finding_help(finding,
+                     "if several threads are meant to update one place, use an atomic such as atomicAdd");
+}
+
+static void explain_race(struct finding *finding, const struct line_violations *line,
+                         const struct race_record *race, bool is_one_line) {
+    bool with_block = race->earlier.block != race->later.block;
+    bool is_own = !with_block && race->earlier.thread == race->later.thread;
+    bool both_write = race->earlier.access >= RACE_WRITE && race->earlier.access <= RACE_SAME_WRITE &&
+                      race->later.access >= RACE_WRITE && race->later.access <= RACE_SAME_WRITE;
+    finding_extend_title(
+        finding, " has a race on %s: %s %s %s, which %s %s%s at %s", violation_memory(line).text,
+        thread_phrase(line->node, &race->later, with_block).text, verb_of(&race->later),
+        violation_element(line).text,
+        is_own ? "it" : thread_phrase(line->node, &race->earlier, with_block).text, verb_of(&race->earlier),
+        both_write ? " with another value" : "", site_phrase(line->copy, race->earlier.site).text);
+    note_callers(finding, line->copy, race->earlier.site, "the other access is called from");
+    advise_on_race(finding, race, is_one_line);
+    finding_note(
+        finding,
+        "nothing orders the two, so the result can change from run to run even if this one's is right");
+    if (line->found->block.number) note_allocation(finding, &line->found->block);
+}
+
+static void explain_barrier(struct finding *finding, const struct line_violations *line,
+                            const struct race_record *record) {
+    if (record->problem == RACE_DIFFERENT_BARRIERS) {
+        finding_extend_title(finding,
+                             " has threads of one block at different barriers: %s waits here, and %s at %s",
+                             thread_phrase(line->node, &record->later, false).text,
+                             thread_phrase(line->node, &record->earlier, false).text,
+                             site_phrase(line->copy, record->earlier.site).text);
+        note_callers(finding, line->copy, record->earlier.site, "the other barrier is called from");
+        finding_help(
+            finding,
+            "all threads of a block that have not exited must reach the same __syncthreads(): move it out "
+            "of the branch, or give every thread the same number of turns of the loop");
+    } else if (record->problem == RACE_LANE_NOT_IN_MASK) {
+        finding_extend_title(finding, " runs a warp sync in lane %u, which is not in its mask 0x%08x",
+                             record->source_lane, record->mask);
+        finding_help(
+            finding,
+            "the mask must have a bit for each lane that makes the call; __ballot_sync() of the branch's "
+            "condition, taken before the branch, gives it");
+    } else {
+        finding_extend_title(
+            finding,
+            " reads from lane %u in a shuffle whose mask 0x%08x leaves that lane out, and uses the value",
+            record->source_lane, record->mask);
+        finding_help(
+            finding,
+            "the value is undefined: let every lane take part with a neutral value, or use the result only "
+            "where its source is in the mask");
+    }
+}
+
+// Without line information each instruction counts as a line.
+static uint64_t line_of(const struct kernel_copy *copy, const struct race_party *party) {
+    const struct copy_site *site = &copy->sites[party->site];
+    return site->place ? copy_line_identity(copy, &(struct violation){.site = party->site})
+                       : hash_word(1, site->access.ptx_line);
+}
+
+bool check_kernel_race(struct line_violations line, const struct race_record *record,
+                       struct finding *finding) {
+    bool is_race = record->problem <= RACE_IN_GLOBAL;
+    bool has_two_sites = record->problem <= RACE_DIFFERENT_BARRIERS;
+    uint64_t here = line_of(line.copy, &record->later);
+    uint64_t there = has_two_sites ? line_of(line.copy, &record->earlier) : 0;
+    // The compiler may make several instructions of one barrier.
+    if (!is_race && here == there) return false;
+
+    coordinates_of(record->later.block, line.node->shape.grid, line.found->record.block);
+    coordinates_of(record->later.thread, line.node->shape.block, line.found->record.thread);
+    start_inside_kernel(finding, is_race ? RULE_KERNEL_RACE : RULE_BARRIER, &line);
+    finding->device_line = here + there;
+    // A copy that was waited for too late is recorded as a write.
+    struct race_record race = *record;
+    if (line.copy->sites[race.earlier.site].access.is_asynchronous) race.earlier.access = RACE_COPY;
+    if (is_race)
+        explain_race(finding, &line, &race, here == there);
+    else
+        explain_barrier(finding, &line, record);
+    note_launch(finding, &line);
+    return true;
+}

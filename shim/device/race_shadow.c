@@ -1,0 +1,67 @@
+#include "device/race_shadow.h"
+
+#include "base/lock.h"
+#include "device/copy_loader.h"
+#include "device/device_job.h"
+#include "device/device_pool.h"
+#include "real/driver.h"
+
+// Whole pages, which the program's own blocks do not share.
+#define TABLE_BYTES round_up(sizeof(struct race_shadow), 2 * MIB)
+
+// Entries name their launch, so the table is cleared only when the numbers run out.
+static void start_clearing(const struct context *context, struct race_table *table) {
+    USE_CONTEXT(context->handle);
+    IGNORE_OTHER_CAPTURES();
+    table->is_lost =
+        (!table->address && driver.cuMemAlloc_v2(&table->address, TABLE_BYTES) != CUDA_SUCCESS) ||
+        driver.cuMemsetD32Async(table->address, 0, sizeof(struct race_shadow) / sizeof(uint32_t),
+                                context_own_stream(context)) != CUDA_SUCCESS;
+    table->is_clearing = !table->is_lost;
+    table->last_launch = 0;
+}
+
+// Starts to clear the table if it is new or its numbers have run out. `patience` is how long to wait for
+// that.
+static bool is_being_cleared(const struct context *context, struct race_table *table, uint64_t *patience) {
+    HOLD(LOCK_RACE_SHADOW);
+    bool is_first = !table->address;
+    if (!table->is_lost && (is_first || (table->last_launch == RACE_LAST_LAUNCH && table->users == 0)))
+        start_clearing(context, table);
+    // The first use follows the loading of a copy, when the context is idle.
+    *patience = is_first ? LONGEST_WAIT : 0;
+    return table->is_clearing;
+}
+
+bool race_shadow_take(const struct context *context, struct race_parameters *parameters) {
+    struct race_table *table = &context->pools->races;
+    uint64_t patience;
+    bool was_cleared =
+        is_being_cleared(context, table, &patience) && context_await_own_stream(context, patience);
+    HOLD(LOCK_RACE_SHADOW);
+    // Another thread would have had to use up every number meanwhile for this to be a later clearing.
+    if (was_cleared) table->is_clearing = false;
+    if (table->is_lost || table->is_clearing || table->last_launch == RACE_LAST_LAUNCH) return false;
+    table->users++;
+    parameters->shadow = table->address;
+    parameters->launch = ++table->last_launch;
+    return true;
+}
+
+void race_shadow_release(const struct context *context) {
+    HOLD(LOCK_RACE_SHADOW);
+    context->pools->races.users--;
+}
+
+static CUdeviceptr give_up(struct race_table *table) {
+    HOLD(LOCK_RACE_SHADOW);
+    if (table->is_lost || !table->address || table->users) return 0;
+    table->is_lost = true;
+    return table->address;
+}
+
+bool race_shadow_drain(const struct context *context) {
+    if (!context || !context->pools || !context_becomes_idle(context, 0)) return false;
+    CUdeviceptr address = give_up(&context->pools->races);
+    return address && driver.cuMemFree_v2(address) == CUDA_SUCCESS;
+}

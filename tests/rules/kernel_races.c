@@ -1,0 +1,49 @@
+// The rules for races, barriers and masks within a launch, from invented records.
+#include "check/kernel_race.h"
+#include "facts.h"
+
+// Sites 0 and 1 are on two lines of PTX, and site 2 is on the same line as site 1.
+static bool judge(struct race_record record, struct finding *finding) {
+    static const struct copy_site sites[] = {
+        {{10, 4, SITE_SHARED}}, {{20, 4, SITE_SHARED}}, {{20, 4, SITE_SHARED}}};
+    static const struct kernel_copy copy = {.sites = sites, .strings = ""};
+    const struct launch *launch = LAUNCH_OF(TAKES_INTS, 256, 0, 0);
+    struct violation access = {.site = record.later.site, .origin = ORIGIN_NONE, .address = 28, .size = 1024};
+    return check_kernel_race((struct line_violations){launch, launch, &copy, 1, {{access}}}, &record,
+                             finding);
+}
+
+static const struct race_record same_barrier = {RACE_DIFFERENT_BARRIERS, .earlier = {2}, .later = {1, 0, 40}};
+
+RULE_TEST(read_of_another_warps_write, KERNEL_RACE,
+          "thread (40,0,0) reads element 7, which thread (7,0,0) writes at line 10") {
+    struct race_record race = {RACE_IN_SHARED, .earlier = {0, 0, 7, RACE_WRITE},
+                               .later = {1, 0, 40, RACE_READ}};
+    return judge(faulty ? race : same_barrier, finding);
+}
+
+RULE_TEST(two_barriers, BARRIER, "thread (40,0,0) waits here, and thread (0,0,0) at line 10") {
+    struct race_record record = same_barrier;
+    if (faulty) record.earlier.site = 0;
+    return judge(record, finding);
+}
+
+static const struct advice {
+    struct race_record record;
+    const char *text;
+} advice[] = {
+    {{RACE_IN_SHARED, .earlier = {0, 0, 7, RACE_WRITE}, .later = {1, 0, 40, RACE_READ}},
+     "put __syncthreads()"},
+    {{RACE_IN_SHARED, .earlier = {0, 0, 7, RACE_WRITE}, .later = {1, 0, 8, RACE_READ}}, "put __syncwarp()"},
+    {{RACE_IN_SHARED, .earlier = {0, 0, 7, RACE_COPY}, .later = {1, 0, 7, RACE_READ}}, "must wait for it"},
+    {{RACE_IN_SHARED, .earlier = {1, 0, 7, RACE_READ}, .later = {2, 0, 8, RACE_WRITE}}, "atomicAdd"},
+    {{RACE_IN_GLOBAL, .earlier = {0, 1, 7, RACE_READ}, .later = {1, 0, 7, RACE_WRITE}}, "another buffer"},
+    {{RACE_LANE_NOT_IN_MASK, .mask = 0xffff, .source_lane = 16}, "a bit for each lane"},
+    {{RACE_SOURCE_NOT_IN_MASK, .mask = 0xffff, .source_lane = 16}, "undefined"},
+};
+
+TEST_EACH(the_advice_suits_the_two_threads, advice) {
+    static struct finding finding;
+    ck_assert(judge(advice[run].record, &finding));
+    ck_assert_ptr_nonnull(strstr(finding.body, advice[run].text));
+}

@@ -1,0 +1,283 @@
+// Decides whether two accesses race. It is plain C, so that tests can run it without a GPU.
+//
+// Each cell of the shadow remembers one write and two other accesses to a few bytes. An entry is a true and
+// complete statement about one access of this launch, so a stale or lost entry can hide a race but never
+// invent one. That is why threads need no lock here.
+//
+// The including file defines HELPER, and then the functions that are only declared below.
+#pragma once
+
+#include "common/race_records.h"
+#include "tool/ptx/device/race_site.h"
+
+#include <stdbool.h>
+
+// Each copy of a kernel compiles this code again, and lends it registers.
+#ifdef __CUDACC__
+#define NOT_UNROLLED _Pragma("unroll 1")
+#else
+#define NOT_UNROLLED
+#endif
+
+// A thread's clock counts block barriers, then syncs of its whole warp since the last of those, then syncs of
+// part of the warp since the last of either. A count that reaches its limit orders everything.
+enum { LAST_BARRIER = (1 << 14) - 1, LAST_WARP_SYNC = (1 << 10) - 1, LAST_PARTIAL_SYNC = (1 << 4) - 1 };
+
+// The layout of race_entry.event.
+enum { THREAD_AT = 16, VALUE_AT = 26, PARTIAL_AT = 34, WARP_SYNCS_AT = 38, BARRIERS_AT = 48 };
+
+enum { WARP_SIZE = 32, SHARED_ADDRESS_BITS = 18, ADDRESS_BITS = 47 };
+
+// One thread at one access.
+struct race_visit {
+    struct race_shadow *shadow;
+    uint32_t launch, block, thread;
+    uint32_t barriers, warp_syncs;
+    // The low half counts the partial syncs. The high half has a bit for each lane that the thread has heard
+    // from in them.
+    uint64_t partial_syncs;
+    uint32_t description; // See race_site.h.
+    void *reporter;       // For the including file.
+};
+
+HELPER struct race_entry load_entry(const struct race_visit *visit, const struct race_entry *entry);
+HELPER void store_entry(const struct race_visit *visit, struct race_entry *entry, struct race_entry value);
+HELPER uint64_t exchange_word(uint64_t *word, uint64_t value);
+HELPER void report_race(const struct race_visit *visit, struct race_entry earlier, struct race_entry later,
+                        bool may_be_redundant);
+HELPER void report_agreement(const struct race_visit *visit, uint32_t site);
+
+HELPER uint32_t bits_of(uint64_t word, int at, int count) {
+    return (uint32_t)(word >> at) & ((1U << count) - 1);
+}
+
+HELPER uint32_t site_of(struct race_entry entry) { return bits_of(entry.event, 0, RACE_SITE_BITS); }
+HELPER uint32_t access_of(struct race_entry entry) { return bits_of(entry.event, RACE_ACCESS_SHIFT, 3); }
+HELPER uint32_t thread_of(struct race_entry entry) { return bits_of(entry.event, THREAD_AT, 10); }
+HELPER uint32_t value_of(struct race_entry entry) { return bits_of(entry.event, VALUE_AT, 8); }
+HELPER uint32_t block_of(struct race_entry entry) { return bits_of(entry.place, 0, RACE_BLOCK_BITS); }
+
+HELPER bool is_same_place(struct race_entry a, struct race_entry b) {
+    return (a.place ^ b.place) >> RACE_BLOCK_BITS == 0;
+}
+
+HELPER uint32_t hash_of(uint64_t word) {
+    word *= 0x9e3779b97f4a7c15U;
+    return (uint32_t)(((word ^ word >> 32) * 0xd6e8feb86659fd93U) >> 32);
+}
+
+// What a lane knows once it has heard from another in a partial sync.
+HELPER uint64_t joined_clocks(uint64_t mine, uint64_t other) {
+    uint32_t partial = bits_of(mine, 0, 4);
+    if (bits_of(other, 0, 4) > partial) partial = bits_of(other, 0, 4);
+    return (mine & ~(uint64_t)LAST_PARTIAL_SYNC) | other >> 32 << 32 | partial;
+}
+
+// `joined` has the clocks of all the lanes in `mask`.
+HELPER uint64_t after_partial_sync(uint64_t joined, uint32_t mask) {
+    return (joined | (uint64_t)mask << 32) + (bits_of(joined, 0, 4) < LAST_PARTIAL_SYNC);
+}
+
+// The granule of memory that a cell stands for, as one number. Each block has its own shared memory.
+HELPER uint64_t key_of(const struct race_visit *visit, uint64_t address) {
+    uint64_t granule = address >> bits_of(visit->description, RACE_GRAIN_SHIFT, 3);
+    if (!(visit->description & RACE_IS_SHARED)) return granule;
+    return (uint64_t)1 << ADDRESS_BITS | (uint64_t)visit->block << SHARED_ADDRESS_BITS | granule;
+}
+
+HELPER struct race_cell *cell_of(const struct race_visit *visit, uint64_t key) {
+    uint32_t displacement = (uint32_t)(key >> RACE_CELL_BITS) * 0x9e3779b1U >> (32 - RACE_CELL_BITS);
+    return &visit->shadow->cells[bits_of(key + displacement, 0, RACE_CELL_BITS)];
+}
+
+HELPER struct race_entry entry_for(const struct race_visit *visit, uint64_t key, uint32_t access,
+                                   uint32_t value_hash) {
+    uint64_t barriers = visit->barriers < LAST_BARRIER ? visit->barriers : (uint32_t)LAST_BARRIER;
+    uint64_t syncs = visit->warp_syncs < LAST_WARP_SYNC ? visit->warp_syncs : (uint32_t)LAST_WARP_SYNC;
+    struct race_entry entry;
+    entry.place =
+        (key >> RACE_CELL_BITS << RACE_LAUNCH_BITS | visit->launch) << RACE_BLOCK_BITS | visit->block;
+    entry.event = bits_of(visit->description, 0, RACE_SITE_BITS) | access << RACE_ACCESS_SHIFT |
+                  visit->thread << THREAD_AT | (uint64_t)(value_hash & 0xff) << VALUE_AT |
+                  (uint64_t)bits_of(visit->partial_syncs, 0, 4) << PARTIAL_AT | syncs << WARP_SYNCS_AT |
+                  barriers << BARRIERS_AT;
+    return entry;
+}
+
+HELPER uint32_t threads_apart(struct race_entry a, struct race_entry b) {
+    if (block_of(a) != block_of(b)) return RACE_IN_GRID;
+    if (thread_of(a) / WARP_SIZE != thread_of(b) / WARP_SIZE) return RACE_IN_BLOCK;
+    return thread_of(a) != thread_of(b) ? RACE_IN_WARP : RACE_ORDERED;
+}
+
+// An enum race_distance. An entry about another place or launch counts as ordered.
+HELPER uint32_t distance_to(const struct race_visit *visit, struct race_entry mine, struct race_entry other) {
+    if (!is_same_place(mine, other)) return RACE_ORDERED;
+    uint32_t distance = threads_apart(mine, other);
+    if (distance == RACE_IN_GRID) return distance;
+    uint32_t barriers = bits_of(mine.event, BARRIERS_AT, 14);
+    if (barriers != bits_of(other.event, BARRIERS_AT, 14) || barriers == LAST_BARRIER) return RACE_ORDERED;
+    if (distance != RACE_IN_WARP) return distance;
+
+    uint32_t syncs = bits_of(mine.event, WARP_SYNCS_AT, 10);
+    if (syncs != bits_of(other.event, WARP_SYNCS_AT, 10) || syncs == LAST_WARP_SYNC) return RACE_ORDERED;
+    uint32_t partial = bits_of(mine.event, PARTIAL_AT, 4);
+    bool is_later = partial > bits_of(other.event, PARTIAL_AT, 4) || partial == LAST_PARTIAL_SYNC;
+    bool has_heard = bits_of(visit->partial_syncs, 32 + (int)(thread_of(other) % WARP_SIZE), 1);
+    return is_later && has_heard ? RACE_ORDERED : RACE_IN_WARP;
+}
+
+HELPER bool is_write(uint32_t access) { return access >= RACE_WRITE && access <= RACE_COPY; }
+
+// Whether two accesses need an order. `a` is the one that enum race_access lists first.
+HELPER bool need_order(struct race_entry a, struct race_entry b, uint32_t distance, bool is_shared) {
+    uint32_t first = access_of(a);
+    uint32_t second = access_of(b);
+    if (first <= RACE_COMPARED_READ) {
+        if (second == RACE_IDEMPOTENT) return first == RACE_READ && is_shared;
+        return second >= RACE_WRITE && second != RACE_SAME_WRITE;
+    }
+    if (is_write(second)) return first != RACE_COPY && value_of(a) != value_of(b);
+    return is_write(first) ||
+           (distance == RACE_IN_GRID && (first == RACE_BLOCK_ATOMIC || second == RACE_BLOCK_ATOMIC));
+}
+
+HELPER bool races(const struct race_visit *visit, struct race_entry mine, struct race_entry other) {
+    // No barrier orders a copy that has not been waited for.
+    if (access_of(other) == RACE_COPY) return is_same_place(mine, other) && access_of(mine) != RACE_COPY;
+    uint32_t distance = distance_to(visit, mine, other);
+    if (distance < bits_of(visit->description, RACE_DISTANCE_SHIFT, 2)) return false;
+    bool is_first = access_of(mine) <= access_of(other);
+    return need_order(is_first ? mine : other, is_first ? other : mine, distance,
+                      visit->description & RACE_IS_SHARED);
+}
+
+struct cell_view {
+    struct race_entry write, first, second;
+};
+
+HELPER struct cell_view view_of(const struct race_visit *visit, const struct race_cell *cell) {
+    struct cell_view view;
+    view.write = load_entry(visit, &cell->write);
+    view.first = load_entry(visit, &cell->others[0]);
+    view.second = load_entry(visit, &cell->others[1]);
+    return view;
+}
+
+HELPER void judge(const struct race_visit *visit, struct race_entry mine, struct cell_view view) {
+    struct race_entry other = view.write;
+    NOT_UNROLLED
+    for (int tried = 1; !races(visit, mine, other); tried++) {
+        if (tried == 3) return;
+        other = tried == 1 ? view.first : view.second;
+    }
+    bool reads_write = access_of(mine) <= RACE_COMPARED_READ && is_write(access_of(other));
+    bool overwrites_read = access_of(other) <= RACE_COMPARED_READ && is_write(access_of(mine));
+    bool saw_other_value = access_of(mine) == RACE_WRITE && value_of(mine) != value_of(other);
+    report_race(visit, other, mine, reads_write || (overwrites_read && !saw_other_value));
+}
+
+// The entry is this thread's own, from the same kind of access with no sync since.
+HELPER bool is_repeat(struct race_entry mine, struct race_entry other) {
+    uint64_t ignored = ((uint64_t)1 << RACE_SITE_BITS) - 1;
+    return mine.place == other.place && ((mine.event ^ other.event) & ~ignored) == 0;
+}
+
+// Where to remember an access, or NULL if the cell says as much already. Of the reads and atomics, it keeps
+// two threads that are as far apart as any, so that a writer is at least that far from one of them.
+HELPER struct race_entry *slot_for(const struct race_visit *visit, struct race_entry mine,
+                                   struct race_cell *cell, struct cell_view view) {
+    if (is_write(access_of(mine))) {
+        bool is_weaker =
+            access_of(mine) == RACE_SAME_WRITE && distance_to(visit, mine, view.write) != RACE_ORDERED;
+        return is_weaker || is_repeat(mine, view.write) ? 0 : &cell->write;
+    }
+    if (is_repeat(mine, view.first) || is_repeat(mine, view.second)) return 0;
+    uint32_t distance = distance_to(visit, mine, view.first);
+    bool is_second_ordered = distance_to(visit, mine, view.second) == RACE_ORDERED;
+    // An entry that is ordered before this one gives way to it, and one of the same kind does so first.
+    bool is_like_first = !is_same_place(mine, view.first) || access_of(mine) == access_of(view.first);
+    if (distance == RACE_ORDERED && (is_like_first || !is_second_ordered)) return &cell->others[0];
+    return is_second_ordered || distance > threads_apart(view.first, view.second) ? &cell->others[1] : 0;
+}
+
+HELPER uint32_t writer_of(struct race_entry entry) { return block_of(entry) << 10 | thread_of(entry); }
+
+// Two threads that write at the same moment could each miss the other's entry, so they also exchange one
+// word, of hashes. If they store one value, their sites are noted, or we would accuse their reads. If not,
+// the second waits a little for the first one's entry.
+HELPER void meet_last_writer(const struct race_visit *visit, struct race_cell *cell, struct race_entry mine,
+                             uint32_t value_hash) {
+    enum { WRITER_AT = 8, HASHED_VALUE_AT = 38, HASHED_PLACE_AT = 52, MOST_TRIES = 8 };
+    uint64_t barriers = visit->description & RACE_IS_SHARED ? visit->barriers : 0;
+    uint64_t place = hash_of(mine.place >> RACE_BLOCK_BITS ^ barriers << 44);
+    uint64_t word = place << HASHED_PLACE_AT | (uint64_t)bits_of(value_hash, 0, 14) << HASHED_VALUE_AT |
+                    (uint64_t)writer_of(mine) << WRITER_AT | site_of(mine) % RACE_SITE_SLOTS;
+    uint64_t last = exchange_word(&cell->last_writer, word);
+    uint32_t last_writer = bits_of(last, WRITER_AT, 30);
+    if ((last ^ word) >> HASHED_PLACE_AT || last_writer == writer_of(mine)) return;
+    if ((last ^ word) >> HASHED_VALUE_AT == 0) {
+        report_agreement(visit, site_of(mine) % RACE_SITE_SLOTS);
+        report_agreement(visit, bits_of(last, 0, WRITER_AT));
+        return;
+    }
+    NOT_UNROLLED
+    for (int tries = 0; tries < MOST_TRIES; tries++)
+        if (is_same_place(mine, load_entry(visit, &cell->write))) return;
+}
+
+// Judges and remembers an access to one granule, which holds `held`. `value` is what a write stores, or the
+// source of a copy.
+HELPER void visit_granule(const struct race_visit *visit, uint64_t address, uint64_t held, uint64_t value) {
+    uint64_t key = key_of(visit, address);
+    struct race_cell *cell = cell_of(visit, key);
+    uint32_t access = bits_of(visit->description, RACE_ACCESS_SHIFT, 3);
+    uint32_t value_hash = hash_of(is_write(access) ? value : held);
+    // Until a block has synchronized, its shared memory holds what it does by chance.
+    bool is_defined = !(visit->description & RACE_IS_SHARED) || visit->barriers || visit->warp_syncs ||
+                      visit->partial_syncs;
+    if (access == RACE_WRITE && held == value && is_defined) access = RACE_SAME_WRITE;
+    struct race_entry mine = entry_for(visit, key, access, value_hash);
+    if (is_write(access)) meet_last_writer(visit, cell, mine, value_hash);
+
+    // Looking again after the store finds a thread that came at the same moment, and may have taken the slot.
+    NOT_UNROLLED
+    for (int round = 0; round < 2; round++) {
+        struct cell_view view = view_of(visit, cell);
+        judge(visit, mine, view);
+        struct race_entry *slot = slot_for(visit, mine, cell, view);
+        if (!slot || (round > 0 && is_write(access))) return;
+        store_entry(visit, slot, mine);
+    }
+}
+
+// The thread has waited for its copy to this granule, which from now on is a write like any other.
+HELPER void finish_copy(const struct race_visit *visit, uint64_t address) {
+    uint64_t key = key_of(visit, address);
+    struct race_cell *cell = cell_of(visit, key);
+    struct race_entry pending = load_entry(visit, &cell->write);
+    struct race_entry mine = entry_for(visit, key, RACE_WRITE, value_of(pending));
+    if (pending.place == mine.place && access_of(pending) == RACE_COPY && thread_of(pending) == visit->thread)
+        store_entry(visit, &cell->write, mine);
+}
+
+// Each thread writes its site here before a barrier, and compares afterwards. These cells stand for addresses
+// past any shared memory. Two take turns, since a thread may reach the next barrier before another compares.
+HELPER uint64_t barrier_key(const struct race_visit *visit) {
+    return key_of(visit, (1U << SHARED_ADDRESS_BITS) - 1 - visit->barriers % 2);
+}
+
+HELPER void arrive_at_barrier(const struct race_visit *visit) {
+    uint64_t key = barrier_key(visit);
+    store_entry(visit, &cell_of(visit, key)->write, entry_for(visit, key, RACE_WRITE, 0));
+}
+
+// visit->barriers is as it was on arrival.
+HELPER void leave_barrier(const struct race_visit *visit) {
+    uint64_t key = barrier_key(visit);
+    struct race_entry mine = entry_for(visit, key, RACE_WRITE, 0);
+    struct race_entry other = load_entry(visit, &cell_of(visit, key)->write);
+    if (visit->barriers < LAST_BARRIER && other.place == mine.place &&
+        bits_of(other.event, BARRIERS_AT, 14) == visit->barriers && site_of(other) != site_of(mine))
+        report_race(visit, other, mine, false);
+}

@@ -1,0 +1,30 @@
+// How the rewriter describes an access to cudaguard_race(), in one word. Both C and CUDA C include this file.
+#pragma once
+
+enum {
+    RACE_SITE_BITS = 13,
+    RACE_ACCESS_SHIFT = RACE_SITE_BITS, // 3 bits: enum race_access.
+    RACE_SIZE_SHIFT = 16,               // 5 bits.
+    RACE_GRAIN_SHIFT = 21,              // 3 bits: a cell stands for 2 to this power bytes.
+    RACE_DISTANCE_SHIFT = 24,           // 2 bits: the least race_distance at which threads are judged.
+    RACE_IS_SHARED = 1 << 26,
+    RACE_WIDEST_ACCESS = 16,
+    RACE_BLOCK_BITS = 20, // Later blocks are not checked.
+};
+
+// How far apart two threads are, if nothing orders their accesses.
+enum race_distance { RACE_ORDERED, RACE_IN_WARP, RACE_IN_BLOCK, RACE_IN_GRID };
+
+enum { RACE_MOST_COPIES = 32 };
+
+// In a thread's local memory.
+struct race_thread {
+    // These five live in registers, and come here only to pass through a call.
+    unsigned long long partial_syncs;
+    unsigned barriers, warp_syncs, shared_checks_left, global_checks_left;
+
+    unsigned committed_groups, copy_count;
+    struct race_copy {
+        unsigned address, description, group;
+    } copies[RACE_MOST_COPIES]; // Those that it has not waited for.
+};

@@ -1,0 +1,131 @@
+#include "tool/ptx/watched.h"
+
+#include "tool/ptx/device/race_site.h"
+#include "tool/ptx/harmless_reads.h"
+#include "tool/ptx/statement.h"
+#include "tool/ptx/synchronization.h"
+
+enum { MOST_WATCHES = 128 };
+
+// Volatile and relaxed accesses, exchanges and compare-and-swaps are how threads race on purpose.
+static bool can_watch(const struct access *access) {
+    const struct statement *statement = access->statement;
+    if (access->size == 0 || access->size > RACE_WIDEST_ACCESS ||
+        has_modifier(statement, "shared::cluster bulk"))
+        return false;
+    if (access->is_asynchronous) return is_instruction(statement, "cp");
+    if (access->action == SITE_ATOMIC) return !has_modifier(statement, "cas exch");
+    return !access->is_strong && is_instruction(statement, "ld ldu st ldmatrix");
+}
+
+static unsigned possible_spaces(const struct origins *origins, const struct access *access) {
+    struct provenance provenance = provenance_of_access(origins, access);
+    enum space space = provenance.root ? root_space(provenance.root) : access->space;
+    // Global memory is sampled by its bounds.
+    unsigned global = provenance.kind == PROVENANCE_NONE ? 0 : IN_GLOBAL;
+    if (provenance.root && provenance.root->described.kind == ROOT_PRIVATE_VARIABLE) return 0;
+    if (space == SPACE_SHARED) return IN_SHARED;
+    if (space == SPACE_GLOBAL) return global;
+    return space == SPACE_GENERIC ? IN_SHARED | global : 0;
+}
+
+static enum race_access kind_of(const struct access *access) {
+    if (access->is_asynchronous) return RACE_COPY;
+    if (access->action == SITE_WRITE) return RACE_WRITE;
+    if (access->action == SITE_READ) return is_compared(access->statement) ? RACE_COMPARED_READ : RACE_READ;
+    if (has_modifier(access->statement, "min max and or")) return RACE_IDEMPOTENT;
+    return has_modifier(access->statement, "cta") ? RACE_BLOCK_ATOMIC : RACE_ATOMIC;
+}
+
+// Searches, flags and graph algorithms compare what others may be changing in global memory, and are right
+// with the old value or the new. Lost updates there still show, as writes that disagree.
+static unsigned harmless_spaces(const struct origins *origins, const struct access *access,
+                                enum race_access kind) {
+    if (access->action != SITE_READ) return 0;
+    if (may_be_speculative(origins, access)) return IN_SHARED | IN_GLOBAL;
+    if (kind != RACE_COMPARED_READ) return 0;
+    return is_written_back(access) ? IN_SHARED | IN_GLOBAL : IN_GLOBAL;
+}
+
+// The spaces in which the kernel may change anything.
+static unsigned written_spaces(const struct origins *origins) {
+    unsigned spaces = 0;
+    FOR_EACH_IN_KERNEL (statement, origins->kernel) {
+        struct access accesses[MAX_ACCESSES];
+        if (statement_accesses(statement, accesses) > 0 && accesses->action != SITE_READ &&
+            can_watch(accesses))
+            spaces |= possible_spaces(origins, accesses);
+    }
+    return spaces;
+}
+
+static bool is_watched(const struct watch *watch) { return watch->in_shared || watch->in_global; }
+
+// Keeps the first `run` of each action in each basic block and after each barrier, and returns how many those
+// are.
+static size_t thin_out(const struct kernel *kernel, struct watch *watches, size_t run, bool only_counts) {
+    size_t block = 0;
+    size_t seen[SITE_OTHER] = {0};
+    size_t kept = 0;
+    FOR_EACH_IN_KERNEL (statement, kernel) {
+        struct watch *watch = &watches[statement->index];
+        if (statement->block != block || is_block_barrier(statement)) memset(seen, 0, sizeof seen);
+        block = statement->block;
+        if (!is_watched(watch)) continue;
+        if (seen[watch->access.action]++ < run)
+            kept++;
+        else if (!only_counts)
+            *watch = (struct watch){0};
+    }
+    return kept;
+}
+
+// Each check costs the compiler some milliseconds. A long run of accesses is an unrolled loop, whose first
+// turns race if any do. False if even that leaves too many, and then none is watched.
+static bool limit_watches(const struct kernel *kernel, struct watch *watches) {
+    size_t run = MOST_WATCHES;
+    while (run > 0 && thin_out(kernel, watches, run, true) > MOST_WATCHES) run /= 2;
+    thin_out(kernel, watches, run, false);
+    return run > 0;
+}
+
+static void take_grain(uint32_t *grain, uint32_t size) {
+    if (*grain == 0 || size < *grain) *grain = size;
+}
+
+struct watches choose_watches(const struct origins *origins) {
+    const struct kernel *kernel = origins->kernel;
+    struct watches watches = {POOL_NEW(kernel->pool, struct watch, kernel->statement_count)};
+    bool has_mbarriers = false;
+    FOR_EACH_IN_KERNEL (statement, kernel) {
+        has_mbarriers |= is_instruction(statement, "mbarrier") || has_modifier(statement, "mbarrier");
+        // Warpgroups hand over through shared memory and hold their registers in ways that a check would
+        // upset.
+        watches.has_unwatched_accesses |= is_instruction(statement, "wgmma tcgen05 setmaxnreg");
+    }
+    if (watches.has_unwatched_accesses) return watches;
+
+    const uint8_t *unfollowed = find_unfollowed_order(kernel);
+    unsigned written = written_spaces(origins);
+    FOR_EACH_IN_KERNEL (statement, kernel) {
+        struct access accesses[MAX_ACCESSES];
+        if (statement_accesses(statement, accesses) == 0 || !can_watch(accesses)) continue;
+        enum race_access kind = kind_of(accesses);
+        unsigned spaces =
+            possible_spaces(origins, accesses) & written & ~harmless_spaces(origins, accesses, kind);
+        // An mbarrier can stand for the wait that ends a copy.
+        unsigned unknown = kind == RACE_COPY && has_mbarriers ? IN_SHARED : unfollowed[statement->index];
+        watches.has_unwatched_accesses |= (spaces & unknown) != 0;
+        spaces &= ~unknown;
+        watches.by_statement[statement->index] =
+            (struct watch){*accesses, spaces & IN_SHARED, spaces & IN_GLOBAL, kind};
+    }
+    watches.has_unwatched_accesses |= !limit_watches(kernel, watches.by_statement);
+    FOR_EACH_IN_KERNEL (statement, kernel) {
+        const struct watch *watch = &watches.by_statement[statement->index];
+        if (watch->in_shared) take_grain(&watches.shared_grain, watch->access.size);
+        if (watch->in_global) take_grain(&watches.global_grain, watch->access.size);
+        watches.has_copies |= watch->in_shared && watch->kind == RACE_COPY;
+    }
+    return watches;
+}
