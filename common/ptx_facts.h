@@ -41,8 +41,9 @@ struct ptx_site {
     uint32_t size;     // Of the access, in bytes. 0 if it is known only at run time.
     enum site_space space;
     enum site_action action;
-    uint32_t root;        // Its index plus 1, if the address always comes from one root. Otherwise 0.
-    bool is_asynchronous; // For races: it is a cp.async.
+    uint32_t root; // Its index plus 1, if the address always comes from one root. Otherwise 0.
+    // For races: it is a cp.async, or a read that may follow an atomic with no fence.
+    bool is_asynchronous, follows_counter;
 };
 
 // What the kernel and the functions that it calls may do.
@@ -52,7 +53,7 @@ struct ptx_facts {
     bool has_atomics, has_fences; // Outside shared memory; fences wider than the block.
     bool launches_dependents;     // griddepcontrol.launch_dependents
     bool waits_for_prerequisites; // griddepcontrol.wait
-    bool uses_heap;               // malloc or free
+    bool uses_heap; // malloc or free
     // What it may do through pointers that come from no root, such as those loaded from memory: enum
     // root_use.
     unsigned other_uses;

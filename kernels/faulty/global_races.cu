@@ -12,6 +12,7 @@
 // says: of scan_in_block has a race
 // says: of rows_overlap has a race
 // says: of narrow_atomic has a race
+// says: put __threadfence() between the write and that atomic
 #include "arrays.h"
 
 #ifdef FIXED
@@ -106,10 +107,18 @@ __global__ void rows_overlap(int *out, int width) { out[blockIdx.x * width + thr
 
 __global__ void narrow_atomic(int *sum) { IS_FIXED ? atomicAdd(sum, 1) : atomicAdd_block(sum, 1); }
 
+__global__ void last_block_sums(int *partial, int *tickets, int *sum) {
+    partial[blockIdx.x] = blockIdx.x + 5;
+    if (IS_FIXED) __threadfence();
+    if (atomicAdd(tickets, 1) != gridDim.x - 1) return;
+    if (IS_FIXED) __threadfence();
+    for (int i = 0; i < gridDim.x; i++) *sum += partial[i];
+}
+
 int main() {
     std::vector<int> rising(N);
     for (int i = 0; i < N; i++) rising[i] = i;
-    DeviceArray<int> in(rising), ones(N, 1), out(N, 0), sums(5, 0), bins(4, 0), steps(BLOCK, 1);
+    DeviceArray<int> in(rising), ones(N, 1), out(N, 0), sums(7, 0), bins(4, 0), steps(BLOCK, 1);
     DeviceArray<int> matrix(SIDE * SIDE, 1), turned(SIDE * SIDE, 0);
     DeviceArray<Histogram> histogram(1, {4, bins.data});
 
@@ -126,6 +135,8 @@ int main() {
     scan_in_block<<<1, BLOCK>>>(steps.data);
     rows_overlap<<<N / BLOCK, BLOCK>>>(out.data, IS_FIXED ? BLOCK : BLOCK - 1);
     narrow_atomic<<<N / BLOCK, BLOCK>>>(sums.data + 4);
-    print_result(ok && sums.download() == std::vector<int>{32, N - 1, N, 512, N} && bins.holds_only(N / 4) &&
-                 turned.holds_only(2) && steps.download().back() == BLOCK && out.download()[BLOCK - 1] == 0);
+    last_block_sums<<<4, 1>>>(in.data, sums.data + 5, sums.data + 6);
+    print_result(ok && sums.download() == std::vector<int>{32, N - 1, N, 512, N, 4, 26} &&
+                 bins.holds_only(N / 4) && turned.holds_only(2) && steps.download().back() == BLOCK &&
+                 out.download()[BLOCK - 1] == 0);
 }

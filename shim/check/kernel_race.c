@@ -39,7 +39,8 @@ static const char *verb_of(const struct race_party *party) {
 static bool is_atomic(const struct race_party *party) { return party->access >= RACE_ATOMIC; }
 static bool is_read(const struct race_party *party) { return party->access <= RACE_COMPARED_READ; }
 
-static void advise_on_race(struct finding *finding, const struct race_record *race, bool is_one_line) {
+static void advise_on_race(struct finding *finding, const struct kernel_copy *copy,
+                           const struct race_record *race, bool is_one_line) {
     const struct race_party *earlier = &race->earlier;
     const struct race_party *later = &race->later;
     if (earlier->access == RACE_COPY) {
@@ -47,6 +48,11 @@ static void advise_on_race(struct finding *finding, const struct race_record *ra
             finding,
             "the thread that starts a copy must wait for it (__pipeline_wait_prior, cp.async.wait_group) "
             "before the barrier that hands the data over");
+        return;
+    }
+    if (earlier->block != later->block && copy->sites[later->site].access.follows_counter && is_read(later)) {
+        finding_help(finding, "if an atomic counter hands the data over, put __threadfence() between the "
+                              "write and that atomic");
         return;
     }
     if (is_atomic(earlier) && is_atomic(later)) {
@@ -85,7 +91,7 @@ static void explain_race(struct finding *finding, const struct line_violations *
         is_own ? "it" : thread_phrase(line->node, &race->earlier, with_block).text, verb_of(&race->earlier),
         both_write ? " with another value" : "", site_phrase(line->copy, race->earlier.site).text);
     note_callers(finding, line->copy, race->earlier.site, "the other access is called from");
-    advise_on_race(finding, race, is_one_line);
+    advise_on_race(finding, line->copy, race, is_one_line);
     finding_note(
         finding,
         "nothing orders the two, so the result can change from run to run even if this one's is right");

@@ -274,6 +274,7 @@ static uint32_t describe(struct emitter *e, const struct watch *watch, uint32_t 
     uint32_t site = site_for_access(e, &watch->access, "races");
     if (site >> RACE_SITE_BITS) return 0;
     e->sites[site].is_asynchronous = watch->kind == RACE_COPY;
+    e->sites[site].follows_counter = watch->follows_counter;
     return site | watch->kind << RACE_ACCESS_SHIFT | watch->access.size << RACE_SIZE_SHIFT |
            (uint32_t)__builtin_ctz(grain) << RACE_GRAIN_SHIFT | distance << RACE_DISTANCE_SHIFT;
 }
@@ -314,7 +315,8 @@ static const char *emit_is_sampled(struct emitter *e, const struct target *targe
 
 static void check_global(struct emitter *e, const struct races *races, const struct watch *watch) {
     const struct statement *statement = watch->access.statement;
-    uint32_t description = describe(e, watch, races->watches.global_grain, races->global_distance);
+    uint32_t description = describe(e, watch, races->watches.global_grain,
+                                    watch->follows_counter ? RACE_IN_GRID : races->global_distance);
     if (!description) return;
     struct target target = emit_target(e, &watch->access);
     const char *is_wanted = emit_both(e, aliased_if(e, races, &watch->access), emit_nonzero(e, GLOBAL_LEFT));

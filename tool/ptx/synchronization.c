@@ -4,7 +4,12 @@
 #include "tool/ptx/harmless_reads.h"
 #include "tool/ptx/statement.h"
 
-enum { EVERYWHERE = IN_SHARED | IN_GLOBAL, MOST_ROUNDS = 64, MOST_FOLLOWED_USES = 64 };
+enum {
+    EVERYWHERE = IN_SHARED | IN_GLOBAL,
+    LASTING = IN_GLOBAL | AFTER_COUNTER,
+    MOST_ROUNDS = 64,
+    MOST_FOLLOWED_USES = 64
+};
 
 bool is_block_barrier(const struct statement *statement) {
     if (!is_instruction(statement, "bar barrier") || has_modifier(statement, "warp cluster arrive"))
@@ -151,10 +156,10 @@ static void step(struct flow *flow, const struct statement *statement) {
     const struct function *function = statement->function;
     unsigned spaces = flow->acquired[statement->index] | flow->before[statement->index];
     if (is_block_barrier(statement) || is_warp_sync(statement)) {
-        add(flow, &flow->at_syncs, spaces & IN_GLOBAL);
+        add(flow, &flow->at_syncs, spaces & LASTING);
         spaces |= flow->at_syncs;
     }
-    if (is_block_barrier(statement) && !statement->guard) spaces &= IN_GLOBAL;
+    if (is_block_barrier(statement) && !statement->guard) spaces &= LASTING;
     if (statement->callee && statement->callee->statement_count) {
         size_t entry = statement->callee->statements->index;
         add(flow, &flow->before[entry], spaces);
@@ -181,7 +186,9 @@ const uint8_t *find_unfollowed_order(const struct kernel *kernel) {
     }
     FOR_EACH_IN_KERNEL (statement, kernel) {
         if (!may_acquire(kernel, traits, statement)) continue;
-        flow.acquired[statement->index] = EVERYWHERE;
+        bool is_bare_counter =
+            is_counter(statement) && !traits.has_fence && !has_modifier(statement, "acquire");
+        flow.acquired[statement->index] = is_bare_counter ? IN_SHARED | AFTER_COUNTER : EVERYWHERE;
     }
     for (int round = 0; flow.is_changed; round++) {
         if (round == MOST_ROUNDS) return memset(flow.before, EVERYWHERE, count);

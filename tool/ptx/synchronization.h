@@ -18,6 +18,9 @@ bool is_named_barrier(const struct statement *statement);
 enum {
     IN_SHARED = 1,
     IN_GLOBAL = 2,
+    // In place of IN_GLOBAL, if all that the thread has seen is an atomic counter, in a kernel with no fence.
+    // That does not make what other blocks wrote visible, so reads can still be judged.
+    AFTER_COUNTER = 4,
 };
 
 // By statement.index: the spaces in which a thread that reaches the statement may have been ordered after

@@ -115,10 +115,11 @@ struct watches choose_watches(const struct origins *origins) {
             possible_spaces(origins, accesses) & written & ~harmless_spaces(origins, accesses, kind);
         // An mbarrier can stand for the wait that ends a copy.
         unsigned unknown = kind == RACE_COPY && has_mbarriers ? IN_SHARED : unfollowed[statement->index];
+        if (unknown & AFTER_COUNTER && kind != RACE_READ) unknown |= IN_GLOBAL;
         watches.has_unwatched_accesses |= (spaces & unknown) != 0;
         spaces &= ~unknown;
         watches.by_statement[statement->index] =
-            (struct watch){*accesses, spaces & IN_SHARED, spaces & IN_GLOBAL, kind};
+            (struct watch){*accesses, spaces & IN_SHARED, spaces & IN_GLOBAL, kind, unknown & AFTER_COUNTER};
     }
     watches.has_unwatched_accesses |= !limit_watches(kernel, watches.by_statement);
     FOR_EACH_IN_KERNEL (statement, kernel) {

@@ -9,6 +9,7 @@ struct watch {
     struct access access;
     bool in_shared, in_global;
     enum race_access kind;
+    bool follows_counter; // See AFTER_COUNTER.
 };
 
 struct watches {
