@@ -36,6 +36,11 @@ const char *without_casts(const char *expression);
 // a finding about the & that is missing or extra. `argument` is how this use spells it.
 bool explain_ampersand(struct finding *finding, struct call *call, uintptr_t address, const char *argument);
 
+// Only the two ends of a footprint's range are certain to have been touched.
+static inline bool footprints_meet(struct range a, struct range b) {
+    return a.size && b.size && (a.start == b.start || range_end(a) == range_end(b));
+}
+
 // One family of rules calling on another.
 void check_handle_out_pointer(struct call *call, const struct argument *argument);
 
