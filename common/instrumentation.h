@@ -21,6 +21,7 @@ enum kernel_check {
     // The same for shared words. The copy takes up to 4 KiB more of static shared memory.
     CHECK_UNWRITTEN_SHARED = 1 << 8,
     CHECK_RACES = 1 << 4, // Races, barriers and masks. See race_records.h.
+    CHECK_NAN = 1 << 5,   // Stores of NaN. See nan_record.
 };
 
 enum bounds_state {
@@ -94,13 +95,23 @@ struct violation {
     uint32_t block[3], thread[3];
 };
 
-enum { MAX_VIOLATIONS = 64 };
+// A float or double NaN that a thread stored in global memory.
+struct nan_record {
+    uint32_t size; // Written last.
+    uint32_t site;
+    uint64_t address;
+    uint32_t block[3], thread[3];
+};
+
+enum { MAX_VIOLATIONS = 64, NAN_RECORDS = 4, NAN_SITE_SHIFT = 4 };
 
 // In mapped host memory, so that it outlives a fault. Records are filled from the first on. A site can have
 // several, of which the one nearest its bounds is the one to report.
 struct violation_log {
     struct violation records[MAX_VIOLATIONS];
     struct race_log races;
+    // With gaps. The first half is from threads that took in only finite numbers, and so made the NaN.
+    struct nan_record nans[2 * NAN_RECORDS];
 };
 
 enum { SITE_SLOTS = 1024 };
@@ -109,6 +120,7 @@ enum { SITE_SLOTS = 1024 };
 struct check_scratch {
     uint32_t record_count;
     uint32_t unused;
+    uint32_t nan_claims[2 * NAN_RECORDS];
     struct site_tally {
         uint32_t threads;  // How many threads went wrong there.
         uint32_t nearness; // Of the best record so far.

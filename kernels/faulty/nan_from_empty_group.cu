@@ -3,6 +3,7 @@
 // says: launch 1 of mean_rating
 // says: 4 NaN
 // says: index 24
+// options: checks=bounds
 // tool: hunt
 #include <stdio.h>
 

@@ -36,6 +36,8 @@ const char *without_casts(const char *expression);
 // a finding about the & that is missing or extra. `argument` is how this use spells it.
 bool explain_ampersand(struct finding *finding, struct call *call, uintptr_t address, const char *argument);
 
+#define NAN_ADVICE "look for 0 / 0, Inf - Inf, 0 * Inf, or the root or logarithm of a negative number"
+
 // Only the two ends of a footprint's range are certain to have been touched.
 static inline bool footprints_meet(struct range a, struct range b) {
     return a.size && b.size && (a.start == b.start || range_end(a) == range_end(b));

@@ -18,7 +18,7 @@ static const struct special_value {
     uint32_t as_argument[4]; // As a float, the top of a double, a half and a bfloat16.
 } special_values[] = {
     {"NaN",
-     "look for 0 / 0, Inf - Inf, 0 * Inf, or the root or logarithm of a negative number",
+     NAN_ADVICE,
      offsetof(struct scan_result, nans),
      offsetof(struct scan_result, first_nan),
      {0x7fc00000, 0x7ff80000, 0x7e00, 0x7fc0}},

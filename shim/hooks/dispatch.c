@@ -11,6 +11,7 @@
 #include "launch/pending.h"
 #include "launch/results.h"
 #include "launch/run.h"
+#include "probes/stored_nans.h"
 #include "probes/timing.h"
 #include "real/objects.h"
 
@@ -163,6 +164,7 @@ void hooks_after(struct call *call) {
         races_judge(has_waited);
         host_races_judge(false);
         if (action == TRANSFER) look_for_short_grid(call);
+        if (action == TRANSFER && has_waited) nans_check_download(call);
         if (has_waited) load_copies_if_idle();
     }
     call->status = native_status(call->status);

@@ -27,7 +27,7 @@ struct copy_variant copy_usual_variant(CUdevice device) {
              driver_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     uint32_t checks = options.checks == CHECKS_BOUNDS ? CHECK_BOUNDS
                                                       : CHECK_BOUNDS | CHECK_FOOTPRINTS | CHECK_UNWRITTEN |
-                                                            CHECK_UNWRITTEN_SHARED | CHECK_RACES;
+                                                            CHECK_UNWRITTEN_SHARED | CHECK_RACES | CHECK_NAN;
     return (struct copy_variant){(uint32_t)sm, checks};
 }
 

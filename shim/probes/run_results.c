@@ -7,6 +7,7 @@
 #include "device/shadows.h"
 #include "probes/early_reads.h"
 #include "probes/race_results.h"
+#include "probes/stored_nans.h"
 #include "report/verdict.h"
 
 static uint64_t distance_from_bounds(const struct violation *record) {
@@ -160,6 +161,7 @@ void run_report(const struct checked_run *run, struct launch *launch, bool fault
         line.count = gather(run, records + i, count - i, line.found);
         report_line(&line, launch, faulted);
     }
+    nans_note_run(run, launch);
 }
 
 static void cover(struct range *whole, struct range part) {
