@@ -154,6 +154,18 @@ static void note_vendor(struct allocation *allocation, const void *unused) {
     ((struct stack *)allocation->allocated_at)->feeds_vendor = true;
 }
 
+void allow_vendor_overreads_of(uintptr_t address) {
+    IGNORE_OTHER_CAPTURES();
+    HOLD(LOCK_GUARD);
+    add_slack(block_at(address), NULL);
+}
+
+static void allow_vendor_overreads_of_all(void) {
+    IGNORE_OTHER_CAPTURES();
+    HOLD(LOCK_GUARD);
+    blocks_visit(add_slack, NULL);
+}
+
 void allow_vendor_overreads(const struct launch *launch) {
     for (size_t i = 0; i < launch->reference_count; i++) {
         const struct reference *reference = &launch->references[i];
@@ -162,13 +174,9 @@ void allow_vendor_overreads(const struct launch *launch) {
         bool indirect = launch->reference_count == MOST_REFERENCES ||
                         (allocations_find(reference->block.start, &allocation) &&
                          allocations_find(allocation.contents.stored_address, &allocation));
-        {
-            IGNORE_OTHER_CAPTURES();
-            HOLD(LOCK_GUARD);
-            // A batched call gets a table of pointers, and so may reach any block.
-            if (indirect) blocks_visit(add_slack, NULL);
-            add_slack(block_at(reference->block.start), NULL);
-        }
+        // A batched call gets a table of pointers, and so may reach any block.
+        if (indirect) allow_vendor_overreads_of_all();
+        allow_vendor_overreads_of(reference->block.start);
         allocations_update(reference->block.start, note_vendor, NULL);
     }
 }

@@ -18,3 +18,4 @@ void emulate_peer_access(struct call *call);
 
 // Vendor kernels read a little past legal operands, which natively does no harm.
 void allow_vendor_overreads(const struct launch *launch);
+void allow_vendor_overreads_of(uintptr_t address);

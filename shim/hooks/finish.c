@@ -41,8 +41,9 @@ static void list_what_is_skipped(void) {
     if (options.sync == SYNC_OFF && (options.values || *options.record))
         summary_caveat("not checked with sync=off: values");
     if (framework_pool_seen() && loaded_library_named("libtorch") && !values_are_read())
-        summary_caveat("not checked with a pool: the arguments of PyTorch's own kernels, after their first "
-                       "few launches");
+        summary_caveat(
+            "not checked with a pool: the arguments of PyTorch's and NVIDIA's kernels, after their first "
+            "few launches");
     if (options.host_races && debugger_is_attached())
         summary_caveat("not checked under a debugger: races with the host, and hangs");
     if (options.guard == GUARD_OFF) summary_caveat("not checked with guard=off: overruns that do not fault");

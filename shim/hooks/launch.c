@@ -20,8 +20,11 @@ static bool is_called_by_pytorch(struct call *call) {
 
 // Finding a kernel's blocks is half of what a launch costs, and a pool's blocks tell little.
 static bool is_skimmed(struct call *call, const struct kernel *kernel) {
-    (void)call;
-    return kernel->from_framework && framework_pool_seen() && !values_are_read();
+    if (!framework_pool_seen() || values_are_read()) return false;
+    // NVIDIA's kernels need readable bytes past their operands, which the libraries' blocks have from the
+    // start.
+    return kernel->from_framework ||
+           ((kernel->from_nvidia || call_is_from_nvidia(call)) && allocations_all_by_libraries());
 }
 
 static struct launch *new_launch(struct call *call) {

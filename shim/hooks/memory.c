@@ -84,12 +84,18 @@ void after_allocate(struct call *call) {
         .pitch = request->size_out && *request->size_out <= UINT32_MAX ? (uint32_t)*request->size_out : 0,
         .context = call->context,
         .allocated_at = call_stack(call)};
+    const struct framework *framework = framework_calling(call);
+    bool on_device = !memory_is_host_visible(request->kind);
+    bool is_pool = framework && on_device && framework_note_allocation(framework);
+    // The libraries' repeated launches are not searched for pointers, so any of them may use such a block.
+    allocation.by_library = is_pool || (on_device && framework_pool_seen() && call_is_from_nvidia(call));
+    allocation.contents.written_otherwise = allocation.by_library;
+    if (allocation.by_library) allow_vendor_overreads_of(range.start);
     guard_describe(&allocation);
     if (should_fill(call)) allocation.contents.filled = fill_fresh_memory(&allocation, call->stream);
     allocations_add(&allocation);
     if (memory_is_host_visible(request->kind)) lift_traps_in(range); // It may share a page with a trap.
-    const struct framework *framework = framework_calling(call);
-    if (framework && !memory_is_host_visible(request->kind) && framework_note_allocation(framework))
+    if (is_pool)
         summary_caveat(
             "not checked: overruns from one tensor into the next within %s's pool; tensors=1 guards each",
             framework->name);

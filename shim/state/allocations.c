@@ -15,7 +15,7 @@ struct record {
 
 static struct range_map records;
 static struct range_map pieces; // Each lies within a live record, and hides that part of it.
-static _Atomic size_t device_bytes, shared_blocks;
+static _Atomic size_t device_bytes, shared_blocks, own_device_blocks;
 static struct recycler recycler = {.record_size = sizeof(struct record)};
 static TAILQ_HEAD(, record) history = TAILQ_HEAD_INITIALIZER(history);
 static size_t history_length;
@@ -46,6 +46,8 @@ static void count_live(const struct allocation *allocation, int change) {
     ((struct stack *)allocation->allocated_at)->live_blocks += (size_t)change;
     if (memory_is_host_visible(allocation->kind) || allocation->kind == MEMORY_IMPORTED)
         shared_blocks += (size_t)change;
+    if (!allocation->by_library && !memory_is_host_visible(allocation->kind))
+        own_device_blocks += (size_t)change;
     if (allocation->kind != MEMORY_PINNED && allocation->kind != MEMORY_REGISTERED &&
         allocation->kind != MEMORY_HOST_POOL)
         device_bytes += (size_t)change * allocation->range.size;
@@ -138,6 +140,8 @@ void allocations_drop_piece(uintptr_t address) {
 }
 
 size_t allocations_device_bytes(void) { return device_bytes; }
+
+bool allocations_all_by_libraries(void) { return own_device_blocks == 0; }
 
 bool allocations_any_shared(void) { return shared_blocks > 0; }
 

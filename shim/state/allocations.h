@@ -40,6 +40,7 @@ struct allocation {
     bool has_canary : 1;
     bool hidden_start : 1; // The driver has never been told its address.
     bool is_piece : 1;     // The program has carved it out of a block.
+    bool by_library : 1;   // It is part of a framework's pool, or one of NVIDIA's libraries allocated it.
     uint32_t pitch;
     const char *name; // What the program calls it, safe to print, or NULL.
     struct context *context;
@@ -58,6 +59,8 @@ void allocations_drop_piece(uintptr_t address);
 size_t allocations_device_bytes(void);
 // True while some live block is within reach of both the GPU and this or another process's CPU code.
 bool allocations_any_shared(void);
+// True while every live block of device memory is `by_library`.
+bool allocations_all_by_libraries(void);
 // The piece that holds `address`, or else the record.
 bool allocations_find(uintptr_t address, struct allocation *found);
 
