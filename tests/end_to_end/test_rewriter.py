@@ -13,7 +13,9 @@ FOLDER = harness.BUILD / "tests" / "ptx"
 EVERY_CHECK = "0xffff"
 # Library kernels built with -G are a few megabytes each, and ptxas takes minutes over them.
 LONGEST_ASSEMBLED = 1 << 20
-KNOWN_REFUSALS = re.compile(r"it (calls a function through a pointer|takes the address of a function|is recursive)")
+KNOWN_REFUSALS = re.compile(
+    r"it (calls a function through a pointer|takes the address of a function|is recursive)"
+)
 
 
 def rewrite(module: Path, scratch: Path) -> list[tuple[str, str, Path]]:
@@ -26,7 +28,14 @@ def rewrite(module: Path, scratch: Path) -> list[tuple[str, str, Path]]:
 
 
 def complaint_about(copy: Path) -> str:
-    command: list[str | Path] = [FOLDER / "ptxas", "-arch=sm_90", "-O1", copy, "-o", copy.with_suffix(".cubin")]
+    command: list[str | Path] = [
+        FOLDER / "ptxas",
+        "-arch=sm_90",
+        "-O1",
+        copy,
+        "-o",
+        copy.with_suffix(".cubin"),
+    ]
     run = harness.run(command, preload=False, limit_s=300)
     return str(run) if run.status else ""
 
@@ -37,7 +46,9 @@ class Rewriter(unittest.TestCase):
             modules = pool.map(lambda module: rewrite(module, Path(scratch)), sorted(FOLDER.rglob("*.ptx")))
             kernels = [kernel for module in modules for kernel in module]
             refused = {name: outcome for name, outcome, _ in kernels if outcome != "ok"}
-            self.assertEqual({name: why for name, why in refused.items() if not KNOWN_REFUSALS.match(why)}, {})
+            self.assertEqual(
+                {name: why for name, why in refused.items() if not KNOWN_REFUSALS.match(why)}, {}
+            )
             self.assertGreater(len(kernels), 200)
             self.assertLess(len(refused), len(kernels) / 20, refused)
 

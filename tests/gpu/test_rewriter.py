@@ -11,7 +11,9 @@ FOLDER = harness.BUILD / "tests" / "ptx"
 @unittest.skipUnless(harness.compute_capability_major() >= 8, "needs a GPU with cp.async")
 class Records(unittest.TestCase):
     def passes(self, *arguments: str) -> harness.Run:
-        run = harness.run([FOLDER / "cases", FOLDER / arguments[0], *arguments[1:]], preload=False, limit_s=120)
+        run = harness.run(
+            [FOLDER / "cases", FOLDER / arguments[0], *arguments[1:]], preload=False, limit_s=120
+        )
         self.assertEqual(run.status, 0, run)
         self.assertIn("result ok", run.stdout, run)
         return run

@@ -219,7 +219,7 @@ static void write_region(const struct body_writer *writer, const struct region *
 
 void write_checked_body(const struct body_writer *writer, struct region_finder *finder) {
     const struct function *function = writer->e->function;
-    for (size_t i = 0; i < function->statement_count;) {
+    for (size_t i = 0; i < function->statement_count && !writer->e->obstacle;) {
         struct region region = find_region(finder, &function->statements[i]);
         if (region.member_count == 0) {
             write_statement(writer, &function->statements[i++]);

@@ -11,21 +11,13 @@ static struct reg *passed_register(const struct operand *address) {
 }
 
 unsigned written_count(const struct statement *statement) {
-    const struct operand *first = operand_at(statement, 0);
-    if (!statement->has_result) return passed_register(first) != NULL;
-    unsigned count = 1;
-    for (size_t i = 0; i < first->token_count; i++) count += slice_among(first->tokens[i].text, ", |");
-    return count;
+    return statement->has_result ? (unsigned)statement->result_count
+                                 : passed_register(operand_at(statement, 0)) != NULL;
 }
 
 struct reg *written_register(const struct statement *statement, unsigned element) {
-    const struct operand *first = operand_at(statement, 0);
-    if (!statement->has_result) return passed_register(first);
-    for (size_t i = 0; i < first->token_count; i++) {
-        if (first->tokens[i].reg && element == 0) return first->tokens[i].reg;
-        if (slice_among(first->tokens[i].text, ", |") && element-- == 0) break;
-    }
-    return NULL;
+    if (!statement->has_result) return passed_register(operand_at(statement, 0));
+    return element < statement->result_count ? statement->results[element] : NULL;
 }
 
 enum value_class class_of(const enum value_class *classes, const struct operand *operand) {

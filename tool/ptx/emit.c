@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+enum { MAX_INSTRUCTIONS = 1000000 }; // ptxas would take minutes.
+
 struct site_key {
     struct site_key *next;
     const char *purpose;
@@ -12,6 +14,7 @@ struct site_key {
 };
 
 void emit(struct emitter *e, const char *format, ...) {
+    if (++e->instruction_count > MAX_INSTRUCTIONS) e->obstacle = "it is too long";
     va_list arguments;
     va_start(arguments, format);
     (void)fprintf(e->out, "\t%s;\n", pool_format_list(e->pool, format, arguments));

@@ -37,7 +37,7 @@ struct emitter {
     FILE *module_declarations; // Before all functions.
     bool is_in_slow_version;   // Of a region (bounds.h).
     uint32_t line;             // Of the input, as last given in a .loc.
-    size_t register_counts[TYPE_COUNT], label_count, suspect_count;
+    size_t register_counts[TYPE_COUNT], instruction_count, label_count, suspect_count;
     struct alias *aliases; // By reg.index.
 
     const struct ptx_module *runtime; // tool/ptx/device

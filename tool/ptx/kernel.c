@@ -360,6 +360,16 @@ static void link_call(struct kernel *kernel, struct statement *call) {
     link_arguments(kernel, callee, operand_at(call, target + 1), callee->parameters, callee->parameter_count);
 }
 
+static void list_results(struct pool *pool, struct statement *statement) {
+    const struct operand *first = &statement->operands[0];
+    struct reg **result = POOL_APPEND(pool, statement->results, statement->result_count);
+    for (size_t i = 0; i < first->token_count; i++) {
+        if (first->tokens[i].reg) *result = first->tokens[i].reg;
+        if (slice_among(first->tokens[i].text, ", |"))
+            result = POOL_APPEND(pool, statement->results, statement->result_count);
+    }
+}
+
 static void resolve_statement(struct reader *reader, struct statement *statement, const struct scope *scope) {
     bool is_call = is_instruction(statement, "call");
     for (size_t i = 0; i < statement->operand_count; i++) {
@@ -373,13 +383,14 @@ static void resolve_statement(struct reader *reader, struct statement *statement
         operand->kind = classify(operand);
     }
     statement->has_result = writes_first_operand(statement);
+    if (statement->has_result) list_results(reader->pool, statement);
     if (is_call) link_call(reader->kernel, statement);
 }
 
 // Resolves names, drops the braces that no longer matter, and numbers the basic blocks.
 static void finish_function(struct reader *reader) {
     struct function *function = reader->function;
-    size_t count = function->statement_count;
+    size_t count = reader->scope_count;
     function->statement_count = 0;
     reader->kernel->statement_count -= count;
     reader->block++;

@@ -96,7 +96,9 @@ struct statement {
     struct slice mnemonic; // "ld"
     struct operand *operands;
     size_t operand_count;
-    bool has_result; // The first operand is written.
+    bool has_result;      // The first operand is written.
+    struct reg **results; // Its elements, with NULL for _.
+    size_t result_count;
 
     struct label *label;
     struct variable *variable;

@@ -114,6 +114,10 @@ struct provenance provenance_of_access(const struct origins *origins, const stru
         fits = is_window(space) ? access->space == (provenance.is_generic ? SPACE_GENERIC : space)
                                 : !is_window(access->space);
     }
+    // Without mapa, the program may have put another block's rank into the address itself.
+    if (provenance.root && is_window(access->space) && has_modifier(access->statement, "shared::cluster") &&
+        !provenance.has_offset)
+        fits = false;
     const struct reg *base = access->address->reg;
     if (base && base->size != 8 && !(base->size == 4 && is_window(access->space))) fits = false;
     return fits ? provenance : (struct provenance){PROVENANCE_NONE};

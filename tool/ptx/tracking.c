@@ -86,7 +86,7 @@ static struct pointer_bounds bounds_of(struct emitter *e, const struct operand *
                                        struct provenance provenance, unsigned size) {
     if (provenance.kind == PROVENANCE_STATIC)
         return root_bounds(e, provenance.root, size, provenance.is_generic);
-    if (provenance.kind != PROVENANCE_TRACKED) return no_bounds(e, size);
+    if (provenance.kind != PROVENANCE_TRACKED || !operand->reg) return no_bounds(e, size);
     const struct alias *alias = &e->aliases[operand->reg->index];
     struct pointer_bounds bounds = alias->name ? alias->bounds : own_bounds(e, operand->reg);
     bounds.start = emit_resized(e, bounds.start, operand->reg->size, size);

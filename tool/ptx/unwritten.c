@@ -23,8 +23,9 @@ struct unwritten {
 static bool may_be_in(const struct emitter *e, const struct access *access, enum space space) {
     const struct root *root = provenance_of_access(e->origins, access).root;
     if (!(e->checks & (space == SPACE_GLOBAL ? CHECK_UNWRITTEN : CHECK_UNWRITTEN_SHARED))) return false;
-    if (root && root->described.kind != ROOT_PARAMETER)
-        return space == SPACE_SHARED && root_space(root) == SPACE_SHARED;
+    if (root)
+        return space == SPACE_SHARED ? root_space(root) == SPACE_SHARED
+                                     : root->described.kind == ROOT_PARAMETER;
     return access->space == space || access->space == SPACE_GENERIC;
 }
 
