@@ -41,9 +41,10 @@ static const char *verb(const struct access_view *view) {
 
 static const struct parameter *parameter_of(const struct access_view *view) {
     const struct kernel *kernel = view->line->node->kernel;
-    return has_root(view, ROOT_PARAMETER) && view->root->root.parameter < kernel->parameter_count
-               ? &kernel->parameters[view->root->root.parameter]
-               : NULL;
+    const struct copy_root *root = view->root;
+    if (!root || root->root.kind != ROOT_PARAMETER || root->root.parameter >= kernel->parameter_count)
+        return NULL;
+    return &kernel->parameters[root->root.parameter];
 }
 
 // " through argument 2", or "" where the memory's name says it all.

@@ -21,6 +21,14 @@ static bool count_allocation(struct device_pool *pool, size_t bytes) {
     return true;
 }
 
+static void note_allocation(struct device_pool *pool, uintptr_t address) {
+    struct device_buffer *whole = arena_take(sizeof *whole);
+    if (!whole) return;
+    HOLD(LOCK_JOBS);
+    *whole = (struct device_buffer){{address}, .next_unused = pool->allocations};
+    pool->allocations = whole;
+}
+
 // A failure still counts against the limit, so that a full GPU is not asked for ever.
 static struct device_buffer allocate(struct device_pool *pool, size_t bytes) {
     USE_CONTEXT(pool->context->handle);
@@ -28,6 +36,7 @@ static struct device_buffer allocate(struct device_pool *pool, size_t bytes) {
     CUdeviceptr address = 0;
     bytes = larger(bytes, ALLOCATED_AT_ONCE);
     bool allocated = count_allocation(pool, bytes) && driver.cuMemAlloc_v2(&address, bytes) == CUDA_SUCCESS;
+    if (allocated) note_allocation(pool, address);
     return (struct device_buffer){{address, allocated ? bytes : 0}, false, pool};
 }
 
@@ -64,12 +73,25 @@ static struct device_buffer *reuse(struct device_pool *pool, unsigned size_class
     return buffer || pool->uncut.zeroed != zeroed ? buffer : cut(&pool->uncut, SMALLEST_BUFFER << size_class);
 }
 
-struct device_buffer *device_buffer_take(struct device_pool *pool, size_t bytes, bool must_be_zeroed) {
-    if (bytes > pool->limit) return NULL;
+static bool count_taken(struct device_pool *pool, size_t bytes, int change) {
+    HOLD(LOCK_JOBS);
+    if (change > 0 && bytes > pool->limit) return false;
+    pool->taken += (size_t)change;
+    return true;
+}
+
+static struct device_buffer *take(struct device_pool *pool, size_t bytes, bool must_be_zeroed) {
     unsigned size_class = size_class_of(bytes);
     struct device_buffer *buffer = reuse(pool, size_class, true);
     if (buffer || must_be_zeroed || (buffer = reuse(pool, size_class, false))) return buffer;
     return cut_and_keep_rest(allocate(pool, SMALLEST_BUFFER << size_class), SMALLEST_BUFFER << size_class);
+}
+
+struct device_buffer *device_buffer_take(struct device_pool *pool, size_t bytes, bool must_be_zeroed) {
+    if (!count_taken(pool, bytes, +1)) return NULL;
+    struct device_buffer *buffer = take(pool, bytes, must_be_zeroed);
+    if (!buffer) count_taken(pool, bytes, -1);
+    return buffer;
 }
 
 void device_buffer_give(struct device_buffer *buffer) {
@@ -78,4 +100,20 @@ void device_buffer_give(struct device_buffer *buffer) {
     struct device_buffer **list = &buffer->pool->unused[buffer->zeroed][size_class_of(buffer->range.size)];
     buffer->next_unused = *list;
     *list = buffer;
+    buffer->pool->taken--;
+}
+
+static struct device_buffer *take_allocations(struct device_pool *pool) {
+    HOLD(LOCK_JOBS);
+    struct device_buffer *allocations = pool->taken ? NULL : pool->allocations;
+    if (allocations) *pool = (struct device_pool){pool->context};
+    return allocations;
+}
+
+bool device_pool_close(struct device_pool *pool) {
+    struct device_buffer *allocations = take_allocations(pool);
+    USE_CONTEXT(pool->context->handle);
+    for (const struct device_buffer *whole = allocations; whole; whole = whole->next_unused)
+        driver.cuMemFree_v2(whole->range.start);
+    return allocations != NULL;
 }

@@ -1,5 +1,5 @@
-// Device memory for our own use, in sizes that are powers of two. It is never freed, since that would wait
-// for the context, so each pool has a limit. Thread-safe.
+// Device memory for our own use, in sizes that are powers of two. Freeing it would wait for the context, so
+// it is kept, and each pool has a limit. Thread-safe.
 #pragma once
 
 #include "common/range_map.h"
@@ -16,6 +16,8 @@ struct device_buffer {
 struct device_pool {
     const struct context *context;
     size_t limit, allocated;
+    size_t taken; // Buffers that are in use.
+    struct device_buffer *allocations;
     struct device_buffer uncut, *unused[2][32]; // By `zeroed`, and size.
 };
 
@@ -39,3 +41,6 @@ void device_pool_stock(struct device_pool *pool);
 struct device_buffer *device_buffer_take(struct device_pool *pool, size_t bytes, bool must_be_zeroed);
 // Accepts NULL. No kernel may still be using it, and `zeroed` must be true to it.
 void device_buffer_give(struct device_buffer *buffer);
+
+// Frees all its memory, unless a buffer is in use, and allocates no more. True if there was any.
+bool device_pool_close(struct device_pool *pool);

@@ -7,6 +7,7 @@
 
 #include <limits.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 // nvrtcCompileProgram and nvJitLinkCreate both have this form, and both know -lineinfo.
 typedef int takes_options(void *object, int count, const char *const *given);
@@ -79,9 +80,17 @@ int wrap_compile_program(void *program, int count, const char *const *given) {
 
 FROM_PYTHON int Py_IsInitialized(void);
 
+// CuPy fails if it cannot make the folder.
+static bool could_be_made(const char *folder) {
+    TEXT(path, PATH_MAX);
+    text_add(&path, "%s", folder);
+    for (char *slash; access(path.data, F_OK) != 0 && (slash = strrchr(path.data, '/'));) *slash = '\0';
+    return *folder == '/' && access(path.data, W_OK | X_OK) == 0;
+}
+
 void runtime_compilers_start(void) {
     if (!Py_IsInitialized || options.instrument == INSTRUMENT_OFF || *variable_text("CUPY_CACHE_DIR")) return;
     TEXT(folder, PATH_MAX);
     options_add_cache_folder(&folder, "cupy");
-    if (folder.length) variable_set("CUPY_CACHE_DIR", folder.data);
+    if (could_be_made(folder.data)) variable_set("CUPY_CACHE_DIR", folder.data);
 }

@@ -16,6 +16,7 @@
 #include "real/objects.h"
 
 #include "device/shadows.h"
+#include "probes/instrument.h"
 #include "state/graphs.h"
 #include "state/handles.h"
 
@@ -135,13 +136,19 @@ static void count_drivers_grids(const struct request *request) {
     if (request->action == SET_GRAPH || request->action == SET_GRAPH_NODE) grids_count_possible(ANY_NUMBER);
 }
 
+static bool give_shadows_back(const struct call *call) {
+    if (call->captured) return false;
+    results_collect(); // Launches that have ended still hold theirs.
+    return instrument_give_memory_back(context_current()) || race_shadow_drain(context_current());
+}
+
 bool hooks_retry(struct call *call) {
     if (call->status == CUDA_SUCCESS) return false;
     if (call->request.action == LAUNCH && call->recorded &&
         run_original_instead(call, call_outermost(call)->launch))
         return true;
     return call->status == CUDA_ERROR_OUT_OF_MEMORY && keeps_state(call) &&
-           (give_memory_back(call) || race_shadow_drain(context_current()));
+           (give_memory_back(call) || give_shadows_back(call));
 }
 
 void hooks_after(struct call *call) {

@@ -106,6 +106,12 @@ struct block_table *block_table_current(const struct context *context) {
     return latest;
 }
 
+void block_table_forget(void) {
+    HOLD(LOCK_BLOCK_TABLE);
+    block_table_release(latest);
+    latest = NULL;
+}
+
 static int compare_with_row(const void *address, const void *entry) {
     const struct bounds *row = entry;
     uintptr_t wanted = *(const uintptr_t *)address;

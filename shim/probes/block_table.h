@@ -21,6 +21,9 @@ struct block_table {
 struct block_table *block_table_current(const struct context *context);
 void block_table_release(struct block_table *table);
 
+// Lets go of the current table, and of the shadows that it holds.
+void block_table_forget(void);
+
 // The row of the block that holds `address`, or NULL.
 const struct bounds *block_table_find(const struct block_table *table, uintptr_t address);
 

@@ -67,6 +67,18 @@ static bool read_node(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *parameters) {
     return true;
 }
 
+// The program can change other kinds of node by calls that we do not follow, and an update would undo that.
+static bool can_be_updated(const CUgraphNode *nodes, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        CUgraphNodeType type = CU_GRAPH_NODE_TYPE_HOST;
+        driver.cuGraphNodeGetType(nodes[i], &type);
+        if (type != CU_GRAPH_NODE_TYPE_KERNEL && type != CU_GRAPH_NODE_TYPE_MEMCPY &&
+            type != CU_GRAPH_NODE_TYPE_MEMSET && type != CU_GRAPH_NODE_TYPE_EMPTY)
+            return false;
+    }
+    return true;
+}
+
 static void list_nodes(struct checked_graph *graph, const CUgraphNode *nodes, size_t count,
                        const struct stack *at) {
     for (size_t i = 0; i < count; i++) {
@@ -83,8 +95,7 @@ static void list_nodes(struct checked_graph *graph, const CUgraphNode *nodes, si
     }
 }
 
-// A graph that allocates memory or has conditional nodes cannot be cloned. One that kernels may launch would
-// run our copies without us.
+// A graph that kernels may launch would run our copies without us.
 static enum unchecked_reason clone_source(struct checked_graph *graph, CUgraph source,
                                           const struct stack *at) {
     cuuint64_t flags = 0;
@@ -112,7 +123,9 @@ void checked_graph_set(CUgraphExec executable, CUgraph source, const struct stac
     if (nodes && graph && count && driver.cuGraphGetNodes(source, nodes, &count) == CUDA_SUCCESS) {
         *graph = (struct checked_graph){range_at((uintptr_t)executable), UNCHECKED_GRAPH};
         list_nodes(graph, nodes, count, at);
-        if (graph->count) graph->obstacle = clone_source(graph, source, at);
+        if (graph->count)
+            graph->obstacle =
+                can_be_updated(nodes, count) ? clone_source(graph, source, at) : UNCHECKED_GRAPH;
         HOLD(LOCK_CHECKED_GRAPHS);
         if (range_map_insert(&graphs, graph)) graph = NULL;
     }

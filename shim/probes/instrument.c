@@ -9,6 +9,7 @@
 #include "probes/copy_choice.h"
 #include "probes/probe.h"
 #include "probes/run_results.h"
+#include "report/summary.h"
 #include "state/coverage.h"
 
 #include <stdlib.h>
@@ -208,6 +209,18 @@ void instrument_report_unfinished(void) {
         count_and_unlist(oldest);
         for (size_t i = 0; i < oldest->count; i++) run_report(oldest->runs[i], oldest->launch, false);
     }
+}
+
+// A free waits for the context, as a load does.
+bool instrument_give_memory_back(struct context *context) {
+    if (!context || !context->pools || !context->pools->shadows.allocations ||
+        !context_becomes_idle(context, LONGEST_WAIT))
+        return false;
+    shadows_give_up();
+    block_table_forget();
+    if (!device_pool_close(&context->pools->shadows)) return false;
+    summary_caveat("not checked inside: unwritten words, from when the program ran out of device memory");
+    return true;
 }
 
 void instrument_after_fork(void) {

@@ -11,4 +11,7 @@ void instrument_choose(struct launch *launch, bool may_hold, bool ahead_may_bloc
 // Reports what has been recorded by kernels that are not known to have ended. Calls no CUDA.
 void instrument_report_unfinished(void);
 
+// The program has run out of device memory. True if we have given some back. `context` may be NULL.
+bool instrument_give_memory_back(struct context *context);
+
 void instrument_after_fork(void);

@@ -9,18 +9,17 @@ struct kernel_copy *copy_hold(struct kernel_copy *copy) {
     return copy;
 }
 
-void copy_release(struct kernel_copy *copy) {
-    if (!copy || --copy->holders > 0) return;
-    void *parts[] = {(void *)copy->roots,
-                     (void *)copy->sites,
-                     (void *)copy->places,
-                     (void *)copy->strings,
-                     copy->cubin,
-                     copy->variables,
-                     copy};
+static void destroy(struct kernel_copy *copy) {
+    void *parts[] = {(void *)copy->roots,   (void *)copy->sites, (void *)copy->places,
+                     (void *)copy->strings, copy->cubin,         copy->variables};
     FOR_EACH_ITEM (part, parts) {
         free(*part);
     }
+    free(copy);
+}
+
+void copy_release(struct kernel_copy *copy) {
+    if (copy && --copy->holders == 0) destroy(copy);
 }
 
 static struct kernel_copy *new_copy(struct copy_variant variant) {
@@ -64,17 +63,20 @@ struct kernel_copy *copy_receive(int socket, struct copy_variant variant) {
         (copy->strings = receive_array(socket, reply->string_bytes, 1)) &&
         (copy->cubin = receive_array(socket, reply->cubin_bytes, 1)) && is_consistent(copy))
         return copy;
-    copy_release(copy);
+    destroy(copy);
     return NULL;
 }
 
 struct kernel_copy *copy_missing(const char *kernel, struct copy_variant variant) {
-    struct kernel_copy *copy = new_copy(variant);
-    if (!copy) return NULL;
+    char *name = strdup(kernel);
+    struct kernel_copy *copy = name ? new_copy(variant) : NULL;
+    if (!copy) {
+        free(name);
+        return NULL;
+    }
     copy->reply.unchecked = UNCHECKED_NO_WORKER;
-    if ((copy->strings = strdup(kernel))) return copy;
-    copy_release(copy);
-    return NULL;
+    copy->strings = name;
+    return copy;
 }
 
 uint64_t copy_line_identity(const struct kernel_copy *copy, const struct violation *record) {

@@ -201,5 +201,7 @@ struct module *module_of_kernel(struct kernel *kernel) {
     // A library's CUfunction ends with its context, and the library does not.
     kernel->handle_ended =
         module && (kernel->is_library_kernel || module->context) ? &module->unloaded : NULL;
-    return kernel->module = module ? module : &unseen;
+    if (!module) module = &unseen;
+    kernel->module = module;
+    return module;
 }

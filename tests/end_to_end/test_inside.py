@@ -13,7 +13,7 @@ class InsideCase(Case):
         self.cache = self.temporary_folder() / "cache"
 
     def inside(self, words, options="", **more):
-        return scenario(f"inside_{words}", f"instrument=auto,cache_dir={self.cache},{options}", **more)
+        return scenario(f"inside_{words}", f"budget=1000,cache_dir={self.cache},{options}", **more)
 
 
 class Findings(InsideCase):
@@ -98,6 +98,12 @@ class NoHarm(InsideCase):
         run = self.inside("leak", "instrument=all")
         self.expect(run, ["warning[leak]"], 0)
         self.expect_at(run.findings[0], place(SOURCE, "leaked"))
+
+    def test_shadows_give_way_when_memory_runs_out(self):
+        run = self.inside("out_of_memory")
+        self.expect(run, ["error[out-of-bounds]"])
+        self.assertEqual(run.stdout, "2\nfinished\n")
+        self.assertIn("from when the program ran out of device memory", run.stderr)
 
     def test_without_the_compiler(self):
         folder = self.temporary_folder()

@@ -97,6 +97,15 @@ SCENARIO(inside_leak) {
     }
 }
 
+SCENARIO(inside_out_of_memory) {
+    CUmodule module = load(ptx);
+    CUdeviceptr next;
+    RUN_FILL(module, block, 1, COUNT / 2);
+    printf("%d\n", cuMemAlloc(&next, 1ULL << 40));
+    cuMemAlloc(&next, BYTES);
+    RUN_POKE(module, next, COUNT);
+}
+
 SCENARIO(inside_image_is_let_go) {
     char *image = strdup(ptx);
     CUmodule module = load(image);
