@@ -92,7 +92,8 @@ static struct checked_run *prepare_kernel(struct launch *launch) {
     if (!(copy->variant.checks & CHECK_UNWRITTEN) || copy->reply.facts.has_unseen_accesses)
         shadows_give_up();
     else if (shadows_have_new_blocks())
-        shadows_prepare(launch, launch->plan.wait || context_becomes_idle(launch->context, 0));
+        shadows_prepare(launch, launch->plan.wait || launch->plan.wait_is_invisible ||
+                                    context_becomes_idle(launch->context, 0));
     return checked_run_new(launch, copy, launch->context, launch->plan.may_precede);
 }
 
