@@ -361,7 +361,7 @@ static void link_call(struct kernel *kernel, struct statement *call) {
 }
 
 static void list_results(struct pool *pool, struct statement *statement) {
-    const struct operand *first = &statement->operands[0];
+    const struct operand *first = operand_at(statement, 0);
     struct reg **result = POOL_APPEND(pool, statement->results, statement->result_count);
     for (size_t i = 0; i < first->token_count; i++) {
         if (first->tokens[i].reg) *result = first->tokens[i].reg;
