@@ -91,7 +91,9 @@ class Machines(DoctorCase):
         self.machine("9.0")
         for program in (LINES, DEBUG, PTX, LINKED):
             with self.subTest(program.name):
-                self.assertRegex(self.doctor(program).stdout, r"(?m)^checks inside ([1-9]) of \1 kernels? with PTX$")
+                self.assertRegex(
+                    self.doctor(program).stdout, r"(?m)^checks inside ([1-9]) of \1 kernels? with PTX$"
+                )
         rows = ("checks inside: not in 1 module with no PTX", "change: -lineinfo")
         self.expect_rows(self.doctor(PROGRAMS / "breakpoints.bare"), 0, *rows)
 

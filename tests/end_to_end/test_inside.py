@@ -43,7 +43,8 @@ class Findings(InsideCase):
         run = self.inside("null")
         self.expect(run, ["error[kernel-fault]"])
         self.assertRegex(
-            run.findings[0].text, rf"writes 4 B at 0xc through argument 1, at \S*{place(SOURCE, 'poke stores')}"
+            run.findings[0].text,
+            rf"writes 4 B at 0xc through argument 1, at \S*{place(SOURCE, 'poke stores')}",
         )
 
     def test_a_grid_that_was_rounded_down(self):
@@ -83,7 +84,9 @@ class Modules(InsideCase):
 
 class NoHarm(InsideCase):
     def test_a_wrong_launch_fails_as_it_does_natively(self):
-        self.assertEqual(self.inside("bad_launch").stdout, scenario("inside_bad_launch", preload=False).stdout)
+        self.assertEqual(
+            self.inside("bad_launch").stdout, scenario("inside_bad_launch", preload=False).stdout
+        )
 
     def test_nothing_is_loaded_behind_a_kernel_that_waits_for_the_host(self):
         for options in ("", "instrument=all"):

@@ -108,7 +108,9 @@ class WithoutWaiting(ProgramCase, cases=UNWAITED):
 
 
 INSIDE = [
-    dataclasses.replace(program, options=("instrument=all",)) for program in FAULTY if program.headers("inside")
+    dataclasses.replace(program, options=("instrument=all",))
+    for program in FAULTY
+    if program.headers("inside")
 ]
 
 
