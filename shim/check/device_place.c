@@ -38,7 +38,7 @@ void note_callers(struct finding *finding, const struct kernel_copy *copy, uint3
     }
 }
 
-static void quote(struct finding *finding, const struct line_violations *line) {
+struct fault_site site_of_violation(const struct line_violations *line) {
     const struct kernel_copy *copy = line->copy;
     const struct violation *record = &line->found->record;
     const struct copy_site *known = &copy->sites[record->site];
@@ -53,8 +53,13 @@ static void quote(struct finding *finding, const struct line_violations *line) {
     struct text function = text_in(site.function, sizeof site.function);
     if (place) text_add(&path, "%s", copy_string(copy, place->path));
     text_add(&function, "%s", place ? copy_string(copy, place->function) : line->node->kernel->name);
+    return site;
+}
+
+static void quote(struct finding *finding, const struct line_violations *line) {
+    struct fault_site site = site_of_violation(line);
     finding_quote_device(finding, &site);
-    note_callers(finding, copy, record->site, "called from");
+    note_callers(finding, line->copy, line->found->record.site, "called from");
 }
 
 void start_inside_kernel(struct finding *finding, enum rule rule, const struct line_violations *line) {

@@ -10,6 +10,9 @@ void note_launch(struct finding *finding, const struct line_violations *line);
 // A note that starts with `words` for each line that the site was inlined into.
 void note_callers(struct finding *finding, const struct kernel_copy *copy, uint32_t site, const char *words);
 
+// The line and thread of the first record.
+struct fault_site site_of_violation(const struct line_violations *line);
+
 // "app.cu:12", or the line of PTX if there is no line information.
 struct phrase site_phrase(const struct kernel_copy *copy, uint32_t site);
 

@@ -215,6 +215,7 @@ static void note_origin(struct finding *finding, const struct fault *fault) {
     else if (launch)
         finding_note(finding, "launched at %s", PLACE(launch->stack));
 
+    if (launch && launch->faulting_site && launch->faulting_site->line) return;
     if (!fault->site)
         finding_note(finding, "there is no device line, because %s",
                      dump_enabled() ? "the driver left no dump" : dump_absence_reason());
@@ -234,7 +235,12 @@ void check_fault(const struct fault *fault, struct finding *finding) {
     if (fault->other_suspects && !fault->node)
         finding_extend_title(finding, ", or one of %zu later launches,", fault->other_suspects);
     finding_extend_title(finding, " %s", deed(rule, fault->status));
-    if (fault->site)
+    // A copy may make the access in a function of ours, so its own record knows the place better than the
+    // dump.
+    if (launch && launch->faulting_site &&
+        (rule == RULE_KERNEL_FAULT || rule == RULE_MISALIGNED_ACCESS || rule == RULE_SHARED_MEMORY))
+        finding_quote_device(finding, launch->faulting_site);
+    else if (fault->site)
         finding_quote_device(finding, fault->site);
     else if (host)
         finding_quote(finding, host);

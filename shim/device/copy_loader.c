@@ -31,6 +31,7 @@ static bool is_idle(const void *context) {
 bool context_becomes_idle(const struct context *context, uint64_t patience) {
     if (blockers || context->ended || context->fatal_status) return false;
     USE_CONTEXT(context->handle);
+    IGNORE_OTHER_CAPTURES();
     return context_await(context, patience, is_idle, context);
 }
 

@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "device/device_job.h"
 #include "real/driver.h"
+#include "state/handles.h"
 
 #define SMALLEST_BUFFER ((size_t)4096)
 #define ALLOCATED_AT_ONCE (2 * MIB)
@@ -59,6 +60,7 @@ static struct device_buffer *cut_and_keep_rest(struct device_buffer fresh, size_
 void device_pool_stock(struct device_pool *pool) {
     struct device_buffer fresh = allocate(pool, ALLOCATED_AT_ONCE);
     USE_CONTEXT(pool->context->handle);
+    IGNORE_OTHER_CAPTURES();
     fresh.zeroed = fresh.range.size &&
                    driver.cuMemsetD32Async(fresh.range.start, 0, fresh.range.size / sizeof(uint32_t),
                                            context_own_stream(pool->context)) == CUDA_SUCCESS &&
@@ -110,7 +112,10 @@ static struct device_buffer *take_allocations(struct device_pool *pool) {
     return allocations;
 }
 
+// A free would ruin any capture, and the lock keeps one from beginning.
 bool device_pool_close(struct device_pool *pool) {
+    HOLD(LOCK_STREAM_USE);
+    if (streams_any_capturing()) return false;
     struct device_buffer *allocations = take_allocations(pool);
     USE_CONTEXT(pool->context->handle);
     for (const struct device_buffer *whole = allocations; whole; whole = whole->next_unused)

@@ -5,6 +5,7 @@
 #include "device/device_job.h"
 #include "device/device_pool.h"
 #include "real/driver.h"
+#include "state/handles.h"
 
 // Whole pages, which the program's own blocks do not share.
 #define TABLE_BYTES round_up(sizeof(struct race_shadow), 2 * MIB)
@@ -62,6 +63,7 @@ static CUdeviceptr give_up(struct race_table *table) {
 
 bool race_shadow_drain(const struct context *context) {
     if (!context || !context->pools || !context_becomes_idle(context, 0)) return false;
-    CUdeviceptr address = give_up(&context->pools->races);
+    HOLD(LOCK_STREAM_USE); // A free would ruin any capture, and this keeps one from beginning.
+    CUdeviceptr address = streams_any_capturing() ? 0 : give_up(&context->pools->races);
     return address && driver.cuMemFree_v2(address) == CUDA_SUCCESS;
 }

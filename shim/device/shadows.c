@@ -19,6 +19,8 @@ static _Atomic uint64_t settled; // Blocks up to this number have a shadow alrea
 // From the arena, where the leak search does not take their addresses for the program's pointers.
 static struct recycler records = {.record_size = sizeof(struct shadow)}; // Under LOCK_JOBS.
 
+static atomic_bool has_several_writers;
+
 uint64_t shadows_generation(void) { return generation; }
 
 bool shadows_any(void) { return count; }
@@ -145,7 +147,7 @@ static bool add_for_new_blocks(const struct launch *launch, bool may_hold, CUstr
     found.context = launch->context;
     found.newest = allocations_newest_number();
     found.count = 0;
-    if (may_hold) allocations_visit_live(note_candidate, &found);
+    if (may_hold && !has_several_writers) allocations_visit_live(note_candidate, &found);
     settled = found.newest;
     USE_CONTEXT(launch->context->handle);
     for (size_t i = 0; i < found.count; i++) add(&found.blocks[i], launch->context, stream);
@@ -166,6 +168,7 @@ static bool has_unseen_writers(void) {
 // A shadow must be cleared before a kernel in any stream marks it. The wait after the launch sees to that,
 // where there is one stream of work.
 void shadows_prepare(const struct launch *launch, bool may_hold) {
+    IGNORE_OTHER_CAPTURES();
     bool in_its_stream = launch->plan.wait && launch->plan.wait_is_invisible;
     CUstream stream = in_its_stream ? launch->stream : context_own_stream(launch->context);
     if (add_for_new_blocks(launch, may_hold && !has_unseen_writers(), stream) && !in_its_stream &&
@@ -191,8 +194,22 @@ static void mark(struct call *call, struct range written, bool is_dense) {
     }
 }
 
+// A shadow that one thread makes would miss a copy that another thread is in the middle of.
+static void note_writing_thread(void) {
+    static PER_THREAD bool is_counted;
+    static atomic_int threads;
+    if (is_counted) return;
+    is_counted = true;
+    if (++threads == 1) return;
+    HOLD(LOCK_SHADOWS);
+    has_several_writers = true;
+    while (count) drop(0);
+}
+
 void shadows_before_call(struct call *call) {
     enum action action = call->request.action;
+    if (action == TRANSFER || action == LAUNCH || action == LAUNCH_UNSEEN || action == LAUNCH_GRAPH)
+        note_writing_thread();
     // These let another process, a network card or a stream's flag write memory.
     if (action == EXPORT_MEMORY || action == EXPORT_BACKING || action == SET_ATTRIBUTE ||
         action == SIGNAL_OUTSIDE || action == AWAIT_OUTSIDE)

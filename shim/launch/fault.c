@@ -143,8 +143,10 @@ static void explain(struct context *context, int status, struct call *call) {
                           larger(culprit.matches, 1) - 1, call};
     // What the probes found inside the kernel is the cause, so it comes first.
     pending_drop(context);
-    probes_finish_ended();
+    // But a thread runs on after a failed assertion, into the access that it was there to prevent.
+    if (fault.status != CUDA_ERROR_ASSERT) probes_finish_ended();
     report_fault(&fault);
+    probes_finish_ended();
     launch_release(launch);
     launch_release(culprit.node);
 }

@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "check/dependent_launch.h"
+#include "check/device_place.h"
 #include "check/kernel_race.h"
 #include "check/short_grid.h"
 #include "device/shadows.h"
@@ -88,6 +89,12 @@ static size_t gather(const struct checked_run *run, const struct violation **rec
 
 static void report_line(const struct line_violations *line, struct launch *launch, bool faulted) {
     const struct found_violation *first = line->found;
+    if (faulted && !launch->faulting_site &&
+        (may_have_faulted(&first->record) || violation_is_plain_fault(&first->record))) {
+        struct fault_site *site = arena_take(sizeof *site);
+        if (site) *site = site_of_violation(line);
+        launch->faulting_site = site;
+    }
     if (violation_is_plain_fault(&first->record)) {
         if (faulted && !launch->faulting_access)
             launch->faulting_access = arena_keep(violation_phrase(line).text);
@@ -140,6 +147,20 @@ static void report_early_reads(const struct checked_run *run, const struct launc
     launch_release(earlier);
 }
 
+// Threads log in any order, and the earlier line is the likelier cause.
+static void sort_by_line(const struct kernel_copy *copy, const struct violation **records, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        for (size_t later = i + 1; records[i] && later < count; later++) {
+            const struct violation *other = records[later];
+            if (!other ||
+                copy->sites[other->site].access.ptx_line >= copy->sites[records[i]->site].access.ptx_line)
+                continue;
+            records[later] = records[i];
+            records[i] = other;
+        }
+    }
+}
+
 void run_report(const struct checked_run *run, struct launch *launch, bool faulted) {
     const struct violation *log;
     const struct violation *records[MAX_VIOLATIONS];
@@ -155,6 +176,7 @@ void run_report(const struct checked_run *run, struct launch *launch, bool fault
                       !is_doubtful && !follows_overflow(run, &log[i], log, count);
         records[i] = counts ? &log[i] : NULL;
     }
+    sort_by_line(run->copy, records, count);
     for (size_t i = 0; i < count; i++) {
         if (!records[i]) continue;
         struct line_violations line = {launch, run->launch, run->copy};

@@ -93,6 +93,7 @@ struct launch {
     // If it faulted: a finding from inside it gave the cause, or else words for the access, or NULL.
     bool fault_is_explained;
     const char *faulting_access;
+    const struct fault_site *faulting_site; // Where that access is in the program, or NULL.
     struct plan plan;
     void *probe_states[MOST_PROBES];
     _Atomic bool in_after_steps; // A thread is running its probes' after() steps, so none may finish it yet.

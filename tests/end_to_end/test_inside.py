@@ -42,6 +42,7 @@ class Findings(InsideCase):
     def test_null_is_one_finding_with_the_thread_and_line(self):
         run = self.inside("null")
         self.expect(run, ["error[kernel-fault]"])
+        self.expect_at(run.findings[0], place(SOURCE, "poke stores"))
         self.assertRegex(
             run.findings[0].text,
             rf"writes 4 B at 0xc through argument 1, at \S*{place(SOURCE, 'poke stores')}",
@@ -52,7 +53,13 @@ class Findings(InsideCase):
         self.expect(run, ["warning[never-written]"], 0)
         self.expect_at(run.findings[0], place(SOURCE, "rounded down"))
         self.assertIn("96 threads for the 100 elements", run.findings[0].text)
-        for twin in ("short_grid", "partial_download", "rest_written_later", "rest_set_later"):
+        for twin in (
+            "short_grid",
+            "partial_download",
+            "rest_set_by_a_thread",
+            "rest_written_later",
+            "rest_set_later",
+        ):
             self.expect_clean(self.inside(twin))
 
     def test_two_device_lines_are_two_findings_and_one_is_one(self):

@@ -1,6 +1,7 @@
 // Kernels that come with PTX, and so are checked inside.
 #include "scenario.h"
 
+#include <pthread.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -79,6 +80,20 @@ SCENARIO(inside_rest_written_later) {
 SCENARIO(inside_rest_set_later) {
     RUN_FILL(load(ptx), block, COUNT / 32, 32);
     cuMemsetD8(block + 96 * sizeof(int), 0, 4 * sizeof(int));
+    cuMemcpyDtoH(host, block, BYTES);
+}
+
+static void *set_rest(void *unused) {
+    use_primary_context();
+    cuMemsetD8(block + 96 * sizeof(int), 0, 4 * sizeof(int));
+    return unused;
+}
+
+SCENARIO(inside_rest_set_by_a_thread) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, set_rest, NULL);
+    RUN_FILL(load(ptx), block, COUNT / 32, 32);
+    pthread_join(thread, NULL);
     cuMemcpyDtoH(host, block, BYTES);
 }
 
