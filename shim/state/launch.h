@@ -146,9 +146,6 @@ bool launch_is_collective(const struct launch *launch);
 // Its kernel is written to exchange flags with the host while it runs.
 bool launch_talks_to_host(const struct launch *launch);
 
-// It may start before the kernel ahead of it has ended, unless another comes between them.
-bool launch_is_dependent(const struct launch *launch);
-
 // NULL if it was not launched with this attribute.
 const CUlaunchAttributeValue *launch_attribute(const struct launch *launch, CUlaunchAttributeID id);
 
