@@ -1,5 +1,4 @@
-// clean: CUB and Thrust reuse shared memory, look back between blocks and work in place, with every kind of
-// sync.
+// clean: CUB and Thrust reuse shared memory, look back between blocks and work in place.
 #include "check.h"
 
 #include <cub/cub.cuh>

@@ -1,5 +1,4 @@
-// clean: Threads share memory in ways that look like races: equal values, repeatable updates, volatile warps,
-// masks, flags.
+// clean: Look-alikes of races: equal values, repeatable updates, volatile warps, masks and flags.
 #include "arrays.h"
 
 #include <cooperative_groups.h>

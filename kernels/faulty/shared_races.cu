@@ -1,10 +1,20 @@
-// fault: Threads hand data over through shared memory with a barrier, a warp sync, an atomic or a wait
-// missing. expect: warning[kernel-race] says: of refill_tile has a race on the shared variable tile says: of
-// reduce has a race says: of warp_list has a race says: of half_synced has a race says: of count_evens has a
-// race says: of clear_then_add has a race says: of append_then_read has a race says: of flag_for_all has a
-// race says: of behind_a_wrapper has a race says: of late_in_a_loop has a race says: of after_a_long_loop has
-// a race says: of last_block_only has a race says: of bytes_in_a_struct has a race says: of copy_without_wait
-// has a race says: of wait_for_too_few has a race
+// fault: Threads hand data over in shared memory without a barrier, a warp sync, an atomic or a wait.
+// expect: warning[kernel-race]
+// says: of refill_tile has a race on the shared variable tile
+// says: of reduce has a race
+// says: of warp_list has a race
+// says: of half_synced has a race
+// says: of count_evens has a race
+// says: of clear_then_add has a race
+// says: of append_then_read has a race
+// says: of flag_for_all has a race
+// says: of behind_a_wrapper has a race
+// says: of late_in_a_loop has a race
+// says: of after_a_long_loop has a race
+// says: of last_block_only has a race
+// says: of bytes_in_a_struct has a race
+// says: of copy_without_wait has a race
+// says: of wait_for_too_few has a race
 #include "arrays.h"
 
 #include <cuda_pipeline.h>
