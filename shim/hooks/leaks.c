@@ -7,15 +7,18 @@
 #include "check/check.h"
 #include "common/options.h"
 #include "guard/pointer_search.h"
+#include "guard/trappable.h"
 #include "hooks/families.h"
 #include "launch/markers.h"
 #include "launch/visibility.h"
 #include "real/objects.h"
 #include "report/summary.h"
+#include "state/budget.h"
 
 #include <stdatomic.h>
 
 enum { FIRST_SAMPLE = 12, FIRST_SEARCH = 16, LAST_SEARCH = 4096, MOST_LISTED = 50 };
+#define PAGE_MIGRATION_TIME (20 * MILLISECOND)
 
 struct site {
     struct range stack;
@@ -47,14 +50,25 @@ static struct site *site_to_search(const struct stack *stack) {
                : NULL;
 }
 
+// A search holds the host for milliseconds, which work in flight could notice. Where only shared memory could
+// show a wait, page traps report the host's early touch whether or not the kernel has ended.
+static bool await_idle_gpu(const struct allocation *latest) {
+    if (!pending_any()) return true;
+    if (!may_follow_at_once()) return false;
+    if (!wait_could_be_seen()) return mark_and_await_all(MILLISECOND);
+    bool is_covered_by_traps = !wait_could_be_seen_by_streams() && memory_is_host_visible(latest->kind) &&
+                               memory_can_be_trapped(latest->kind) && budget_spare();
+    uint64_t began = clock_now();
+    bool is_idle = mark_and_await_all(is_covered_by_traps ? PAGE_MIGRATION_TIME : 0);
+    budget_charge(clock_now() - began);
+    return is_idle;
+}
+
 static void search(struct site *site, struct call *call, const struct allocation *latest) {
     size_t live = latest->allocated_at->live_blocks;
     bool is_sample = !latest->hidden_start && site->samples_tried < MOST_SAMPLES;
     if (!is_sample && (live < site->threshold || live % FIRST_SEARCH != 0)) return;
-    // A search holds the host for milliseconds, which work in flight could notice.
-    if (pending_any() &&
-        (!may_follow_at_once() || !mark_and_await_all(wait_could_be_seen() ? 0 : MILLISECOND)))
-        return;
+    if (!await_idle_gpu(latest)) return;
     if (is_sample) {
         struct sample *sample = &site->samples[site->samples_tried++];
         if (!pointer_search_sample(call, latest, sample)) sample->allocation = 0;

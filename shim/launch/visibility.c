@@ -50,11 +50,13 @@ void visibility_note_launch(const struct launch *launch) {
 void visibility_note_observer(void) { has_observer = true; }
 
 // Stream 0 and one blocking stream wait for each other, so they are one stream of work.
-bool wait_could_be_seen(void) {
+bool wait_could_be_seen_by_streams(void) {
     struct handle_counts counts = handles_counted();
     return has_observer || has_dependent_launches || counts.streams > 1 || counts.non_blocking_streams ||
-           counts.events || allocations_any_shared();
+           counts.events;
 }
+
+bool wait_could_be_seen(void) { return wait_could_be_seen_by_streams() || allocations_any_shared(); }
 
 bool wait_could_be_seen_later(void) { return framework_seen() || program_can(CAN_OVERLAP_KERNELS); }
 

@@ -11,6 +11,8 @@ void visibility_note_observer(void);
 // A wait is invisible only while there is one stream of work, and nothing but a wait of the program's own
 // can tell how far that has got.
 bool wait_could_be_seen(void);
+// The same, leaving aside memory that the host shares with the GPU.
+bool wait_could_be_seen_by_streams(void);
 
 // The program may yet make a second stream, whose work would have overlapped the kernel that we waited for.
 bool wait_could_be_seen_later(void);
