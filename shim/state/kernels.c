@@ -20,15 +20,15 @@ static CUresult ask_name(CUfunction function, bool is_library_kernel, const char
                              : driver.cuFuncGetName(name, function);
 }
 
-static bool ask_parameter(CUfunction function, bool is_library_kernel, size_t index,
-                          struct parameter *parameter) {
+static CUresult ask_parameter(CUfunction function, bool is_library_kernel, size_t index,
+                              struct parameter *parameter) {
     size_t offset = 0;
     size_t size = 0;
     CUresult result = is_library_kernel
                           ? driver.cuKernelGetParamInfo((CUkernel)function, index, &offset, &size)
                           : driver.cuFuncGetParamInfo(function, index, &offset, &size);
     *parameter = (struct parameter){.offset = (uint32_t)offset, .size = (uint32_t)size};
-    return result == CUDA_SUCCESS;
+    return result;
 }
 
 static bool holds_one_of(const char *name, const char *list) {
@@ -90,7 +90,12 @@ static struct kernel *describe(CUfunction function) {
 
     size_t count = 0;
     struct parameter parameter;
-    while (count < MOST_PARAMETERS && ask_parameter(function, is_library_kernel, count, &parameter)) count++;
+    CUresult answer = CUDA_SUCCESS;
+    while (count < MOST_PARAMETERS &&
+           !(answer = ask_parameter(function, is_library_kernel, count, &parameter)))
+        count++;
+    // The question may load the kernel. If that fails, the list is not known to end here.
+    if (answer == CUDA_ERROR_OUT_OF_MEMORY) return NULL;
     struct kernel *kernel = arena_take(sizeof *kernel + count * sizeof parameter);
     if (!kernel) return NULL;
     *kernel = (struct kernel){range_at((uintptr_t)function), is_library_kernel,
@@ -120,7 +125,8 @@ static bool still_describes(const struct kernel *kernel, CUfunction function) {
     if (strcmp(mangled, kernel->mangled) != 0) return false;
     if (kernel->typed || kernel->parameter_count == 0) return true;
     struct parameter last;
-    return ask_parameter(function, kernel->is_library_kernel, kernel->parameter_count - 1, &last) &&
+    return ask_parameter(function, kernel->is_library_kernel, kernel->parameter_count - 1, &last) ==
+               CUDA_SUCCESS &&
            last.offset + last.size == kernel->parameter_bytes;
 }
 
