@@ -1,5 +1,5 @@
-// clean: A cache takes all but 1 GiB of the free memory. Small blocks, an array and a workspace need the
-// rest. alone: yes
+// clean: A cache takes all but 1 GiB of the card. Small blocks, an array and a workspace need the rest.
+// alone: yes
 #include "check.h"
 
 __global__ void add_one(int *counter) { atomicAdd(counter, 1); }

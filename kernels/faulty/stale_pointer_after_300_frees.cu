@@ -1,6 +1,7 @@
 // fault: After 300 frames of allocating and freeing, a struct on the device still points to a freed table.
 // expect: error[kernel-fault]
 // options: instrument=off
+// alone: yes
 // inside: error[use-after-free]
 #include "arrays.h"
 

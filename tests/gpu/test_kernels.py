@@ -134,6 +134,12 @@ class Headers(unittest.TestCase):
         expected = {re.search(r"\[(.*)\]", label)[1] for p in FAULTY for label in p.headers("expect")}
         self.assertEqual(expected, rules - {"no-cuda"})  # which is about a run, and is tested end to end
 
+    def test_no_header_was_joined_to_the_line_before_it(self):
+        keys = "alone|expect|flags|input|inside|options|status|then|tool|unless"
+        for program in FAULTY + CORRECT:
+            with self.subTest(program.name):
+                self.assertNotRegex(program.source.read_text(), rf"(?m)^// (?!says:).+ ({keys}): ")
+
     def test_every_faulty_program_states_and_marks_its_fault(self):
         for program in FAULTY:
             with self.subTest(program.name):
