@@ -58,3 +58,46 @@ class Rewriter(unittest.TestCase):
             for (name, _), complaint in zip(chosen, pool.map(complaint_about, [copy for _, copy in chosen])):
                 with self.subTest(name):
                     self.assertEqual(complaint, "")
+
+
+SCALAR_READER = """
+.version 8.0
+.target sm_90
+.address_size 64
+.visible .entry k(.param .u64 out) {
+    .reg .pred %p<4>;
+    .reg .b32 %r<3>;
+    .reg .b64 %rd<2>;
+    .shared .align 4 .u32 total;
+    ld.param.u64 %rd1, [out];
+    mov.u32 %r1, %tid.x;
+    setp.eq.s32 %p1, %r1, 0;
+    @%p1 bra OWNER;
+    ld.shared.u32 %r2, [total];
+    bra.uni JOIN;
+OWNER:
+    mov.u32 %r2, %ctaid.x;
+    st.shared.u32 [total], %r2;
+JOIN:
+    setp.ne.s32 %p2, %r2, 7;
+    CONDITION
+    @%p3 st.global.u32 [%rd1], %r1;
+    ret;
+}
+"""
+
+
+class SpeculativeReads(unittest.TestCase):
+    def race_checks(self, condition):
+        with tempfile.TemporaryDirectory() as scratch:
+            module = Path(scratch, "reader.ptx")
+            module.write_text(SCALAR_READER.replace("CONDITION", condition))
+            [(_, outcome, copy)] = rewrite(module, Path(scratch))
+            self.assertEqual(outcome, "ok")
+            return len(re.findall(r"call.*\bcudaguard_race\b", copy.read_text()))
+
+    def test_a_read_that_another_condition_can_overrule_is_not_checked(self):
+        decisive = self.race_checks("not.pred %p3, %p2;")
+        for operation in ("and", "or"):
+            with self.subTest(operation):
+                self.assertEqual(self.race_checks(f"{operation}.pred %p3, %p1, %p2;"), decisive - 1)

@@ -64,6 +64,25 @@ bool is_written_back(const struct access *load) {
     return false;
 }
 
+// The compiler turns a choice between truth values, such as `p ? x != 7 : false`, into `p && x != 7`.
+static bool is_selection_of(const struct statement *use, const struct reg *value) {
+    return is_instruction(use, value->size ? "selp" : "and or");
+}
+
+// Where branches join, several statements write one register. A use that follows another of them in its basic
+// block never sees what `writer` wrote.
+static bool is_replaced_before(const struct statement *use, const struct reg *value,
+                               const struct statement *writer) {
+    size_t count = 0;
+    for (const struct reference *write = value->writes; write && count++ < MOST_USES; write = write->next) {
+        const struct statement *other = write->statement;
+        if (other->block == use->block && other->block != writer->block && other->index < use->index &&
+            !other->guard)
+            return true;
+    }
+    return false;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion)
 static bool ends_in_selection(const struct statement *statement, int depth) {
     if (depth == LONGEST_CHAIN || written_count(statement) == 0) return false;
@@ -72,9 +91,9 @@ static bool ends_in_selection(const struct statement *statement, int depth) {
         size_t count = 0;
         for (const struct reference *read = value ? value->reads : NULL; read; read = read->next) {
             const struct statement *use = read->statement;
-            if (value->size == 0 || ++count > MOST_USES) return false;
-            if (!is_instruction(use, "selp") &&
-                (is_instruction(use, "atom") || !ends_in_selection(use, depth + 1)))
+            if (++count > MOST_USES) return false;
+            if (is_selection_of(use, value) || is_replaced_before(use, value, statement)) continue;
+            if (value->size == 0 || is_instruction(use, "atom") || !ends_in_selection(use, depth + 1))
                 return false;
         }
     }

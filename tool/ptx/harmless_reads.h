@@ -14,5 +14,6 @@ bool is_written_back(const struct access *load);
 // The compiler may have made this load, or part of it, for threads whose source code does not.
 bool may_be_speculative(const struct origins *origins, const struct access *load);
 
-// Every use of the statement's results ends in a selp within a few steps, so they may be dropped.
+// Within a few steps, every use of the statement's results ends in a selp, or in an and or an or of
+// predicates. So they may be dropped.
 bool is_only_selected(const struct statement *statement);
