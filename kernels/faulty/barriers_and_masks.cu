@@ -3,7 +3,7 @@
 // says: of one_in_each_branch has threads of one block at different barriers
 // says: of uneven_loop has threads of one block at different barriers
 // says: of sum_of_few reads from lane 16
-// says: of wrong_half
+// says: of wrong_half runs a warp sync in lane
 // status: 0 66
 #include "arrays.h"
 
