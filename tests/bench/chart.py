@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
-WORKS = ("saxpy", "stencil", "tiled matmul", "Thrust", "graph of 20 tiny", "PyTorch step", "tiny kernel")
+WORKS = ("saxpy", "stencil", "tiled matmul", "Thrust", "graph of 20 tiny", "tiny kernel")
 BARS = {"cudaguard": "#1f6fb2", "memcheck": "#c8641e"}
 LEFT, DECADE, ROW, BAR, TOP = 230, 170, 40, 14, 36
 

@@ -60,6 +60,7 @@ MODES = [
     Mode("native", copies=5),
     Mode("blocking", env={"CUDA_LAUNCH_BLOCKING": "1"}, copies=2),
     Mode("cudaguard", ""),
+    Mode("`instrument=off`", "instrument=off", copies=1),
     Mode("`budget=0`", "budget=0", copies=5),  # as a long job runs, once the budget is spent
     Mode("`sync=on`", "sync=on", copies=1),
     Mode("`values=1`", "values=1", copies=1),
