@@ -107,7 +107,7 @@ struct device_job *device_job_start(struct context *context, CUstream stream, en
         device_job_new(context, count, task == TASK_COPY ? ranges->length : 0, &addresses);
     if (!job) return NULL;
     struct pattern_job argument = {addresses.completions, addresses.result, .range_count = (uint32_t)count};
-    memset(argument.tasks, task, count);
+    memset(argument.tasks, (int)task, count);
     memcpy(argument.ranges, ranges, count * sizeof *ranges);
     return device_job_launch(job, stream, OWN_PATTERNS,
                              (struct job_shape){(unsigned)count, 1, PATTERN_THREADS, 0}, &argument);

@@ -151,6 +151,20 @@ bool hooks_retry(struct call *call) {
            (give_memory_back(call) || give_shadows_back(call));
 }
 
+static void judge_finished_work(struct call *call) {
+    enum action action = call->request.action;
+    bool has_waited = call->request.blocking && call->status == CUDA_SUCCESS;
+    if (has_waited) pending_collect();
+    fault_after_call(call);
+    if (has_waited) results_report_damage();
+    results_collect();
+    races_judge(has_waited);
+    host_races_judge(false);
+    if (action == TRANSFER) look_for_short_grid(call);
+    if (action == TRANSFER && has_waited) nans_check_download(call);
+    if (has_waited) load_copies_if_idle();
+}
+
 void hooks_after(struct call *call) {
     if (call->plain && call->status == 0 && call->deepest_action == OTHER && options.log != LOG_CALLS) {
         current_call = call->outer;
@@ -163,16 +177,7 @@ void hooks_after(struct call *call) {
         if (timing_is_on()) timing_after_call(call);
         count_drivers_grids(&call->request);
         if (families[action].after) families[action].after(call);
-        bool has_waited = call->request.blocking && call->status == CUDA_SUCCESS;
-        if (has_waited) pending_collect();
-        fault_after_call(call);
-        if (has_waited) results_report_damage();
-        results_collect();
-        races_judge(has_waited);
-        host_races_judge(false);
-        if (action == TRANSFER) look_for_short_grid(call);
-        if (action == TRANSFER && has_waited) nans_check_download(call);
-        if (has_waited) load_copies_if_idle();
+        judge_finished_work(call);
     }
     call->status = native_status(call->status);
     report_call_findings(call);

@@ -277,7 +277,7 @@ struct stall pending_stall(void) {
     FOR_EACH_QUEUE (queue) {
         if (!oldest || queue->first->pending.position < oldest->first->pending.position) oldest = queue;
     }
-    if (!oldest) return stall;
+    if (!oldest || !oldest->first) return stall;
     for (const struct launch *launch = oldest->first; launch && !stall.is_marked;
          launch = launch->pending.next) {
         stall.batch_size++;

@@ -234,7 +234,7 @@ void checked_run_free(struct checked_run *run) {
     // If one of our kernels is still queued, it would clear the memory under its next user.
     if ((!run->before || device_job_done(run->before)) && (!run->after || device_job_done(run->after)))
         device_buffer_give(run->workspace);
-    if (run->parameters->races.shadow) race_shadow_release(run->table->context);
+    if (run->table && run->parameters->races.shadow) race_shadow_release(run->table->context);
     device_job_release(run->before);
     device_job_release(run->after);
     result_buffer_give(run->log);

@@ -67,6 +67,7 @@ SCENARIO(host_reads_download_in_a_loop) {
     cuMemcpyDtoHAsync(values, block, BYTES, NULL); // earlier
     wait_unless_faulty();
     while (i < COUNT) atomic_sum += values[i++]; // later
+    (void)atomic_sum;
 }
 
 SCENARIO(host_reads_download_on_some_turns) {
