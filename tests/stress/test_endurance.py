@@ -51,7 +51,8 @@ class ManyMoments(Case):
         for moment in range(300):
             run = stress("terminated_during_work", ROUNDS=moment % 40)
             self.expect(run, [], -signal.SIGTERM)
-            self.assertIn("cudaguard: 0 errors, 0 warnings", run.stderr)
+            # A launch that was still running may have faulted, and then the summary does not say "0 errors".
+            self.assertRegex(run.stderr, "cudaguard: (0 errors|no verdict, .*), 0 warnings")
 
     def test_endings(self):
         for name in ("return_during_work", "exit_from_another_thread", "exit_at_once_during_work"):

@@ -20,10 +20,12 @@ void offer_scenario(const char *name, void (*run)(void)) {
     scenarios[scenario_count++] = (struct scenario){name, run};
 }
 
+// Loaded once for each use of the context, as a real program's would be.
+static _Thread_local CUmodule module;
+
 CUfunction kernel(const char *name) {
-    CUmodule module = NULL;
     CUfunction function = NULL;
-    cuModuleLoadData(&module, "");
+    if (!module) cuModuleLoadData(&module, "");
     cuModuleGetFunction(&function, module, name);
     return function;
 }
@@ -35,6 +37,7 @@ int *pinned_ints(size_t count) {
 }
 
 void use_primary_context(void) {
+    module = NULL;
     CUcontext context;
     cuDevicePrimaryCtxRetain(&context, 0);
     cuCtxSetCurrent(context);
