@@ -49,7 +49,7 @@ void report_short_downloads(void);
 void before_launch(struct call *call);
 void after_launch(struct call *call);
 void after_await_outside(struct call *call);
-bool is_from_nvidia(struct call *call, const struct launch *launch);
+bool is_from_nvidia(struct call *call, const struct kernel *kernel);
 void record_uses(const struct launch *launch);
 
 void after_load_module(struct call *call);

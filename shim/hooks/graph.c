@@ -16,7 +16,7 @@ static void check_node(struct call *call) {
         log_launch(node);
         if (options.audit) audit_launch(node, false);
         check_launch(call, node);
-        if (is_from_nvidia(call, node)) allow_vendor_overreads(node);
+        if (is_from_nvidia(call, node->kernel)) allow_vendor_overreads(node);
     }
     if (node) record_uses(node);
     launch_release(node);

@@ -23,8 +23,7 @@ static bool is_skimmed(struct call *call, const struct kernel *kernel) {
     if (!framework_pool_seen() || values_are_read()) return false;
     // NVIDIA's kernels need readable bytes past their operands, which the libraries' blocks have from the
     // start.
-    return kernel->from_framework ||
-           ((kernel->from_nvidia || call_is_from_nvidia(call)) && allocations_all_by_libraries());
+    return kernel->from_framework || (is_from_nvidia(call, kernel) && allocations_all_by_libraries());
 }
 
 static struct launch *new_launch(struct call *call) {
@@ -60,7 +59,7 @@ void before_launch(struct call *call) {
 
     launch->context = context_of_stream(call->stream);
     if (!launch->context || launch->context->fatal_status) return;
-    launch->from_nvidia = is_from_nvidia(call, launch);
+    launch->from_nvidia = is_from_nvidia(call, launch->kernel);
     if (launch->graph) check_graph_launch(call, launch);
     if (call->captured || launch_is_selected(launch)) check_launch(call, launch);
     report_call_findings(call);
@@ -71,8 +70,8 @@ void before_launch(struct call *call) {
     if (call->recorded) run_before(call, launch);
 }
 
-bool is_from_nvidia(struct call *call, const struct launch *launch) {
-    return launch->kernel && (launch->kernel->from_nvidia || call_is_from_nvidia(call));
+bool is_from_nvidia(struct call *call, const struct kernel *kernel) {
+    return kernel && (kernel->from_nvidia || call_is_from_nvidia(call));
 }
 
 struct use {
