@@ -102,3 +102,14 @@ bool ask_invented_source(const struct stack *stack, const char *callee, struct s
     *source = spelled;
     return spelled.count > 0;
 }
+
+struct access copy_of(const struct allocation *block, struct range bytes, bool writes) {
+    static const struct call_info call = {.symbol = "cudaMemcpyAsync"};
+    return (struct access){.kind = ACCESS_COPY,
+                           .writes = writes,
+                           .allocation = block->number,
+                           .block = block->range,
+                           .bytes = bytes,
+                           .stack = new_place(),
+                           .call = &call};
+}

@@ -25,6 +25,9 @@ const struct stack *new_place(void);
 // A live block of BYTES, at addresses that the host cannot read.
 struct allocation new_block(enum memory_kind kind);
 
+// An asynchronous copy that reads or writes these bytes of the block.
+struct access copy_of(const struct allocation *block, struct range bytes, bool writes);
+
 // A launch of `mangled`, whose parameters all take 8 bytes, in one block of `threads`.
 struct launch *new_launch(const char *mangled, unsigned threads, const uint64_t *arguments, size_t count);
 #define LAUNCH_OF(mangled, threads, ...)                                                                     \

@@ -8,19 +8,8 @@ static struct range ints_at(size_t index, size_t count) {
     return (struct range){block.range.start + index * sizeof(int), count * sizeof(int)};
 }
 
-static struct access copy_of(struct range bytes, bool writes) {
-    static const struct call_info call = {.symbol = "cudaMemcpyAsync"};
-    return (struct access){.kind = ACCESS_COPY,
-                           .writes = writes,
-                           .allocation = block.number,
-                           .block = block.range,
-                           .bytes = bytes,
-                           .stack = new_place(),
-                           .call = &call};
-}
-
 static struct access kernel_with(unsigned threads, struct block_footprint footprint) {
-    struct access access = copy_of(ints_at(0, INTS), true);
+    struct access access = copy_of(&block, ints_at(0, INTS), true);
     access.kind = ACCESS_KERNEL;
     access.launch = LAUNCH_OF(TAKES_INTS, threads, block.range.start, INTS);
     access.footprint = &access.launch->references->footprint;
@@ -33,11 +22,11 @@ static bool touches(struct access work, size_t index, bool writing, struct findi
 }
 
 RULE_TEST(host_reads_a_download, HOST_RACE, "read #1 at offset 28, without waiting for cudaMemcpyAsync") {
-    return touches(copy_of(ints_at(0, 8), true), faulty ? 7 : 8, false, finding);
+    return touches(copy_of(&block, ints_at(0, 8), true), faulty ? 7 : 8, false, finding);
 }
 
 RULE_TEST(host_writes_an_upload, HOST_RACE, "which reads it") {
-    return touches(copy_of(ints_at(0, 8), false), 0, faulty, finding);
+    return touches(copy_of(&block, ints_at(0, 8), false), 0, faulty, finding);
 }
 
 RULE_TEST(host_writes_a_kernels_input, HOST_RACE, "which reads it") {

@@ -8,19 +8,8 @@ static struct range bytes_at(size_t offset, size_t size) {
     return (struct range){block.range.start + offset, size};
 }
 
-static struct access copy_of(struct range bytes, bool writes) {
-    static const struct call_info call = {.symbol = "cudaMemcpyAsync"};
-    return (struct access){.kind = ACCESS_COPY,
-                           .writes = writes,
-                           .allocation = block.number,
-                           .block = block.range,
-                           .bytes = bytes,
-                           .stack = new_place(),
-                           .call = &call};
-}
-
 static struct access kernel_with(struct block_footprint footprint, struct kernel_facts facts) {
-    struct access access = copy_of(bytes_at(0, BYTES), true);
+    struct access access = copy_of(&block, bytes_at(0, BYTES), true);
     access.kind = ACCESS_KERNEL;
     access.launch = LAUNCH_OF(TAKES_INTS, 1, block.range.start, INTS);
     access.launch->kernel->facts = facts;
@@ -42,28 +31,32 @@ static bool judge(struct access earlier, struct access later, struct finding *fi
 }
 
 RULE_TEST(two_copies_that_overlap, STREAM_RACE, "cudaMemcpyAsync reads #1") {
-    return judge(copy_of(bytes_at(0, 100), true), copy_of(bytes_at(100 - faulty, 100), false), finding);
+    return judge(copy_of(&block, bytes_at(0, 100), true), copy_of(&block, bytes_at(100 - faulty, 100), false),
+                 finding);
 }
 
 RULE_TEST(rows_that_interleave, STREAM_RACE, "which writes it") {
-    struct access left = copy_of(bytes_at(0, 512 + 256), true);
-    struct access right = copy_of(bytes_at(256 - faulty, 512 + 256), true);
+    struct access left = copy_of(&block, bytes_at(0, 512 + 256), true);
+    struct access right = copy_of(&block, bytes_at(256 - faulty, 512 + 256), true);
     left.pitch = right.pitch = 512;
     left.width = right.width = 256;
     return judge(left, right, finding);
 }
 
 RULE_TEST(upload_under_a_kernel_that_may_choose_another_buffer, STREAM_RACE, "of scale, which reads it") {
-    return judge(reader_of(bytes_at(0, faulty ? BYTES : 0)), copy_of(bytes_at(0, BYTES), true), finding);
+    return judge(reader_of(bytes_at(0, faulty ? BYTES : 0)), copy_of(&block, bytes_at(0, BYTES), true),
+                 finding);
 }
 
 RULE_TEST(copy_between_the_ends_of_a_footprint, STREAM_RACE, "of scale, which writes it") {
-    return judge(writer_of(bytes_at(0, BYTES)), copy_of(bytes_at(8, faulty ? BYTES - 8 : 8), false), finding);
+    return judge(writer_of(bytes_at(0, BYTES)), copy_of(&block, bytes_at(8, faulty ? BYTES - 8 : 8), false),
+                 finding);
 }
 
 RULE_TEST(changes_that_another_writer_could_have_made, STREAM_RACE, "of scale, which writes it") {
     struct block_footprint changed = {.changed_windows = 1, .other_writers = !faulty};
-    return judge(kernel_with(changed, (struct kernel_facts){0}), copy_of(bytes_at(0, BYTES), false), finding);
+    return judge(kernel_with(changed, (struct kernel_facts){0}), copy_of(&block, bytes_at(0, BYTES), false),
+                 finding);
 }
 
 RULE_TEST(kernels_on_even_and_odd_elements, STREAM_RACE, "of scale reads #1") {
@@ -73,6 +66,6 @@ RULE_TEST(kernels_on_even_and_odd_elements, STREAM_RACE, "of scale reads #1") {
 
 RULE_TEST(reader_that_may_wait_for_a_flag, STREAM_RACE, "of scale reads #1") {
     struct kernel_facts facts = {.known = true, .waits_for_memory = !faulty};
-    return judge(copy_of(bytes_at(0, BYTES), true),
+    return judge(copy_of(&block, bytes_at(0, BYTES), true),
                  kernel_with((struct block_footprint){.read = bytes_at(0, 4)}, facts), finding);
 }
