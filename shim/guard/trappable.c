@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 bool (*fault_handler_is_ours)(void);
-static atomic_bool is_forbidden;
+static atomic_bool is_forbidden, has_managed_variables;
 
 // NVIDIA's kernel module serves the GPU's faults on managed memory. By its source, these versions pay no
 // heed to the host's page protection, while 535 and older end the kernel with an illegal access.
@@ -34,6 +34,17 @@ static bool gpu_ignores_protection(void) {
 bool memory_can_be_trapped(enum memory_kind kind) {
     return options.host_races &&
            (kind == MEMORY_PINNED || (kind == MEMORY_MANAGED && gpu_ignores_protection()));
+}
+
+void note_managed_variable(void) { has_managed_variables = true; }
+
+bool variables_can_be_trapped(void) { return has_managed_variables; }
+
+bool anything_may_be_trapped(void) { return has_managed_variables || allocations_any_shared(); }
+
+// Where the variables lie is known only once a kernel has used them.
+bool address_may_be_trapped(uintptr_t address) {
+    return has_managed_variables || allocations_may_hold(address);
 }
 
 static bool holds_no_block(uintptr_t start, uintptr_t end) {

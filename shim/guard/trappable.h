@@ -5,6 +5,14 @@
 
 bool memory_can_be_trapped(enum memory_kind kind);
 
+// The program has a __managed__ variable, which is trapped like a managed block.
+void note_managed_variable(void);
+bool variables_can_be_trapped(void);
+
+// Quick tests for system calls, which let through all that has a trap or could get one. Signal-safe.
+bool anything_may_be_trapped(void);
+bool address_may_be_trapped(uintptr_t address);
+
 // The pages that hold nothing of the program's but these bytes of one block. Empty if there are none.
 struct range pages_holding_only(struct range bytes);
 

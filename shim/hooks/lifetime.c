@@ -8,6 +8,7 @@
 #include "guard/canaries.h"
 #include "guard/graph_pins.h"
 #include "guard/release.h"
+#include "guard/trappable.h"
 #include "hooks/families.h"
 #include "launch/markers.h"
 #include "launch/visibility.h"
@@ -53,12 +54,17 @@ static void hear_driver(void *unused, CUlogLevel level, char *message, size_t le
     }
 }
 
+static void declare_managed_variable(void) {
+    visibility_note_observer();
+    note_managed_variable();
+}
+
 void hooks_register(struct call *call) {
     const struct memory_request *declared = &call->request.memory;
     if (call->request.action == DECLARE_SYMBOL)
         symbols_add((struct range){declared->address, declared->size}, declared->name);
     else if (call->request.action == DECLARE_MANAGED_SYMBOL)
-        visibility_note_observer();
+        declare_managed_variable();
     else if (options.audit && !call_is_from_nvidia(call) && !framework_calling(call))
         audit_declare(declared->name);
 }

@@ -1,6 +1,7 @@
 // Loads and unloads of the program's device code, and the moments at which our copies of it can be made.
 #include "common/options.h"
 #include "device/copy_loader.h"
+#include "guard/trappable.h"
 #include "hooks/families.h"
 #include "probes/copy_choice.h"
 #include "real/driver.h"
@@ -49,6 +50,7 @@ void after_find_module(struct call *call) {
 
 // Recorded first, because another thread may be given the same handle as soon as it is free.
 void before_unload_module(struct call *call) {
+    if (variables_can_be_trapped()) lift_all_traps();
     call->recorded = modules_remove((uintptr_t)call->request.module.handle) != NULL;
 }
 

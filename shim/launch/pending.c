@@ -239,6 +239,15 @@ bool pending_any_marked(void) { return marked_count > 0; }
 
 bool pending_any_may_block(void) { return blocker_count > 0; }
 
+bool pending_all(bool (*holds)(const struct launch *launch)) {
+    HOLD(LOCK_PENDING);
+    FOR_EACH_QUEUE (queue) {
+        for (const struct launch *launch = queue->first; launch; launch = launch->pending.next)
+            if (!holds(launch)) return false;
+    }
+    return true;
+}
+
 bool pending_any_beyond(struct streams which, uint64_t position) {
     HOLD(LOCK_PENDING);
     FOR_EACH_QUEUE (queue) {

@@ -55,6 +55,8 @@ void pending_collect(void);
 bool pending_any(void);
 bool pending_any_marked(void);
 bool pending_any_may_block(void);
+// Asks about each launch, under the lock.
+bool pending_all(bool (*holds)(const struct launch *launch));
 // True if a launch outside these streams, or after this position, may be running.
 bool pending_any_beyond(struct streams which, uint64_t position);
 
