@@ -31,13 +31,6 @@ SUPPLY(void *, reallocarray, void *old, size_t count, size_t size) {
     return NULL;
 }
 
-// Earlier headers turn these into calls that every glibc has.
-#if __GLIBC_PREREQ(2, 33)
-SUPPLY(int, stat, const char *path, struct stat *status) { return (int)syscall(SYS_stat, path, status); }
-SUPPLY(int, lstat, const char *path, struct stat *status) { return (int)syscall(SYS_lstat, path, status); }
-SUPPLY(int, fstat, int file, struct stat *status) { return (int)syscall(SYS_fstat, file, status); }
-#endif
-
 // These headers rename the parsers to forms that also take "0b", which we can do without.
 #if __GLIBC_PREREQ(2, 38)
 #define PLAIN_PARSER(result, name)                                                                           \

@@ -1,5 +1,5 @@
 // The kernel answers EFAULT, not a signal, when a system call meets one of our trapped pages. So libc's
-// calls that move data get the traps out of their way first, and keep new ones off until they return.
+// calls get the traps out of their way first. Those that move data keep new ones off until they return.
 #include "base/host_memory.h"
 #include "entry/next_function.h"
 #include "guard/trappable.h"
@@ -28,12 +28,12 @@ static size_t use_range(struct range bytes, enum direction direction, const uint
 static size_t use_buffer(const void *buffer, size_t bytes, enum direction direction,
                          const uintptr_t *return_slot) {
     struct range range = {(uintptr_t)buffer, smaller(bytes, SIZE_MAX - (uintptr_t)buffer)};
-    return bytes && allocations_may_hold(range.start) ? use_range(range, direction, return_slot) : NO_SLOT;
+    return bytes && address_may_be_trapped(range.start) ? use_range(range, direction, return_slot) : NO_SLOT;
 }
 
 static size_t use_anything(enum direction direction, const uintptr_t *return_slot) {
     (void)direction, (void)return_slot;
-    return allocations_any_shared() ? use_range(EVERYWHERE, FILLS, NULL) : NO_SLOT;
+    return anything_may_be_trapped() ? use_range(EVERYWHERE, FILLS, NULL) : NO_SLOT;
 }
 
 static void end_use(const size_t *slot) {
@@ -48,9 +48,9 @@ static size_t use_parts(const struct iovec *parts, size_t count, enum direction 
     uintptr_t start = UINTPTR_MAX;
     uintptr_t end = 0;
     struct iovec part;
-    if (!allocations_any_shared() || count > IOV_MAX) return NO_SLOT;
+    if (!anything_may_be_trapped() || count > IOV_MAX) return NO_SLOT;
     for (size_t i = 0; i < count && host_read(&part, (uintptr_t)(parts + i), sizeof part); i++) {
-        if (!allocations_may_hold((uintptr_t)part.iov_base)) continue;
+        if (!address_may_be_trapped((uintptr_t)part.iov_base)) continue;
         start = smaller(start, (uintptr_t)part.iov_base);
         end = larger(end, saturating_add((uintptr_t)part.iov_base, part.iov_len));
     }
@@ -64,7 +64,7 @@ static size_t use_parts(const struct iovec *parts, size_t count, enum direction 
 static size_t use_message(const struct msghdr *given, enum direction direction,
                           const uintptr_t *return_slot) {
     struct msghdr message;
-    if (!allocations_any_shared() || !host_read(&message, (uintptr_t)given, sizeof message)) return NO_SLOT;
+    if (!anything_may_be_trapped() || !host_read(&message, (uintptr_t)given, sizeof message)) return NO_SLOT;
     return use_parts(message.msg_iov, message.msg_iovlen, direction, return_slot);
 }
 
@@ -118,8 +118,33 @@ PAIR(size_t, fread_unlocked, fwrite_unlocked, (void *buffer, size_t size, size_t
 
 enum { SYSTEM_CALL_ARGUMENTS = 6 };
 
-// Allocators call syscall() as they start, when dlsym() could not allocate. So this does libc's work itself.
-static long enter_kernel(long number, const long *arguments) {
+// For arguments that may point to a path or a small struct.
+static void use_small(const long *arguments, size_t count) {
+    for (size_t i = 0; i < count && traps_any(); i++)
+        end_use(&(size_t){use_buffer((const void *)arguments[i], PATH_MAX, FILLS, NULL)});
+}
+
+// The first `count` arguments may be such pointers. All of them, and the result, pass on in their registers.
+#define USES_PATH(name, count)                                                                               \
+    WRAPPER(long, name, (long a, long b, long c, long d)) {                                                  \
+        use_small((long[]){a, b, c, d}, count);                                                              \
+        return NEXT(name)(a, b, c, d);                                                                       \
+    }
+#define AND_64(name, count) USES_PATH(name, count) USES_PATH(name##64, count)
+
+// clang-format off
+AND_64(open, 1) AND_64(openat, 2) AND_64(creat, 1) AND_64(fopen, 1) AND_64(truncate, 1)
+USES_PATH(stat64, 2) USES_PATH(lstat64, 2) USES_PATH(fstat64, 2)
+AND_64(__xstat, 3) AND_64(__lxstat, 3) AND_64(__fxstat, 3)
+USES_PATH(__open_2, 1) USES_PATH(__open64_2, 1) USES_PATH(opendir, 1) USES_PATH(access, 1)
+USES_PATH(mkdir, 1) USES_PATH(rmdir, 1) USES_PATH(chdir, 1) USES_PATH(getcwd, 1) USES_PATH(chmod, 1)
+USES_PATH(remove, 1) USES_PATH(unlink, 1) USES_PATH(rename, 2) USES_PATH(link, 2) USES_PATH(symlink, 2)
+USES_PATH(readlink, 2)
+    // clang-format on
+
+    // Allocators call syscall() as they start, when dlsym() could not allocate. So this does libc's work
+    // itself.
+    static long enter_kernel(long number, const long *arguments) {
     enum { HIGHEST_ERRNO = 4095 };
     register long fourth __asm__("r10") = arguments[3];
     register long fifth __asm__("r8") = arguments[4];
@@ -154,10 +179,7 @@ static size_t use_arguments(long number, const long *arguments) {
     case SYS_sendmmsg: return use_anything(FILLS, NULL);
     case SYS_io_setup:
     case SYS_io_uring_setup: return use_later(FILLS, NULL);
-    default:
-        for (size_t i = 0; i < SYSTEM_CALL_ARGUMENTS && traps_any(); i++)
-            end_use(&(size_t){use_buffer((const void *)arguments[i], 1, FILLS, NULL)});
-        return NO_SLOT;
+    default: use_small(arguments, SYSTEM_CALL_ARGUMENTS); return NO_SLOT;
     }
 }
 
@@ -181,3 +203,15 @@ ssize_t wrap_getrandom(void *buffer, size_t bytes, unsigned flags) {
     size_t slot ENDS_WITH_BLOCK = use_buffer(buffer, bytes, FILLS, RETURN_SLOT());
     return enter_kernel(SYS_getrandom, (long[SYSTEM_CALL_ARGUMENTS]){(long)buffer, (long)bytes, flags});
 }
+
+// Before 2.33, glibc lacks these names too, and we call them ourselves.
+#define USES_STATUS(name)                                                                                    \
+    WRAPPER(int, name, (long file, long status)) {                                                           \
+        const long arguments[SYSTEM_CALL_ARGUMENTS] = {file, status};                                        \
+        use_small(arguments, 2);                                                                             \
+        return next_##name ? next_##name(file, status) : (int)enter_kernel(SYS_##name, arguments);           \
+    }
+
+USES_STATUS(stat)
+USES_STATUS(lstat)
+USES_STATUS(fstat)

@@ -22,6 +22,7 @@ HOST_RACES = (
 CORRECT = (
     "handler_uses_neighbours",
     "system_calls_use_neighbours",
+    "paths_lie_beside_kernels_output",
     "thread_receives_into_neighbours",
     "host_polls_kernels_flag",
     "time_polled",

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/random.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/uio.h>
@@ -231,6 +232,24 @@ SCENARIO(system_calls_use_neighbours) {
     MOVES_BESIDE_KERNEL(getrandom(values + 1, BYTES, 0));
     memset(values + 1, 'x', BYTES);
     MOVES_BESIDE_KERNEL(fprintf(stream, "%.*s", BYTES, (char *)(values + 1)));
+    (void)fclose(stream);
+}
+
+#define SUCCEEDS_BESIDE_KERNEL(call) MOVES_BESIDE_KERNEL((call) ? BYTES : 0)
+
+SCENARIO(paths_lie_beside_kernels_output) {
+    struct job {
+        int result;
+        char path[16];
+        struct stat status;
+    } *job = (struct job *)pinned_ints(COUNT);
+    int *values = &job->result;
+    strcpy(job->path, "/dev/null");
+    SUCCEEDS_BESIDE_KERNEL(close(open(job->path, O_RDONLY)) == 0);
+    SUCCEEDS_BESIDE_KERNEL(access(job->path, R_OK) == 0);
+    SUCCEEDS_BESIDE_KERNEL(stat("/dev/null", &job->status) == 0);
+    FILE *stream;
+    SUCCEEDS_BESIDE_KERNEL(stream = fopen(job->path, "r"));
     (void)fclose(stream);
 }
 
