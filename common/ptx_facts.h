@@ -53,7 +53,9 @@ struct ptx_facts {
     bool has_atomics, has_fences; // Outside shared memory; fences wider than the block.
     bool launches_dependents;     // griddepcontrol.launch_dependents
     bool waits_for_prerequisites; // griddepcontrol.wait
-    bool uses_heap;               // malloc or free
+    // No line of PTX before this one runs after that wait. 0 if there is none.
+    uint32_t first_wait_line;
+    bool uses_heap; // malloc or free
     // What it may do through pointers that come from no root, such as those loaded from memory: enum
     // root_use.
     unsigned other_uses;

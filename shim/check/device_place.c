@@ -43,8 +43,8 @@ struct fault_site site_of_violation(const struct line_violations *line) {
     const struct violation *record = &line->found->record;
     const struct copy_site *known = &copy->sites[record->site];
     const struct copy_place *place = known->place ? &copy->places[known->place] : NULL;
-    struct fault_site site = {.knows_block = true,
-                              .knows_thread = true,
+    struct fault_site site = {.knows_block = !line->lacks_thread,
+                              .knows_thread = !line->lacks_thread,
                               .line = place ? place->line : 0,
                               .ptx_line = known->access.ptx_line};
     memcpy(site.block, record->block, sizeof site.block);

@@ -38,6 +38,11 @@ bool explain_ampersand(struct finding *finding, struct call *call, uintptr_t add
 
 #define NAN_ADVICE "look for 0 / 0, Inf - Inf, 0 * Inf, or the root or logarithm of a negative number"
 
+// Only the two ends of a footprint's range are certain to have been touched.
+static inline bool footprints_meet(struct range a, struct range b) {
+    return a.size && b.size && (a.start == b.start || range_end(a) == range_end(b));
+}
+
 // One family of rules calling on another.
 void check_handle_out_pointer(struct call *call, const struct argument *argument);
 

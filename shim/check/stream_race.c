@@ -18,10 +18,6 @@ static bool covers_an_end(const struct access *exact, struct range touched) {
            (covers(exact, range_at(touched.start)) || covers(exact, range_at(range_end(touched) - 1)));
 }
 
-static bool share_an_end(struct range a, struct range b) {
-    return a.size && b.size && (a.start == b.start || range_end(a) == range_end(b));
-}
-
 static bool exact_accesses_overlap(const struct access *a, const struct access *b) {
     if (!a->pitch && !b->pitch) return ranges_overlap(a->bytes, b->bytes);
     return covers_an_end(a, b->bytes) || covers_an_end(b, a->bytes);
@@ -58,8 +54,9 @@ static struct conflict kernel_against_kernel(const struct access *a, const struc
     if (facts_of(a).waits_for_memory || facts_of(b).waits_for_memory ||
         (facts_of(a).synchronizes && facts_of(b).synchronizes))
         return (struct conflict){0};
-    if (share_an_end(a->footprint->written, b->footprint->read)) return (struct conflict){true, true, false};
-    return (struct conflict){share_an_end(a->footprint->read, b->footprint->written), false, true};
+    if (footprints_meet(a->footprint->written, b->footprint->read))
+        return (struct conflict){true, true, false};
+    return (struct conflict){footprints_meet(a->footprint->read, b->footprint->written), false, true};
 }
 
 static struct conflict conflict_between(const struct access *a, const struct access *b) {

@@ -23,6 +23,7 @@ struct line_violations {
     const struct kernel_copy *copy;
     size_t count;
     struct found_violation found[MOST_POINTERS_NAMED];
+    bool lacks_thread; // The records name no block or thread.
 };
 
 bool check_violations(const struct line_violations *line, struct finding *finding);

@@ -28,12 +28,15 @@ static bool can_take_kernel(const struct open_batch *batch) {
     return batch->stream_is_usable && !stream_is_capturing(batch->last->stream);
 }
 
+static struct device_job *close_in_stream(const struct open_batch *batch) {
+    for (struct launch *late = batch->first_late; late; late = late->next_late) probes_after_late(late);
+    return close_batch(batch->last, batch->probes_are_due, batch->last->stream);
+}
+
 static void close_open_batches(struct streams which) {
     struct open_batch batches[MOST_BATCHES];
     for (size_t i = pending_open_batches(which, UINT64_MAX, batches, MOST_BATCHES); i-- > 0;) {
-        struct launch *last = batches[i].last;
-        if (can_take_kernel(&batches[i]))
-            device_job_release(close_batch(last, batches[i].probes_are_due, last->stream));
+        if (can_take_kernel(&batches[i])) device_job_release(close_in_stream(&batches[i]));
         pending_release_batch(&batches[i]);
     }
 }
@@ -47,8 +50,8 @@ void mark_stream(const struct context *context, CUstream stream) {
 static struct device_job *confirm_batch(const struct open_batch *batch, bool others_running) {
     struct launch *last = batch->last;
     bool may_have_faulted = dump_enabled() && clock_now() - batch->since > QUICKER_THAN_ANY_FAULT;
-    if (batch->probes_are_due && !others_running && can_take_kernel(batch))
-        return close_batch(last, true, last->stream);
+    if ((batch->probes_are_due || batch->first_late) && !others_running && can_take_kernel(batch))
+        return close_in_stream(batch);
     if (!may_have_faulted) pending_close_batch(last, NULL);
     // In a shared queue, a marker could stand behind the work that is still running.
     if (!may_have_faulted || (others_running && streams_may_share_queue())) return NULL;

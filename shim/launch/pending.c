@@ -27,6 +27,7 @@ struct pending_queue {
     size_t batch_size;
     const struct kernel *batch_kernels[LARGEST_BATCH];
     bool probes_are_due; // For its last launch.
+    struct launch *first_late, *last_late;
 };
 
 static LIST_HEAD(, pending_queue) queues;
@@ -82,6 +83,7 @@ static void end_first(struct pending_queue *queue, bool ran) {
     struct launch *launch = queue->first;
     queue->first = launch->pending.next;
     queue->length--;
+    if (launch == queue->first_late) queue->first_late = launch->next_late;
     if (launch == queue->first_marked) {
         queue->first_marked = launch->pending.next_marked;
         queue->marked_count--;
@@ -123,11 +125,17 @@ static struct pending_queue *new_queue(const struct launch *launch) {
     return queue;
 }
 
+static void put_off_after_steps(struct pending_queue *queue) {
+    *(queue->first_late ? &queue->last_late->next_late : &queue->first_late) = queue->last;
+    queue->last_late = queue->last;
+}
+
 void pending_add(struct launch *launch) {
     uint64_t now = clock_now();
     HOLD(LOCK_PENDING);
     struct pending_queue *queue = queue_for(launch);
     if (!queue && !(queue = new_queue(launch))) return;
+    if (queue->probes_are_due) put_off_after_steps(queue);
     launch->pending = (struct pending_state){queue, .position = ++added, .since = now};
     *(queue->first ? &queue->last->pending.next : &queue->first) = launch_hold(launch);
     queue->last = launch;
@@ -164,14 +172,22 @@ size_t pending_open_batches(struct streams which, uint64_t position, struct open
             queue->last->pending.position > position)
             continue;
         batches[count++] = (struct open_batch){launch_hold(queue->last), queue->batch_since, is_usable(queue),
-                                               queue->probes_are_due && is_usable(queue)};
+                                               queue->probes_are_due && is_usable(queue), queue->first_late};
         if (batches[count - 1].probes_are_due) queue->last->in_after_steps = true;
+        for (struct launch *late = queue->first_late; late; late = late->next_late)
+            launch_hold(late)->in_after_steps = true;
         queue->probes_are_due = false;
+        queue->first_late = NULL;
     }
     return count;
 }
 
 void pending_release_batch(const struct open_batch *batch) {
+    for (struct launch *late = batch->first_late, *next; late; late = next) {
+        next = late->next_late;
+        late->in_after_steps = false;
+        launch_release(late);
+    }
     if (batch->probes_are_due) batch->last->in_after_steps = false;
     launch_release(batch->last);
 }

@@ -38,6 +38,8 @@ struct open_batch {
     uint64_t since;
     bool stream_is_usable; // This thread can still queue work there.
     bool probes_are_due;   // Their after() steps, which the caller has now taken on.
+    // So it has for these earlier launches, which no kernel of ours could follow.
+    struct launch *first_late;
 };
 // Hands over each such batch that ends at or before `position`, and returns how many there are.
 size_t pending_open_batches(struct streams which, uint64_t position, struct open_batch *batches, size_t most);

@@ -35,13 +35,12 @@ void probes_before(struct launch *launch) {
     charge_since(start, launch);
 }
 
-struct device_job *probes_after(struct launch *launch) {
-    if (!launch->plan.probes_after) return NULL;
+static struct device_job *run_after_steps(struct launch *launch, bool is_late) {
     uint64_t start = clock_now();
     struct device_job *last = NULL;
     for (unsigned i = COUNT_OF(probes); i-- > 0;) {
-        struct device_job *job =
-            launch->plan.probes_after >> i & 1 ? probes[i]->after(launch, &launch->probe_states[i]) : NULL;
+        bool is_due = (launch->plan.probes_after >> i & 1) && (!is_late || probes[i]->after_may_be_late);
+        struct device_job *job = is_due ? probes[i]->after(launch, &launch->probe_states[i]) : NULL;
         if (!job) continue;
         device_job_release(last);
         last = job;
@@ -49,6 +48,12 @@ struct device_job *probes_after(struct launch *launch) {
     charge_since(start, launch);
     return last;
 }
+
+struct device_job *probes_after(struct launch *launch) {
+    return launch->plan.probes_after ? run_after_steps(launch, false) : NULL;
+}
+
+void probes_after_late(struct launch *launch) { device_job_release(run_after_steps(launch, true)); }
 
 void probes_finish(struct launch *launch, bool ran) {
     for (unsigned i = 0; i < COUNT_OF(probes); i++)

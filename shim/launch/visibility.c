@@ -65,9 +65,3 @@ bool streams_may_share_queue(void) {
 }
 
 bool may_follow_at_once(void) { return !has_dependent_launches && !streams_may_share_queue(); }
-
-bool launch_is_dependent(const struct launch *launch) {
-    const CUlaunchAttributeValue *value =
-        launch_attribute(launch, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
-    return value && value->programmaticStreamSerializationAllowed;
-}

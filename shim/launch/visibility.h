@@ -22,6 +22,3 @@ bool streams_may_share_queue(void);
 
 // True if a kernel of ours may go straight after one of the program's, before we know what comes next.
 bool may_follow_at_once(void);
-
-// It may start before the kernel ahead of it has ended, unless another comes between them.
-bool launch_is_dependent(const struct launch *launch);

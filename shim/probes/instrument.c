@@ -202,7 +202,7 @@ static void finish(struct launch *launch, void *state, bool ran) {
     free(instrumented);
 }
 
-const struct probe instrument_probe = {plan, before, after, finish};
+const struct probe instrument_probe = {plan, before, after, finish, .after_may_be_late = true};
 
 void instrument_report_unfinished(void) {
     HOLD(LOCK_UNFINISHED_RUNS);

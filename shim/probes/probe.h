@@ -29,6 +29,9 @@ struct probe {
     // if the launch failed, or if its context faulted or ended first. Otherwise its work is over, and so is
     // each job that device_job_done() says is. After a wait, this comes before the launch returns.
     void (*finish)(struct launch *launch, void *state, bool ran);
+
+    // Its after() step only fetches results, so it may be put off until later kernels have run.
+    bool after_may_be_late;
 };
 
 #define PROBE_ROW(name) extern const struct probe name##_probe;

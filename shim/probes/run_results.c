@@ -1,10 +1,12 @@
 #include "probes/run_results.h"
 
 #include "base/arena.h"
+#include "check/dependent_launch.h"
 #include "check/device_place.h"
 #include "check/kernel_race.h"
 #include "check/short_grid.h"
 #include "device/shadows.h"
+#include "probes/early_reads.h"
 #include "probes/race_results.h"
 #include "probes/stored_nans.h"
 #include "report/verdict.h"
@@ -130,6 +132,21 @@ static void report_races(const struct checked_run *run, const struct launch *lau
     }
 }
 
+static void report_early_reads(const struct checked_run *run, const struct launch *launch) {
+    struct launch *earlier = early_predecessor(run);
+    for (uint32_t root = 0; earlier && root < run->copy->reply.given_root_count; root++) {
+        int64_t site = early_read_site(run->copy, root);
+        struct range read = checked_run_footprint(run, root).read;
+        if (site < 0 || !read.size) continue;
+        struct violation access = {.site = (uint32_t)site, .origin = root};
+        struct line_violations line = {
+            launch, run->launch, run->copy, 1, {describe(run, &access)}, .lacks_thread = true};
+        struct finding finding;
+        if (check_dependent_read(&line, read, earlier, &finding)) report(&finding);
+    }
+    launch_release(earlier);
+}
+
 // Threads log in any order, and the earlier line is the likelier cause.
 static void sort_by_line(const struct kernel_copy *copy, const struct violation **records, size_t count) {
     for (size_t i = 0; i < count; i++) {
@@ -149,6 +166,7 @@ void run_report(const struct checked_run *run, struct launch *launch, bool fault
     const struct violation *records[MAX_VIOLATIONS];
     // A missing barrier is the cause of the unwritten words that follow from it.
     report_races(run, launch, faulted);
+    report_early_reads(run, launch);
     size_t count = checked_run_records(run, &log);
     bool doubts_shadows = has_stray_store(run, log, count);
     if (doubts_shadows) shadows_give_up();

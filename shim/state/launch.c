@@ -242,3 +242,9 @@ bool launch_talks_to_host(const struct launch *launch) {
     }
     return false;
 }
+
+bool launch_is_dependent(const struct launch *launch) {
+    const CUlaunchAttributeValue *value =
+        launch_attribute(launch, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+    return value && value->programmaticStreamSerializationAllowed;
+}

@@ -96,6 +96,7 @@ struct launch {
     const struct fault_site *faulting_site; // Where that access is in the program, or NULL.
     struct plan plan;
     void *probe_states[MOST_PROBES];
+    struct launch *next_late;    // See `first_late` in launch/pending.h.
     _Atomic bool in_after_steps; // A thread is running its probes' after() steps, so none may finish it yet.
     _Atomic bool finished;       // It has ended, or its context has, and its probes have given their results.
 
@@ -145,6 +146,9 @@ bool launch_is_from_library(const struct launch *launch);
 bool launch_is_collective(const struct launch *launch);
 // Its kernel is written to exchange flags with the host while it runs.
 bool launch_talks_to_host(const struct launch *launch);
+
+// It may start before the kernel ahead of it has ended, unless another comes between them.
+bool launch_is_dependent(const struct launch *launch);
 
 // NULL if it was not launched with this attribute.
 const CUlaunchAttributeValue *launch_attribute(const struct launch *launch, CUlaunchAttributeID id);

@@ -1,4 +1,5 @@
 // The rules for races, barriers and masks within a launch, from invented records.
+#include "check/dependent_launch.h"
 #include "check/kernel_race.h"
 #include "facts.h"
 
@@ -46,4 +47,16 @@ TEST_EACH(the_advice_suits_the_two_threads, advice) {
     static struct finding finding;
     ck_assert(judge(advice[run].record, &finding));
     ck_assert_ptr_nonnull(strstr(finding.body, advice[run].text));
+}
+
+RULE_TEST(dependent_launch_that_does_not_wait, MISSING_SYNC, "without waiting for launch") {
+    static const struct copy_site site = {{10, 4, SITE_GLOBAL}};
+    static const struct kernel_copy copy = {.sites = &site, .strings = ""};
+    struct range block = new_block(MEMORY_DEVICE).range;
+    struct launch *earlier = LAUNCH_OF(TAKES_INTS, 256, block.start, INTS);
+    const struct launch *later = LAUNCH_OF(TAKES_INTS, 256, block.start, INTS);
+    earlier->references->footprint.written = (struct range){block.start, BYTES / 2};
+    struct line_violations line = {later, later, &copy, 1, {{{.origin = ORIGIN_NONE}}}, .lacks_thread = true};
+    struct range read = {block.start + (faulty ? 0 : BYTES / 2), BYTES / 2};
+    return check_dependent_read(&line, read, earlier, finding);
 }
