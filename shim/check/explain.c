@@ -75,6 +75,17 @@ const char *without_casts(const char *expression) {
     }
 }
 
+struct phrase access_memory(const struct access *access) {
+    struct phrase phrase;
+    struct text text = text_in(phrase.text, sizeof phrase.text);
+    const char *name = access->footprint ? reference_variable(access_reference(access)) : NULL;
+    if (name)
+        text_add(&text, "%s", name);
+    else
+        text_add(&text, "#%lu", access->allocation);
+    return phrase;
+}
+
 struct phrase access_actor(const struct access *access) {
     if (access->launch) return launch_title(access->launch);
     struct phrase phrase;

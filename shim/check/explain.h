@@ -19,6 +19,9 @@ void note_allocation(struct finding *finding, const struct allocation *allocatio
 // "launch 3 of scale" or "cudaMemcpyAsync".
 struct phrase access_actor(const struct access *access);
 
+// "#3", or the name of a kernel's variable.
+struct phrase access_memory(const struct access *access);
+
 // "NULL", "host memory", "freed device memory" and so on.
 struct phrase region_phrase(const struct address_info *where);
 

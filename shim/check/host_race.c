@@ -9,11 +9,6 @@ static struct range overlap_of(struct range a, struct range b) {
     return (struct range){start, ranges_overlap(a, b) ? smaller(range_end(a), range_end(b)) - start : 0};
 }
 
-static const struct reference *reference_of(const struct access *kernel) {
-    return (const struct reference *)((const char *)kernel->footprint -
-                                      offsetof(struct reference, footprint));
-}
-
 static bool kernel_changed(const struct host_touch *touch) {
     const struct access *kernel = touch->work;
     struct range bytes = overlap_of(touch->bytes, kernel->bytes);
@@ -28,7 +23,7 @@ static bool is_in_footprint(const struct host_touch *touch, struct range used) {
     if (!ranges_overlap(used, touch->bytes)) return false;
     if (range_holds(touch->bytes, used.start) || range_holds(touch->bytes, range_end(used) - 1)) return true;
     const struct launch *launch = touch->work->launch;
-    const struct reference *reference = reference_of(touch->work);
+    const struct reference *reference = access_reference(touch->work);
     size_t element = reference_type(launch, reference).element_size;
     return element && used.start == reference->address && used.size / element <= launch_threads(launch) &&
            used.size / element > launch_threads(launch) - dim3_volume(launch->shape.block);
@@ -47,11 +42,12 @@ static enum use use_of(const struct host_touch *touch) {
 bool check_host_race(const struct host_touch *touch, struct finding *finding) {
     const struct access *work = touch->work;
     enum use use = use_of(touch);
-    if (use == UNUSED || (use == READS && !touch->writing)) return false;
+    if (use == UNUSED || !ranges_overlap(touch->bytes, work->block) || (use == READS && !touch->writing))
+        return false;
     struct allocation allocation;
     finding_start(finding, RULE_HOST_RACE, touch->stack,
-                  "host code %s #%lu at offset %lu, without waiting for %s, which %s it",
-                  touch->writing ? "wrote to" : "read", work->allocation,
+                  "host code %s %s at offset %lu, without waiting for %s, which %s it",
+                  touch->writing ? "wrote to" : "read", access_memory(work).text,
                   larger(touch->bytes.start, work->bytes.start) - work->block.start, access_actor(work).text,
                   use == WRITES ? "writes" : "reads");
     name_kernel(finding, work->launch);

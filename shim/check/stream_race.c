@@ -84,9 +84,10 @@ bool check_stream_race(const struct access *earlier, const struct access *later,
     struct stream_name first = stream_name(earlier->stream);
     struct stream_name second = stream_name(later->stream);
     finding_start(finding, RULE_STREAM_RACE, later->stack,
-                  "%s %s #%lu in %s, and nothing orders it after %s, which %s it in %s",
-                  access_actor(later).text, verb(later, conflict.second_writes), later->allocation,
-                  second.text, access_actor(earlier).text, verb(earlier, conflict.first_writes), first.text);
+                  "%s %s %s in %s, and nothing orders it after %s, which %s it in %s",
+                  access_actor(later).text, verb(later, conflict.second_writes),
+                  access_memory(later->launch ? later : earlier).text, second.text,
+                  access_actor(earlier).text, verb(earlier, conflict.first_writes), first.text);
     name_kernel(finding, later->launch ? later->launch : earlier->launch);
     finding_quote(finding, later->stack);
     finding_quote(finding, earlier->stack);

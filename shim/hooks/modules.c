@@ -50,6 +50,8 @@ void after_find_module(struct call *call) {
 
 // Recorded first, because another thread may be given the same handle as soon as it is free.
 void before_unload_module(struct call *call) {
+    // The module's work must end first, and another's variables may then get these addresses.
+    order_device_wait(context_current());
     if (variables_can_be_trapped()) lift_all_traps();
     call->recorded = modules_remove((uintptr_t)call->request.module.handle) != NULL;
 }

@@ -10,6 +10,7 @@
 #include "state/address_info.h"
 #include "state/graphs.h"
 #include "state/handles.h"
+#include "state/uploads.h"
 
 #include <stdatomic.h>
 
@@ -56,15 +57,28 @@ static void add_access(struct operation *operation, struct access access) {
         operation->accesses[operation->count++] = access;
 }
 
-static void add_exact_access(struct operation *operation, struct access access) {
+// False if the bytes are in no allocation.
+static bool add_exact_access(struct operation *operation, struct access access) {
     struct allocation allocation;
-    if (!access.bytes.size || !allocations_find(access.bytes.start, &allocation) ||
-        (allocation.freed_at && access.kind != ACCESS_FREE))
-        return;
+    if (!access.bytes.size || !allocations_find(access.bytes.start, &allocation)) return false;
+    if (allocation.freed_at && access.kind != ACCESS_FREE) return true;
     access.allocation = allocation.number;
     access.block = allocation.range;
     if (access.kind == ACCESS_ALLOCATE || access.kind == ACCESS_FREE) access.bytes = allocation.range;
     add_access(operation, access);
+    return true;
+}
+
+enum home { HOME_DEVICE, HOME_PAGEABLE, HOME_PINNED, HOME_MANAGED };
+
+static enum home home_of(const struct operand *operand) {
+    struct allocation allocation;
+    if (!operand_is_address(operand)) return HOME_DEVICE;
+    if (!allocations_find(operand->address, &allocation) || allocation.freed_at)
+        return operand->space == SPACE_HOST || !driver_range(operand->address).size ? HOME_PAGEABLE
+                                                                                    : HOME_DEVICE;
+    if (allocation.kind == MEMORY_MANAGED) return HOME_MANAGED;
+    return memory_is_host_visible(allocation.kind) ? HOME_PINNED : HOME_DEVICE;
 }
 
 // Of a transfer with gaps between its slices too, the first slice stands for the whole.
@@ -73,10 +87,19 @@ static void add_operand(struct operation *operation, struct transfer transfer, b
     if (!operand_is_address(operand) || (!writes && transfer.source_out_of_order)) return;
     bool dense = transfer_is_dense(&transfer, operand);
     if (!dense && operand->rows != transfer.height) transfer.depth = smaller(transfer.depth, 1);
-    add_exact_access(operation,
-                     (struct access){transfer.from.space == SPACE_NONE ? ACCESS_SET : ACCESS_COPY, writes,
-                                     .bytes = transfer_extent(&transfer, operand),
-                                     .pitch = dense ? 0 : operand->pitch, .width = transfer.width});
+    struct access access = {transfer.from.space == SPACE_NONE ? ACCESS_SET : ACCESS_COPY, writes,
+                            .bytes = transfer_extent(&transfer, operand), .pitch = dense ? 0 : operand->pitch,
+                            .width = transfer.width};
+    if (add_exact_access(operation, access) || !dense || home_of(operand) != HOME_DEVICE) return;
+    // Streams often upload the same constants, each for its own kernels.
+    if (writes && home_of(&transfer.from) != HOME_DEVICE &&
+        upload_repeats(access.bytes, transfer.from.address)) {
+        HOLD(LOCK_ORDER);
+        accesses_excuse_copies(access.bytes);
+        return;
+    }
+    access.allocation = NO_ALLOCATION;
+    add_access(operation, access);
 }
 
 void order_note_host_reads(void) {
@@ -106,18 +129,6 @@ static void commit(struct operation *operation, enum host_learns learns) {
     }
     if (learns == LEARNS_ALL) order_host_may_see_queue(operation->queue);
     if (learns != LEARNS_NOTHING) end_traps_host_knows();
-}
-
-enum home { HOME_DEVICE, HOME_PAGEABLE, HOME_PINNED, HOME_MANAGED };
-
-static enum home home_of(const struct operand *operand) {
-    struct allocation allocation;
-    if (!operand_is_address(operand)) return HOME_DEVICE;
-    if (!allocations_find(operand->address, &allocation) || allocation.freed_at)
-        return operand->space == SPACE_HOST || !driver_range(operand->address).size ? HOME_PAGEABLE
-                                                                                    : HOME_DEVICE;
-    if (allocation.kind == MEMORY_MANAGED) return HOME_MANAGED;
-    return memory_is_host_visible(allocation.kind) ? HOME_PINNED : HOME_DEVICE;
 }
 
 // From "API synchronization behavior" in CUDA's manuals.
@@ -225,6 +236,21 @@ static void record_launch_events(const struct operation *operation, const struct
     }
 }
 
+// True if the host can reach any of it.
+static bool add_other_memory(struct operation *operation, struct launch *launch) {
+    struct other_memory *memory = launch->other_memory;
+    bool is_host_visible = false;
+    if (memory->loads_pointers)
+        add_access(operation,
+                   (struct access){ACCESS_KERNEL, memory->writes_through_them, .allocation = ANY_ALLOCATION,
+                                   .bytes = {0, SIZE_MAX}, .launch = launch});
+    for (size_t i = 0; i < memory->variable_count; i++) {
+        add_access(operation, access_through(launch, &memory->each[i].reference));
+        is_host_visible |= memory_is_host_visible(memory->each[i].reference.kind);
+    }
+    return is_host_visible;
+}
+
 void order_launch(struct call *call, struct launch *launch) {
     struct operation operation;
     struct clock clock;
@@ -239,11 +265,9 @@ void order_launch(struct call *call, struct launch *launch) {
         may_be_polled |= is_unwatched;
         if (is_unwatched && is_likely_flag(launch, reference)) learns = LEARNS_ALL;
         if (launch->kernel && !reference->freed && launch_is_selected(launch))
-            add_access(&operation, (struct access){ACCESS_KERNEL, !reference->read_only,
-                                                   .allocation = reference->allocation,
-                                                   .block = reference->block, .bytes = reference->block,
-                                                   .launch = launch, .footprint = &reference->footprint});
+            add_access(&operation, access_through(launch, reference));
     }
+    if (launch->other_memory && add_other_memory(&operation, launch)) operation.clock = &clock;
     // Its event, semaphore and host nodes can wait for anything, and tell anyone.
     if (launch->graph && graphs_signal_outside(launch->graph)) {
         order_await_outside(call);

@@ -27,6 +27,12 @@ static void note_pair(const struct access *earlier, const struct access *later) 
     if (earlier->footprint && later->writes) earlier->footprint->other_writers = true;
     if (later->footprint && earlier->writes) later->footprint->other_writers = true;
     if (!(earlier->writes || later->writes) || !ranges_overlap(earlier->bytes, later->bytes)) return;
+    // Only a kernel's use shows that memory outside the allocations is a variable.
+    if (later->allocation == NO_ALLOCATION && !earlier->launch && !later->launch) return;
+    // Loaded pointers pair with everything, and must not push the likelier pairs out.
+    if (larger(earlier->allocation, later->allocation) == ANY_ALLOCATION &&
+        pairs_added - pairs_taken > COUNT_OF(pairs) / 4)
+        return;
     bool knows_earlier = can_be_judged(earlier);
     if (!can_be_judged(later) || !knows_earlier) return;
     if (pairs_added - pairs_taken == COUNT_OF(pairs)) release_pair(&pairs[pairs_taken++ % COUNT_OF(pairs)]);
@@ -55,11 +61,28 @@ static bool take_ready_pair(struct pair *taken, bool thoroughly) {
     return false;
 }
 
+// The access itself; or, for loaded pointers, one for each block that they have reached.
+static bool access_at(const struct access *whole, size_t index, struct access *part) {
+    *part = *whole;
+    if (whole->allocation != ANY_ALLOCATION) return index == 0;
+    struct other_memory *memory = whole->launch->other_memory;
+    if (memory->variable_count + index >= memory->count) return false;
+    *part = access_through(whole->launch, &memory->each[memory->variable_count + index].reference);
+    return true;
+}
+
+static void judge_pair(const struct pair *pair) {
+    struct access earlier;
+    struct access later;
+    struct finding finding;
+    for (size_t i = 0; access_at(&pair->earlier, i, &earlier); i++)
+        for (size_t j = 0; access_at(&pair->later, j, &later); j++)
+            if (earlier.allocation == later.allocation && check_stream_race(&earlier, &later, &finding))
+                report(&finding);
+}
+
 static RARELY void judge_ready_pairs(bool thoroughly) {
-    for (struct pair pair; take_ready_pair(&pair, thoroughly); release_pair(&pair)) {
-        struct finding finding;
-        if (check_stream_race(&pair.earlier, &pair.later, &finding)) report(&finding);
-    }
+    for (struct pair pair; take_ready_pair(&pair, thoroughly); release_pair(&pair)) judge_pair(&pair);
 }
 
 void races_judge(bool thoroughly) {

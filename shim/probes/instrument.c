@@ -7,6 +7,7 @@
 #include "device/shadows.h"
 #include "probes/checked_graphs.h"
 #include "probes/copy_choice.h"
+#include "probes/other_memory.h"
 #include "probes/probe.h"
 #include "probes/run_results.h"
 #include "report/summary.h"
@@ -128,6 +129,7 @@ static enum probe_steps plan(struct launch *launch, void **state) {
     if (instrumented->is_blocker) loader_count_blocker(+1);
     if (!instrumented->count) return PROBE_BEFORE_ONLY;
     for (size_t i = 0; i < instrumented->count; i++) run_expect_writes(instrumented->runs[i]);
+    if (launch->kernel) other_memory_list(instrumented->runs[0]);
     launch->plan.learns_footprint |= (instrumented->runs[0]->copy->variant.checks & CHECK_FOOTPRINTS) != 0;
     return PROBE_RUNS;
 }
@@ -195,6 +197,7 @@ static void finish(struct launch *launch, void *state, bool ran) {
     for (size_t i = 0; i < instrumented->count; i++) {
         struct checked_run *run = instrumented->runs[i];
         run_add_footprints(run, launch);
+        other_memory_add_footprints(run);
         run_note_writes(run);
         run_report(run, launch, !ran && launch->context->fatal_status);
         checked_run_free(run);

@@ -1,6 +1,6 @@
-// Sets traps for the host on a kernel's pinned and managed arguments, until the program waits for it. It
-// needs no wait of ours, so the run goes as it would have. Snapshots of each output, taken in the stream on
-// both sides of the kernel, prove which bytes it changed even without its PTX.
+// Sets traps for the host on a kernel's pinned and managed arguments and variables, until the program waits
+// for it. It needs no wait of ours, so the run goes as it would have. Snapshots of each output, taken in the
+// stream on both sides of the kernel, prove which bytes it changed even without its PTX.
 #include "guard/trappable.h"
 #include "guard/traps.h"
 #include "probes/probe.h"
@@ -39,8 +39,9 @@ static bool is_worth_watching(const struct launch *launch, const struct referenc
 
 static enum probe_steps plan(struct launch *launch, void **state) {
     bool any = false;
-    for (size_t i = 0; launch->kernel && i < launch->reference_count && !any; i++)
-        any = is_worth_watching(launch, &launch->references[i]);
+    const struct reference *reference;
+    for (size_t i = 0; launch->kernel && !any && (reference = launch_known_reference(launch, i)); i++)
+        any = is_worth_watching(launch, reference);
     if (!any || launch->paused || launch_talks_to_host(launch) || !order_is_followed() ||
         !launch_is_selected(launch) || launch->plan.follow == FOLLOW_NEVER ||
         !budget_grants_launch(&page_traps_probe, launch))
@@ -66,16 +67,10 @@ static struct device_job *snapshot(const struct launch *launch, struct range byt
 static void watch(struct launch *launch, struct reference *reference, struct range bytes,
                   struct watches *watches) {
     if (!bytes.size || watches->count == MOST_WATCHES) return;
-    struct access access = {.kind = ACCESS_KERNEL,
-                            .writes = !is_input(launch, reference),
-                            .stamp.tick = NOT_YET_ORDERED,
-                            .stream = launch->stream,
-                            .allocation = reference->allocation,
-                            .block = reference->block,
-                            .bytes = bytes,
-                            .stack = launch->stack,
-                            .launch = launch,
-                            .footprint = &reference->footprint};
+    struct access access = access_through(launch, reference);
+    access.writes = !is_input(launch, reference);
+    access.stamp.tick = NOT_YET_ORDERED;
+    access.bytes = bytes;
     uintptr_t first_page = round_down(bytes.start, HOST_PAGE);
     struct range pages = {first_page, round_up(range_end(bytes), HOST_PAGE) - first_page};
     struct watch *added = &watches->each[watches->count];
@@ -92,8 +87,8 @@ static void watch(struct launch *launch, struct reference *reference, struct ran
 static void before(struct launch *launch, void **state) {
     struct watches *watches = *state;
     uint64_t began = clock_now();
-    for (struct reference *reference = launch->references;
-         reference < launch->references + launch->reference_count; reference++) {
+    struct reference *reference;
+    for (size_t i = 0; (reference = launch_known_reference(launch, i)); i++) {
         if (!is_worth_watching(launch, reference)) continue;
         uintptr_t start = round_down(reference->address, SNAPSHOT_ALIGNMENT);
         uintptr_t end = range_end(reference->block);

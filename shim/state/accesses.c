@@ -3,16 +3,43 @@
 enum { REMEMBERED = 64, BINS = 256 };
 
 static struct history {
-    size_t count;
-    uint8_t by_allocation[BINS]; // How many are in the ring, so that most searches can pass it by.
+    size_t count, any_allocation_until; // The second is the count at which the last such is pushed out.
+    uint8_t by_allocation[BINS];        // How many are in the ring, so that most searches can pass it by.
     struct access ring[REMEMBERED];
 } histories[MOST_QUEUES];
+
+struct access access_through(struct launch *launch, struct reference *reference) {
+    return (struct access){ACCESS_KERNEL,
+                           !reference->read_only,
+                           .stream = launch->stream,
+                           .allocation = reference->allocation,
+                           .block = reference->block,
+                           .bytes = reference->block,
+                           .stack = launch->stack,
+                           .launch = launch,
+                           .footprint = &reference->footprint};
+}
+
+const struct reference *access_reference(const struct access *kernel) {
+    return (const struct reference *)((const char *)kernel->footprint -
+                                      offsetof(struct reference, footprint));
+}
+
+void accesses_excuse_copies(struct range bytes) {
+    for (struct history *history = histories; history < histories + order_queue_count(); history++) {
+        FOR_EACH_ITEM (access, history->ring) {
+            if (!access->launch && access->bytes.start == bytes.start && access->bytes.size == bytes.size)
+                access->writes = false;
+        }
+    }
+}
 
 void accesses_add(const struct access *access) {
     struct history *history = &histories[access->stamp.queue];
     struct access *slot = &history->ring[history->count % REMEMBERED];
     if (history->count++ >= REMEMBERED) history->by_allocation[slot->allocation % BINS]--;
     history->by_allocation[access->allocation % BINS]++;
+    if (access->allocation == ANY_ALLOCATION) history->any_allocation_until = history->count + REMEMBERED;
     launch_release(slot->launch);
     *slot = *access;
     launch_hold(slot->launch);
@@ -32,12 +59,16 @@ void accesses_visit_unordered(const struct access *later,
                               void (*visit)(const struct access *earlier, const struct access *later)) {
     for (unsigned queue = 0; queue < order_queue_count(); queue++) {
         const struct history *history = &histories[queue];
-        if (!history->by_allocation[later->allocation % BINS]) continue;
+        if (!history->by_allocation[later->allocation % BINS] && later->allocation != ANY_ALLOCATION &&
+            history->count >= history->any_allocation_until)
+            continue;
         uint64_t horizon = order_horizon(queue, later->stamp.queue);
         for (size_t age = 1; age <= smaller(history->count, REMEMBERED); age++) {
             const struct access *earlier = &history->ring[(history->count - age) % REMEMBERED];
             if (earlier->stamp.tick <= horizon) break;
-            if (earlier->allocation == later->allocation) visit(earlier, later);
+            if (earlier->allocation == later->allocation ||
+                larger(earlier->allocation, later->allocation) == ANY_ALLOCATION)
+                visit(earlier, later);
         }
     }
 }

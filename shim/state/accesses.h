@@ -17,8 +17,20 @@ struct access {
     const struct stack *stack;
     const struct call_info *call;
     struct launch *launch;
-    struct block_footprint *footprint; // In `launch`.
+    struct block_footprint *footprint; // In `launch`. NULL for ANY_ALLOCATION.
 };
+
+// Stands for the blocks that a kernel will reach through pointers that it loads.
+#define ANY_ALLOCATION UINT64_MAX
+
+// What a kernel may do to the whole of the reference's block.
+struct access access_through(struct launch *launch, struct reference *reference);
+
+// The way back, for an access that has a footprint.
+const struct reference *access_reference(const struct access *kernel);
+
+// Earlier copies to exactly these bytes of a variable no longer count as writes.
+void accesses_excuse_copies(struct range bytes);
 
 void accesses_add(const struct access *access);
 

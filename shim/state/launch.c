@@ -6,6 +6,7 @@
 
 #include <stdalign.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 
 enum { MOST_ARGUMENT_BYTES = 32768, MOST_ATTRIBUTES = 256 };
 
@@ -149,6 +150,7 @@ struct launch *launch_hold(struct launch *launch) {
 
 void launch_release(struct launch *launch) {
     if (!launch || --launch->holders > 0) return;
+    if (launch->other_memory) free(launch->other_memory);
     HOLD(LOCK_LAUNCHES);
     recycler_give(&recyclers[launch->size_class], launch);
 }
@@ -169,6 +171,17 @@ const struct reference *launch_reference(const struct launch *launch, size_t par
     for (size_t i = 0; i < launch->reference_count; i++)
         if (launch->references[i].parameter == parameter) return &launch->references[i];
     return NULL;
+}
+
+struct reference *launch_known_reference(const struct launch *launch, size_t index) {
+    if (index < launch->reference_count) return &launch->references[index];
+    struct other_memory *other = launch->other_memory;
+    index -= launch->reference_count;
+    return other && index < other->variable_count ? &other->each[index].reference : NULL;
+}
+
+const char *reference_variable(const struct reference *reference) {
+    return reference->allocation == NO_ALLOCATION ? ((const struct named_reference *)reference)->name : NULL;
 }
 
 bool launch_has_integer(const struct launch *launch, uint64_t value) {
@@ -234,8 +247,8 @@ uint64_t shape_hash(const struct shape *shape) {
 
 bool launch_talks_to_host(const struct launch *launch) {
     struct kernel_facts facts = launch->kernel ? launch->kernel->facts : (struct kernel_facts){0};
-    for (size_t i = 0; i < launch->reference_count; i++) {
-        const struct reference *reference = &launch->references[i];
+    const struct reference *reference;
+    for (size_t i = 0; (reference = launch_known_reference(launch, i)); i++) {
         if (memory_is_host_visible(reference->kind) && (facts.waits_for_memory || facts.publishes ||
                                                         reference_type(launch, reference).points_to_volatile))
             return true;

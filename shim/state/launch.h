@@ -37,6 +37,20 @@ struct reference {
     struct block_footprint footprint;
 };
 
+// Memory that an instrumented launch reaches with no argument: its module's variables, which are known before
+// it runs, and then the blocks behind the pointers that it has loaded.
+struct other_memory {
+    bool loads_pointers, writes_through_them;
+    size_t variable_count, count, capacity;
+    struct named_reference {
+        struct reference reference;
+        char name[48]; // Of a variable. Safe to print.
+    } each[];
+};
+
+// A variable's allocation number.
+enum { NO_ALLOCATION };
+
 // When our own kernels may follow a launch in its stream.
 enum follow {
     FOLLOW_AT_ONCE,
@@ -83,6 +97,7 @@ struct launch {
     const struct stack *_Atomic stack;
     size_t reference_count;
     struct reference *references;
+    struct other_memory *other_memory; // From malloc, or NULL.
     size_t argument_bytes;
     unsigned char *arguments; // Laid out as the kernel's parameters say.
     size_t attribute_count;
@@ -131,6 +146,11 @@ uint64_t launch_argument(const struct launch *launch, size_t parameter);
 
 // The reference that is the whole of this argument, or NULL.
 const struct reference *launch_reference(const struct launch *launch, size_t parameter);
+
+// Its arguments' references, and then its variables'. NULL after the last.
+struct reference *launch_known_reference(const struct launch *launch, size_t index);
+// NULL unless `reference` is one of the variables'.
+const char *reference_variable(const struct reference *reference);
 
 bool launch_has_integer(const struct launch *launch, uint64_t value);
 uint64_t launch_threads(const struct launch *launch);

@@ -69,3 +69,12 @@ RULE_TEST(reader_that_may_wait_for_a_flag, STREAM_RACE, "of scale reads #1") {
     return judge(copy_of(&block, bytes_at(0, BYTES), true),
                  kernel_with((struct block_footprint){.read = bytes_at(0, 4)}, facts), finding);
 }
+
+RULE_TEST(upload_to_a_constant_that_a_kernel_reads, STREAM_RACE, "writes factor in") {
+    struct range slots = {0x7f0000001000, 8};
+    struct named_reference variable = {
+        {slots.start, slots, NO_ALLOCATION, .read_only = true, .footprint.read = {slots.start, 4}}, "factor"};
+    struct access upload = copy_of(&block, (struct range){slots.start + (faulty ? 0 : 4), 4}, true);
+    upload.allocation = NO_ALLOCATION;
+    return judge(access_through(reader_of(slots).launch, &variable.reference), upload, finding);
+}
