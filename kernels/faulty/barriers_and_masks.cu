@@ -4,6 +4,7 @@
 // says: of uneven_loop has threads of one block at different barriers
 // says: of sum_of_few reads from lane 16
 // says: of wrong_half runs a warp sync in lane
+// says: of too_narrow runs a warp sync in lane
 // status: 0 66
 #include "arrays.h"
 
@@ -51,6 +52,11 @@ __global__ void wrong_half(const int *in, int *out, unsigned mask) {
     if (threadIdx.x >= 16) out[threadIdx.x] = __shfl_sync(mask, in[threadIdx.x], 16);
 }
 
+// Natively the upper lanes get the first one's value too.
+__global__ void too_narrow(const int *in, int *out) {
+    out[threadIdx.x] = __shfl_sync(IS_FIXED ? 0xffffffff : 0xffff, in[threadIdx.x] + threadIdx.x, 0);
+}
+
 int main() {
     DeviceArray<int> in(N, 1), out(N, 0);
     one_in_each_branch<<<1, N>>>(in.data, out.data);
@@ -58,5 +64,6 @@ int main() {
     uneven_loop<<<1, N>>>(in.data, out.data, N + 64);
     sum_of_few<<<1, 32>>>(in.data, out.data);
     wrong_half<<<1, 32>>>(in.data, out.data, IS_FIXED ? 0xffff0000 : 0xffff);
+    too_narrow<<<1, 32>>>(in.data, out.data + 32);
     print_result(ok && all_equal(out.data, N, 1));
 }

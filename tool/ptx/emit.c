@@ -96,6 +96,7 @@ static const char *token_name(struct emitter *e, const struct token *token) {
 }
 
 const char *emit_operand(struct emitter *e, const struct operand *operand) {
+    if (operand == e->substituted) return e->substitute;
     if (operand->kind == OPERAND_REGISTER) return register_name(e, operand->reg);
     if (operand->kind == OPERAND_VARIABLE && operand->variable->is_redirected)
         return emit_sum(e, emit_variable_address(e, operand->variable, 8, false), 8, operand->value);

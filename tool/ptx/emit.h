@@ -39,6 +39,9 @@ struct emitter {
     uint32_t line;             // Of the input, as last given in a .loc.
     size_t register_counts[TYPE_COUNT], instruction_count, label_count, suspect_count;
     struct alias *aliases; // By reg.index.
+    // While a pass sets these, emit_operand() gives `substitute` for that operand.
+    const struct operand *substituted;
+    const char *substitute;
 
     const struct ptx_module *runtime; // tool/ptx/device
     bool *is_called;                  // By the runtime's symbol.

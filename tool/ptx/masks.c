@@ -8,12 +8,33 @@ static const char *emit_word(struct emitter *e, const struct operand *operand) {
     return emit_value(e, TYPE_B32, "mov.b32", "%s", emit_operand(e, operand));
 }
 
-static void report_unless_in(struct emitter *e, const struct statement *statement, const char *mask,
-                             const char *lane, const char *matters) {
+static const char *emit_is_missing(struct emitter *e, const char *mask, const char *lane,
+                                   const char *matters) {
     const char *bit = emit_value(e, TYPE_B32, "bfe.u32", "%s, %s, 1", mask, lane);
-    const char *is_bad = emit_value(e, TYPE_PRED, "setp.eq.and.u32", "%s, 0, %s", bit, matters);
-    uint32_t site = site_for(e, statement, "mask", (struct ptx_site){.action = SITE_OTHER});
-    CALL(e, is_bad, "cudaguard_bad_mask", FORMAT(e, "%u", site), mask, lane);
+    return emit_value(e, TYPE_PRED, "setp.eq.and.u32", "%s, 0, %s", bit, matters);
+}
+
+static const char *mask_site(struct emitter *e, const struct statement *statement) {
+    return FORMAT(e, "%u", site_for(e, statement, "mask", (struct ptx_site){.action = SITE_OTHER}));
+}
+
+// ptxas ignores a mask where it knows that the warp is converged, as it often does in the original and
+// seldom in a copy. Elsewhere a lane outside its mask faults. So such a lane is reported, and gets a mask
+// that holds it.
+static const char *emit_valid_mask(struct emitter *e, const struct statement *statement, const char *mask,
+                                   const char *lane, const char *runs) {
+    const char *valid = emit_value(e, TYPE_B32, "mov.b32", "%s", mask);
+    const char *active = new_register(e, TYPE_B32);
+    emit(e, "activemask.b32 %s", active);
+    const char *any_is_missing = emit_value(e, TYPE_PRED, "vote.sync.any.pred", "%s, %s",
+                                            emit_is_missing(e, mask, lane, runs), active);
+    const char *done = new_label(e);
+    emit(e, "@!%s bra %s", any_is_missing, done);
+    const char *callers = emit_value(e, TYPE_B32, "vote.sync.ballot.b32", "%s, %s", runs, active);
+    emit(e, "mov.b32 %s, %s", valid,
+         CALL(e, NULL, "cudaguard_mend_mask", mask_site(e, statement), mask, active, callers));
+    emit_label(e, done);
+    return valid;
 }
 
 // The shuffled value goes into a sum, a minimum or a maximum that is kept whatever lane it came from.
@@ -57,7 +78,8 @@ static void before(struct emitter *e, void *state, const struct statement *state
         statement->guard ? emit_happens(e, &executed) : emit_value(e, TYPE_PRED, "mov.pred", "1");
     const char *mask = emit_word(e, warp_sync_mask(statement));
     const char *lane = emit_value(e, TYPE_B32, "mov.u32", "%%laneid");
-    report_unless_in(e, statement, mask, lane, runs);
+    mask = e->substitute = emit_valid_mask(e, statement, mask, lane, runs);
+    e->substituted = warp_sync_mask(statement);
     if (!is_instruction(statement, "shfl") || has_modifier(statement, "up") ||
         !is_always_used(statement, true))
         return;
@@ -69,8 +91,15 @@ static void before(struct emitter *e, void *state, const struct statement *state
                                        emit_value(e, TYPE_B32, "mov.u32", "%%lanemask_le"));
     const char *matters = emit_value(e, TYPE_PRED, "setp.eq.and.u32", "%s, %s, %s", up_to_own,
                                      emit_value(e, TYPE_B32, "mov.u32", "%%lanemask_eq"), runs);
-    report_unless_in(e, statement, mask, source,
-                     emit_value(e, TYPE_PRED, "and.pred", "%s, %s", matters, in_range));
+    matters = emit_value(e, TYPE_PRED, "and.pred", "%s, %s", matters, in_range);
+    CALL(e, emit_is_missing(e, mask, source, matters), "cudaguard_bad_mask", mask_site(e, statement), mask,
+         source);
 }
 
-const struct pass masks_pass = {CHECK_RACES, .before = before};
+static void after(struct emitter *e, void *state, const struct statement *statement) {
+    (void)state;
+    (void)statement;
+    e->substituted = NULL;
+}
+
+const struct pass masks_pass = {CHECK_RACES, .before = before, .after = after};

@@ -184,8 +184,6 @@ HELPER uint32_t own_lane() {
 // Goes with an instruction at which the lanes of `mask` meet, so they all come here too. Takes and returns
 // race_visit.partial_syncs.
 ENTRY uint64_t cudaguard_sync_lanes(launch_t, uint32_t mask, uint64_t clock) {
-
-    if (!(mask >> own_lane() & 1)) return clock;
     int all_agree;
     __match_all_sync(mask, clock, &all_agree);
     uint64_t joined = clock;
@@ -221,9 +219,17 @@ ENTRY void cudaguard_bad_mask(launch_t launch, uint32_t site, uint32_t mask, uin
         record->source_lane = lane;
         publish_record(launch, slot, lane == own_lane() ? RACE_LANE_NOT_IN_MASK : RACE_SOURCE_NOT_IN_MASK);
     }
-    // The instruction may end the kernel, so give the thread that is writing the record time to finish.
-#pragma unroll 1
-    for (int tries = 0;
-         tries < 1000 && *(volatile uint32_t *)claim_of(launch, slot) == 2 * launch->races.launch; tries++)
-        __nanosleep(1000);
+}
+
+// The `active` lanes are at a warp sync, and some of the `callers`, for which its guard holds, are missing
+// from their own masks. Returns a mask with which this lane can go on. It waits for no lane that the given
+// mask would not.
+ENTRY uint32_t cudaguard_mend_mask(launch_t launch, uint32_t site, uint32_t mask, uint32_t active,
+                                   uint32_t callers) {
+    uint32_t peers = __match_any_sync(active, mask) & callers;
+    bool is_missing = (callers & ~mask) >> own_lane() & 1;
+    if (is_missing) cudaguard_bad_mask(launch, site, mask, own_lane());
+    __syncwarp(active);
+    if ((mask & ~peers) == 0) return peers;
+    return is_missing ? peers & ~mask : mask;
 }
