@@ -4,6 +4,8 @@ TEST_OUT := $(BUILD)/tests
 E2E_SOURCE := tests/end_to_end/programs
 E2E_OUT := $(TEST_OUT)/programs
 STAND_IN := $(TEST_OUT)/stand_in/libcuda.so.1
+STAND_IN_FLAGS := -O2 -fPIC -shared -Xlinker -soname=libcuda.so.1 -Xlinker -Bsymbolic -z defs
+KERNEL_IMAGE := $(BUILD)/generated/kernel_image.h
 TEST_FLAGS := $(C_FLAGS) -Itests
 HAS_GPU := PYTHONPATH=tests python3 -c 'import harness, sys; sys.exit(not harness.has_gpu())'
 
@@ -60,8 +62,8 @@ define build_c_program
 $(CC) $(TEST_FLAGS) -g -o $@ $(filter %.c,$^) $(1) -ldl -pthread
 endef
 
-$(STAND_IN): $(wildcard tests/stand_in/*) shim/device/patterns.h | setup
-	$(call build_c_program,-O2 -fPIC -shared -Xlinker -soname=libcuda.so.1 -Xlinker -Bsymbolic -z defs)
+$(STAND_IN): $(wildcard tests/stand_in/*) $(KERNEL_IMAGE) shim/device/patterns.h | setup
+	$(call build_c_program,$(STAND_IN_FLAGS))
 
 FRAMEWORK := $(E2E_OUT)/libc10_cuda.so
 $(FRAMEWORK): $(E2E_SOURCE)/framework.c $(STAND_IN)
@@ -72,6 +74,8 @@ $(E2E_OUT)/scenarios: $(wildcard $(E2E_SOURCE)/scenarios/*) include/cudaguard.h 
 
 $(E2E_OUT)/driver_calls.linked: $(E2E_SOURCE)/driver_calls.c $(STAND_IN)
 	$(call build_c_program,-DLINKED $(STAND_IN))
+
+$(E2E_OUT)/driver_calls: $(KERNEL_IMAGE)
 
 $(E2E_OUT)/%.so: $(E2E_SOURCE)/%.c | setup
 	$(call build_c_program,-fPIC -shared)

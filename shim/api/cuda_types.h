@@ -10,6 +10,5 @@
 
 #if CUDA_VERSION < 12000
 #error "cudaguard needs the headers of CUDA 12.0 or later. Set CUDA_HOME to such a toolkit."
-#elif CUDA_VERSION < 13000
-#include "api/later_cuda.h"
 #endif
+#include "api/later_cuda.h"

@@ -1,7 +1,8 @@
-// What cudaguard uses of CUDA 13 that the headers of a CUDA 12 lack, so that such a build loses nothing.
+// What cudaguard uses of CUDA 13.5 that older headers lack, so that such a build loses nothing.
 // A toolkit that does have one of the repeated typedefs or prototypes checks ours against its own.
 #pragma once
 
+#if CUDA_VERSION < 13000
 typedef struct CUkern_st *cudaKernel_t;
 typedef struct CUgreenCtx_st *CUgreenCtx;
 typedef struct CUgraphEdgeData_st CUgraphEdgeData;
@@ -15,6 +16,9 @@ typedef struct CUmemcpyAttributes_st CUmemcpyAttributes;
 #define CU_COREDUMP_GENERATION_FLAGS ((CUcoredumpSettings)7)
 #define CU_COREDUMP_SKIP_ABORT 0x10
 #define CU_COREDUMP_LIGHTWEIGHT_FLAGS 0x2f
+#define CU_COREDUMP_SKIP_CONSTBANK_MEMORY 0x20
+#define CUDA_ERROR_CONTAINED ((CUresult)226)
+#endif
 
 #if CUDA_VERSION < 12010
 typedef enum { CU_COREDUMP_ENABLE_ON_EXCEPTION = 1, CU_COREDUMP_FILE = 5 } CUcoredumpSettings;
@@ -67,6 +71,22 @@ typedef void *CUlogsCallbackHandle;
 typedef void (*CUlogsCallback)(void *, CUlogLevel, char *, size_t);
 #endif
 
+#if CUDA_VERSION < 12080
+typedef struct CUmemDecompressParams_st CUmemDecompressParams;
+#endif
+
+#if CUDA_VERSION < 13020
+typedef struct CUstreamCigCaptureParams_st CUstreamCigCaptureParams;
+#endif
+
+#if CUDA_VERSION < 13030
+typedef void *CUgraphRecaptureCallback;
+#endif
+
+#if CUDA_VERSION < 13050
+typedef struct CUDA_FABRIC_COPY_BATCH_OP_st CUDA_FABRIC_COPY_BATCH_OP;
+#endif
+
 CUresult cuCoredumpGetAttributeGlobal(CUcoredumpSettings, void *, size_t *);
 CUresult cuCoredumpSetAttribute(CUcoredumpSettings, void *, size_t *);
 CUresult cuCoredumpSetAttributeGlobal(CUcoredumpSettings, void *, size_t *);
@@ -74,26 +94,37 @@ CUresult cuCtxRecordEvent(CUcontext, CUevent);
 CUresult cuCtxSetFlags(unsigned);
 CUresult cuCtxSynchronize_v2(CUcontext);
 CUresult cuCtxWaitEvent(CUcontext, CUevent);
+CUresult cuFabricCpyBatchAsync(size_t, CUDA_FABRIC_COPY_BATCH_OP *, unsigned long long, CUstream);
 CUresult cuFuncGetName(const char **, CUfunction);
 CUresult cuFuncGetParamInfo(CUfunction, size_t, size_t *, size_t *);
 CUresult cuGraphAddNode(CUgraphNode *, CUgraph, const CUgraphNode *, size_t, CUgraphNodeParams *);
 CUresult cuGraphAddNode_v2(CUgraphNode *, CUgraph, const CUgraphNode *, const CUgraphEdgeData *, size_t,
                            CUgraphNodeParams *);
+CUresult cuGraphAddNode_v3(CUgraphNode *, CUgraph, const CUgraphNode *, const CUgraphEdgeData *, size_t,
+                           CUgraphNodeParams *);
 CUresult cuGraphExecNodeSetParams(CUgraphExec, CUgraphNode, CUgraphNodeParams *);
 CUresult cuGreenCtxDestroy(CUgreenCtx);
 CUresult cuGreenCtxRecordEvent(CUgreenCtx, CUevent);
 CUresult cuGreenCtxWaitEvent(CUgreenCtx, CUevent);
+CUresult cuKernelGetLibrary(CUlibrary *, CUkernel);
 CUresult cuKernelGetName(const char **, CUkernel);
 CUresult cuKernelGetParamInfo(CUkernel, size_t, size_t *, size_t *);
+CUresult cuLaunchHostFunc_v2(CUstream, CUhostFn, void *, unsigned);
 CUresult cuLogsRegisterCallback(CUlogsCallback, void *, CUlogsCallbackHandle *);
+CUresult cuMemBatchDecompressAsync(CUmemDecompressParams *, size_t, unsigned, size_t *, CUstream);
 CUresult cuMemcpy3DBatchAsync(size_t, CUDA_MEMCPY3D_BATCH_OP *, size_t *, unsigned long long, CUstream);
 CUresult cuMemcpy3DBatchAsync_v2(size_t, CUDA_MEMCPY3D_BATCH_OP *, unsigned long long, CUstream);
+CUresult cuMemcpy3DWithAttributesAsync(CUDA_MEMCPY3D_BATCH_OP *, unsigned long long, CUstream);
 CUresult cuMemcpyBatchAsync(CUdeviceptr *, CUdeviceptr *, size_t *, size_t, CUmemcpyAttributes *, size_t *,
                             size_t, size_t *, CUstream);
 CUresult cuMemcpyBatchAsync_v2(CUdeviceptr *, CUdeviceptr *, size_t *, size_t, CUmemcpyAttributes *, size_t *,
                                size_t, CUstream);
+CUresult cuMemcpyWithAttributesAsync(CUdeviceptr, CUdeviceptr, size_t, CUmemcpyAttributes *, CUstream);
+CUresult cuStreamBeginCaptureToCig(CUstream, CUstreamCigCaptureParams *);
 CUresult cuStreamBeginCaptureToGraph(CUstream, CUgraph, const CUgraphNode *, const CUgraphEdgeData *, size_t,
                                      CUstreamCaptureMode);
+CUresult cuStreamBeginRecaptureToGraph(CUstream, CUstreamCaptureMode, CUgraph, CUgraphRecaptureCallback,
+                                       void *);
 CUresult cuStreamGetCaptureInfo_v3(CUstream, CUstreamCaptureStatus *, cuuint64_t *, CUgraph *,
                                    const CUgraphNode **, const CUgraphEdgeData **, size_t *);
 CUresult cuStreamGetCtx_v2(CUstream, CUcontext *, CUgreenCtx *);

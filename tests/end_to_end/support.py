@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import tempfile
 import unittest
@@ -15,8 +16,16 @@ SCENARIOS = PROGRAMS / "scenarios"
 FOUNDING_SOURCE = harness.ROOT / "kernels/faulty/sum.cu"
 LAUNCHER = harness.LAUNCHER
 SOURCES = Path(__file__).parent / "programs"
-STAND_IN = {"LD_LIBRARY_PATH": str(harness.BUILD / "tests" / "stand_in")}
 LIMIT_S = 20
+
+
+def stand_in(cuda: str = "") -> dict[str, str]:
+    """The variables that put the stand-in in the driver's place. `cuda` names an older one, as "12020"."""
+    return {"LD_LIBRARY_PATH": str(harness.BUILD / "tests" / f"stand_in_{cuda}".rstrip("_"))}
+
+
+STAND_IN_CUDA = os.environ.get("STAND_IN_CUDA", "")
+STAND_IN = stand_in(STAND_IN_CUDA)
 
 
 def scenario(

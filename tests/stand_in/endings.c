@@ -14,6 +14,10 @@ static char dump_path[256];
 // NOLINTNEXTLINE(readability-non-const-parameter): the prototype is CUDA's.
 CUresult cuCoredumpSetAttributeGlobal(CUcoredumpSettings attrib, void *value, size_t *size) {
     if (!getenv("STAND_IN_DUMPS")) return CUDA_ERROR_NOT_SUPPORTED;
+    // The flags came with CUDA 12.5, and the sixth of them with 12.6.
+    if (attrib == CU_COREDUMP_GENERATION_FLAGS &&
+        (STAND_IN_CUDA < 12050 || *(unsigned *)value >> (STAND_IN_CUDA < 12060 ? 5 : 6)))
+        return CUDA_ERROR_INVALID_VALUE;
     if (attrib == CU_COREDUMP_FILE)
         (void)snprintf(dump_path, sizeof dump_path, "%.*s", (int)*size, (char *)value);
     return CUDA_SUCCESS;

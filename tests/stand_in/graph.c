@@ -1,4 +1,4 @@
-// Stream capture and graphs, of kernels alone.
+// Stream capture and graphs, of kernels and copies.
 #include "stand_in.h"
 
 #include <stdlib.h>
@@ -21,6 +21,13 @@ CUresult cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mode) {
     if (*capture || capture == stream_capture(NULL)) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
     *capture = calloc(1, sizeof **capture);
     return *capture ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+// The graph is left as it is, and the capture gives a new one.
+CUresult cuStreamBeginRecaptureToGraph(CUstream hStream, CUstreamCaptureMode mode, CUgraph hGraph,
+                                       CUgraphRecaptureCallback callbackFunc, void *userData) {
+    (void)callbackFunc, (void)userData;
+    return hGraph ? cuStreamBeginCapture_v2(hStream, mode) : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph) {
@@ -58,6 +65,13 @@ CUresult cuStreamGetCaptureInfo_v3(CUstream hStream, CUstreamCaptureStatus *capt
 }
 // NOLINTEND(readability-non-const-parameter)
 
+CUresult cuStreamGetCaptureInfo_v2(CUstream hStream, CUstreamCaptureStatus *captureStatus_out,
+                                   cuuint64_t *id_out, CUgraph *graph_out,
+                                   const CUgraphNode **dependencies_out, size_t *numDependencies_out) {
+    return cuStreamGetCaptureInfo_v3(hStream, captureStatus_out, id_out, graph_out, dependencies_out, NULL,
+                                     numDependencies_out);
+}
+
 CUresult cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes) {
     *numNodes = nodes ? smaller(*numNodes, hGraph->count) : hGraph->count;
     for (size_t i = 0; nodes && i < *numNodes; i++) nodes[i] = &hGraph->nodes[i];
@@ -65,8 +79,41 @@ CUresult cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes) {
 }
 
 CUresult cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type) {
-    *type = CU_GRAPH_NODE_TYPE_KERNEL;
-    return hNode ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    if (!hNode) return CUDA_ERROR_INVALID_VALUE;
+    *type = hNode->work.kernel->name           ? CU_GRAPH_NODE_TYPE_KERNEL
+            : hNode->work.kernel == &copy_code ? CU_GRAPH_NODE_TYPE_MEMCPY
+                                               : CU_GRAPH_NODE_TYPE_EMPTY;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphCreate(CUgraph *phGraph, unsigned flags) {
+    *phGraph = flags ? NULL : calloc(1, sizeof **phGraph);
+    return *phGraph ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+// Of one row, between device addresses. It follows the nodes that were added before it.
+CUresult cuGraphAddMemcpyNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
+                              size_t numDependencies, const CUDA_MEMCPY3D *copyParams, CUcontext ctx) {
+    (void)dependencies, (void)numDependencies, (void)ctx;
+    ENTER();
+    struct work work = {.kernel = &copy_code};
+    struct copy copy = {copyParams->dstDevice, copyParams->srcDevice, copyParams->WidthInBytes};
+    memcpy(work.arguments, &copy, sizeof copy);
+    RETURN_FAILURE(graph_add(hGraph, &work));
+    *phGraphNode = hGraph->last;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphMemcpyNodeGetParams(CUgraphNode hNode, CUDA_MEMCPY3D *nodeParams) {
+    const struct copy *copy = (const struct copy *)hNode->work.arguments;
+    *nodeParams = (CUDA_MEMCPY3D){.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                                  .srcDevice = copy->from,
+                                  .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                                  .dstDevice = copy->to,
+                                  .WidthInBytes = copy->size,
+                                  .Height = 1,
+                                  .Depth = 1};
+    return CUDA_SUCCESS;
 }
 
 CUresult cuGraphKernelNodeGetParams_v2(CUgraphNode hNode, CUDA_KERNEL_NODE_PARAMS *nodeParams) {

@@ -7,6 +7,17 @@
 #define POKE_KERNEL "_Z4pokePil"
 // wait_for(const int *flag): runs until the flag is not 0.
 #define WAIT_KERNEL "_Z8wait_forPKi"
+// mix(int *into, const int *from): each thread makes its element three times itself, plus the other's.
+#define MIX_KERNEL "_Z3mixPiPKi"
+// poke_member(struct target {long index; int *values;}) and poke_stored(int **table, long index), which
+// sets an element of table[0].
+#define POKE_MEMBER_KERNEL "_Z11poke_member6target"
+#define POKE_STORED_KERNEL "_Z11poke_storedPPil"
+// fail(int status): ends with that error.
+#define FAIL_KERNEL "_Z4faili"
+// Named like NVIDIA's. The first, (const int *values, long index), reads one element. The other is wait_for.
+#define VENDOR_KERNEL "_Z11cublas_peekPKil"
+#define COLLECTIVE_KERNEL "_Z10ncclKernelPKi"
 // These two do nothing. The first is typed(const float *, int, unsigned, float, double).
 #define TYPED_KERNEL "_Z5typedPKfijfd"
 #define ESCAPING_KERNEL "wipe\033[2J\001p1\002\ncudaguard: error[forged]: x"

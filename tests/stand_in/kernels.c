@@ -11,7 +11,8 @@ CUresult store(CUdeviceptr values, long index, int value) {
     CUdeviceptr address = values + (CUdeviceptr)index * sizeof value;
     if (address % sizeof value) return CUDA_ERROR_MISALIGNED_ADDRESS;
     int *element = device_bytes(address, sizeof value);
-    if (!element) return CUDA_ERROR_ILLEGAL_ADDRESS;
+    if (!element || !region_is_open_to(region_at(address), running_context(), true))
+        return CUDA_ERROR_ILLEGAL_ADDRESS;
     *element = value;
     return CUDA_SUCCESS;
 }
@@ -36,6 +37,49 @@ static CUresult poke(const void *arguments, unsigned blocks, unsigned threads) {
     (void)blocks, (void)threads;
     const struct poke *given = arguments;
     return store(given->values, given->index, 1);
+}
+
+struct poke_member {
+    long index;
+    CUdeviceptr values;
+};
+
+static CUresult poke_member(const void *arguments, unsigned blocks, unsigned threads) {
+    const struct poke_member *given = arguments;
+    return poke(&(struct poke){given->values, given->index}, blocks, threads);
+}
+
+static CUresult poke_stored(const void *arguments, unsigned blocks, unsigned threads) {
+    const struct poke *given = arguments;
+    const CUdeviceptr *table = device_bytes(given->values, sizeof *table);
+    return table ? poke(&(struct poke){*table, given->index}, blocks, threads) : CUDA_ERROR_ILLEGAL_ADDRESS;
+}
+
+static CUresult peek(const void *arguments, unsigned blocks, unsigned threads) {
+    (void)blocks, (void)threads;
+    const struct poke *given = arguments;
+    return device_bytes(given->values + (CUdeviceptr)given->index * sizeof(int), sizeof(int))
+               ? CUDA_SUCCESS
+               : CUDA_ERROR_ILLEGAL_ADDRESS;
+}
+
+struct mix {
+    CUdeviceptr into, from;
+};
+
+static CUresult mix(const void *arguments, unsigned blocks, unsigned threads) {
+    const struct mix *given = arguments;
+    size_t count = (size_t)blocks * threads;
+    unsigned *into = device_bytes(given->into, count * sizeof *into);
+    const unsigned *from = device_bytes(given->from, count * sizeof *from);
+    if (!into || !from) return CUDA_ERROR_ILLEGAL_ADDRESS;
+    for (size_t i = 0; i < count; i++) into[i] = 3 * into[i] + from[i];
+    return CUDA_SUCCESS;
+}
+
+static CUresult fail(const void *arguments, unsigned blocks, unsigned threads) {
+    (void)blocks, (void)threads;
+    return *(const CUresult *)arguments;
 }
 
 static CUresult wait_for(const void *arguments, unsigned blocks, unsigned threads) {
@@ -113,14 +157,22 @@ static struct CUfunc_st kernels[] = {
     {FILL_KERNEL, fill, {PARAMETER(fill, values), PARAMETER(fill, value)}},
     {POKE_KERNEL, poke, {PARAMETER(poke, values), PARAMETER(poke, index)}},
     {WAIT_KERNEL, wait_for, {{0, sizeof(CUdeviceptr)}}},
+    {MIX_KERNEL, mix, {PARAMETER(mix, into), PARAMETER(mix, from)}},
+    {POKE_MEMBER_KERNEL, poke_member, {{0, sizeof(struct poke_member)}}},
+    {POKE_STORED_KERNEL, poke_stored, {PARAMETER(poke, values), PARAMETER(poke, index)}},
+    {FAIL_KERNEL, fail, {{0, sizeof(int)}}},
+    {VENDOR_KERNEL, peek, {PARAMETER(poke, values), PARAMETER(poke, index)}},
+    {COLLECTIVE_KERNEL, wait_for, {{0, sizeof(CUdeviceptr)}}},
     {TYPED_KERNEL, do_nothing, {{0, 8}, {8, 4}, {12, 4}, {16, 4}, {24, 8}}},
     {ESCAPING_KERNEL, do_nothing},
     {"cudaguard_exchange", exchange, {{0, sizeof(struct exchange_job)}}},
     {"cudaguard_patterns", ranges, {{0, sizeof(struct pattern_job)}}},
 };
 
-CUfunction kernel_named(const char *name) {
+CUfunction kernel_named(const char *name, size_t *index) {
+    _Static_assert(COUNT_OF(kernels) <= MOST_KERNELS, "a module has a function for each");
     FOR_EACH_ITEM (kernel, kernels) {
+        *index = (size_t)(kernel - kernels);
         if (strcmp(kernel->name, name) == 0) return kernel;
     }
     return NULL;

@@ -14,7 +14,7 @@ static void *exported(const char *name, const char *suffix) {
 }
 
 CUresult cuGetProcAddress(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags) {
-    if (!symbol || !pfn || cudaVersion > CUDA_VERSION) return CUDA_ERROR_INVALID_VALUE;
+    if (!symbol || !pfn || cudaVersion > STAND_IN_CUDA) return CUDA_ERROR_INVALID_VALUE;
     *pfn = flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM ? exported(symbol, "_ptsz") : NULL;
     if (!*pfn) *pfn = exported(symbol, "_v2");
     if (!*pfn) *pfn = exported(symbol, "");

@@ -1,5 +1,8 @@
-// A stand-in libcuda.so.1, which lets driver-API programs run without a GPU. It has one device,
-// its kernels are C functions, and it holds only what the tests and cudaguard call.
+// A stand-in libcuda.so.1, which lets driver-API programs run without a GPU. Its kernels are C functions,
+// and it holds only what the tests and cudaguard call. docs/testing.md lists the variables that shape it.
+//
+// Its rules for several devices are quoted from CUDA's headers and programming guide. Where those are silent,
+// it refuses.
 #pragma once
 
 #include "api/cuda_types.h"
@@ -10,11 +13,28 @@
 #pragma GCC visibility push(hidden)
 
 enum { MOST_THREADS = 1024, MOST_GRID_ROWS = 65535, MOST_SHARED_BYTES = 49152, MOST_PARAMETERS = 5 };
-#define DEVICE_BYTES (16 * GIB)
+enum { MOST_DEVICES = 4 };
+
+// The CUDA whose driver this is. stand_in.mk hides the calls of later ones.
+#ifndef STAND_IN_CUDA
+#define STAND_IN_CUDA CUDA_VERSION
+#endif
+
+// A number from the environment.
+long setting(const char *name, long otherwise);
+
+bool is_device(CUdevice device);
+size_t device_capacity(void);
+// Counts memory as taken from the device, or as given back. False if there is not that much.
+bool device_take_bytes(CUdevice device, ptrdiff_t bytes);
 
 struct CUctx_st {
     unsigned long long id;
     bool active;
+    CUdevice device;
+    unsigned flags;
+    uint64_t peers; // The context_bit() of each context whose memory its kernels can use.
+    CUstream default_stream;
     // As on a GPU, a launch does not know of an earlier kernel's fault until something has waited.
     CUresult unnoticed_fault, fault;
 };
@@ -39,8 +59,22 @@ bool driver_is_usable(void);
 
 CUcontext current_context(void);
 CUresult context_status(void);
+uint64_t context_bit(CUcontext context);
+void contexts_note_fault(CUresult fault);
 
-enum region_kind { REGION_DEVICE, REGION_PINNED, REGION_REGISTERED, REGION_MAPPED };
+struct CUmemPoolHandle_st {
+    CUdevice device;
+    unsigned users; // A bit for each other device that has been given access.
+};
+
+enum region_kind {
+    REGION_DEVICE,
+    REGION_PINNED,
+    REGION_REGISTERED,
+    REGION_MAPPED,
+    REGION_MANAGED,
+    REGION_POOL
+};
 
 // Addresses that the device can use. Device memory keeps its bytes elsewhere, so that host code
 // which follows a device pointer crashes.
@@ -50,16 +84,25 @@ struct region {
     char *bytes;
     enum region_kind kind;
     CUcontext context;
+    CUdevice device;
+    CUmemoryPool pool;
+    unsigned readers, writers; // Of virtual memory: a bit for each device.
+    bool syncs_memory_operations;
     LIST_ENTRY(region) link;
 };
 
-CUresult region_add(CUdeviceptr start, size_t size, void *bytes, enum region_kind kind);
+// It belongs to the current context, and takes its device's memory if its kind does.
+CUresult region_add(struct region region);
 CUresult region_remove(CUdeviceptr start, enum region_kind kind);
 struct region *region_at(CUdeviceptr address);
 void regions_end_context(CUcontext context);
 
 // Where `size` bytes at a device address are kept, or NULL unless one region holds them all.
+void *region_bytes(CUdeviceptr address, size_t size);
+// The same for the kernel that is running, and so NULL too if its context has no access.
 void *device_bytes(CUdeviceptr address, size_t size);
+bool region_is_open_to(const struct region *region, CUcontext context, bool writing);
+CUcontext running_context(void);
 
 // NULL if there is no room.
 void *map_pages(size_t size, int protection);
@@ -73,10 +116,13 @@ struct CUfunc_st {
     struct {
         size_t offset, size;
     } parameters[MOST_PARAMETERS + 1]; // Ends at a size of 0.
-    CUmodule module;                   // NULL unless the module's image is PTX.
+    CUmodule module;
+    bool is_library_kernel; // It is a CUkernel.
 };
 
-CUfunction kernel_named(const char *name);
+enum { MOST_KERNELS = 32 };
+// Gives its place among them too.
+CUfunction kernel_named(const char *name, size_t *index);
 CUresult store(CUdeviceptr values, long index, int value);
 
 // Makes a kernel do what its instrumented copy would.
@@ -85,7 +131,7 @@ kernel_code exchange;
 
 enum { MOST_ARGUMENT_BYTES = 1024, MOST_NODES = 8 };
 
-// A launch, with its own copy of the arguments.
+// A launch, with its own copy of the arguments. A copy, a set or a wait is that of a kernel with no name.
 struct work {
     uint64_t arguments[MOST_ARGUMENT_BYTES / sizeof(uint64_t)];
     CUfunction kernel;
@@ -95,11 +141,26 @@ struct work {
 
 // Runs the kernel now, or once those before it in the stream have finished, or captures it.
 CUresult stream_submit(CUstream stream, const struct work *work);
+// Queues work that is no launch of the program's. `code` must live for ever.
+CUresult stream_submit_own(CUstream stream, CUfunction code, const void *arguments, size_t size);
+// NULL for a bad handle.
+CUcontext stream_context(CUstream stream);
+// Makes the stream's later work wait for all that `context` has queued, or that context's for the stream's.
+CUresult stream_follow_context(CUstream stream, CUcontext context);
+CUresult context_follow_stream(CUcontext context, CUstream stream);
 void streams_end_context(CUcontext context);
 // The wait within a free, which leaves captures alone.
 CUresult streams_finish_all(void);
+CUresult streams_finish_context(CUcontext context);
 
-// A chain of kernels. An executable graph is a copy of one.
+// Either address may be that of pageable memory.
+struct copy {
+    CUdeviceptr to, from;
+    size_t size;
+};
+extern struct CUfunc_st copy_code;
+
+// A chain of kernels and copies. An executable graph is a copy of one.
 struct CUgraph_st {
     bool ruined;
     size_t count;

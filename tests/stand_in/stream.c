@@ -1,6 +1,8 @@
-// Streams and events. No thread plays the device: queued kernels advance when a call looks at them.
+// Streams and events. Work runs as it is queued, and what must wait advances when a call looks at it.
+// With $STAND_IN_DELAYS, a seed, work runs late instead, in any order that the streams allow.
 #include "stand_in.h"
 
+#include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
 
@@ -10,56 +12,195 @@ enum { QUEUE_DEPTH = 1020 };
 
 // A handle is reused only once all have been used, so a stale one gives an error rather than a crash.
 static struct CUstream_st {
-    CUcontext context; // NULL once it is destroyed.
+    CUcontext context;
+    bool live;
     unsigned flags;
     CUgraph capture;
-    size_t queued;
+    uint64_t submitted, finished; // They count on through the handle's reuse.
     STAILQ_HEAD(, work) queue;
-} streams[MOST_HANDLES] = {{.queue = STAILQ_HEAD_INITIALIZER(streams[0].queue)}};
-static size_t stream_count = 1; // The first serves as both kinds of default stream.
+} streams[MOST_HANDLES];
+static size_t stream_count;
+
+// What a stream had been given at some moment.
+struct point {
+    CUstream stream;
+    uint64_t submitted;
+};
 
 static struct CUevent_st {
-    CUstream stream;
+    struct point point;
+    CUcontext context;
     bool live, covers_context;
 } events[MOST_HANDLES];
 static size_t event_count;
 
+static CUcontext running;
+
+#define FOR_EACH_STREAM(each) for (CUstream each = streams; (each) < streams + stream_count; (each)++)
+
+CUcontext running_context(void) { return running; }
+
+static CUstream new_stream(CUcontext context, unsigned flags) {
+    CUstream stream = stream_count < MOST_HANDLES ? &streams[stream_count++] : streams;
+    while (stream->live || stream->finished < stream->submitted)
+        if (++stream == streams + MOST_HANDLES) return NULL;
+    *stream = (struct CUstream_st){context,
+                                   true,
+                                   flags,
+                                   NULL,
+                                   stream->submitted,
+                                   stream->finished,
+                                   STAILQ_HEAD_INITIALIZER(stream->queue)};
+    return stream;
+}
+
+// It serves as both kinds of default stream.
+static CUstream default_stream(CUcontext context) {
+    if (!context || !context->active) return NULL;
+    if (!context->default_stream) context->default_stream = new_stream(context, 0);
+    return context->default_stream;
+}
+
 static CUstream resolve(CUstream stream) {
     if (stream && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD)
-        return stream->context ? stream : NULL;
-    streams[0].context = current_context();
-    return &streams[0];
+        return stream->live ? stream : NULL;
+    return default_stream(current_context());
+}
+
+CUcontext stream_context(CUstream stream) {
+    LOCKED();
+    stream = resolve(stream);
+    return stream ? stream->context : NULL;
 }
 
 static void drop_first(CUstream stream) {
     struct work *work = STAILQ_FIRST(&stream->queue);
     STAILQ_REMOVE_HEAD(&stream->queue, link);
-    stream->queued--;
+    stream->finished++;
     free(work);
 }
 
-// False if a kernel is still running.
-static bool advance(CUstream stream) {
-    for (const struct work *work; (work = STAILQ_FIRST(&stream->queue)); drop_first(stream)) {
-        if (current_context()->unnoticed_fault) continue;
-        CUresult result = work->kernel->run(work->arguments, work->blocks, work->threads);
-        if (result == CUDA_ERROR_NOT_READY) return false;
-        current_context()->unnoticed_fault = result;
-    }
+// False if there was nothing that could finish.
+static bool step(CUstream stream) {
+    const struct work *work = STAILQ_FIRST(&stream->queue);
+    if (!work) return false;
+    running = stream->context;
+    CUresult result = running->unnoticed_fault
+                          ? CUDA_SUCCESS
+                          : work->kernel->run(work->arguments, work->blocks, work->threads);
+    if (result == CUDA_ERROR_NOT_READY) return false;
+    if (result != CUDA_SUCCESS) contexts_note_fault(result);
+    drop_first(stream);
     return true;
+}
+
+static unsigned delay_seed;
+
+static void step_at_random(void) {
+    LOCKED();
+    size_t first = (size_t)rand_r(&delay_seed);
+    for (size_t i = 0; i < stream_count && !step(&streams[(first + i) % stream_count]); i++) continue;
+}
+
+// Someone may be waiting for a kernel without making any call.
+static void *play_devices(void *unused) {
+    for (;; sleep_for(MILLISECOND / 20)) step_at_random();
+    return unused;
+}
+
+static bool has_delays(void) {
+    static long seed = -1;
+    pthread_t thread;
+    if (seed < 0 && (delay_seed = (unsigned)(seed = setting("STAND_IN_DELAYS", 0))))
+        pthread_create(&thread, NULL, play_devices, NULL);
+    return seed;
+}
+
+static void advance(void) {
+    if (has_delays()) step_at_random();
+    for (bool moved = !has_delays(); moved;) {
+        moved = false;
+        FOR_EACH_STREAM (stream) {
+            while (step(stream)) moved = true;
+        }
+    }
+}
+
+static CUresult enqueue(CUstream stream, const struct work *work) {
+    if (stream->submitted - stream->finished == QUEUE_DEPTH && !step(stream)) advance();
+    if (stream->submitted - stream->finished == QUEUE_DEPTH) return CUDA_ERROR_LAUNCH_TIMEOUT;
+    struct work *queued = malloc(sizeof *queued);
+    if (!queued) return CUDA_ERROR_OUT_OF_MEMORY;
+    *queued = *work;
+    STAILQ_INSERT_TAIL(&stream->queue, queued, link);
+    stream->submitted++;
+    return CUDA_SUCCESS;
+}
+
+static bool is_reached(struct point point) {
+    return !point.stream || point.stream->finished >= point.submitted;
+}
+
+static struct point end_of(CUstream stream) { return (struct point){stream, stream->submitted}; }
+
+static CUresult await_point(const void *point, unsigned blocks, unsigned threads) {
+    (void)blocks, (void)threads;
+    return is_reached(*(const struct point *)point) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+
+static CUresult follow(CUstream stream, struct point point) {
+    static struct CUfunc_st code = {.run = await_point};
+    if (point.stream == stream || is_reached(point)) return CUDA_SUCCESS;
+    struct work work = {.kernel = &code};
+    memcpy(work.arguments, &point, sizeof point);
+    return enqueue(stream, &work);
+}
+
+// "Stream synchronization behavior": the default stream and its context's blocking streams wait for each
+// other.
+static CUresult follow_implicitly(CUstream stream) {
+    CUstream legacy = stream->context->default_stream;
+    if (!legacy || (stream->flags & CU_STREAM_NON_BLOCKING)) return CUDA_SUCCESS;
+    if (stream != legacy) return follow(stream, end_of(legacy));
+    FOR_EACH_STREAM (other) {
+        if (other->context == stream->context && !(other->flags & CU_STREAM_NON_BLOCKING))
+            RETURN_FAILURE(follow(stream, end_of(other)));
+    }
+    return CUDA_SUCCESS;
 }
 
 CUresult stream_submit(CUstream stream, const struct work *work) {
     stream = resolve(stream);
     if (!stream) return CUDA_ERROR_INVALID_HANDLE;
     if (stream->capture) return graph_add(stream->capture, work);
-    if (stream->queued == QUEUE_DEPTH && !advance(stream)) return CUDA_ERROR_LAUNCH_TIMEOUT;
-    struct work *queued = malloc(sizeof *queued);
-    if (!queued) return CUDA_ERROR_OUT_OF_MEMORY;
-    *queued = *work;
-    STAILQ_INSERT_TAIL(&stream->queue, queued, link);
-    stream->queued++;
-    advance(stream);
+    RETURN_FAILURE(follow_implicitly(stream));
+    RETURN_FAILURE(enqueue(stream, work));
+    if (!has_delays()) advance();
+    return CUDA_SUCCESS;
+}
+
+CUresult stream_submit_own(CUstream stream, CUfunction code, const void *arguments, size_t size) {
+    ENTER();
+    struct work work = {.kernel = code};
+    memcpy(work.arguments, arguments, size);
+    return stream_submit(stream, &work);
+}
+
+CUresult stream_follow_context(CUstream stream, CUcontext context) {
+    stream = resolve(stream);
+    FOR_EACH_STREAM (other) {
+        if (other->context == context) RETURN_FAILURE(follow(stream, end_of(other)));
+    }
+    return CUDA_SUCCESS;
+}
+
+// A stream that is made later is not held back.
+CUresult context_follow_stream(CUcontext context, CUstream stream) {
+    struct point point = end_of(resolve(stream));
+    default_stream(context);
+    FOR_EACH_STREAM (other) {
+        if (other->context == context && other->live) RETURN_FAILURE(follow(other, point));
+    }
     return CUDA_SUCCESS;
 }
 
@@ -68,12 +209,13 @@ CUgraph *stream_capture(CUstream stream) {
     return stream ? &stream->capture : NULL;
 }
 
-// As on a GPU, a wait that covers a capturing stream fails, and ruins the capture. NULL covers all.
+// As on a GPU, a wait that covers a capturing stream fails, and ruins the capture. NULL covers the context.
 static CUresult refuse_if_capturing(CUstream awaited) {
     LOCKED();
     CUresult result = CUDA_SUCCESS;
-    for (CUstream stream = streams; stream < streams + stream_count; stream++) {
-        if (!stream->capture || (awaited && stream != awaited)) continue;
+    FOR_EACH_STREAM (stream) {
+        if (!stream->capture || (awaited ? stream != awaited : stream->context != current_context()))
+            continue;
         stream->capture->ruined = true;
         result = CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
     }
@@ -81,22 +223,18 @@ static CUresult refuse_if_capturing(CUstream awaited) {
 }
 
 void streams_end_context(CUcontext context) {
-    FOR_EACH_ITEM (stream, streams) {
+    FOR_EACH_STREAM (stream) {
         if (stream->context != context) continue;
         while (!STAILQ_EMPTY(&stream->queue)) drop_first(stream);
-        stream->context = NULL;
+        stream->live = false;
     }
 }
 
 CUresult cuStreamCreate(CUstream *phStream, unsigned Flags) {
     ENTER();
     if (!phStream) return CUDA_ERROR_INVALID_VALUE;
-    CUstream stream = stream_count < MOST_HANDLES ? &streams[stream_count++] : &streams[1];
-    while (stream->context || !STAILQ_EMPTY(&stream->queue))
-        if (++stream == streams + MOST_HANDLES) return CUDA_ERROR_OUT_OF_MEMORY;
-    *stream = (struct CUstream_st){current_context(), Flags, .queue = STAILQ_HEAD_INITIALIZER(stream->queue)};
-    *phStream = stream;
-    return CUDA_SUCCESS;
+    *phStream = new_stream(current_context(), Flags);
+    return *phStream ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 CUresult cuStreamCreateWithPriority(CUstream *phStream, unsigned flags, int priority) {
@@ -106,16 +244,14 @@ CUresult cuStreamCreateWithPriority(CUstream *phStream, unsigned flags, int prio
 
 CUresult cuStreamDestroy_v2(CUstream hStream) {
     ENTER();
-    if (!hStream->context) return CUDA_ERROR_INVALID_HANDLE;
-    hStream->context = NULL;
+    if (!hStream->live) return CUDA_ERROR_INVALID_HANDLE;
+    hStream->live = false;
     return CUDA_SUCCESS;
 }
 
 CUresult cuStreamGetCtx(CUstream hStream, CUcontext *pctx) {
-    LOCKED();
-    CUstream stream = resolve(hStream);
-    *pctx = stream ? stream->context : NULL;
-    return stream ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+    *pctx = stream_context(hStream);
+    return *pctx ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }
 
 CUresult cuStreamGetFlags(CUstream hStream, unsigned *flags) {
@@ -125,34 +261,44 @@ CUresult cuStreamGetFlags(CUstream hStream, unsigned *flags) {
     return stream ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }
 
-// Asks after one stream, or after all if `awaited` is NULL.
-static CUresult poll_streams(CUstream awaited) {
-    ENTER();
-    bool running = false;
-    for (CUstream stream = streams; stream < streams + stream_count; stream++)
-        running |= !advance(stream) && (!awaited || stream == awaited);
-    current_context()->fault = current_context()->unnoticed_fault;
-    RETURN_FAILURE(context_status());
-    return running ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+static CUresult notice(CUcontext context, bool is_over) {
+    if (context->unnoticed_fault) context->fault = context->unnoticed_fault;
+    RETURN_FAILURE(context->fault);
+    return is_over ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
-CUresult cuStreamQuery(CUstream hStream) {
+static CUresult poll_context(void *context) {
     ENTER();
-    CUstream stream = resolve(hStream);
+    bool is_over = true;
+    advance();
+    FOR_EACH_STREAM (stream) {
+        is_over &= stream->context != context || is_reached(end_of(stream));
+    }
+    return notice(context, is_over);
+}
+
+static CUresult poll_stream(void *handle) {
+    ENTER();
+    CUstream stream = resolve(handle);
     if (!stream) return CUDA_ERROR_INVALID_HANDLE;
     RETURN_FAILURE(refuse_if_capturing(stream));
-    return poll_streams(stream);
+    advance();
+    return notice(stream->context, is_reached(end_of(stream)));
 }
 
-static CUresult await(CUresult (*query)(CUstream stream), CUstream stream) {
+static CUresult await(CUresult (*poll)(void *what), void *what) {
     CUresult result;
-    while ((result = query(stream)) == CUDA_ERROR_NOT_READY) sched_yield();
+    while ((result = poll(what)) == CUDA_ERROR_NOT_READY) sched_yield();
     return result;
 }
 
-CUresult cuStreamSynchronize(CUstream hStream) { return await(cuStreamQuery, hStream); }
+CUresult cuStreamQuery(CUstream hStream) { return poll_stream(hStream); }
 
-CUresult streams_finish_all(void) { return await(poll_streams, NULL); }
+CUresult cuStreamSynchronize(CUstream hStream) { return await(poll_stream, hStream); }
+
+CUresult streams_finish_context(CUcontext context) { return await(poll_context, context); }
+
+CUresult streams_finish_all(void) { return streams_finish_context(current_context()); }
 
 CUresult cuCtxSynchronize(void) {
     RETURN_FAILURE(refuse_if_capturing(NULL));
@@ -165,13 +311,18 @@ CUresult cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData) {
     return CUDA_SUCCESS;
 }
 
+CUresult cuLaunchHostFunc_v2(CUstream hStream, CUhostFn fn, void *userData, unsigned syncMode) {
+    (void)syncMode;
+    return cuLaunchHostFunc(hStream, fn, userData);
+}
+
 CUresult cuEventCreate(CUevent *phEvent, unsigned Flags) {
     (void)Flags;
     ENTER();
     CUevent event = event_count < MOST_HANDLES ? &events[event_count++] : events;
     while (event->live)
         if (++event == events + MOST_HANDLES) return CUDA_ERROR_OUT_OF_MEMORY;
-    *event = (struct CUevent_st){.live = true};
+    *event = (struct CUevent_st){.context = current_context(), .live = true};
     *phEvent = event;
     return CUDA_SUCCESS;
 }
@@ -183,11 +334,15 @@ CUresult cuEventDestroy_v2(CUevent hEvent) {
     return CUDA_SUCCESS;
 }
 
+// "hEvent and hStream must be from the same context otherwise CUDA_ERROR_INVALID_HANDLE is returned."
 CUresult cuEventRecord(CUevent hEvent, CUstream hStream) {
     ENTER();
-    hEvent->stream = hStream;
+    CUstream stream = resolve(hStream);
+    if (!hEvent->live || !stream || stream->context != hEvent->context) return CUDA_ERROR_INVALID_HANDLE;
+    RETURN_FAILURE(follow_implicitly(stream));
+    hEvent->point = end_of(stream);
     hEvent->covers_context = false;
-    return hEvent->live && resolve(hStream) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent) {
@@ -198,33 +353,45 @@ CUresult cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent) {
     return hEvent->live ? hCtx->fault : CUDA_ERROR_INVALID_HANDLE;
 }
 
-CUresult cuEventQuery(CUevent hEvent) {
+static CUresult poll_event(void *handle) {
     ENTER();
-    if (!hEvent->live) return CUDA_ERROR_INVALID_HANDLE;
-    return hEvent->covers_context ? poll_streams(NULL) : cuStreamQuery(hEvent->stream);
+    CUevent event = handle;
+    if (!event->live) return CUDA_ERROR_INVALID_HANDLE;
+    if (event->covers_context) return poll_context(event->context);
+    advance();
+    return notice(event->context, is_reached(event->point));
 }
 
-CUresult cuEventSynchronize(CUevent hEvent) {
-    if (!hEvent->live) return CUDA_ERROR_INVALID_HANDLE;
-    return hEvent->covers_context ? streams_finish_all() : cuStreamSynchronize(hEvent->stream);
-}
+CUresult cuEventQuery(CUevent hEvent) { return poll_event(hEvent); }
 
-// The host waits in the stream's place.
+CUresult cuEventSynchronize(CUevent hEvent) { return await(poll_event, hEvent); }
+
+// "hEvent may be from a different context or device than hStream."
 CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned Flags) {
-    (void)hStream, (void)Flags;
-    return cuEventSynchronize(hEvent);
+    (void)Flags;
+    ENTER();
+    CUstream stream = resolve(hStream);
+    if (!stream || !hEvent->live) return CUDA_ERROR_INVALID_HANDLE;
+    return hEvent->covers_context ? stream_follow_context(stream, hEvent->context)
+                                  : follow(stream, hEvent->point);
 }
 
-CUresult cuEventElapsedTime_v2(float *pMilliseconds, CUevent hStart, CUevent hEnd) {
+// The programming guide: it "will fail if the two input events are associated to different devices".
+CUresult cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd) {
+    if (hStart->context != hEnd->context) return CUDA_ERROR_INVALID_HANDLE;
     RETURN_FAILURE(cuEventQuery(hStart));
     RETURN_FAILURE(cuEventQuery(hEnd));
     *pMilliseconds = 1;
     return CUDA_SUCCESS;
 }
 
+CUresult cuEventElapsedTime_v2(float *pMilliseconds, CUevent hStart, CUevent hEnd) {
+    return cuEventElapsedTime(pMilliseconds, hStart, hEnd);
+}
+
 // The flag is taken as set.
 CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned flags) {
     (void)value, (void)flags;
     ENTER();
-    return resolve(stream) && device_bytes(addr, sizeof value) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    return resolve(stream) && region_bytes(addr, sizeof value) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }

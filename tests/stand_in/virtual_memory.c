@@ -1,4 +1,4 @@
-// The virtual memory calls, on which cudaguard builds its guard pages. All that is mapped is writable.
+// The virtual memory calls, on which cudaguard builds its guard pages.
 #include "stand_in.h"
 
 #include <stdlib.h>
@@ -10,6 +10,7 @@
 struct physical {
     char *bytes;
     size_t size;
+    CUdevice device;
     LIST_ENTRY(physical) link;
 };
 
@@ -37,10 +38,12 @@ CUresult cuMemAddressFree(CUdeviceptr ptr, size_t size) {
 CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *prop,
                      unsigned long long flags) {
     if (size % DEVICE_PAGE || !prop || flags) return CUDA_ERROR_INVALID_VALUE;
-    char *bytes = size <= DEVICE_BYTES ? map_pages(size, PROT_READ | PROT_WRITE) : NULL;
+    if (prop->location.type != CU_MEM_LOCATION_TYPE_DEVICE) return CUDA_ERROR_NOT_SUPPORTED;
+    CUdevice device = prop->location.id;
+    char *bytes = device_take_bytes(device, (ptrdiff_t)size) ? map_pages(size, PROT_READ | PROT_WRITE) : NULL;
     struct physical *memory = bytes ? malloc(sizeof *memory) : NULL;
     if (!memory) return CUDA_ERROR_OUT_OF_MEMORY;
-    *memory = (struct physical){bytes, size};
+    *memory = (struct physical){bytes, size, device};
     LOCKED();
     LIST_INSERT_HEAD(&all_physical, memory, link);
     *handle = (CUmemGenericAllocationHandle)memory;
@@ -51,6 +54,7 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
     struct physical *memory = (struct physical *)handle;
     LOCKED();
     LIST_REMOVE(memory, link);
+    device_take_bytes(memory->device, -(ptrdiff_t)memory->size);
     munmap(memory->bytes, memory->size);
     free(memory);
     return CUDA_SUCCESS;
@@ -62,15 +66,27 @@ CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAlloc
     const struct physical *memory = (const struct physical *)handle;
     if (ptr % DEVICE_PAGE || size != memory->size || offset || flags || region_at(ptr))
         return CUDA_ERROR_INVALID_VALUE;
-    return region_add(ptr, size, memory->bytes, REGION_MAPPED);
+    return region_add((struct region){ptr, size, memory->bytes, REGION_MAPPED, .device = memory->device});
 }
 
 CUresult cuMemUnmap(CUdeviceptr ptr, size_t size) {
     LOCKED();
-    return device_bytes(ptr, size) ? region_remove(ptr, REGION_MAPPED) : CUDA_ERROR_INVALID_VALUE;
+    return region_bytes(ptr, size) ? region_remove(ptr, REGION_MAPPED) : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc, size_t count) {
     LOCKED();
-    return desc && count && device_bytes(ptr, size) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    if (!desc || !count || !region_bytes(ptr, size)) return CUDA_ERROR_INVALID_VALUE;
+    struct region *region = region_at(ptr);
+    for (size_t i = 0; i < count; i++) {
+        CUdevice device = desc[i].location.id;
+        int possible = device == region->device;
+        if (!possible) cuDeviceCanAccessPeer(&possible, device, region->device);
+        if (!possible) return CUDA_ERROR_INVALID_DEVICE;
+        region->readers &= ~(1U << device);
+        region->writers &= ~(1U << device);
+        if (desc[i].flags != CU_MEM_ACCESS_FLAGS_PROT_NONE) region->readers |= 1U << device;
+        if (desc[i].flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE) region->writers |= 1U << device;
+    }
+    return CUDA_SUCCESS;
 }

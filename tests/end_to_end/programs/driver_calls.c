@@ -1,11 +1,14 @@
 // One launch and a double free, through functions that are linked, or looked up as the argument says:
 // dlsym, resolver, resolver_v2 or per_thread.
+#include "kernel_image.h"
 #include "stand_in/kernel_names.h"
 
 #include <cuda.h>
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
+
+enum { OLDEST_CUDA = 12000 };
 
 static const char *way;
 
@@ -23,13 +26,13 @@ static void *look_up(const char *name, const char *symbol) {
     void *function = NULL;
     if (strcmp(way, "resolver") == 0) {
         CUresult (*resolve)(const char *, void **, int, cuuint64_t) = dlsym(driver, "cuGetProcAddress");
-        resolve(name, &function, CUDA_VERSION, 0);
+        resolve(name, &function, OLDEST_CUDA, 0);
         return function;
     }
     // Like cudart, it first asks the resolver for the resolver.
     __typeof__(cuGetProcAddress_v2) *resolve = dlsym(driver, "cuGetProcAddress_v2");
-    resolve("cuGetProcAddress", (void **)&resolve, CUDA_VERSION, 0, NULL);
-    resolve(name, &function, CUDA_VERSION,
+    resolve("cuGetProcAddress", (void **)&resolve, OLDEST_CUDA, 0, NULL);
+    resolve(name, &function, OLDEST_CUDA,
             strcmp(way, "per_thread") == 0 ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM : 0, NULL);
     return function;
 }
@@ -46,7 +49,7 @@ int main(int count, char **arguments) {
     CALL(cuInit)(0);
     CALL(cuDevicePrimaryCtxRetain)(&context, 0);
     CALL(cuCtxSetCurrent)(context);
-    CALL(cuModuleLoadData)(&module, "");
+    CALL(cuModuleLoadData)(&module, kernel_image);
     CALL(cuModuleGetFunction)(&fill, module, FILL_KERNEL);
     CALL(cuMemAlloc)(&values, 32 * sizeof value);                                              // allocation
     CALL(cuLaunchKernel)(fill, 1, 1, 1, 32, 1, 1, 0, NULL, (void *[]){&values, &value}, NULL); // launch

@@ -1,4 +1,5 @@
 // A library that uses CUDA in its constructor and destructor. $FAULTY_IN names the one that overruns.
+#include "kernel_image.h"
 #include "stand_in/kernel_names.h"
 
 #include <cuda.h>
@@ -15,7 +16,7 @@ static void poke(const char *stage) {
     long index = faulty && strcmp(faulty, stage) == 0 ? COUNT : 0;
     CUmodule module;
     CUfunction function;
-    if (cuModuleLoadData(&module, "") || cuModuleGetFunction(&function, module, POKE_KERNEL) ||
+    if (cuModuleLoadData(&module, kernel_image) || cuModuleGetFunction(&function, module, POKE_KERNEL) ||
         cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&values, &index}, NULL))
         abort();
     puts(stage);

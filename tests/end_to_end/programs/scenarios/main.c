@@ -1,3 +1,4 @@
+#include "kernel_image.h"
 #include "scenario.h"
 
 #include <string.h>
@@ -25,7 +26,7 @@ static _Thread_local CUmodule module;
 
 CUfunction kernel(const char *name) {
     CUfunction function = NULL;
-    if (!module) cuModuleLoadData(&module, "");
+    if (!module) cuModuleLoadData(&module, kernel_image);
     cuModuleGetFunction(&function, module, name);
     return function;
 }
@@ -36,12 +37,14 @@ int *pinned_ints(size_t count) {
     return memset(values, 0, count * sizeof(int));
 }
 
-void use_primary_context(void) {
+void use_device(CUdevice device) {
     module = NULL;
     CUcontext context;
-    cuDevicePrimaryCtxRetain(&context, 0);
+    cuDevicePrimaryCtxRetain(&context, device);
     cuCtxSetCurrent(context);
 }
+
+void use_primary_context(void) { use_device(0); }
 
 int main(int count, char **arguments) {
     // Some scenarios crash, and must lose no output and leave no core file.

@@ -29,4 +29,5 @@ void offer_scenario(const char *name, void (*run)(void));
 
 CUfunction kernel(const char *name);
 int *pinned_ints(size_t count); // All 0.
-void use_primary_context(void);
+void use_device(CUdevice device);
+void use_primary_context(void); // That of device 0.
