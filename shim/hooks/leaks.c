@@ -7,15 +7,13 @@
 #include "check/check.h"
 #include "common/options.h"
 #include "guard/pointer_search.h"
-#include "guard/trappable.h"
-#include "guard/traps.h"
 #include "hooks/families.h"
 #include "launch/markers.h"
 #include "launch/visibility.h"
+#include "probes/page_traps.h"
 #include "real/objects.h"
 #include "report/summary.h"
 #include "state/budget.h"
-#include "state/reach.h"
 
 #include <stdatomic.h>
 
@@ -52,23 +50,14 @@ static struct site *site_to_search(const struct stack *stack) {
                : NULL;
 }
 
-// Page traps report the host's early touch whether or not the kernel has ended.
-static bool is_covered_by_traps(const struct launch *launch) {
-    if (!launch->kernel || launch_follows_pointers(launch) || variables_can_be_trapped()) return false;
-    for (size_t i = 0; i < launch->reference_count; i++) {
-        const struct reference *reference = &launch->references[i];
-        if (memory_is_host_visible(reference->kind) && !traps_watch(&reference->footprint)) return false;
-    }
-    return true;
-}
-
-// A search holds the host for milliseconds, which work in flight could notice.
+// A search holds the host for milliseconds, which work in flight could notice. Page traps, though,
+// report the host's early touch whether or not the kernel has ended.
 static bool await_idle_gpu(const struct allocation *latest) {
     if (!pending_any()) return true;
     if (!may_follow_at_once()) return false;
     if (!wait_could_be_seen()) return mark_and_await_all(MILLISECOND);
     bool may_hold = !wait_could_be_seen_by_streams() && memory_is_host_visible(latest->kind) &&
-                    budget_spare() && pending_all(is_covered_by_traps);
+                    budget_spare() && pending_all(page_traps_cover);
     uint64_t began = clock_now();
     bool is_idle = mark_and_await_all(may_hold ? PAGE_MIGRATION_TIME : 0);
     budget_charge(clock_now() - began);

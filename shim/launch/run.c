@@ -6,6 +6,7 @@
 #include "launch/markers.h"
 #include "launch/plan.h"
 #include "launch/probes.h"
+#include "launch/unchecked.h"
 #include "launch/visibility.h"
 #include "launch/watchdog.h"
 #include "state/budget.h"
@@ -61,6 +62,7 @@ void run_after(struct call *call, struct launch *launch) {
     struct device_job *marker = at_once ? mark_launch(launch) : NULL;
     if (at_once) launch->in_after_steps = false;
     remember_launch(launch);
+    unchecked_note_launch(launch);
     watchdog_start();
     if (launch->plan.wait) await(call, launch, marker);
     device_job_release(marker);

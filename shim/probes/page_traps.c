@@ -1,9 +1,12 @@
 // Sets traps for the host on a kernel's pinned and managed arguments and variables, until the program waits
 // for it. It needs no wait of ours, so the run goes as it would have. Snapshots of each output, taken in the
 // stream on both sides of the kernel, prove which bytes it changed even without its PTX.
+#include "probes/page_traps.h"
+
 #include "guard/trappable.h"
 #include "guard/traps.h"
 #include "probes/probe.h"
+#include "state/reach.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -121,3 +124,16 @@ static void finish(struct launch *launch, void *state, bool ran) {
 }
 
 const struct probe page_traps_probe = {plan, before, after, finish};
+
+// Only an instrumented launch's variables and loaded pointers are known.
+static bool may_reach_more(const struct launch *launch) {
+    if (launch->plan.function) return launch->other_memory && launch->other_memory->loads_pointers;
+    return launch_follows_pointers(launch) || variables_can_be_trapped();
+}
+
+bool page_traps_cover(const struct launch *launch) {
+    const struct reference *reference;
+    for (size_t i = 0; (reference = launch_known_reference(launch, i)); i++)
+        if (memory_is_host_visible(reference->kind) && !traps_watch(&reference->footprint)) return false;
+    return !may_reach_more(launch);
+}

@@ -115,9 +115,9 @@ HUNTED = f"""
 record=${{CUDAGUARD_OPTIONS##*record=}}; record=${{record%%,*}}
 case $CUDAGUARD_OPTIONS in
     *align=1,*) {SCENARIOS} write_far_past_end faulty;;
-    *) {SCENARIOS} copy_sizeof_pointer faulty;;
+    *) {SCENARIOS} copy_sizeof_pointer faulty; {SCENARIOS} write_far_past_end;;
 esac
-[ -n "$record" ] || exit 0
+case $CUDAGUARD_OPTIONS in *record=/*) ;; *) exit 0;; esac
 case $CUDAGUARD_OPTIONS in
     *=schedule*) cp other.recording "$record"; echo other;;
     *) cp usual.recording "$record";;
@@ -132,7 +132,7 @@ class Hunt(FilesCase):
             ("other", recordings.launch(1, "scale", writes=5, total=7.0)),
         ):
             (self.folder / f"{name}.recording").write_text(recordings.HEADER + step)
-        command = ["env", "-C", self.folder, LAUNCHER, "hunt", "sh", "-c", HUNTED]
+        command = ["env", "-C", self.folder, LAUNCHER, "hunt", "--instrument=off", "sh", "-c", HUNTED]
         return harness.run(command, preload=False, env={**STAND_IN, "CUDAGUARD_OPTIONS": options, **env})
 
     def test_verdicts_reach_the_files_and_can_be_suppressed(self):
@@ -142,7 +142,7 @@ class Hunt(FilesCase):
         _, fault, race = entries(self.json, "finding")
         self.assertEqual(fault["notes"][-1], "found with CUDAGUARD_OPTIONS=align=1")
         self.assertEqual((race["kernel"], race["places"][0]["line"]), ("scale", 20))
-        self.assertEqual(len(entries(self.json, "start")), 2)  # The first run, and hunt itself.
+        self.assertEqual(len(entries(self.json, "start")), 3)  # The first run's two processes, and hunt.
 
         self.expect(self.hunt(f"{self.options},{self.suppressions(suggestions(run))}"), [], 0)
         self.expect_in_files([])

@@ -1,5 +1,6 @@
 // hunt's rules, on invented runs. The linker sends hunt's calls to the functions here.
 #include "tool/commands/hunt.h"
+#include "common/unchecked.h"
 #include "tool/commands/evidence.h"
 #include "unit.h"
 
@@ -17,12 +18,16 @@ INVENTS(last_launch_of);
 
 // The program's output changes in the run that has this option, and in no other.
 static const char *sensitive_to;
+static bool varies_in_input;
+static unsigned unchecked = ~0U, runs;
 
 bool invented_trials_begin(char **program, const char *settings) { return program && settings; }
 
 void invented_trial_run(struct trial *trial, const char *more_settings, bool recorded) {
     (void)recorded;
-    *trial = (struct trial){.log = strdup("cudaguard: 0 errors\n"),
+    runs++;
+    *trial = (struct trial){.unchecked = unchecked,
+                            .log = strdup("cudaguard: 0 errors\n"),
                             .output = strdup(strstr(more_settings, sensitive_to) ? "wrong" : "right")};
 }
 
@@ -43,6 +48,7 @@ struct evidence invented_evidence_at_launch(const struct trial *trial, uint64_t 
 }
 
 struct evidence invented_evidence_between(const struct trial *first, const struct trial *other) {
+    if (varies_in_input) return (struct evidence){VARIES_IN_INPUT};
     return invented_behaves_differently(first, first, other) ? invented_evidence_at_launch(first, 1)
                                                              : (struct evidence){0};
 }
@@ -59,14 +65,48 @@ static const struct {
     {"no such option", "0 more findings"},
 };
 
-TEST_EACH(each_rule_fires_alone_on_the_run_that_shows_it, cases) {
-    char printed[8192] = "";
+static char printed[8192];
+
+static void hunt_program(const char *option) {
     int file = memfd_create("printed", 0);
     dup2(file, STDERR_FILENO);
-    sensitive_to = cases[run].option;
+    sensitive_to = option;
     ck_assert_int_eq(hunt((char *[]){"app", NULL}, ""), 0);
     ck_assert_int_gt(pread(file, printed, sizeof printed - 1, 0), 0);
+}
+
+TEST_EACH(each_rule_fires_alone_on_the_run_that_shows_it, cases) {
+    hunt_program(cases[run].option);
     ck_assert_msg(strstr(printed, cases[run].printed), "%s", printed);
     const char *first = strstr(printed, "warning[");
     ck_assert_msg(!first || !strstr(first + 1, "warning["), "%s", printed);
+}
+
+static const struct {
+    unsigned unchecked, runs;
+    const char *printed, *not_printed;
+} needs[] = {
+    {0, 1, "no kernel was seen to run", "arithmetic"},
+    {ANY_KERNEL_RAN, 1, "further runs would add nothing", "no sign of"},
+    {ANY_KERNEL_RAN | BOUNDS_UNCHECKED, 3, "no sign of: reads just outside a block\n", "races"},
+    {ANY_KERNEL_RAN | VALUES_UNCHECKED, 4, "no sign of: results that depend on fresh memory; a kernel",
+     "races"},
+    {ANY_KERNEL_RAN | ORDER_UNCHECKED, 4, "no sign of: results that depend on a wait\n", "NaN or"},
+};
+
+TEST_EACH(it_runs_and_claims_only_what_is_needed, needs) {
+    unchecked = needs[run].unchecked;
+    hunt_program("no such option");
+    ck_assert_uint_eq(runs, needs[run].runs);
+    ck_assert_msg(strstr(printed, needs[run].printed) && !strstr(printed, needs[run].not_printed), "%s",
+                  printed);
+}
+
+TEST(a_run_that_differs_without_a_verdict_clears_nothing) {
+    unchecked = ANY_KERNEL_RAN | VALUES_UNCHECKED;
+    varies_in_input = true;
+    hunt_program("no such option");
+    ck_assert_msg(strstr(printed, "could not decide on: results that depend on fresh memory") &&
+                      !strstr(printed, "arithmetic"),
+                  "%s", printed);
 }

@@ -2,6 +2,7 @@
 
 #include "common/layout.h"
 #include "common/options.h"
+#include "common/unchecked.h"
 #include "tool/binary/source.h"
 #include "tool/commands/evidence.h"
 #include "tool/formats/entry.h"
@@ -11,8 +12,6 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-enum { PLANNED_RUNS = 8 };
 
 // In the order that they are printed, which is the likeliest cause first.
 enum suspicion {
@@ -25,14 +24,23 @@ enum suspicion {
     SUSPICION_COUNT
 };
 
-static const char *const subjects[SUSPICION_COUNT] = {"reads just outside a block",   "reads of fresh memory",
-                                                      "reads of stale shared memory", "races in a kernel",
-                                                      "missing synchronization",      "NaN and Inf"};
+static const struct {
+    const char *subject;
+    enum unchecked_kind looked_for_if;
+} suspicions[SUSPICION_COUNT] = {
+    [OUT_OF_BOUNDS] = {"reads just outside a block", BOUNDS_UNCHECKED},
+    [UNINITIALIZED] = {"results that depend on fresh memory", VALUES_UNCHECKED},
+    [STALE_SHARED] = {"results that depend on stale shared memory", RACES_UNCHECKED},
+    [RACE] = {"races that change a kernel's output", RACES_UNCHECKED},
+    [UNSYNCHRONIZED] = {"results that depend on a wait", ORDER_UNCHECKED},
+    [NOT_FINITE] = {"a kernel that makes NaN or Inf from finite inputs", VALUES_UNCHECKED}};
 
 static struct {
-    struct trial first, repeat;
-    struct evidence noise; // Between those two.
+    struct trial checked;       // The user's own run.
+    struct trial first, repeat; // The others are compared with these two.
+    struct evidence noise;      // Between them.
     json_t *verdicts[SUSPICION_COUNT];
+    bool undecided[SUSPICION_COUNT]; // Its run was cut short, or differed in a way that proves nothing.
     struct totals totals;
     char notes[4096];
 } hunting;
@@ -41,7 +49,7 @@ static void say(const char *text) { write_fully(STDERR_FILENO, text, strlen(text
 
 static void run(struct trial *trial, const char *purpose, const char *settings, bool recorded) {
     static int number;
-    (void)fprintf(stderr, "cudaguard: hunt: run %d of about %d: %s\n", ++number, PLANNED_RUNS, purpose);
+    (void)fprintf(stderr, "cudaguard: hunt: run %d: %s\n", ++number, purpose);
     trial_run(trial, settings, recorded);
 }
 
@@ -62,9 +70,23 @@ PRINTF_LIKE(1) static void note(const char *format, ...) {
     va_end(arguments);
 }
 
+static bool was_reported(const char *text) { return strstr(hunting.checked.log, text); }
+
 // A colour's escape code ends in "m".
-static bool first_run_had_error(void) {
-    return strstr(hunting.first.log, ": error[") || strstr(hunting.first.log, "merror[");
+static bool error_was_reported(void) { return was_reported(": error[") || was_reported("merror["); }
+
+// What has been reported explains most differences between runs.
+static bool is_wanted(enum suspicion suspicion) {
+    static const char *const explanations[SUSPICION_COUNT][3] = {
+        [UNINITIALIZED] = {"[uninitialized-read]", "[never-written]", "-race]"},
+        [STALE_SHARED] = {"[uninitialized-read]", "[kernel-race]", "[barrier]"},
+        [RACE] = {"-race]", "[barrier]", "[missing-sync]"},
+        [UNSYNCHRONIZED] = {"-race]", "[missing-sync]", "[uninitialized-read]"},
+        [NOT_FINITE] = {"[not-finite]"}};
+    FOR_EACH_ITEM (rule, explanations[suspicion]) {
+        if (*rule && was_reported(*rule)) return false;
+    }
+    return hunting.checked.unchecked & suspicions[suspicion].looked_for_if;
 }
 
 // The first of a later run's findings whose `member` is `value`, or NULL.
@@ -124,8 +146,10 @@ static bool matters(const struct trial *trial, const struct evidence *evidence) 
 }
 
 static void judge_race(const struct trial *trial, const struct evidence *evidence) {
+    hunting.undecided[RACE] |= trial->timed_out || evidence->variation >= VARIES_IN_INPUT;
     // With atomics, which thread wins is often meant not to matter.
-    if (evidence->variation != VARIES_IN_OUTPUT || !evidence->same_arguments || hunting.verdicts[RACE] ||
+    if (!is_wanted(RACE) || evidence->variation != VARIES_IN_OUTPUT || !evidence->same_arguments ||
+        hunting.verdicts[RACE] ||
         (evidence->uses_atomics && !behaves_differently(&hunting.first, &hunting.first, trial)))
         return;
     accuse(RACE, "kernel-race", evidence, "gave different outputs for the same inputs",
@@ -134,20 +158,25 @@ static void judge_race(const struct trial *trial, const struct evidence *evidenc
     remark(RACE, "the sums of the two outputs differ by %.3g of their magnitude", evidence->distance);
 }
 
-static void try_again(void) {
+static void measure_noise(void) {
     static const char *const noises[] = {
         [VARIES_BY_TIMER] = "stores timer readings",
         [VARIES_IN_ORDER] = "gives the same values in another order each time",
         [VARIES_BY_ROUNDING] = "rounds differently each time, as float atomics do",
         [VARIES_IN_INPUT] =
-            "gets other data from the program each time; fix its seeds to let hunt see further",
+            "gets other data each time: from a seed, a clock, or a result that the host read too early",
         [VARIES_IN_OUTPUT] = "gives other outputs each time"};
+    run(&hunting.first, "with NaN in fresh memory, recording each kernel's buffers", "", true);
     run(&hunting.repeat, "the same again", "", true);
     hunting.noise = evidence_between(&hunting.first, &hunting.repeat);
     judge_race(&hunting.repeat, &hunting.noise);
     if (hunting.noise.variation != VARIES_NOT && !hunting.verdicts[RACE])
         note("%s, at %s, %s", hunting.noise.title, hunting.noise.place, noises[hunting.noise.variation]);
+    for (enum suspicion each = UNINITIALIZED; each <= UNSYNCHRONIZED; each++)
+        hunting.undecided[each] |= hunting.noise.variation >= VARIES_IN_INPUT || hunting.first.timed_out;
+}
 
+static void try_other_schedule(void) {
     struct trial trial;
     run(&trial, "with blocks running in another order", "disturb=schedule", true);
     struct evidence evidence = evidence_between(&hunting.first, &trial);
@@ -162,15 +191,17 @@ static void try_other_fill(void) {
     // A kernel that varies anyway says nothing about the fill.
     bool varies_anyway =
         hunting.noise.variation == VARIES_IN_OUTPUT && strcmp(hunting.noise.place, evidence.place) == 0;
-    if (matters(&trial, &evidence) && !varies_anyway && (*evidence.unwritten || !hunting.verdicts[RACE])) {
+    hunting.undecided[UNINITIALIZED] |= trial.timed_out || behaviour_changed(&trial);
+    hunting.undecided[NOT_FINITE] = trial.timed_out;
+    if (is_wanted(UNINITIALIZED) && matters(&trial, &evidence) && !varies_anyway &&
+        (*evidence.unwritten || !hunting.verdicts[RACE])) {
         accuse(UNINITIALIZED, "uninitialized-read", &evidence,
                "gives results that depend on what fresh memory holds",
                "clear the block with cudaMemset, or write all of it, before it is read or added to");
         if (*evidence.unwritten) remark(UNINITIALIZED, "%s", evidence.unwritten);
     }
     json_t *finding = find_finding(&trial, "rule", "not-finite");
-    if (finding && !strstr(hunting.first.log, "warning[not-finite]"))
-        adopt_finding(NOT_FINITE, finding, "values=1");
+    if (finding && is_wanted(NOT_FINITE)) adopt_finding(NOT_FINITE, finding, "values=1");
     discard(&trial);
 }
 
@@ -178,6 +209,7 @@ static void try_stale_shared_memory(void) {
     struct trial trial;
     run(&trial, "with NaN left in shared memory", "disturb=shared", true);
     struct evidence evidence = evidence_between(&hunting.first, &trial);
+    hunting.undecided[STALE_SHARED] |= trial.timed_out || behaviour_changed(&trial);
     // A missing __syncthreads() also looks like a race, and this says more. Other races must not pass for it.
     bool racing = hunting.verdicts[RACE] && !evidence.uses_shared_memory;
     bool poisoned = evidence.variation == VARIES_IN_OUTPUT && evidence.uses_shared_memory &&
@@ -199,8 +231,17 @@ static bool try_guard(const char *purpose, const char *settings) {
     bool faulted = member_is(error, "rule", "kernel-fault");
     if (faulted && !hunting.verdicts[OUT_OF_BOUNDS]) adopt_finding(OUT_OF_BOUNDS, error, settings);
     if (faulted) hunting.verdicts[NOT_FINITE] = NULL; // Canaries read as NaN.
+    hunting.undecided[NOT_FINITE] |= faulted;
+    hunting.undecided[OUT_OF_BOUNDS] |= trial.timed_out;
     discard(&trial);
     return faulted || !error;
+}
+
+static void try_guards(void) {
+    bool ran = try_guard("with each block ending at unmapped memory", "align=1") ||
+               try_guard("the same, aligned for vectors", "align=16");
+    ran &= try_guard("with each block starting at unmapped memory", "guard=front");
+    hunting.undecided[OUT_OF_BOUNDS] |= !ran;
 }
 
 // Halves the range of launches that are waited for, down to the one whose wait makes the difference.
@@ -222,8 +263,8 @@ static struct evidence find_needed_wait(void) {
 static void try_without_waiting(void) {
     struct trial trial;
     run(&trial, "without waiting after kernels", "sync=off", false);
-    bool explained =
-        strstr(hunting.first.log, "-race]") || hunting.verdicts[RACE] || hunting.verdicts[UNINITIALIZED];
+    bool explained = hunting.verdicts[RACE] || hunting.verdicts[UNINITIALIZED];
+    hunting.undecided[UNSYNCHRONIZED] |= trial.timed_out || behaviour_changed(&trial);
     if (behaviour_changed(&trial) && !explained && hunting.noise.variation <= VARIES_BY_TIMER) {
         struct evidence evidence = find_needed_wait();
         accuse(
@@ -244,23 +285,48 @@ static void deliver(json_t *verdict) {
     entry_print(verdict, result.suppression);
 }
 
-static void conclude(void) {
-    TEXT(cleared, 512);
-    for (enum suspicion suspicion = 0; suspicion < SUSPICION_COUNT; suspicion++) {
-        if (hunting.verdicts[suspicion])
-            deliver(hunting.verdicts[suspicion]);
-        else
-            text_add(&cleared, "%s%s", cleared.length ? ", " : "", subjects[suspicion]);
+static void list_subjects(const char *title, bool undecided) {
+    TEXT(list, 512);
+    for (enum suspicion each = 0; each < SUSPICION_COUNT; each++)
+        if (is_wanted(each) && !hunting.verdicts[each] && hunting.undecided[each] == undecided)
+            text_add(&list, "%s%s", list.length ? "; " : "", suspicions[each].subject);
+    if (list.length) note("%s: %s", title, list.data);
+}
+
+static void conclude(bool ran_again) {
+    bool any_undecided = false;
+    for (enum suspicion each = 0; each < SUSPICION_COUNT; each++) {
+        if (hunting.verdicts[each]) deliver(hunting.verdicts[each]);
+        any_undecided |= is_wanted(each) && hunting.undecided[each];
     }
     size_t found = hunting.totals.errors + hunting.totals.warnings;
     TEXT(suppressed, 32);
     if (hunting.totals.suppressed) text_add(&suppressed, ", %lu suppressed", hunting.totals.suppressed);
-    note("%zu more finding%s%s; no sign of %s", found, plural(found, "s"), suppressed.data, cleared.data);
-    if (!found && !suppressed.length && !strstr(hunting.first.log, "warning["))
-        note("if the results are wrong all the same, the kernel's own arithmetic is the likely cause: record "
-             "a run that is right, "
-             "and use cudaguard diff; compute-sanitizer's racecheck sees races that change no result");
+    note("%zu more finding%s%s%s", found, plural(found, "s"), suppressed.data,
+         ran_again ? "" : "; further runs would add nothing to the first");
+    list_subjects("the further runs showed no sign of", false);
+    list_subjects("they could not decide on", true);
+    if (!found && !suppressed.length && !any_undecided && !was_reported("warning["))
+        note("if the results are wrong all the same, look at the arithmetic and the inputs: record a run "
+             "that is "
+             "right, and use cudaguard diff");
     say(hunting.notes);
+}
+
+// False if none is needed.
+static bool make_further_runs(void) {
+    bool tries_fill = is_wanted(UNINITIALIZED) || is_wanted(NOT_FINITE);
+    bool compares = tries_fill || is_wanted(RACE) || is_wanted(STALE_SHARED) || is_wanted(UNSYNCHRONIZED);
+    if (!compares && !is_wanted(OUT_OF_BOUNDS)) return false;
+    say("cudaguard: hunt: not everything could be checked in that run, so the program will run several times "
+        "more; its input is replayed, and anything else that it does is repeated\n");
+    if (compares) measure_noise();
+    if (is_wanted(RACE)) try_other_schedule();
+    if (tries_fill) try_other_fill();
+    if (is_wanted(STALE_SHARED)) try_stale_shared_memory();
+    if (is_wanted(OUT_OF_BOUNDS)) try_guards();
+    if (is_wanted(UNSYNCHRONIZED)) try_without_waiting();
+    return true;
 }
 
 static int status_of(const struct trial *trial) {
@@ -275,28 +341,19 @@ int hunt(char **program, const char *settings) {
     publish_prepare(usable);
     if (!usable[FILE_SUPPRESSIONS]) return EXIT_BAD_OPTIONS;
     if (!trials_begin(program, settings)) return EXIT_FAILURE;
-    say("cudaguard: hunt: the program will run several times; its input is replayed, and anything else that "
-        "it does is repeated\n");
-    run(&hunting.first, "as it is", "", true);
-    if (first_run_had_error() || strstr(hunting.first.log, "warning[hang]")) {
+    run(&hunting.checked, "with every launch checked inside", "instrument=all", false);
+    if (error_was_reported() || was_reported("warning[hang]")) {
         say("cudaguard: hunt: fix what is reported above first; more runs would only show its "
             "consequences\n");
-    } else if (!*hunting.first.log) {
-        say("cudaguard: hunt: the program made no CUDA call, so there is nothing to hunt\n");
+    } else if (!hunting.checked.unchecked) {
+        say("cudaguard: hunt: no kernel was seen to run, so there is nothing more to hunt\n");
     } else {
         publish_start();
-        try_again();
-        try_other_fill();
-        try_stale_shared_memory();
-        if (!try_guard("with each block ending at unmapped memory", "align=1"))
-            try_guard("the same, aligned for vectors", "align=16");
-        try_guard("with each block starting at unmapped memory", "guard=front");
-        try_without_waiting();
-        conclude();
+        conclude(make_further_runs());
         publish_summary(&hunting.totals, NULL);
     }
     trials_end();
-    int status = status_of(&hunting.first);
+    int status = status_of(&hunting.checked);
     return status == 0 && findings_fail_run(hunting.totals.errors, hunting.totals.warnings)
                ? (int)options.exitcode
                : status;

@@ -36,7 +36,7 @@ static int show_usage(FILE *stream, int status) {
                   "       cudaguard explain [RULE]\n"
                   "       cudaguard --help | --version\n\n"
                   "Runs a CUDA program and reports its mistakes.\n\n"
-                  "  hunt     runs it several times, to find the cause of wrong results\n"
+                  "  hunt     checks every launch, and runs it again if need be, to explain wrong results\n"
                   "  record   runs it, and records its launches and transfers\n"
                   "  diff     names the first launch at which two recordings part\n"
                   "  report   merges the JSON Lines files of a job's ranks\n"

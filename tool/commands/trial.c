@@ -3,6 +3,7 @@
 #include "common/environment.h"
 #include "common/job.h"
 #include "common/options.h"
+#include "common/unchecked.h"
 #include "tool/commands/run.h"
 #include "tool/formats/entry_file.h"
 
@@ -125,13 +126,21 @@ void trial_run(struct trial *trial, const char *more_settings, bool recorded) {
     runs++;
     struct text recording = text_in(trial->recording, sizeof trial->recording);
     if (recorded) text_add(&recording, "%s/recording-%u", folder, runs);
-    // Fresh memory must hold the same in each run, or reads of it would pass for races.
     TEXT(settings, OPTIONS_LIMIT + 1);
-    text_add(&settings, "fill=nan,%s,%s,ignore_fill=1,record=%s,log_file=%s/log-%u", base_settings,
-             more_settings, trial->recording, folder, runs);
     TEXT(json, PATH_MAX);
+    TEXT(unchecked, PATH_MAX);
     text_add(&json, "%s/json-%u", folder, runs);
-    if (runs > 1) text_add(&settings, ",json=%s,sarif=,timeline=,require_cuda=0", json.data);
+    text_add(&unchecked, "%s/unchecked-%u", folder, runs);
+    variable_set(UNCHECKED_FILE_VARIABLE, unchecked.data);
+    // Fresh memory must hold the same in the runs that are compared, or reads of it would pass for races.
+    if (runs == 1)
+        text_add(&settings, "%s,%s", more_settings, base_settings);
+    else
+        text_add(
+            &settings,
+            "fill=nan,%s,instrument=off,%s,ignore_fill=1,record=%s,json=%s,sarif=,timeline=,require_cuda=0",
+            base_settings, more_settings, trial->recording, json.data);
+    text_add(&settings, ",log_file=%s/log-%u", folder, runs);
 
     struct plumbing pipes = {open_in_folder("input", 1, O_RDWR), open_in_folder("output", runs, O_RDWR),
                              open_in_folder("log", runs, O_RDONLY), -1, -1};
@@ -155,6 +164,9 @@ void trial_run(struct trial *trial, const char *more_settings, bool recorded) {
     close(pipes.input);
     trial->output = read_back(pipes.output);
     trial->log = read_back(pipes.log);
+    char *kinds = read_back(open_in_folder("unchecked", runs, O_RDONLY));
+    for (const char *each = kinds; *each; each++) trial->unchecked |= (unsigned char)*each;
+    free(kinds);
     trial->entries = json_array();
     TEXT(problem, 256); // A run that left no file found nothing.
     if (runs > 1) entry_file_read(json.data, trial->entries, &problem);

@@ -9,6 +9,7 @@ struct trial {
     int wait_status;
     bool timed_out;
     uint64_t duration;
+    unsigned unchecked; // enum unchecked_kind
     char recording[PATH_MAX];
     char *log;       // What cudaguard printed.
     char *output;    // What the program printed on standard output.
@@ -19,7 +20,8 @@ struct trial {
 bool trials_begin(char **program, const char *settings);
 
 // Runs the program with more options. The first run is the user's own: it gets our input, and its
-// output and reports are passed on. Later ones get a replay of that input, and are silent.
+// output and reports are passed on. The user's options win there.
+// Later ones get a replay of that input, are silent, and check nothing inside kernels.
 void trial_run(struct trial *trial, const char *more_settings, bool recorded);
 
 void trials_end(void);
