@@ -51,6 +51,7 @@ struct wire_header {
 enum mark {
     MARK_PLACE = 'p',       // Hexadecimal frames. Becomes "file:line".
     MARK_QUOTE = 'q',       // Hexadecimal frames. Becomes the arrow line and the quoted source.
+    MARK_CALLERS = 'c',     // Hexadecimal frames. Becomes a note on how that place was reached, or nothing.
     MARK_QUOTE_LINE = 'l',  // "line<tab>function<tab>path". Becomes the quoted source.
     MARK_LABEL = 'h',       // "help" or "note". Becomes the start of such a line.
     MARK_DISPLAY_PATH = 'f' // A path. Becomes its shortest form.

@@ -104,10 +104,19 @@ $(E2E_OUT)/sum.%: kernels/faulty/sum.cu | setup
 $(E2E_OUT)/no_device.%: $(E2E_SOURCE)/no_device.cu | setup
 	$(call build_cuda_program)
 
+$(E2E_OUT)/wrappers.static: $(E2E_SOURCE)/wrappers.cu | setup
+	$(call build_cuda_program)
+
+# nvcc's own link step cannot take link-time optimization.
+$(E2E_OUT)/wrappers.lto: $(E2E_SOURCE)/wrappers.cu | setup
+	$(call build_cuda_program,-c -O2 -Xcompiler -flto)
+	mv $@ $@.o && $(CXX) -O2 -flto -o $@ $@.o -L$(CUDA_HOME)/lib64 -lcudart_static -ldl -lrt -pthread
+
 $(E2E_OUT)/plugin.%.so: $(E2E_SOURCE)/plugin.cu | setup
 	$(call build_cuda_program,-shared -Xcompiler -fPIC)
 
 end-to-end-programs: $(STAND_IN) $(addprefix $(E2E_OUT)/, \
     scenarios driver_calls driver_calls.linked load_plugins without_cuda next_puts.so \
     $(addprefix sum.,static shared optimized no-pie per-thread per-thread-shared fixed) \
-    $(addprefix no_device.,static shared optimized) plugin.static.so plugin.shared.so)
+    $(addprefix no_device.,static shared optimized) plugin.static.so plugin.shared.so \
+    wrappers.static wrappers.lto)

@@ -139,7 +139,9 @@ static void blame_illegal_access(struct blame *blame) {
         advised = advised || advise_on_overrun(blame->finding, launch, &launch->references[i]);
     }
     if (!advised)
-        finding_help(blame->finding, "an index is probably out of range; check it against the sizes below");
+        finding_help(
+            blame->finding,
+            "check the index against the sizes below, and any pointer that the kernel loads from memory");
     for (size_t i = 0; i < launch->reference_count && shown < MOST_BUFFERS_SHOWN; i++) {
         struct allocation allocation;
         if (!allocations_find(launch->references[i].block.start, &allocation) || allocation.freed_at)
@@ -181,6 +183,23 @@ static void blame_shared_memory(struct blame *blame) {
     else
         finding_help(blame->finding, "an extern __shared__ array needs its size at the launch: <<<grid, "
                                      "block, bytes>>>; otherwise check the index");
+}
+
+// False if the fault was an access.
+static bool blame_instruction(struct blame *blame, int status) {
+    if (status == CUDA_ERROR_LAUNCH_TIMEOUT)
+        finding_help(blame->finding,
+                     "look for a loop that does not end, or split the work into shorter launches");
+    else if (status == CUDA_ERROR_INVALID_PC)
+        finding_help(
+            blame->finding,
+            "look for a function pointer, or an object with virtual functions, that was made on the host");
+    else if (status == CUDA_ERROR_ILLEGAL_INSTRUCTION)
+        finding_help(blame->finding, "look for a *_sync call whose mask does not name the lanes that make "
+                                     "it, a misused barrier, or a bad function pointer");
+    else
+        return false;
+    return true;
 }
 
 static void blame_launch(struct blame *blame, const struct fault_site *site) {
@@ -248,7 +267,7 @@ void check_fault(const struct fault *fault, struct finding *finding) {
     struct blame blame = {finding, .launch = fault->node ? fault->node : launch};
     if (launch && launch->fault_is_explained)
         blame.follows_earlier = true;
-    else if (blame.launch)
+    else if (blame.launch && !blame_instruction(&blame, fault->status))
         blame_launch(&blame, fault->site);
     if (launch && launch->faulting_access) finding_note(finding, "%s", launch->faulting_access);
     if (blame.follows_earlier)

@@ -173,8 +173,8 @@ static void start_too_long(struct copy *copy, const struct side *side, size_t ro
         finding_help(&copy->finding, "was it allocated with sizeof(pointer)? Use count * sizeof(*pointer)");
     else if (ratio == 2 || ratio == 4 || ratio == 8 || ratio == 12 || ratio == 16)
         finding_help(&copy->finding,
-                     "that is exactly %zu times the room: was the block's size given in elements? Multiply "
-                     "it by sizeof(element)",
+                     "that is exactly %zu times the room: either the block's size was given in elements, or "
+                     "this one has a sizeof too many, or that of a wider type",
                      ratio);
     else
         finding_help(&copy->finding,

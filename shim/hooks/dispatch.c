@@ -73,7 +73,7 @@ static bool keeps_state(const struct call *call) {
 
 static void judge_arguments(struct call *call, const struct family *family) {
     struct call *outermost = call_outermost(call);
-    if (process_state.inherited) return;
+    if (process_state.inherited || fault_left_pointer_unset()) return;
     check_handles(call);
     // An out-pointer is wrong with or without a GPU.
     if (!family->check || outermost->judged || (cuda_unavailable() && call->request.action != ALLOCATE))

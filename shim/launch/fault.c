@@ -22,7 +22,7 @@ enum { ASSERT_EXCEPTION = 12 };
 // On a GPU that several processes share, a dump can be this slow to begin.
 #define SLOWEST_START (4 * SECOND)
 
-static atomic_bool any_fault, assertion_failed, settling;
+static atomic_bool any_fault, assertion_failed, allocation_failed, settling;
 
 struct culprit {
     const char *kernel; // NULL accepts any.
@@ -193,7 +193,10 @@ void fault_after_call(struct call *call) {
         (trusts_success && dump_has_begun()))
         fault_find(call);
     if (trusts_success) call->status = current_fatal_status();
+    if (call->request.action == ALLOCATE && status_is_fatal(call->status)) allocation_failed = true;
 }
+
+bool fault_left_pointer_unset(void) { return allocation_failed && current_fatal_status(); }
 
 int native_status(int status) {
     return status == CUDA_ERROR_LAUNCH_FAILED && assertion_failed ? CUDA_ERROR_ASSERT : status;

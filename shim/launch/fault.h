@@ -10,5 +10,8 @@ void fault_find(struct call *call);
 // would have had natively.
 void fault_after_call(struct call *call);
 
+// True if an allocation has failed because of this context's fault, and so left a pointer unset.
+bool fault_left_pointer_unset(void);
+
 // With dumps on, the driver reports a failed assertion as it would any other trap.
 int native_status(int status);

@@ -58,7 +58,7 @@ void channel_add_frames(struct text *message, const struct stack *stack) {
 // Within the library a mark holds a stack's address. The helper needs its frames.
 static void expand_for_helper(enum mark kind, const char *payload, size_t length, struct text *out) {
     text_add(out, MARK_OPEN "%c", kind);
-    if (kind == MARK_PLACE || kind == MARK_QUOTE)
+    if (kind == MARK_PLACE || kind == MARK_QUOTE || kind == MARK_CALLERS)
         channel_add_frames(out, marked_stack(payload));
     else
         text_add_bytes(out, payload, length);

@@ -154,16 +154,18 @@ static void remember(struct sighting *slot, const struct finding *finding, bool 
 }
 
 // A full buffer may have cut the last line short, in the middle of a mark.
-static const char *whole_lines_of(const struct finding *finding) {
-    static char lines[sizeof finding->body];
+static const char *whole_body_of(const struct finding *finding) {
+    static char lines[sizeof finding->body + sizeof(struct place)];
     memcpy(lines, finding->body, strlen(finding->body) + 1);
     char *last_break = strrchr(lines, '\n');
-    if (strlen(lines) == sizeof lines - 1) *(last_break ? last_break + 1 : lines) = '\0';
+    if (strlen(lines) == sizeof finding->body - 1) *(last_break ? last_break + 1 : lines) = '\0';
+    struct text text = {lines, sizeof lines, strlen(lines)};
+    if (finding->site) text_add(&text, "%s", output_mark(MARK_CALLERS, finding->site).text);
     return lines;
 }
 
 static void show(const struct finding_text *finding, const struct suppression_result *result) {
-    static char storage[sizeof(struct finding) + sizeof *result + 256];
+    static char storage[sizeof(struct finding) + sizeof(struct place) + sizeof *result + 256];
     struct text text = text_in(storage, sizeof storage);
     layout_add_headline(&text, finding->severity, finding->rule);
     text_add(&text, "%s\n%s", finding->title, finding->body);
@@ -181,7 +183,7 @@ bool finding_print(const struct finding *finding) {
                                 finding->kernel ? finding->kernel : "",
                                 site.text,
                                 finding->title,
-                                whole_lines_of(finding)};
+                                whole_body_of(finding)};
     struct suppression_result result = publication_submit(&text);
     if (result.suppressed) {
         suppressed_count++;

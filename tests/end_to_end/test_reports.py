@@ -27,6 +27,11 @@ class Folding(Case):
         self.expect(run, ["error[bad-out-pointer]"])
         self.assertIn("2 later calls failed because of this", summary(run))
 
+    def test_so_are_uses_of_a_pointer_that_a_fault_left_unset(self):
+        run = scenario("uses_of_block_that_a_fault_denied")
+        self.expect(run, ["error[kernel-fault]"])
+        self.assertRegex(summary(run), "later calls failed because of this")
+
     def test_repeats_are_counted(self):
         run = scenario("mistake_in_loop")
         self.expect(run, ["error[bad-size]"])

@@ -44,6 +44,17 @@ class FoundingCase(Case):
         self.expect(run("sum.fixed"), [FAILED_CALL])
 
 
+class Wrappers(Case):
+    def test_the_callers_are_named_also_after_link_time_optimization(self):
+        innermost, middle, outermost = (place("wrappers.cu", mark) for mark in ("innermost", "middle", "outermost"))
+        for build in ("static", "lto"):
+            with self.subTest(build):
+                finding = run(f"wrappers.{build}").findings[0]
+                self.expect_at(finding, innermost)
+                chain = rf"allocate was called from \S*{middle} in set_up, from \S*{outermost} in main\n"
+                self.assertRegex(finding.text + "\n", chain)
+
+
 class Plugins(Case):
     def check(self, *linkings):
         plugins = [PROGRAMS / f"plugin.{linking}.so" for linking in linkings]

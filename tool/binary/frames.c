@@ -77,27 +77,43 @@ static const char *full_path(Dwarf_Die *unit, const char *path) {
     return source_moved(joined.data);
 }
 
+// The scopes that hold an address, outermost first. dwarf_getscopes() finds none after link-time
+// optimization, which defines inlined functions in other units.
+struct scopes {
+    Dwarf_Addr address;
+    size_t count;
+    Dwarf_Die each[128];
+};
+
+static int take_scopes_in(Dwarf_Die *function, void *state) {
+    struct scopes *scopes = state;
+    Dwarf_Die scope = *function;
+    if (dwarf_haspc(function, scopes->address) != 1) return DWARF_CB_OK;
+    for (int missing = dwarf_child(&scope, &scope); !missing && scopes->count < COUNT_OF(scopes->each);) {
+        bool holds = dwarf_haspc(&scope, scopes->address) == 1;
+        if (holds) scopes->each[scopes->count++] = scope;
+        missing = holds ? dwarf_child(&scope, &scope) : dwarf_siblingof(&scope, &scope);
+    }
+    return DWARF_CB_ABORT;
+}
+
 // Gives `frame` the name of the function inlined at `address`, and chains its callers behind it.
 static void add_inlined_callers(struct frame *frame, Dwarf_Die *unit, Dwarf_Addr address) {
-    Dwarf_Die *innermost = NULL;
-    Dwarf_Die *scopes = NULL;
+    struct scopes scopes = {address};
     Dwarf_Files *files = NULL;
-    int count = dwarf_getscopes(unit, address, &innermost) > 0 ? dwarf_getscopes_die(innermost, &scopes) : 0;
+    dwarf_getfuncs(unit, take_scopes_in, &scopes, 0);
     dwarf_getsrcfiles(unit, &files, NULL);
-    for (int i = 0; i < count && dwarf_tag(&scopes[i]) != DW_TAG_subprogram; i++) {
-        struct frame *caller =
-            dwarf_tag(&scopes[i]) == DW_TAG_inlined_subroutine ? malloc(sizeof *caller) : NULL;
+    while (scopes.count) {
+        Dwarf_Die *scope = &scopes.each[--scopes.count];
+        struct frame *caller = dwarf_tag(scope) == DW_TAG_inlined_subroutine ? malloc(sizeof *caller) : NULL;
         if (!caller) continue;
         *caller = *frame;
-        caller->path =
-            full_path(unit, dwarf_filesrc(files, number_of(&scopes[i], DW_AT_call_file), NULL, NULL));
-        caller->line = (int)number_of(&scopes[i], DW_AT_call_line);
-        frame->function = function_of(&scopes[i]);
+        caller->path = full_path(unit, dwarf_filesrc(files, number_of(scope, DW_AT_call_file), NULL, NULL));
+        caller->line = (int)number_of(scope, DW_AT_call_line);
+        frame->function = function_of(scope);
         frame->inlined_into = caller;
         frame = caller;
     }
-    free(innermost);
-    free(scopes);
 }
 
 static bool is_library_module(const char *name) {
@@ -189,19 +205,24 @@ static const struct frame *next_frame(const char **addresses) {
     return frame;
 }
 
-const struct frame *frames_native(const char *addresses) {
-    const struct frame *first = NULL;
+size_t frames_of_user(const char *addresses, const struct frame **frames, size_t most) {
     const struct frame *stub = NULL;
-    for (const struct frame *frame; (frame = next_frame(&addresses));) {
-        if (!first) first = frame;
-        for (; frame; frame = frame->inlined_into) {
+    size_t count = 0;
+    for (const struct frame *frame; count < most && (frame = next_frame(&addresses));) {
+        for (; frame && count < most; frame = frame->inlined_into) {
             bool twin = is_kernels_host_twin(frame, stub);
             if (twin) stub = NULL;
             if (is_stub(frame) && !strstr(frame->function, "__wrapper_")) stub = frame;
-            if (!twin && !is_plumbing(frame)) return frame;
+            if (!twin && !is_plumbing(frame)) frames[count++] = frame;
         }
     }
-    return first ? first : &unknown;
+    return count;
+}
+
+const struct frame *frames_native(const char *addresses) {
+    const struct frame *frame;
+    if (!frames_of_user(addresses, &frame, 1)) frame = next_frame(&addresses);
+    return frame ? frame : &unknown;
 }
 
 static const struct frame *script_frame(const char *description) {

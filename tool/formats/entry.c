@@ -60,9 +60,12 @@ static void expand_and_collect(enum mark kind, const char *payload, size_t lengt
         layout_add_label(out, payload, length, false);
         return;
     }
-    marks_expand(kind, payload, length, out);
     char *text = strndup(payload, length);
     if (!text) abort();
+    if (kind == MARK_CALLERS)
+        marks_add_callers(out, text, false);
+    else
+        marks_expand(kind, payload, length, out);
     if (kind == MARK_QUOTE || (kind == MARK_PLACE && current_role))
         add_place(current_finding, kind == MARK_QUOTE ? "host" : current_role, frames_users(text));
     if (kind == MARK_QUOTE_LINE) {

@@ -41,6 +41,24 @@ static void add_both(struct text *out, const char *addresses,
     add(out, script);
 }
 
+// A call is often made in a small wrapper, and its callers then hold the mistake.
+void marks_add_callers(struct text *out, const char *addresses, bool color) {
+    enum { MOST_CALLERS = 3 };
+    const struct frame *frames[1 + MOST_CALLERS + 1];
+    size_t count = frames_script(addresses) ? 0 : frames_of_user(addresses, frames, COUNT_OF(frames));
+    size_t with_lines = 0;
+    while (with_lines < count && frames[with_lines]->path) with_lines++;
+    if (with_lines < 2) return;
+    layout_add_label(out, "note", strlen("note"), color);
+    text_add(out, "%s was called", frames[0]->function ? frames[0]->function : "it");
+    for (size_t i = 1; i < smaller(with_lines, 1 + MOST_CALLERS); i++) {
+        text_add(out, "%s from ", i > 1 ? "," : "");
+        marks_add_place(out, frames[i]);
+        if (frames[i]->function) text_add(out, " in %s", frames[i]->function);
+    }
+    text_add(out, "%s\n", with_lines > 1 + MOST_CALLERS ? ", ..." : "");
+}
+
 struct frame marks_line(char *payload) {
     struct frame frame = {.line = (int)strtol(strsep(&payload, "\t"), NULL, 10)};
     frame.function = strsep(&payload, "\t");
@@ -54,6 +72,7 @@ void marks_expand(enum mark kind, const char *payload, size_t length, struct tex
     switch (kind) {
     case MARK_PLACE: add_both(out, text, marks_add_place, " from "); break;
     case MARK_QUOTE: add_both(out, text, add_quote, ""); break;
+    case MARK_CALLERS: marks_add_callers(out, text, options.color == COLOR_ALWAYS); break;
     case MARK_DISPLAY_PATH: source_add_path(out, text); break;
     case MARK_LABEL: layout_add_label(out, text, length, options.color == COLOR_ALWAYS); break;
     case MARK_QUOTE_LINE: {

@@ -6,6 +6,9 @@
 
 mark_expander marks_expand;
 
+// What a MARK_CALLERS becomes.
+void marks_add_callers(struct text *out, const char *addresses, bool color);
+
 // "file:line", or as much as is known.
 void marks_add_place(struct text *out, const struct frame *frame);
 

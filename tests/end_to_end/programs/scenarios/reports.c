@@ -16,6 +16,15 @@ SCENARIO(uses_of_missing_block) {
     cuMemcpyDtoH(host, (CUdeviceptr)values, BYTES);
 }
 
+SCENARIO(uses_of_block_that_a_fault_denied) {
+    CUdeviceptr values = 0;
+    POKE(block, 1 << 20);
+    cuCtxSynchronize();
+    cuMemAlloc(&values, BYTES);
+    cuMemcpyHtoD(values, host, BYTES);
+    FILL(values, 1, 1);
+}
+
 SCENARIO(mistake_in_loop) {
     for (int i = 0; i < 10; i++) cuMemcpyHtoD(block, host, BYTES + 1); // repeated
 }
