@@ -16,3 +16,13 @@ $(BUILD)/bench/%: tests/bench/%.cu tests/bench/measure.h kernels/check.h
 
 $(BUILD)/bench/%.shared: tests/bench/%.cu tests/bench/measure.h kernels/check.h
 	$(call build_bench_program,-cudart shared)
+
+# For programs.py. The toolkit keeps CUPTI in one of two places.
+CUPTI_HOME := $(firstword $(wildcard $(CUDA_HOME)/extras/CUPTI) $(CUDA_HOME))
+$(BUILD)/bench/kernel_times.so: tests/bench/kernel_times.c
+	$(call build_c_program,-O2 -shared -fPIC -isystem $(CUPTI_HOME)/include -L$(CUPTI_HOME)/lib64 \
+	    -Xlinker -rpath=$(CUPTI_HOME)/lib64 -l:$(notdir $(firstword $(wildcard $(CUPTI_HOME)/lib64/libcupti.so*))))
+
+.PHONY: bench-outside
+bench-outside: all $(BUILD)/bench/kernel_times.so
+	python3 tests/bench/programs.py --build $(BUILD) $(PROGRAMS)
