@@ -25,9 +25,20 @@ struct group {
     struct pointer_bounds bounds;
 };
 
+// The address without its constant offset.
+static const char *emit_base(struct emitter *e, const struct access *access) {
+    struct operand base = *access->address;
+    struct access at_base = *access;
+    base.value = 0;
+    at_base.address = &base;
+    return emit_address(e, &at_base);
+}
+
 static struct access_operands emit_access_operands(struct emitter *e, const struct access *access) {
     struct access_operands operands = {*access};
-    operands.address = emit_address(e, access);
+    const char *base = emit_base(e, access);
+    if (e->is_in_slow_version && access->statement->is_in_loop) base = emit_opaque(e, base, address_size(access));
+    operands.address = emit_sum(e, base, address_size(access), access->address->value);
     operands.length = emit_length(e, access);
     operands.happens = emit_happens(e, access);
     operands.bounds = emit_access_bounds(e, access);
@@ -50,7 +61,7 @@ static void write_with_exact_checks(const struct body_writer *writer, const stru
     const char *done = new_label(e);
     emit(e, "bra %s", done);
     emit_label(e, left_out);
-    emit_count_left_out(e);
+    if (statement->is_in_loop) emit_count_left_out(e);
     write_left_out(writer, statement);
     emit_label(e, done);
 }
@@ -144,11 +155,9 @@ static const char *emit_range_test(struct emitter *e, struct group *group) {
     const char *subtract = width == 8 ? "sub.s64" : "sub.s32";
     if (!group->length)
         group->length = FORMAT(e, "%" PRIu64, (uint64_t)group->end - (uint64_t)group->address.value);
-    const char *length =
-        group->access.size_operand ? emit_resized(e, group->length, 4, width) : group->length;
+    const char *length = emit_resized(e, group->length, 4, width);
     // The constant goes to the start, which seldom changes in a loop.
-    const char *start = emit_value(e, type_of_size(width), subtract, "%s, %" PRId64, group->bounds.start,
-                                   group->address.value);
+    const char *start = emit_sum(e, group->bounds.start, width, (int64_t)(0 - (uint64_t)group->address.value));
     const char *offset = emit_value(e, type_of_size(width), subtract, "%s, %s", group->base, start);
     group->offset = emit_resized(e, offset, width, 4);
     return emit_is_outside(e, offset, length, emit_resized(e, group->bounds.size, 8, width), width);

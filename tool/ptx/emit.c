@@ -62,8 +62,11 @@ const char *emit_launch_field(struct emitter *e, enum value_type type, size_t of
     return emit_value(e, type, opcode, "[%s+%zu]", is_direct ? LAUNCH_PARAMETER : LAUNCH, offset);
 }
 
+bool is_literal(const char *value, uint64_t *number) { return slice_to_integer(slice_of(value), number); }
+
 const char *emit_resized(struct emitter *e, const char *value, unsigned from, unsigned to) {
-    if (from == to) return value;
+    uint64_t number;
+    if (from == to || (is_literal(value, &number) && number <= UINT32_MAX)) return value;
     return emit_value(e, to == 8 ? TYPE_B64 : TYPE_B32, to == 8 ? "cvt.u64.u32" : "cvt.u32.u64", "%s", value);
 }
 

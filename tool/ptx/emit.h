@@ -100,6 +100,8 @@ const char *emit_either(struct emitter *e, const char *first, const char *second
 const char *emit_has_flag(struct emitter *e, const char *word, uint32_t flag);
 
 static inline enum value_type type_of_size(unsigned size) { return size == 8 ? TYPE_B64 : TYPE_B32; }
+// Whether the operand is a number and no register.
+bool is_literal(const char *value, uint64_t *number);
 // `value` plus a constant, of 4 or 8 bytes.
 const char *emit_sum(struct emitter *e, const char *value, unsigned size, int64_t step);
 // Truncates or extends with zeros, between 4 and 8 bytes.

@@ -19,12 +19,16 @@ static const char *end_of(struct emitter *e, const struct root *root, enum root_
 
 static bool is_in_kernel(const struct emitter *e) { return e->function == e->kernel->functions[0]; }
 
+bool has_footprint(const struct emitter *e, const struct access *access) {
+    const struct root *root = provenance_of_access(e->origins, access).root;
+    return (e->checks & CHECK_FOOTPRINTS) && !access->is_strong && !is_window(access->space) &&
+           (!root || is_given(root));
+}
+
 void emit_footprint(struct emitter *e, const struct access *access, const char *origin, const char *offset,
                     const char *length, const char *happens) {
     const struct root *root = provenance_of_access(e->origins, access).root;
-    if (!(e->checks & CHECK_FOOTPRINTS) || access->is_strong || is_window(access->space) ||
-        (root && !is_given(root)))
-        return;
+    if (!has_footprint(e, access)) return;
     if (!root || !is_in_kernel(e)) {
         CALL(e, happens, "cudaguard_touch", origin, offset, length, access->action == SITE_WRITE ? "1" : "0");
         return;

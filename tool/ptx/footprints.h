@@ -10,3 +10,5 @@
 // true.
 void emit_footprint(struct emitter *e, const struct access *access, const char *origin, const char *offset,
                     const char *length, const char *happens);
+// Whether that emits anything.
+bool has_footprint(const struct emitter *e, const struct access *access);

@@ -1,5 +1,6 @@
 #include "tool/ptx/region.h"
 
+#include "tool/ptx/footprints.h"
 #include "tool/ptx/statement.h"
 #include "tool/ptx/tracking.h"
 
@@ -22,7 +23,9 @@ struct region_finder *region_finder_for(struct emitter *e) {
 bool needs_check(const struct emitter *e, const struct access *access) {
     struct provenance provenance = provenance_of_access(e->origins, access);
     if (provenance.kind == PROVENANCE_NONE || !has_known_extent(access)) return false;
-    if (!provenance.has_offset || access->size_operand || is_given(provenance.root)) return true;
+    if (!provenance.has_offset || access->size_operand) return true;
+    // A variable's size is known, but its accesses still go into its footprint.
+    if (has_footprint(e, access)) return true;
     return provenance.offset < 0 ||
            (uint64_t)provenance.offset + access->size > provenance.root->described.size ||
            ((uint64_t)provenance.offset + provenance.root->start) % larger(access->alignment, 1) != 0;

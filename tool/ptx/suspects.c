@@ -12,19 +12,29 @@
 #define GIVE_UP "$cg_give_up"
 
 enum { MOST_LEFT_OUT = 1 << 16 };
-#define SURE_BYTES ((uint64_t)1 << 61)
+
 
 static const char *sized(struct emitter *e, const char *opcode, unsigned width) {
     return FORMAT(e, "%s%u", opcode, width * 8);
 }
 
-// Arranged so that only the comparison depends on the offset.
+// Arranged so that only the comparison depends on the offset. What is known now is worked out here, because
+// the time to compile a copy grows with its instructions.
 const char *emit_is_outside(struct emitter *e, const char *offset, const char *length, const char *size,
                             unsigned width) {
     enum value_type type = type_of_size(width);
-    const char *slack = emit_value(e, type, sized(e, "sub.s", width), "%s, 1", length);
-    const char *limit = emit_value(e, type, sized(e, "max.u", width), "%s, %s", size, slack);
-    limit = emit_value(e, type, sized(e, "sub.s", width), "%s, %s", limit, slack);
+    uint64_t known_length;
+    uint64_t known_size;
+    bool knows_length = is_literal(length, &known_length);
+    const char *limit;
+    if (knows_length && is_literal(size, &known_size)) {
+        limit = FORMAT(e, "%" PRIu64, known_length > known_size ? 0 : known_size - known_length + 1);
+    } else {
+        const char *slack = knows_length ? FORMAT(e, "%" PRIu64, known_length - 1)
+                                         : emit_value(e, type, sized(e, "sub.s", width), "%s, 1", length);
+        limit = emit_value(e, type, sized(e, "max.u", width), "%s, %s", size, slack);
+        limit = emit_value(e, type, sized(e, "sub.s", width), "%s, %s", limit, slack);
+    }
     return emit_value(e, TYPE_PRED, sized(e, "setp.ge.u", width), "%s, %s", offset, limit);
 }
 
@@ -48,56 +58,75 @@ static uint32_t access_word(struct emitter *e, const struct access *access) {
     uint32_t word =
         site_for_access(e, access, "bounds") << ACCESS_SITE_SHIFT | (access->alignment & ACCESS_ALIGNMENT);
     if (provenance_of_access(e->origins, access).is_displaced) word |= ACCESS_DISPLACED;
-
+    if (access->size != access->alignment || access->size_operand) word |= ACCESS_HAS_LENGTH;
     if (access->space == SPACE_SHARED) word |= ACCESS_SHARED;
     return access->space == SPACE_LOCAL ? word | ACCESS_LOCAL : word;
 }
 
 // A thread keeps the first suspect for each slot. Later ones go to a spare slot, as a branch would cost ptxas
-// more.
-static void keep(struct emitter *e, const struct access_operands *operands, const char *is_left_out) {
+// more. `flags` is an operand that holds access_word(), with ACCESS_LEFT_OUT or without.
+static void keep(struct emitter *e, const struct access_operands *operands, const char *flags) {
     const struct access *access = &operands->access;
     const struct root *root = provenance_of_access(e->origins, access).root;
-    unsigned bits = 8 * address_size(access);
-    uint32_t word = access_word(e, access);
     uint32_t slot = e->suspect_count++ % SUSPECT_SLOTS;
-    const char *is_taken = emit_has_flag(e, TAKEN, 1U << slot);
-    const char *place =
-        emit_value(e, TYPE_B32, "selp.b32", "%zu, %zu, %s", SUSPECT_SLOTS * sizeof(struct suspect),
-                   slot * sizeof(struct suspect), is_taken);
-    place = emit_value(e, TYPE_B32, "add.s32", "%s, %s", place,
-                       emit_value(e, TYPE_B32, "mov.u32", "%s", SUSPECTS));
+    const char *own = emit_value(e, TYPE_B32, "mov.u32", "%s+%zu", SUSPECTS, slot * sizeof(struct suspect));
+    const char *is_taken = emit_value(e, TYPE_B32, "bfe.u32", "%s, %u, 1", TAKEN, slot);
+    const char *place = emit_value(e, TYPE_B32, "mad.lo.u32", "%s, %zu, %s", is_taken,
+                                   (SUSPECT_SLOTS - slot) * sizeof(struct suspect), own);
     emit(e, "or.b32 %s, %s, %u", TAKEN, TAKEN, 1U << slot);
 
-#define STORE(bits, field, value)                                                                            \
-    emit(e, "st.local.b%u [%s+%zu], %s", bits, place, offsetof(struct suspect, field), value)
-    STORE(bits, address, operands->address);
-    STORE(32, access,
-          is_left_out
-              ? emit_value(e, TYPE_B32, "selp.b32", "%u, %u, %s", word | ACCESS_LEFT_OUT, word, is_left_out)
-              : FORMAT(e, "%u", word));
-    STORE(32, origin, operands->bounds.origin);
-    STORE(32, length, operands->length);
-    if (root && is_given(root)) return;
-    STORE(bits, start, operands->bounds.start);
-    STORE(bits, size, emit_resized(e, operands->bounds.size, 8, bits / 8));
+#define STORE(type, field, format, ...)                                                                      \
+    emit(e, "st.local." type " [%s+%zu], " format, place, offsetof(struct suspect, field), __VA_ARGS__)
+    STORE("v2.b32", access, "{%s, %s}", flags, operands->bounds.origin);
+    if (access_word(e, access) & ACCESS_HAS_LENGTH) STORE("b32", length, "%s", operands->length);
+    if (is_window(access->space)) {
+        STORE("v4.b32", window, "{%s, %s, %s, 0}", operands->address, operands->bounds.start,
+              emit_resized(e, operands->bounds.size, 8, 4));
+        return;
+    }
+    STORE("b64", address, "%s", operands->address);
+    if (!root || !is_given(root))
+        STORE("v2.b64", start, "{%s, %s}", operands->bounds.start, operands->bounds.size);
 #undef STORE
 }
 
-// A predicate that is true if an access outside its bounds can be meant for no other block.
+// A predicate that is true if an access outside its bounds can be meant for no other block. NULL if it always
+// is.
 static const char *emit_is_sure(struct emitter *e, const struct access_operands *operands,
                                 const char *offset) {
-    const struct root *root = provenance_of_access(e->origins, &operands->access).root;
-    const char *origin = root ? emit_root_origin(e, root, operands->bounds.start) : operands->bounds.origin;
-    if (address_size(&operands->access) == 4) return emit_has_flag(e, origin, ORIGIN_SURE);
-    const char *margin =
-        emit_value(e, TYPE_B64, "selp.b64", "%d, 0, %s", CLEAR_BYTES, emit_has_flag(e, origin, ORIGIN_CLEAR));
-    if (!provenance_of_access(e->origins, &operands->access).is_displaced)
-        margin = emit_value(e, TYPE_B64, "selp.b64", "%" PRIu64 ", %s, %s", SURE_BYTES, margin,
-                            emit_has_flag(e, origin, ORIGIN_SURE));
-    const char *reach = emit_value(e, TYPE_B64, "mad.lo.s64", "%s, 2, %s", margin, operands->bounds.size);
-    return emit_value(e, TYPE_PRED, "setp.lt.u64", "%s, %s",
-                      emit_value(e, TYPE_B64, "add.s64", "%s, %s", offset, margin), reach);
+    struct provenance provenance = provenance_of_access(e->origins, &operands->access);
+    const struct pointer_bounds *bounds = &operands->bounds;
+    if (is_window(operands->access.space))
+        return provenance.root ? NULL : emit_has_flag(e, bounds->origin, ORIGIN_SURE);
+    if (provenance.root && provenance.root->variable && !provenance.is_displaced) return NULL;
+    struct certainty certainty = emit_certainty(e, provenance.root, *bounds);
+    const char *margin = emit_value(e, TYPE_B64, "selp.b64", "%d, 0, %s", CLEAR_BYTES, certainty.is_clear);
+    const char *reach = emit_value(e, TYPE_B64, "mad.lo.s64", "%s, 2, %s", margin, bounds->size);
+    const char *is_near = emit_value(e, TYPE_PRED, "setp.lt.u64", "%s, %s",
+                                     emit_value(e, TYPE_B64, "add.s64", "%s, %s", offset, margin), reach);
+    return provenance.is_displaced ? is_near : emit_either(e, is_near, certainty.is_sure);
+}
+
+// A predicate that is true if an access that failed its test should be left out. NULL if it always should.
+static const char *emit_is_wrong(struct emitter *e, const struct access_operands *operands, const char *offset,
+                                 const char *is_misaligned) {
+    const char *is_wrong = emit_is_sure(e, operands, offset);
+    bool is_wide = !is_window(operands->access.space);
+    // A read that begins inside does no harm, and the program may need that part of it.
+    if (is_wide && operands->access.action == SITE_READ)
+        is_wrong = emit_both(e, is_wrong,
+                             emit_value(e, TYPE_PRED, "setp.ge.u64", "%s, %s", offset, operands->bounds.size));
+    if (!is_wrong) return NULL;
+    if (is_wide)
+        is_wrong = emit_value(e, TYPE_PRED, "setp.lt.or.u64", "%s, %d, %s", operands->address, NULL_PAGE_BYTES,
+                              is_wrong);
+    return emit_either(e, is_misaligned, is_wrong);
+}
+
+// No thread leaves out enough accesses to set the top bit.
+const char *emit_opaque(struct emitter *e, const char *value, unsigned size) {
+    const char *zero = emit_resized(e, emit_value(e, TYPE_B32, "shr.u32", "%s, 31", TAKEN), 4, size);
+    return emit_value(e, type_of_size(size), sized(e, "xor.b", size), "%s, %s", value, zero);
 }
 
 void emit_exact_check(struct emitter *e, const struct access_operands *operands, const char *left_out) {
@@ -106,30 +135,29 @@ void emit_exact_check(struct emitter *e, const struct access_operands *operands,
     const char *offset = emit_value(e, type_of_size(width), sized(e, "sub.s", width), "%s, %s",
                                     operands->address, operands->bounds.start);
     const char *size = emit_resized(e, operands->bounds.size, 8, width);
-    const char *length =
-        access->size_operand ? emit_resized(e, operands->length, 4, width) : operands->length;
+    const char *length = emit_resized(e, operands->length, 4, width);
     const char *low_bits = emit_low_bits(e, access, operands->address);
     const char *is_misaligned = low_bits ? emit_is_misaligned(e, low_bits, access->alignment) : NULL;
     const char *is_bad = emit_either(e, is_misaligned, emit_is_outside(e, offset, length, size, width));
-    const char *is_good = emit_both(e, operands->happens, emit_value(e, TYPE_PRED, "not.pred", "%s", is_bad));
-    emit_footprint(e, access, operands->bounds.origin, emit_resized(e, offset, width, 4), operands->length,
-                   is_good);
     const char *made = new_label(e);
-    emit(e, "@!%s bra %s", emit_both(e, operands->happens, is_bad), made);
-
-    const char *is_wrong = NULL;
-    if (left_out) {
-        is_wrong = emit_is_sure(e, operands, offset);
-        // A read that begins inside does no harm, and the program may need that part of it.
-        if (access->action == SITE_READ && width == 8)
-            is_wrong = emit_value(e, TYPE_PRED, "setp.ge.and.u64", "%s, %s, %s", offset, size, is_wrong);
-        if (width == 8)
-            is_wrong = emit_value(e, TYPE_PRED, "setp.lt.or.u64", "%s, %d, %s", operands->address,
-                                  NULL_PAGE_BYTES, is_wrong);
-        is_wrong = emit_either(e, is_misaligned, is_wrong);
+    const char *bad = new_label(e);
+    if (operands->happens) emit(e, "@!%s bra %s", operands->happens, made);
+    if (has_footprint(e, access)) {
+        emit(e, "@%s bra %s", is_bad, bad);
+        emit_footprint(e, access, operands->bounds.origin, emit_resized(e, offset, width, 4), operands->length,
+                       NULL);
+        emit(e, "bra %s", made);
+        emit_label(e, bad);
+    } else {
+        emit(e, "@!%s bra %s", is_bad, made);
     }
-    keep(e, operands, is_wrong);
-    if (left_out) emit(e, "@%s bra %s", is_wrong, left_out);
+
+    uint32_t word = access_word(e, access);
+    const char *is_wrong = left_out ? emit_is_wrong(e, operands, offset, is_misaligned) : NULL;
+    keep(e, operands,
+         is_wrong ? emit_value(e, TYPE_B32, "selp.b32", "%u, %u, %s", word | ACCESS_LEFT_OUT, word, is_wrong)
+                  : FORMAT(e, "%u", left_out ? word | ACCESS_LEFT_OUT : word));
+    if (left_out) emit(e, "%sbra %s", is_wrong ? FORMAT(e, "@%s ", is_wrong) : "", left_out);
     emit_label(e, made);
 }
 

@@ -36,21 +36,20 @@ static const char *emit_with_flag(struct emitter *e, const char *origin, int fla
                       emit_value(e, TYPE_B32, "selp.b32", "%d, 0, %s", flag, condition));
 }
 
-static const char *emit_parameter_origin(struct emitter *e, const struct root *root, const char *start) {
+struct certainty emit_certainty(struct emitter *e, const struct root *root, struct pointer_bounds bounds) {
+    if (!root || root->variable) {
+        // A variable is never reached through a pointer to another.
+        const char *origin = root ? FORMAT(e, "%d", ORIGIN_SURE) : bounds.origin;
+        const char *is_sure = emit_has_flag(e, origin, ORIGIN_SURE);
+        return (struct certainty){is_sure, emit_has_flag(e, origin, ORIGIN_CLEAR)};
+    }
     const char *clearance =
         emit_launch_field(e, TYPE_B32, root_offset(root) + offsetof(struct bounds, clearance));
-    const char *is_sure =
-        emit_value(e, TYPE_PRED, "setp.eq.u64", "%s, %s", ROOT_FIELD(e, root, value), start);
-    is_sure = emit_value(e, TYPE_PRED, "setp.ne.and.u32", "%s, 0, %s", clearance, is_sure);
-    const char *origin = emit_with_flag(e, FORMAT(e, "%zu", root->index), ORIGIN_SURE, is_sure);
-    return emit_with_flag(e, origin, ORIGIN_CLEAR,
-                          emit_value(e, TYPE_PRED, "setp.ge.u32", "%s, %d", clearance, CLEAR_BYTES));
-}
-
-const char *emit_root_origin(struct emitter *e, const struct root *root, const char *start) {
-    // A variable is never reached through a pointer to another.
-    return root->variable ? FORMAT(e, "%zu", root->index | ORIGIN_SURE)
-                          : emit_parameter_origin(e, root, start);
+    const char *is_start =
+        emit_value(e, TYPE_PRED, "setp.eq.u64", "%s, %s", ROOT_FIELD(e, root, value), bounds.start);
+    const char *is_sure = emit_value(e, TYPE_PRED, "setp.ne.and.u32", "%s, 0, %s", clearance, is_start);
+    return (struct certainty){is_sure,
+                              emit_value(e, TYPE_PRED, "setp.ge.u32", "%s, %d", clearance, CLEAR_BYTES)};
 }
 
 // Its origin is the plain index.
@@ -66,7 +65,7 @@ static struct pointer_bounds root_bounds(struct emitter *e, const struct root *r
         emit_sum(e, emit_variable_address(e, root->variable, size, is_generic), size, (int64_t)root->start);
     bounds.size = root->described.kind == ROOT_DYNAMIC_SHARED
                       ? emit_resized(e, emit_value(e, TYPE_B32, "mov.u32", "%%dynamic_smem_size"), 4, 8)
-                      : emit_value(e, TYPE_B64, "mov.b64", "%" PRIu64, root->described.size);
+                      : FORMAT(e, "%" PRIu64, root->described.size);
     return bounds;
 }
 
@@ -74,8 +73,14 @@ static struct pointer_bounds root_bounds(struct emitter *e, const struct root *r
 static struct pointer_bounds with_flags(struct emitter *e, const struct root *root,
                                         struct pointer_bounds bounds) {
     if (!root) return bounds;
-    bounds.origin = emit_root_origin(e, root, root->variable ? NULL : ROOT_FIELD(e, root, start));
-    if (!root->variable && (e->checks & CHECK_UNWRITTEN))
+    if (root->variable) {
+        bounds.origin = FORMAT(e, "%zu", root->index | ORIGIN_SURE);
+        return bounds;
+    }
+    struct certainty certainty = emit_certainty(e, root, root_bounds(e, root, 8, false));
+    bounds.origin = emit_with_flag(e, bounds.origin, ORIGIN_SURE, certainty.is_sure);
+    bounds.origin = emit_with_flag(e, bounds.origin, ORIGIN_CLEAR, certainty.is_clear);
+    if (e->checks & CHECK_UNWRITTEN)
         bounds.origin =
             emit_with_flag(e, bounds.origin, ORIGIN_SHADOWED,
                            emit_value(e, TYPE_PRED, "setp.ne.u64", "%s, 0", ROOT_FIELD(e, root, shadow)));

@@ -14,8 +14,11 @@ void declare_bounds(struct emitter *e, const struct reg *reg);
 // The bounds that an access is held to, with `start` of address_size().
 struct pointer_bounds emit_access_bounds(struct emitter *e, const struct access *access);
 
-// The origin of a root with ORIGIN_SURE and ORIGIN_CLEAR, which those bounds leave out. `start` is theirs.
-const char *emit_root_origin(struct emitter *e, const struct root *root, const char *start);
+// ORIGIN_SURE and ORIGIN_CLEAR as predicates, for an access's bounds. `root` is NULL if its pointer is tracked.
+struct certainty {
+    const char *is_sure, *is_clear;
+};
+struct certainty emit_certainty(struct emitter *e, const struct root *root, struct pointer_bounds bounds);
 
 // The statement's result is tracked, and its bounds take a search.
 bool needs_look_up(const struct emitter *e, const struct statement *statement);

@@ -11,7 +11,8 @@ enum {
     ACCESS_SHARED = 1 << 7, // The address is in that space, and not generic.
     ACCESS_LOCAL = 1 << 8,
     ACCESS_LEFT_OUT = 1 << 9,
-    ACCESS_SITE_SHIFT = 10,
+    ACCESS_HAS_LENGTH = 1 << 10, // Otherwise it is as long as its alignment.
+    ACCESS_SITE_SHIFT = 11,
     MAX_SITES = 1 << (32 - ACCESS_SITE_SHIFT),
 };
 
@@ -30,11 +31,18 @@ enum {
     NULL_PAGE_BYTES = 64 << 10,
 };
 
-// In shared and local space, the first three have only their low halves. For a given root, `start` and `size`
-// are not filled in.
+// Laid out so that few stores fill it: ptxas takes its time over each.
 struct suspect {
-    uint64_t address, start, size;
-    uint32_t access, origin, length, unused;
-};
+    union {
+        struct {
+            uint32_t address, start, size;
+        } window; // In shared and local space.
+        struct {
+            uint64_t start, size; // Not filled in for a given root.
+        };
+    };
+    uint64_t address;
+    uint32_t access, origin, length;
+} __attribute__((aligned(16)));
 
 enum { SUSPECT_SLOTS = 4 }; // Accesses take them in turn.
