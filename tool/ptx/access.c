@@ -65,6 +65,54 @@ static size_t decode_bulk_copy(const struct statement *statement, struct access 
     return count;
 }
 
+struct matrix_shape {
+    uint32_t m, n, k;
+};
+
+static struct matrix_shape tile_shape(const struct statement *statement) {
+    static const struct {
+        const char *name;
+        struct matrix_shape shape;
+    } shapes[] = {{"m16n16k16", {16, 16, 16}}, {"m8n32k16", {8, 32, 16}}, {"m32n8k16", {32, 8, 16}},
+                  {"m16n16k8", {16, 16, 8}},   {"m8n8k4", {8, 8, 4}}};
+    FOR_EACH_ITEM (row, shapes)
+        if (has_modifier(statement, row->name)) return row->shape;
+    return (struct matrix_shape){0}; // Those of elements smaller than a byte.
+}
+
+// wmma.load.a fragment, [tile], stride and wmma.store.d [tile], fragment, stride. The stride is in elements.
+static void take_tile(struct access *access) {
+    const struct statement *statement = access->statement;
+    struct matrix_shape shape = tile_shape(statement);
+    uint32_t element = has_modifier(statement, "tf32") ? 4 : type_size(instruction_type(statement));
+    uint32_t rows = has_modifier(statement, "b") ? shape.k : shape.m;
+    uint32_t columns = has_modifier(statement, "a") ? shape.k : shape.n;
+    uint32_t lines = has_modifier(statement, "row") ? rows : columns;
+    if (lines == 0 || element == 0) return;
+
+    const struct operand *stride = operand_at(statement, 2);
+    const struct statement *write = stride->reg ? only_write(stride->reg) : NULL;
+    if (write && is_instruction(write, "mov") && operand_at(write, 1)->kind == OPERAND_INTEGER)
+        stride = operand_at(write, 1);
+    uint32_t line_bytes = rows * columns / lines * element;
+    if (statement->operand_count == 2) {
+        access->span = lines * line_bytes;
+    } else if (stride->kind == OPERAND_INTEGER && (uint64_t)stride->value < LARGEST_SIZE / 4) {
+        access->span = (lines - 1) * element * (uint32_t)stride->value + line_bytes;
+    } else if (stride->kind == OPERAND_REGISTER && stride->reg->size == 4) {
+        access->span = line_bytes;
+        access->stride_factor = (lines - 1) * element;
+        access->stride = stride;
+    }
+}
+
+// Each of eight lanes gives the address of one row of a matrix.
+static void take_matrix_rows(struct access *access) {
+    access->size = MATRIX_ROW_BYTES;
+    if (has_modifier(access->statement, "x1")) access->lane_count = 8;
+    if (has_modifier(access->statement, "x2")) access->lane_count = 16;
+}
+
 static size_t decode(const struct statement *statement, struct access accesses[MAX_ACCESSES]) {
     if (is_instruction(statement, "cp")) {
         if (has_modifier(statement, "tensor prefetch mbarrier")) return 0;
@@ -82,9 +130,12 @@ static size_t decode(const struct statement *statement, struct access accesses[M
         access->action == SITE_ATOMIC || has_modifier(statement, "volatile relaxed acquire release mmio");
     access->is_asynchronous = has_modifier(statement, "async");
     access->must_be_made = is_matrix || access->is_asynchronous;
-    if (!is_matrix) access->size = value_size(statement);
-    // With fewer than four matrices, some lanes' addresses are ignored.
-    if (has_modifier(statement, "m8n8") && has_modifier(statement, "x4")) access->size = MATRIX_ROW_BYTES;
+    if (!is_matrix)
+        access->size = value_size(statement);
+    else if (has_modifier(statement, "m8n8"))
+        take_matrix_rows(access);
+    else if (is_instruction(statement, "wmma"))
+        take_tile(access);
     access->alignment = access->size;
     return access->space != SPACE_PARAMETER;
 }

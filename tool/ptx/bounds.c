@@ -19,6 +19,7 @@ struct group {
     uint32_t alignment;
     int64_t aligned_offset; // Of an access with that alignment.
     const char *base_name, *guard_name;
+    struct path *path;
 
     // The operands that its test uses. They stay valid when aliases change.
     const char *base, *length, *happens, *offset, *needs_slow_version;
@@ -37,7 +38,7 @@ static const char *emit_base(struct emitter *e, const struct access *access) {
 static struct access_operands emit_access_operands(struct emitter *e, const struct access *access) {
     struct access_operands operands = {*access};
     const char *base = emit_base(e, access);
-    if (e->is_in_slow_version && access->statement->is_in_loop) base = emit_opaque(e, base, address_size(access));
+    if (e->is_in_slow_version) base = emit_opaque(e, base, address_size(access));
     operands.address = emit_sum(e, base, address_size(access), access->address->value);
     operands.length = emit_length(e, access);
     operands.happens = emit_happens(e, access);
@@ -80,17 +81,42 @@ struct tests {
     struct group *groups;
     struct access_operands *collectives;
     size_t group_count, collective_count;
+    const struct region *region;
+    const char **guards; // Of its branches, by their place in it.
 };
+
+static bool happen_together(const struct group *first, const struct group *second) {
+    const struct access *a = &first->access;
+    const struct access *b = &second->access;
+    return first->path == second->path && first->guard_name == second->guard_name &&
+           a->statement->guard_is_negated == b->statement->guard_is_negated && !a->skipped_if && !b->skipped_if &&
+           a->lane_count == b->lane_count;
+}
 
 static bool can_join(const struct group *group, const struct group *single) {
     const struct access *a = &group->access;
     const struct access *b = &single->access;
     int64_t distance = (int64_t)((uint64_t)single->address.value - (uint64_t)group->aligned_offset);
-    return group->base_name == single->base_name && group->guard_name == single->guard_name &&
-           a->statement->guard_is_negated == b->statement->guard_is_negated && a->space == b->space &&
-           a->action == b->action && a->is_strong == b->is_strong && !a->size_operand && !b->size_operand &&
-           !a->skipped_if && !b->skipped_if && distance > -WIDEST_GROUP && distance < WIDEST_GROUP &&
-           distance % (int64_t)smaller(group->alignment, single->alignment) == 0;
+    if (group->base_name != single->base_name || a->space != b->space || !fixed_length(a) || !fixed_length(b) ||
+        distance <= -WIDEST_GROUP || distance >= WIDEST_GROUP ||
+        distance % (int64_t)smaller(group->alignment, single->alignment) != 0)
+        return false;
+    // Global accesses of each kind have a footprint of their own.
+    if (!is_window(a->space))
+        return a->action == b->action && a->is_strong == b->is_strong && happen_together(group, single);
+    bool is_covered = !group->happens && single->address.value >= group->address.value &&
+                      single->end <= group->end && single->alignment <= group->alignment;
+    return is_covered || happen_together(group, single);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static const char *emit_path(struct emitter *e, const struct tests *tests, struct path *path) {
+    if (!path || path->predicate) return path ? path->predicate : NULL;
+    const char *from = emit_path(e, tests, path->from);
+    if (!path->branch) return path->predicate = emit_either(e, from, emit_path(e, tests, path->other));
+    const char *holds = tests->guards[path->branch - tests->region->first];
+    if (path->is_taken == path->branch->guard_is_negated) holds = emit_value(e, TYPE_PRED, "not.pred", "%s", holds);
+    return path->predicate = emit_both(e, from, holds);
 }
 
 static void add_to_groups(const struct body_writer *writer, struct tests *tests,
@@ -100,11 +126,11 @@ static void add_to_groups(const struct body_writer *writer, struct tests *tests,
     const struct reg *guard = member->access.statement->guard;
     struct group single = {member->access,
                            *address,
-                           (int64_t)((uint64_t)address->value + member->access.size),
+                           (int64_t)((uint64_t)address->value + fixed_length(&member->access)),
                            (uint32_t)larger(member->access.alignment, 1),
                            address->value,
                            address->reg ? register_name(e, address->reg) : address->variable->name,
-                           guard ? register_name(e, guard) : NULL};
+                           guard ? register_name(e, guard) : NULL, member->path};
     for (size_t i = 0; i < tests->group_count; i++) {
         struct group *group = &tests->groups[i];
         if (!can_join(group, &single)) continue;
@@ -121,8 +147,9 @@ static void add_to_groups(const struct body_writer *writer, struct tests *tests,
     base.value = 0;
     at_base.address = &base;
     single.base = emit_address(e, &at_base);
-    single.length = member->access.size_operand ? emit_length(e, &at_base) : NULL;
+    single.length = fixed_length(&at_base) ? NULL : emit_length(e, &at_base);
     single.happens = emit_happens(e, &at_base);
+    if (member->path) single.happens = emit_both(e, single.happens, emit_path(e, tests, member->path));
     single.bounds = emit_access_bounds(e, &at_base);
     single.needs_slow_version = emit_needs_slow_version(writer, &at_base);
     *POOL_APPEND(e->pool, tests->groups, tests->group_count) = single;
@@ -130,7 +157,8 @@ static void add_to_groups(const struct body_writer *writer, struct tests *tests,
 
 static struct tests gather_tests(const struct body_writer *writer, const struct region *region) {
     struct emitter *e = writer->e;
-    struct tests tests = {0};
+    struct tests tests = {.region = region,
+ .guards = POOL_NEW(e->pool, const char *, (size_t)(region->end - region->first))};
     const struct member *member = region->members;
     const struct member *end = member + region->member_count;
     for (const struct statement *statement = region->first; statement != region->end; statement++) {
@@ -142,7 +170,11 @@ static struct tests gather_tests(const struct body_writer *writer, const struct 
             *POOL_APPEND(e->pool, tests.collectives, tests.collective_count) =
                 emit_access_operands(e, &access);
         }
-        if (region->is_computed_ahead[statement - region->first]) compute_ahead(e, statement);
+        if (!region->is_computed_ahead[statement - region->first]) continue;
+        if (is_branch(statement))
+            tests.guards[statement - region->first] = register_name(e, statement->guard);
+        else
+            compute_ahead(e, statement);
     }
     for (const struct statement *statement = region->first; statement != region->end; statement++)
         if (result_register(statement)) e->aliases[result_register(statement)->index] = (struct alias){0};
@@ -195,6 +227,22 @@ static const char *emit_tests(struct emitter *e, const struct tests *tests) {
     return fails;
 }
 
+// The region's labels have other names meanwhile. A branch to any other label rejoins the quick version.
+static void write_slow_version(const struct body_writer *writer, const struct region *region) {
+    struct emitter *e = writer->e;
+    size_t count = (size_t)(region->end_of_copy - region->first);
+    const char **names = POOL_NEW(e->pool, const char *, count);
+    for (size_t i = 0; i < count; i++) {
+        struct label *label = region->first[i].label;
+        if (!label) continue;
+        names[i] = label->name;
+        label->name = new_label(e);
+    }
+    for (size_t i = 0; i < count; i++) write_with_exact_checks(writer, &region->first[i]);
+    for (size_t i = 0; i < count; i++)
+        if (names[i]) region->first[i].label->name = names[i];
+}
+
 static void write_region(const struct body_writer *writer, const struct region *region) {
     struct emitter *e = writer->e;
     const char *slow = new_label(e);
@@ -214,10 +262,9 @@ static void write_region(const struct body_writer *writer, const struct region *
     e->is_in_slow_version = true;
     emit_label(e, slow);
     emit_line(e, region->first->line);
-    for (size_t i = 0; i < tests.collective_count; i++) emit_exact_check(e, &tests.collectives[i], NULL);
-    for (const struct statement *statement = region->first; statement != region->end_of_copy; statement++)
-        write_with_exact_checks(writer, statement);
     if (region->first->is_in_loop) emit_limit_on_left_out(e);
+    for (size_t i = 0; i < tests.collective_count; i++) emit_exact_check(e, &tests.collectives[i], NULL);
+    write_slow_version(writer, region);
     emit(e, "bra %s", rejoin);
     e->is_in_slow_version = false;
     emit_to(e, hot);

@@ -163,7 +163,10 @@ const char *emit_address(struct emitter *e, const struct access *access) {
 }
 
 const char *emit_length(struct emitter *e, const struct access *access) {
-    return access->size_operand ? emit_operand(e, access->size_operand) : FORMAT(e, "%u", access->size);
+    if (access->stride)
+        return emit_value(e, TYPE_B32, "mad.lo.u32", "%s, %u, %u", emit_operand(e, access->stride),
+                          access->stride_factor, access->span);
+    return access->size_operand ? emit_operand(e, access->size_operand) : FORMAT(e, "%u", fixed_length(access));
 }
 
 const char *emit_both(struct emitter *e, const char *first, const char *second) {
@@ -190,6 +193,10 @@ const char *emit_happens(struct emitter *e, const struct access *access) {
         happens = statement->guard_is_negated ? emit_negated(e, statement->guard)
                                               : register_name(e, statement->guard);
     if (access->skipped_if) happens = emit_both(e, happens, emit_negated(e, access->skipped_if->reg));
+    if (access->lane_count)
+        happens = emit_both(e, happens,
+                            emit_value(e, TYPE_PRED, "setp.lt.u32", "%s, %u",
+                                       emit_value(e, TYPE_B32, "mov.u32", "%%laneid"), access->lane_count));
     if (access->size_operand)
         happens =
             emit_both(e, happens, emit_value(e, TYPE_PRED, "setp.ne.u32", "%s, 0", emit_length(e, access)));

@@ -5,29 +5,57 @@
 #include "tool/ptx/tracking.h"
 
 enum { MAX_MEMBERS = 128, MAX_STATEMENTS = 2048, LONGEST_CHAIN = 8, LARGEST_OFFSET = 1 << 30 };
+// A region takes in branches over so many statements, which ptxas turns into guards. Every thread pays for the
+// tests of what they skip.
+enum { LONGEST_SKIP = 24 };
+
+// The statements that name a label.
+struct label_uses {
+    size_t count;
+    size_t serial, count_in_region; // The rest is about the region with this serial.
+    struct path *path;              // That leads there.
+};
 
 struct region_finder {
     struct emitter *e;
+    struct label_uses *labels; // By the index of the label's statement.
     size_t serial; // Of the region in hand. A register has one of these properties if its entry equals this.
     size_t *is_late; // It is written in the region by something that cannot be computed ahead.
     size_t *is_wanted;
 };
 
+// How far the search for a region's end has come.
+struct progress {
+    struct path *path;
+    size_t open_branches;                 // Whose targets lie ahead.
+    const struct statement *first_branch; // The one at which the oldest of those began, or NULL.
+    bool is_unreachable;                  // After a branch with no guard.
+    bool is_inexact;                      // `path` leaves out a guard that cannot be computed ahead.
+    bool is_past_collective, is_past_branch;
+};
+
 struct region_finder *region_finder_for(struct emitter *e) {
+    const struct kernel *kernel = e->kernel;
     struct region_finder *finder = POOL_NEW(e->pool, struct region_finder, 1);
-    *finder = (struct region_finder){e, 0, POOL_NEW(e->pool, size_t, e->kernel->register_count),
-                                     POOL_NEW(e->pool, size_t, e->kernel->register_count)};
+    *finder = (struct region_finder){e, POOL_NEW(e->pool, struct label_uses, kernel->statement_count), 0,
+                                     POOL_NEW(e->pool, size_t, kernel->register_count),
+                                     POOL_NEW(e->pool, size_t, kernel->register_count)};
+    FOR_EACH_IN_KERNEL (statement, kernel) {
+        const struct operand *targets = operand_at(statement, 0);
+        for (size_t i = 0; i < targets->token_count; i++)
+            if (targets->tokens[i].label) finder->labels[targets->tokens[i].label->statement->index].count++;
+    }
     return finder;
 }
 
 bool needs_check(const struct emitter *e, const struct access *access) {
     struct provenance provenance = provenance_of_access(e->origins, access);
-    if (provenance.kind == PROVENANCE_NONE || !has_known_extent(access)) return false;
-    if (!provenance.has_offset || access->size_operand) return true;
+    if (provenance.kind == PROVENANCE_NONE || (!has_known_extent(access) && !access->span)) return false;
+    if (!provenance.has_offset || !fixed_length(access)) return true;
     // A variable's size is known, but its accesses still go into its footprint.
     if (has_footprint(e, access)) return true;
     return provenance.offset < 0 ||
-           (uint64_t)provenance.offset + access->size > provenance.root->described.size ||
+           (uint64_t)provenance.offset + fixed_length(access) > provenance.root->described.size ||
            ((uint64_t)provenance.offset + provenance.root->start) % larger(access->alignment, 1) != 0;
 }
 
@@ -95,7 +123,7 @@ static bool can_compute_ahead(const struct region_finder *finder, const struct s
     return true;
 }
 
-enum { INPUT_COUNT = 4 };
+enum { INPUT_COUNT = 5 };
 
 static void list_inputs(const struct member *member, const struct reg *inputs[INPUT_COUNT]) {
     const struct access *access = &member->access;
@@ -103,24 +131,27 @@ static void list_inputs(const struct member *member, const struct reg *inputs[IN
     inputs[1] = access->statement->guard;
     inputs[2] = access->size_operand ? access->size_operand->reg : NULL;
     inputs[3] = access->skipped_if ? access->skipped_if->reg : NULL;
+    inputs[4] = access->stride ? access->stride->reg : NULL;
 }
 
 // Adds the statement's accesses to the region. False if one of them cannot be checked at its start.
 static bool add_members(struct region_finder *finder, struct region *region,
-                        const struct statement *statement, bool is_past_collective) {
+                        const struct statement *statement, const struct progress *progress) {
     struct access accesses[MAX_ACCESSES];
     struct member members[MAX_ACCESSES];
     size_t count = 0;
     for (size_t i = 0, all = statement_accesses(statement, accesses); i < all; i++) {
         if (!needs_check(finder->e, &accesses[i])) continue;
-        members[count] = (struct member){accesses[i], earliest_address(finder->e, &accesses[i])};
+        // A needless test only costs time, but a footprint must be exact.
+        if (progress->is_inexact && !is_window(accesses[i].space)) return false;
+        members[count] = (struct member){accesses[i], earliest_address(finder->e, &accesses[i]), progress->path};
         const struct reg *inputs[INPUT_COUNT];
         list_inputs(&members[count++], inputs);
         FOR_EACH_ITEM (input, inputs)
             if (is_late(finder, *input)) return false;
     }
     if (count == 0) return true;
-    if (is_past_collective && !is_collective(statement)) return false;
+    if (progress->is_past_collective && !is_collective(statement)) return false;
     for (size_t i = 0; i < count; i++)
         *POOL_APPEND(finder->e->pool, region->members, region->member_count) = members[i];
     region->end = statement + 1;
@@ -132,9 +163,19 @@ static void want(struct region_finder *finder, const struct reg *reg) {
     if (reg) finder->is_wanted[reg->index] = finder->serial;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion)
+static void mark_branches(struct region *region, struct path *path) {
+    for (; path && !path->is_needed; path = path->from) {
+        path->is_needed = true;
+        if (path->branch) region->is_computed_ahead[path->branch - region->first] = true;
+        mark_branches(region, path->other);
+    }
+}
+
 // Goes backwards from each member to the statements that its address depends on.
 static void choose_statements(struct region_finder *finder, struct region *region) {
     region->is_computed_ahead = POOL_NEW(finder->e->pool, bool, (size_t)(region->end - region->first));
+    for (size_t i = 0; i < region->member_count; i++) mark_branches(region, region->members[i].path);
     size_t members = region->member_count;
     for (const struct statement *statement = region->end; statement-- != region->first;) {
         const struct reg *result = result_register(statement);
@@ -145,6 +186,8 @@ static void choose_statements(struct region_finder *finder, struct region *regio
                 for (size_t j = 0; j < statement->operands[i].token_count; j++)
                     want(finder, statement->operands[i].tokens[j].reg);
         }
+        if (is_branch(statement) && region->is_computed_ahead[statement - region->first])
+            want(finder, statement->guard);
         for (; members > 0 && region->members[members - 1].access.statement == statement; members--) {
             const struct reg *inputs[INPUT_COUNT];
             list_inputs(&region->members[members - 1], inputs);
@@ -153,24 +196,91 @@ static void choose_statements(struct region_finder *finder, struct region *regio
     }
 }
 
+static struct path *new_path(struct region_finder *finder, struct path path) {
+    struct path *kept = POOL_NEW(finder->e->pool, struct path, 1);
+    *kept = path;
+    return kept;
+}
+
+static struct path *either_path(struct region_finder *finder, struct path *a, struct path *b) {
+    if (!a || !b) return NULL;
+    return a == b ? a : new_path(finder, (struct path){a, b});
+}
+
+static bool pass_branch(struct region_finder *finder, struct progress *progress, const struct statement *branch) {
+    const struct operand *operand = operand_at(branch, 0);
+    const struct label *label = operand->token_count == 1 ? operand->tokens->label : NULL;
+    if (!is_instruction(branch, "bra") || !label || label->statement->kind != STATEMENT_LABEL ||
+        label->statement < branch || label->statement - branch > LONGEST_SKIP || progress->is_past_collective)
+        return false;
+    struct path *taken = progress->path;
+    if (is_late(finder, branch->guard)) {
+        progress->is_inexact = true;
+    } else if (branch->guard) {
+        taken = new_path(finder, (struct path){progress->path, NULL, branch, true});
+        progress->path = new_path(finder, (struct path){progress->path, NULL, branch, false});
+    }
+    struct label_uses *uses = &finder->labels[label->statement->index];
+    if (uses->serial != finder->serial) *uses = (struct label_uses){uses->count, finder->serial, 0, taken};
+    uses->count_in_region++;
+    uses->path = either_path(finder, uses->path, taken);
+    if (progress->open_branches++ == 0) progress->first_branch = branch;
+    progress->is_unreachable = !branch->guard;
+    progress->is_past_branch = true;
+    return true;
+}
+
+static void set_lateness(struct region_finder *finder, const struct statement *statement, bool is_late) {
+    for (unsigned element = written_count(statement); element-- > 0;) {
+        const struct reg *reg = written_register(statement, element);
+        if (reg) finder->is_late[reg->index] = is_late ? finder->serial : 0;
+    }
+}
+
+// False if a thread can come to the label from outside the region.
+static bool pass_label(struct region_finder *finder, struct progress *progress, const struct statement *label) {
+    const struct label_uses *uses = &finder->labels[label->index];
+    if (uses->count == 0) return !progress->is_unreachable;
+    if (uses->serial != finder->serial || uses->count_in_region != uses->count) return false;
+    // What has been written since a branch may not have been, for a thread that is here.
+    for (const struct statement *other = progress->first_branch; other != label; other++)
+        set_lateness(finder, other, true);
+    progress->path = progress->is_unreachable ? uses->path : either_path(finder, progress->path, uses->path);
+    progress->is_unreachable = false;
+    progress->open_branches -= uses->count;
+    if (progress->open_branches == 0) *progress = (struct progress){.is_past_branch = true};
+    return true;
+}
+
+static bool pass_statement(struct region_finder *finder, struct region *region, struct progress *progress,
+                           const struct statement *statement) {
+    if (statement->kind == STATEMENT_LABEL) {
+        // Rejoining before the label would keep ptxas from turning the branch into guards.
+        bool follows_member = progress->first_branch && region->end > progress->first_branch;
+        if (follows_member && finder->labels[statement->index].count) region->end = region->end_of_copy = statement;
+        return pass_label(finder, progress, statement);
+    }
+    if (statement->kind != STATEMENT_INSTRUCTION || progress->is_unreachable || is_instruction(statement, "call"))
+        return false;
+    if (is_branch(statement)) return pass_branch(finder, progress, statement);
+    if ((is_collective(statement) && progress->is_past_branch) ||
+        !add_members(finder, region, statement, progress))
+        return false;
+    progress->is_past_collective |= is_collective(statement);
+    set_lateness(finder, statement, !can_compute_ahead(finder, statement));
+    return true;
+}
+
 struct region find_region(struct region_finder *finder, const struct statement *first) {
     struct region region = {first, first, first};
     const struct function *function = first->function;
     size_t room = smaller(function->statement_count - (size_t)(first - function->statements), MAX_STATEMENTS);
-    bool is_past_collective = false;
+    struct progress progress = {0};
     finder->serial++;
-    for (const struct statement *statement = first; statement != first + room; statement++) {
-        if (statement->kind != STATEMENT_INSTRUCTION || is_branch(statement) ||
-            is_instruction(statement, "call") || region.member_count >= MAX_MEMBERS ||
-            !add_members(finder, &region, statement, is_past_collective) || region.member_count == 0)
+    for (size_t i = 0; i < room && region.member_count < MAX_MEMBERS; i++)
+        if (!pass_statement(finder, &region, &progress, first + i) ||
+            (region.member_count == 0 && (progress.open_branches == 0 || i > LONGEST_SKIP)))
             break;
-        is_past_collective |= is_collective(statement);
-        size_t lateness = can_compute_ahead(finder, statement) ? 0 : finder->serial;
-        for (unsigned element = written_count(statement); element-- > 0;) {
-            const struct reg *reg = written_register(statement, element);
-            if (reg) finder->is_late[reg->index] = lateness;
-        }
-    }
     if (region.member_count > 0) choose_statements(finder, &region);
     return region;
 }

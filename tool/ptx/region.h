@@ -3,10 +3,21 @@
 
 #include "tool/ptx/emit.h"
 
+// The condition under which a thread comes from a region's start to one of its statements. NULL is always.
+// A thread is on `from` and then takes `branch` or passes it; or, with no branch, it is on `from` or `other`.
+struct path {
+    struct path *from, *other;
+    const struct statement *branch;
+    bool is_taken;
+    bool is_needed; // By a member.
+    const char *predicate; // Once it has been emitted.
+};
+
 // An access that needs a check.
 struct member {
     struct access access;
     struct operand address; // The same address, from the earliest base that is known to give it.
+    struct path *path;      // For shared and local memory, it may also hold where the access is not reached.
 };
 
 struct region {
@@ -17,12 +28,12 @@ struct region {
     const struct statement *end;
     struct member *members;
     size_t member_count;
-    bool *is_computed_ahead; // From `first` on.
+    bool *is_computed_ahead; // From `first` on. Of a branch: its guard is.
 };
 
 // Whether the access has bounds, and could be outside them or misaligned.
 bool needs_check(const struct emitter *e, const struct access *access);
 
 struct region_finder *region_finder_for(struct emitter *e);
-// The longest region that starts at `first`. It has no members if that statement needs no check.
+// The longest region that starts at `first`. It has no members unless that statement needs a check, or is a short branch over one that does.
 struct region find_region(struct region_finder *finder, const struct statement *first);

@@ -58,7 +58,7 @@ static uint32_t access_word(struct emitter *e, const struct access *access) {
     uint32_t word =
         site_for_access(e, access, "bounds") << ACCESS_SITE_SHIFT | (access->alignment & ACCESS_ALIGNMENT);
     if (provenance_of_access(e->origins, access).is_displaced) word |= ACCESS_DISPLACED;
-    if (access->size != access->alignment || access->size_operand) word |= ACCESS_HAS_LENGTH;
+    if (!access->size || access->size != access->alignment) word |= ACCESS_HAS_LENGTH;
     if (access->space == SPACE_SHARED) word |= ACCESS_SHARED;
     return access->space == SPACE_LOCAL ? word | ACCESS_LOCAL : word;
 }
