@@ -53,19 +53,30 @@ static uint64_t compilation_limit(const struct kernel *kernel) {
     return FOR_ANY_KERNEL + spare - smaller(spare, KEPT_FOR_OTHER_KERNELS);
 }
 
+// Such a copy is smaller, and compiles several times as fast.
+static struct copy_variant with_fewest_checks(struct copy_variant variant) {
+    variant.checks &= CHECK_BOUNDS | CHECK_FOOTPRINTS;
+    return variant;
+}
+
 static void await_copies(const struct choice *choice, struct copy_variant variant) {
     struct kernel *kernel = choice->launch->kernel;
     uint64_t limit = compilation_limit(kernel);
     uint64_t start = clock_now();
+    bool has_reserve = false; // A copy with fewer checks, in case this one is late.
     struct kernel_copy *copy;
     while (!(copy = copy_set_find(choice->set, kernel->mangled, variant)) && clock_now() - start < limit) {
         copy_set_request(choice->set, kernel->mangled, variant, false); // There may have been no worker free.
+        if (clock_now() - start > limit / 4 && !has_reserve)
+            has_reserve = copy_set_request(choice->set, kernel->mangled, with_fewest_checks(variant), false);
         sleep_for(MILLISECOND / 2);
     }
-    kernel->coverage.compiles_slowly = !copy;
-    if (!copy) return;
+    if (!copy) {
+        kernel->coverage.compiles_slowly = true;
+        return;
+    }
     copy_release(copy);
-    if (atomic_exchange(&choice->set->others_awaited, true)) return;
+    if (kernel->coverage.compiles_slowly || atomic_exchange(&choice->set->others_awaited, true)) return;
     limit = choice->patience ? FOR_OTHERS_IN_ONE_STREAM : FOR_OTHERS;
     for (start = clock_now(); choice->set->requests && clock_now() - start < limit;)
         sleep_for(MILLISECOND / 5);
@@ -131,11 +142,14 @@ static enum unchecked_reason judge(const struct choice *choice, const struct ker
 
 // Asks for fewer registers, and then for fewer checks. False if there is nothing left to try.
 static bool shrink(const struct choice *choice, struct copy_variant *variant, enum unchecked_reason reason) {
-    uint32_t fewest = variant->checks & (CHECK_BOUNDS | CHECK_FOOTPRINTS);
+    struct copy_variant fewest = with_fewest_checks(*variant);
+    bool is_late = choice->launch->kernel->coverage.compiles_slowly &&
+                   (reason == UNCHECKED_COMPILING || reason == UNCHECKED_BUSY);
     if (reason == UNCHECKED_DOES_NOT_FIT && !variant->max_registers)
         variant->max_registers = copy_register_limit(choice->original, choice->launch);
-    else if ((reason == UNCHECKED_DOES_NOT_FIT || reason == UNCHECKED_REFUSED) && variant->checks != fewest)
-        variant->checks = fewest;
+    else if ((is_late || reason == UNCHECKED_DOES_NOT_FIT || reason == UNCHECKED_REFUSED) &&
+             variant->checks != fewest.checks)
+        *variant = fewest;
     else
         return false;
     return true;
@@ -173,9 +187,9 @@ struct kernel_copy *copy_choose(const struct launch *launch, uint64_t patience,
     if (options.checks != CHECKS_BOUNDS && has_huge_block(launch)) variant.checks |= CHECK_INDEX_OVERFLOW;
     uint32_t wanted = variant.checks;
     struct kernel_copy *copy;
-    while ((copy = obtain(&choice, variant, reason)) && (*reason = judge(&choice, copy))) {
+    while (!(copy = obtain(&choice, variant, reason)) || (*reason = judge(&choice, copy))) {
         bool tries_again = shrink(&choice, &variant, *reason);
-        if (!tries_again) remember_refusal(launch->kernel, *reason, copy);
+        if (copy && !tries_again) remember_refusal(launch->kernel, *reason, copy);
         copy_release(copy);
         copy = NULL;
         if (!tries_again) break;

@@ -23,7 +23,7 @@ struct kernel_facts {
 struct kernel_coverage {
     _Atomic uint32_t reasons; // A bit for each enum unchecked_reason that a launch has had.
     uint8_t first_reason;
-    _Atomic bool bounds_only;                // In some launch, the other checks did not fit.
+    _Atomic bool bounds_only;                // In some launch, the other checks did not fit or were late.
     _Atomic bool compiles_slowly;            // A wait for its copy has run out.
     _Atomic bool spares_heap;                // It calls neither malloc nor free.
     _Atomic int refusal;                     // Why no copy of it can be made,

@@ -132,6 +132,12 @@ class Choice(InsideCase):
         for options in ("skip_kernel=fill", "kernel=poke", "launches=2-", "instrument=all,kernel=poke"):
             self.assertIn("because the filters", self.inside("overrun", options).stderr, options)
 
+    def test_bounds_are_checked_while_the_other_checks_are_being_compiled(self):
+        run = self.inside("slow_to_compile", "budget=4")
+        self.expect(run, ["error[out-of-bounds]"])
+        self.assertIn("in 2 of 2 launches", run.stderr)
+        self.assertIn("for bounds alone, at least once: 1 kernel (fill)", run.stderr)
+
     def test_all_goes_on_when_the_budget_is_spent(self):
         self.assertIn("because the budget was spent", self.inside("overrun", "budget=0").stderr)
         self.assertIn("in 1 of 1 launch", self.inside("overrun", "budget=0,instrument=all").stderr)

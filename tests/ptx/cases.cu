@@ -6,6 +6,7 @@
 #include <assert.h>
 #include <cuda_pipeline.h>
 #include <functional>
+#include <mma.h>
 #include <random>
 
 const int N = 100, T = 128;
@@ -42,6 +43,23 @@ KERNEL read_in_loop(ARGUMENTS) {
 }
 KERNEL read_neighbours(ARGUMENTS) {
     if (I < n - 2) out[I] = in[I] + in[I + 1] + in[I + 2];
+}
+KERNEL read_under_branches(ARGUMENTS) {
+    int sum = 0;
+    for (int i = I; i < 4 * T; i += T)
+        if (i < n) sum += in[i];
+    out[I] = sum;
+}
+KERNEL read_in_either_branch(ARGUMENTS) {
+    if (I >= n)
+        atomicAdd(out, in[I - n]);
+    else if (I % 3 != 2)
+        out[I] = in[I];
+}
+KERNEL write_shared_if_loaded(ARGUMENTS) {
+    __shared__ volatile int flags[T], marks[N];
+    flags[I] = I < n;
+    if (flags[I]) marks[I] = 1;
 }
 KERNEL read_in_callee(ARGUMENTS) {
     if (I < n) out[I] = element(in, I) + element(out, I);
@@ -138,6 +156,27 @@ KERNEL search_for_ever(ARGUMENTS) {
 KERNEL print_and_assert(ARGUMENTS) {
     if (I == 0) printf("printed %d from a copy\n", n);
     assert(in[n] == 1);
+}
+
+// A tile of 16 by 16 with 24 elements from one line to the next takes 376.
+KERNEL multiply_tiles(const half *in, float *out, int stride) {
+    using namespace nvcuda::wmma;
+    fragment<matrix_a, 16, 16, 16, half, row_major> a;
+    fragment<matrix_b, 16, 16, 16, half, col_major> b;
+    fragment<accumulator, 16, 16, 16, float> product;
+    fill_fragment(product, 0);
+    load_matrix_sync(a, in, stride);
+    load_matrix_sync(b, in, 16);
+    mma_sync(product, a, b, product);
+    store_matrix_sync(out, product, 24, mem_row_major);
+}
+// Only the first eight lanes' addresses count.
+KERNEL load_one_matrix(int *out, int first_row) {
+    __shared__ int4 rows[8];
+    if (I < 8) rows[I] = {};
+    __syncwarp();
+    unsigned address = __cvta_generic_to_shared(rows + first_row + I);
+    asm volatile("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%0}, [%1];" : "=r"(out[I]) : "r"(address));
 }
 
 KERNEL allocate(int **kept, int bytes) { *kept = (int *)malloc(bytes); }
@@ -259,11 +298,28 @@ static int *new_block(size_t bytes, bounds_state state = BOUNDS_LIVE, bool is_wr
 }
 
 static void overruns(int *in, int *out) {
-    for (const char *name :
-         {"read_plain", "read_in_loop", "read_neighbours", "read_in_callee", "read_through_view",
-          "read_selected", "read_swapped", "read_loaded", "read_variable", "read_constant",
-          "copy_asynchronously", "write_shared", "read_shared_in_callee", "write_dynamic_shared",
-          "write_local", "write_one_of_three_locals", "write_heap", "add_atomically", "write_plain"}) {
+    for (const char *name : {"read_plain",
+                             "read_in_loop",
+                             "read_neighbours",
+                             "read_under_branches",
+                             "read_in_either_branch",
+                             "write_shared_if_loaded",
+                             "read_in_callee",
+                             "read_through_view",
+                             "read_selected",
+                             "read_swapped",
+                             "read_loaded",
+                             "read_variable",
+                             "read_constant",
+                             "copy_asynchronously",
+                             "write_shared",
+                             "read_shared_in_callee",
+                             "write_dynamic_shared",
+                             "write_local",
+                             "write_one_of_three_locals",
+                             "write_heap",
+                             "add_atomically",
+                             "write_plain"}) {
         CHECK(cudaMemset(out, 0, T * sizeof(int)));
         EXPECT(is_silent(run(name, ONE_BLOCK, in, out, N)));
         CHECK(cudaMemset(out, 0, T * sizeof(int)));
@@ -292,6 +348,19 @@ static void overruns(int *in, int *out) {
         EXPECT(is_kind(run(name, ONE_BLOCK, new_block(4 * N, BOUNDS_FREED), out, N), VIOLATION_FREED));
 }
 
+static void matrices(int *, int *out) {
+    const Shape warp = {1, 32};
+    int *in = new_block(376 * 2), *product = new_block(376 * 4);
+    EXPECT(is_silent(run("multiply_tiles", warp, in, product, 24)));
+    Outcome outcome = run("multiply_tiles", warp, in, product, 32);
+    EXPECT(is_kind(outcome, VIOLATION_OUT_OF_BOUNDS) && outcome.nearest.detail == (15 * 32 + 16) * 2);
+    outcome = run("multiply_tiles", warp, in, new_block(375 * 4), 24);
+    EXPECT(is_kind(outcome, VIOLATION_OUT_OF_BOUNDS) && outcome.site.action == SITE_WRITE);
+    EXPECT(is_silent(run("load_one_matrix", warp, out, 0)));
+    outcome = run("load_one_matrix", warp, out, 1);
+    EXPECT(is_kind(outcome, VIOLATION_OUT_OF_BOUNDS) && outcome.threads == 1);
+}
+
 static void pointers_that_wander(int *in, int *out) {
     int *other = new_block(4 * T);
     EXPECT(is_silent(run("read_before", ONE_BLOCK, in + N, out, N)));
@@ -313,7 +382,7 @@ static void pointers_that_wander(int *in, int *out) {
 }
 
 static void footprints(int *in, int *out) {
-    for (const char *name : {"read_plain", "read_neighbours", "read_selected"}) {
+    for (const char *name : {"read_plain", "read_neighbours", "read_selected", "read_under_branches"}) {
         CHECK(cudaMemset(out, 0, T * sizeof(int)));
         footprint print = run(name, ONE_BLOCK, in + 10, out, 50).first_root;
         EXPECT(~print.read.inverted_first == 40 && print.read.end == 240 && print.written.end == 0);
@@ -464,7 +533,8 @@ int main(int argc, char **argv) {
     int *in = new_block(4 * N), *out = new_block(4 * T);
     endings(in, out);
     REQUIRE(!ending_case);
-    for (auto group : {overruns, pointers_that_wander, footprints, heap, overflow, unwritten, rounding})
+    for (auto group :
+         {overruns, matrices, pointers_that_wander, footprints, heap, overflow, unwritten, rounding})
         group(in, out);
     print_result(failures == 0);
     return failures != 0;

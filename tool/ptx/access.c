@@ -73,8 +73,11 @@ static struct matrix_shape tile_shape(const struct statement *statement) {
     static const struct {
         const char *name;
         struct matrix_shape shape;
-    } shapes[] = {{"m16n16k16", {16, 16, 16}}, {"m8n32k16", {8, 32, 16}}, {"m32n8k16", {32, 8, 16}},
-                  {"m16n16k8", {16, 16, 8}},   {"m8n8k4", {8, 8, 4}}};
+    } shapes[] = {{"m16n16k16", {16, 16, 16}},
+                  {"m8n32k16", {8, 32, 16}},
+                  {"m32n8k16", {32, 8, 16}},
+                  {"m16n16k8", {16, 16, 8}},
+                  {"m8n8k4", {8, 8, 4}}};
     FOR_EACH_ITEM (row, shapes)
         if (has_modifier(statement, row->name)) return row->shape;
     return (struct matrix_shape){0}; // Those of elements smaller than a byte.

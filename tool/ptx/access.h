@@ -12,8 +12,8 @@ struct access {
     const struct operand *size_operand; // A 32-bit register, whose value may be 0.
     const struct operand *skipped_if;   // A predicate: the ignore-src of cp.async.
     uint32_t lane_count;                // If not 0, only so many of a warp's first lanes make it.
-    // A tile of wmma has gaps, and so no `size`. It reaches `span` bytes, and `stride_factor` more for each unit
-    // of `stride`, which is a 32-bit register or NULL.
+    // A tile of wmma has gaps, and so no `size`. It reaches `span` bytes, and `stride_factor` more for each
+    // unit of `stride`, which is a 32-bit register or NULL.
     uint32_t span, stride_factor;
     const struct operand *stride;
     uint32_t alignment;

@@ -89,16 +89,16 @@ static bool happen_together(const struct group *first, const struct group *secon
     const struct access *a = &first->access;
     const struct access *b = &second->access;
     return first->path == second->path && first->guard_name == second->guard_name &&
-           a->statement->guard_is_negated == b->statement->guard_is_negated && !a->skipped_if && !b->skipped_if &&
-           a->lane_count == b->lane_count;
+           a->statement->guard_is_negated == b->statement->guard_is_negated && !a->skipped_if &&
+           !b->skipped_if && a->lane_count == b->lane_count;
 }
 
 static bool can_join(const struct group *group, const struct group *single) {
     const struct access *a = &group->access;
     const struct access *b = &single->access;
     int64_t distance = (int64_t)((uint64_t)single->address.value - (uint64_t)group->aligned_offset);
-    if (group->base_name != single->base_name || a->space != b->space || !fixed_length(a) || !fixed_length(b) ||
-        distance <= -WIDEST_GROUP || distance >= WIDEST_GROUP ||
+    if (group->base_name != single->base_name || a->space != b->space || !fixed_length(a) ||
+        !fixed_length(b) || distance <= -WIDEST_GROUP || distance >= WIDEST_GROUP ||
         distance % (int64_t)smaller(group->alignment, single->alignment) != 0)
         return false;
     // Global accesses of each kind have a footprint of their own.
@@ -115,7 +115,8 @@ static const char *emit_path(struct emitter *e, const struct tests *tests, struc
     const char *from = emit_path(e, tests, path->from);
     if (!path->branch) return path->predicate = emit_either(e, from, emit_path(e, tests, path->other));
     const char *holds = tests->guards[path->branch - tests->region->first];
-    if (path->is_taken == path->branch->guard_is_negated) holds = emit_value(e, TYPE_PRED, "not.pred", "%s", holds);
+    if (path->is_taken == path->branch->guard_is_negated)
+        holds = emit_value(e, TYPE_PRED, "not.pred", "%s", holds);
     return path->predicate = emit_both(e, from, holds);
 }
 
@@ -130,7 +131,8 @@ static void add_to_groups(const struct body_writer *writer, struct tests *tests,
                            (uint32_t)larger(member->access.alignment, 1),
                            address->value,
                            address->reg ? register_name(e, address->reg) : address->variable->name,
-                           guard ? register_name(e, guard) : NULL, member->path};
+                           guard ? register_name(e, guard) : NULL,
+                           member->path};
     for (size_t i = 0; i < tests->group_count; i++) {
         struct group *group = &tests->groups[i];
         if (!can_join(group, &single)) continue;
@@ -158,7 +160,7 @@ static void add_to_groups(const struct body_writer *writer, struct tests *tests,
 static struct tests gather_tests(const struct body_writer *writer, const struct region *region) {
     struct emitter *e = writer->e;
     struct tests tests = {.region = region,
- .guards = POOL_NEW(e->pool, const char *, (size_t)(region->end - region->first))};
+                          .guards = POOL_NEW(e->pool, const char *, (size_t)(region->end - region->first))};
     const struct member *member = region->members;
     const struct member *end = member + region->member_count;
     for (const struct statement *statement = region->first; statement != region->end; statement++) {
@@ -189,7 +191,8 @@ static const char *emit_range_test(struct emitter *e, struct group *group) {
         group->length = FORMAT(e, "%" PRIu64, (uint64_t)group->end - (uint64_t)group->address.value);
     const char *length = emit_resized(e, group->length, 4, width);
     // The constant goes to the start, which seldom changes in a loop.
-    const char *start = emit_sum(e, group->bounds.start, width, (int64_t)(0 - (uint64_t)group->address.value));
+    const char *start =
+        emit_sum(e, group->bounds.start, width, (int64_t)(0 - (uint64_t)group->address.value));
     const char *offset = emit_value(e, type_of_size(width), subtract, "%s, %s", group->base, start);
     group->offset = emit_resized(e, offset, width, 4);
     return emit_is_outside(e, offset, length, emit_resized(e, group->bounds.size, 8, width), width);

@@ -166,7 +166,8 @@ const char *emit_length(struct emitter *e, const struct access *access) {
     if (access->stride)
         return emit_value(e, TYPE_B32, "mad.lo.u32", "%s, %u, %u", emit_operand(e, access->stride),
                           access->stride_factor, access->span);
-    return access->size_operand ? emit_operand(e, access->size_operand) : FORMAT(e, "%u", fixed_length(access));
+    return access->size_operand ? emit_operand(e, access->size_operand)
+                                : FORMAT(e, "%u", fixed_length(access));
 }
 
 const char *emit_both(struct emitter *e, const char *first, const char *second) {

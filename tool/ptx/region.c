@@ -5,8 +5,8 @@
 #include "tool/ptx/tracking.h"
 
 enum { MAX_MEMBERS = 128, MAX_STATEMENTS = 2048, LONGEST_CHAIN = 8, LARGEST_OFFSET = 1 << 30 };
-// A region takes in branches over so many statements, which ptxas turns into guards. Every thread pays for the
-// tests of what they skip.
+// A region takes in branches over so many statements, which ptxas turns into guards. Every thread pays for
+// the tests of what they skip.
 enum { LONGEST_SKIP = 24 };
 
 // The statements that name a label.
@@ -144,7 +144,8 @@ static bool add_members(struct region_finder *finder, struct region *region,
         if (!needs_check(finder->e, &accesses[i])) continue;
         // A needless test only costs time, but a footprint must be exact.
         if (progress->is_inexact && !is_window(accesses[i].space)) return false;
-        members[count] = (struct member){accesses[i], earliest_address(finder->e, &accesses[i]), progress->path};
+        members[count] =
+            (struct member){accesses[i], earliest_address(finder->e, &accesses[i]), progress->path};
         const struct reg *inputs[INPUT_COUNT];
         list_inputs(&members[count++], inputs);
         FOR_EACH_ITEM (input, inputs)
@@ -207,7 +208,8 @@ static struct path *either_path(struct region_finder *finder, struct path *a, st
     return a == b ? a : new_path(finder, (struct path){a, b});
 }
 
-static bool pass_branch(struct region_finder *finder, struct progress *progress, const struct statement *branch) {
+static bool pass_branch(struct region_finder *finder, struct progress *progress,
+                        const struct statement *branch) {
     const struct operand *operand = operand_at(branch, 0);
     const struct label *label = operand->token_count == 1 ? operand->tokens->label : NULL;
     if (!is_instruction(branch, "bra") || !label || label->statement->kind != STATEMENT_LABEL ||
@@ -238,7 +240,8 @@ static void set_lateness(struct region_finder *finder, const struct statement *s
 }
 
 // False if a thread can come to the label from outside the region.
-static bool pass_label(struct region_finder *finder, struct progress *progress, const struct statement *label) {
+static bool pass_label(struct region_finder *finder, struct progress *progress,
+                       const struct statement *label) {
     const struct label_uses *uses = &finder->labels[label->index];
     if (uses->count == 0) return !progress->is_unreachable;
     if (uses->serial != finder->serial || uses->count_in_region != uses->count) return false;
@@ -257,10 +260,12 @@ static bool pass_statement(struct region_finder *finder, struct region *region, 
     if (statement->kind == STATEMENT_LABEL) {
         // Rejoining before the label would keep ptxas from turning the branch into guards.
         bool follows_member = progress->first_branch && region->end > progress->first_branch;
-        if (follows_member && finder->labels[statement->index].count) region->end = region->end_of_copy = statement;
+        if (follows_member && finder->labels[statement->index].count)
+            region->end = region->end_of_copy = statement;
         return pass_label(finder, progress, statement);
     }
-    if (statement->kind != STATEMENT_INSTRUCTION || progress->is_unreachable || is_instruction(statement, "call"))
+    if (statement->kind != STATEMENT_INSTRUCTION || progress->is_unreachable ||
+        is_instruction(statement, "call"))
         return false;
     if (is_branch(statement)) return pass_branch(finder, progress, statement);
     if ((is_collective(statement) && progress->is_past_branch) ||

@@ -9,7 +9,7 @@ struct path {
     struct path *from, *other;
     const struct statement *branch;
     bool is_taken;
-    bool is_needed; // By a member.
+    bool is_needed;        // By a member.
     const char *predicate; // Once it has been emitted.
 };
 
@@ -35,5 +35,6 @@ struct region {
 bool needs_check(const struct emitter *e, const struct access *access);
 
 struct region_finder *region_finder_for(struct emitter *e);
-// The longest region that starts at `first`. It has no members unless that statement needs a check, or is a short branch over one that does.
+// The longest region that starts at `first`. It has no members unless that statement needs a check, or is a
+// short branch over one that does.
 struct region find_region(struct region_finder *finder, const struct statement *first);

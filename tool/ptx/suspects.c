@@ -13,7 +13,6 @@
 
 enum { MOST_LEFT_OUT = 1 << 16 };
 
-
 static const char *sized(struct emitter *e, const char *opcode, unsigned width) {
     return FORMAT(e, "%s%u", opcode, width * 8);
 }
@@ -108,18 +107,18 @@ static const char *emit_is_sure(struct emitter *e, const struct access_operands 
 }
 
 // A predicate that is true if an access that failed its test should be left out. NULL if it always should.
-static const char *emit_is_wrong(struct emitter *e, const struct access_operands *operands, const char *offset,
-                                 const char *is_misaligned) {
+static const char *emit_is_wrong(struct emitter *e, const struct access_operands *operands,
+                                 const char *offset, const char *is_misaligned) {
     const char *is_wrong = emit_is_sure(e, operands, offset);
     bool is_wide = !is_window(operands->access.space);
     // A read that begins inside does no harm, and the program may need that part of it.
     if (is_wide && operands->access.action == SITE_READ)
-        is_wrong = emit_both(e, is_wrong,
-                             emit_value(e, TYPE_PRED, "setp.ge.u64", "%s, %s", offset, operands->bounds.size));
+        is_wrong = emit_both(
+            e, is_wrong, emit_value(e, TYPE_PRED, "setp.ge.u64", "%s, %s", offset, operands->bounds.size));
     if (!is_wrong) return NULL;
     if (is_wide)
-        is_wrong = emit_value(e, TYPE_PRED, "setp.lt.or.u64", "%s, %d, %s", operands->address, NULL_PAGE_BYTES,
-                              is_wrong);
+        is_wrong = emit_value(e, TYPE_PRED, "setp.lt.or.u64", "%s, %d, %s", operands->address,
+                              NULL_PAGE_BYTES, is_wrong);
     return emit_either(e, is_misaligned, is_wrong);
 }
 
@@ -144,8 +143,8 @@ void emit_exact_check(struct emitter *e, const struct access_operands *operands,
     if (operands->happens) emit(e, "@!%s bra %s", operands->happens, made);
     if (has_footprint(e, access)) {
         emit(e, "@%s bra %s", is_bad, bad);
-        emit_footprint(e, access, operands->bounds.origin, emit_resized(e, offset, width, 4), operands->length,
-                       NULL);
+        emit_footprint(e, access, operands->bounds.origin, emit_resized(e, offset, width, 4),
+                       operands->length, NULL);
         emit(e, "bra %s", made);
         emit_label(e, bad);
     } else {

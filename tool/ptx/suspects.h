@@ -22,8 +22,8 @@ const char *emit_is_outside(struct emitter *e, const char *offset, const char *l
 const char *emit_low_bits(struct emitter *e, const struct access *access, const char *address);
 const char *emit_is_misaligned(struct emitter *e, const char *low_bits, uint32_t alignment);
 
-// The same value, of 4 or 8 bytes, in a form that ptxas cannot compute ahead. It would otherwise work out what
-// only the slow version needs before a loop, and hold it in registers.
+// The same value, of 4 or 8 bytes, in a form that ptxas cannot compute ahead. It would otherwise work out
+// what only the slow version needs before a loop, and hold it in registers.
 const char *emit_opaque(struct emitter *e, const char *value, unsigned size);
 
 // Tests one access. Goes to the label `left_out`, unless that is NULL, if it should not be made.

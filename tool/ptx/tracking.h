@@ -14,7 +14,8 @@ void declare_bounds(struct emitter *e, const struct reg *reg);
 // The bounds that an access is held to, with `start` of address_size().
 struct pointer_bounds emit_access_bounds(struct emitter *e, const struct access *access);
 
-// ORIGIN_SURE and ORIGIN_CLEAR as predicates, for an access's bounds. `root` is NULL if its pointer is tracked.
+// ORIGIN_SURE and ORIGIN_CLEAR as predicates, for an access's bounds. `root` is NULL if its pointer is
+// tracked.
 struct certainty {
     const char *is_sure, *is_clear;
 };

@@ -1,9 +1,11 @@
 // A stand-in libnvidia-ptxjitcompiler.so.1. Its "cubin" is the PTX behind a mark, which the stand-in driver
-// knows. It refuses the instruction "nosuch".
+// knows. It refuses the instruction "nosuch". With "laborious" and the checks of unwritten words, it takes a
+// minute.
 #include "stand_in/kernel_names.h"
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 int nvPTXCompilerCreate(const char **compiler, size_t length, const char *ptx);
 int nvPTXCompilerCompile(const char *ptx, int option_count, char **options);
@@ -20,6 +22,7 @@ int nvPTXCompilerCreate(const char **compiler, size_t length, const char *ptx) {
 }
 
 int nvPTXCompilerCompile(const char *ptx, int option_count, char **options) {
+    if (strstr(ptx, "laborious") && strstr(ptx, "unwritten")) sleep(60);
     return option_count < 1 || strcmp(options[0], "--gpu-name=sm_90") != 0 || strstr(ptx, "nosuch");
 }
 

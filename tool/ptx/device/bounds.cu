@@ -92,7 +92,7 @@ HELPER bool judge(launch_t launch, volatile violation &found, uint32_t access) {
     if (is_window) { // Such addresses wrap at 32 bits.
         found.start = (uint32_t)found.start + (1ULL << 32);
         found.address = found.start + (int32_t)(found.address - found.start);
-        
+
     } else if (is_given_root(found.origin)) {
         found.start = given_root(launch, found.origin)->start;
         found.size = given_root(launch, found.origin)->size;
@@ -139,7 +139,8 @@ ENTRY void cudaguard_judge(launch_t launch, size_t suspects, uint32_t taken) {
         found.origin = next->origin & ~ORIGIN_PRIVATE_FLAGS;
         found.detail = access & ACCESS_HAS_LENGTH ? next->length : access & ACCESS_ALIGNMENT;
         if (access & (ACCESS_SHARED | ACCESS_LOCAL))
-            found.address = next->window.address, found.start = next->window.start, found.size = next->window.size;
+            found.address = next->window.address, found.start = next->window.start,
+            found.size = next->window.size;
         else
             found.address = next->address, found.start = next->start, found.size = next->size;
         bool faults = judge(launch, found, access) && is_left_out;

@@ -137,6 +137,13 @@ SCENARIO(inside_reloaded) {
     }
 }
 
+SCENARIO(inside_slow_to_compile) {
+    CUmodule module = load(HEADER FILL_PTX("laborious;\n", "st.global.u32 [%rd3], %r1;\n"));
+    RUN_FILL(module, block, 1, COUNT);
+    RUN_FILL(module, block, 1, COUNT + 1);
+    cuCtxSynchronize();
+}
+
 SCENARIO(inside_damaged) {
     RUN_FILL(load(HEADER ".visible .entry " FILL_KERNEL "(.param {{{"), block, 1, COUNT);
 }
