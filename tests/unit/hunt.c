@@ -18,7 +18,7 @@ INVENTS(last_launch_of);
 
 // The program's output changes in the run that has this option, and in no other.
 static const char *sensitive_to;
-static bool varies_in_input;
+static bool varies_in_input, uses_shared_memory = true;
 static unsigned unchecked = ~0U, runs;
 
 bool invented_trials_begin(char **program, const char *settings) { return program && settings; }
@@ -44,6 +44,7 @@ struct evidence invented_evidence_at_launch(const struct trial *trial, uint64_t 
     return (struct evidence){.variation = VARIES_IN_OUTPUT,
                              .title = "launch 1 of scale",
                              .place = "app.cu:7",
+                             .uses_shared_memory = uses_shared_memory,
                              .same_arguments = true};
 }
 
@@ -109,4 +110,11 @@ TEST(a_run_that_differs_without_a_verdict_clears_nothing) {
     ck_assert_msg(strstr(printed, "could not decide on: results that depend on fresh memory") &&
                       !strstr(printed, "arithmetic"),
                   "%s", printed);
+}
+
+TEST(a_kernel_without_shared_memory_that_varies_by_chance_has_a_race) {
+    uses_shared_memory = false;
+    hunt_program("disturb=shared");
+    ck_assert_msg(strstr(printed, "warning[kernel-race]") && !strstr(printed, "[stale-shared-memory]"), "%s",
+                  printed);
 }

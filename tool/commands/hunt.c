@@ -210,11 +210,12 @@ static void try_stale_shared_memory(void) {
     run(&trial, "with NaN left in shared memory", "disturb=shared", true);
     struct evidence evidence = evidence_between(&hunting.first, &trial);
     hunting.undecided[STALE_SHARED] |= trial.timed_out || behaviour_changed(&trial);
-    // A missing __syncthreads() also looks like a race, and this says more. Other races must not pass for it.
-    bool racing = hunting.verdicts[RACE] && !evidence.uses_shared_memory;
-    bool poisoned = evidence.variation == VARIES_IN_OUTPUT && evidence.uses_shared_memory &&
-                    isinf(evidence.distance) && hunting.verdicts[RACE];
-    if (poisoned || (matters(&trial, &evidence) && !racing)) {
+    // A missing __syncthreads() also looks like a race, and this says more.
+    bool poisoned =
+        evidence.variation == VARIES_IN_OUTPUT && isinf(evidence.distance) && hunting.verdicts[RACE];
+    if (evidence.variation == VARIES_IN_OUTPUT && !evidence.uses_shared_memory) {
+        judge_race(&trial, &evidence); // What made the difference was chance.
+    } else if (poisoned || matters(&trial, &evidence)) {
         accuse(STALE_SHARED, "stale-shared-memory", &evidence,
                "gives results that depend on what shared memory held before",
                "put __syncthreads() between writing a __shared__ array and reading it, and set every element "
