@@ -60,6 +60,8 @@ void check_damage(const struct damage *damage, struct finding *finding);
 
 // Nothing orders these two accesses to one block, and any kernel among them has finished.
 bool check_stream_race(const struct access *earlier, const struct access *later, struct finding *finding);
+// The same for two nodes of a graph that no path joins.
+bool check_node_race(const struct access *first, const struct access *second, struct finding *finding);
 
 // The host has touched memory near `work` without waiting for it. If that is a kernel, it has finished since.
 struct host_touch {

@@ -75,6 +75,14 @@ const char *without_casts(const char *expression) {
     }
 }
 
+void note_block_of(struct finding *finding, const struct access *access) {
+    struct allocation allocation;
+    if (allocations_find(access->block.start, &allocation) && allocation.number == access->allocation) {
+        allocation.freed_at = NULL;
+        note_allocation(finding, &allocation);
+    }
+}
+
 struct phrase access_memory(const struct access *access) {
     struct phrase phrase;
     struct text text = text_in(phrase.text, sizeof phrase.text);

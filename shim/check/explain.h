@@ -19,6 +19,9 @@ void note_allocation(struct finding *finding, const struct allocation *allocatio
 // "launch 3 of scale" or "cudaMemcpyAsync".
 struct phrase access_actor(const struct access *access);
 
+// The same for the block that was accessed, which was live then.
+void note_block_of(struct finding *finding, const struct access *access);
+
 // "#3", or the name of a kernel's variable.
 struct phrase access_memory(const struct access *access);
 

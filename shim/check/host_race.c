@@ -44,7 +44,6 @@ bool check_host_race(const struct host_touch *touch, struct finding *finding) {
     enum use use = use_of(touch);
     if (use == UNUSED || !ranges_overlap(touch->bytes, work->block) || (use == READS && !touch->writing))
         return false;
-    struct allocation allocation;
     finding_start(finding, RULE_HOST_RACE, touch->stack,
                   "host code %s %s at offset %lu, without waiting for %s, which %s it",
                   touch->writing ? "wrote to" : "read", access_memory(work).text,
@@ -57,10 +56,7 @@ bool check_host_race(const struct host_touch *touch, struct finding *finding) {
         finding,
         "that call returns before its work is done: call %s first, or wait for an event recorded after it",
         work->stream == CU_STREAM_LEGACY ? "cudaDeviceSynchronize" : "cudaStreamSynchronize");
-    if (allocations_find(work->block.start, &allocation) && allocation.number == work->allocation) {
-        allocation.freed_at = NULL;
-        note_allocation(finding, &allocation);
-    }
+    note_block_of(finding, work);
     return true;
 }
 

@@ -80,7 +80,6 @@ static const char *verb(const struct access *access, bool writes) {
 bool check_stream_race(const struct access *earlier, const struct access *later, struct finding *finding) {
     struct conflict conflict = conflict_between(earlier, later);
     if (!conflict.found) return false;
-    struct allocation allocation;
     struct stream_name first = stream_name(earlier->stream);
     struct stream_name second = stream_name(later->stream);
     finding_start(finding, RULE_STREAM_RACE, later->stack,
@@ -100,11 +99,30 @@ bool check_stream_race(const struct access *earlier, const struct access *later,
             finding,
             "%s can return before the device has the bytes, and a non-blocking stream does not wait for it",
             access_actor(earlier).text);
-    if (allocations_find(later->block.start, &allocation) && allocation.number == later->allocation) {
-        allocation.freed_at = NULL;
-        note_allocation(finding, &allocation);
-    }
+    note_block_of(finding, later);
     finding_note(finding,
                  "this is judged by the program's calls, so it holds even if this run's results were right");
+    return true;
+}
+
+static struct phrase node_title(const struct access *access) {
+    if (access->launch) return launch_title(access->launch);
+    return access->kind == ACCESS_SET ? (struct phrase){"a set"} : (struct phrase){"a copy"};
+}
+
+bool check_node_race(const struct access *first, const struct access *second, struct finding *finding) {
+    struct conflict conflict = conflict_between(first, second);
+    if (!conflict.found) return false;
+    finding_start(finding, RULE_STREAM_RACE, second->stack,
+                  "%s %s %s in a graph, and no edge orders it after %s, which %s it", node_title(second).text,
+                  verb(second, conflict.second_writes), access_memory(second).text, node_title(first).text,
+                  verb(first, conflict.first_writes));
+    name_kernel(finding, second->launch ? second->launch : first->launch);
+    finding_quote(finding, second->stack);
+    finding_quote(finding, first->stack);
+    finding_help(
+        finding,
+        "make one node depend on the other; in a capture, with cudaEventRecord and cudaStreamWaitEvent");
+    note_block_of(finding, second);
     return true;
 }

@@ -81,16 +81,11 @@ static enum home home_of(const struct operand *operand) {
     return memory_is_host_visible(allocation.kind) ? HOME_PINNED : HOME_DEVICE;
 }
 
-// Of a transfer with gaps between its slices too, the first slice stands for the whole.
 static void add_operand(struct operation *operation, struct transfer transfer, bool writes) {
-    const struct operand *operand = writes ? &transfer.to : &transfer.from;
-    if (!operand_is_address(operand) || (!writes && transfer.source_out_of_order)) return;
-    bool dense = transfer_is_dense(&transfer, operand);
-    if (!dense && operand->rows != transfer.height) transfer.depth = smaller(transfer.depth, 1);
-    struct access access = {transfer.from.space == SPACE_NONE ? ACCESS_SET : ACCESS_COPY, writes,
-                            .bytes = transfer_extent(&transfer, operand), .pitch = dense ? 0 : operand->pitch,
-                            .width = transfer.width};
-    if (add_exact_access(operation, access) || !dense || home_of(operand) != HOME_DEVICE) return;
+    struct access access = access_of_transfer(transfer, writes);
+    if (!access.bytes.size || add_exact_access(operation, access) || access.pitch ||
+        home_of(writes ? &transfer.to : &transfer.from) != HOME_DEVICE)
+        return;
     // Streams often upload the same constants, each for its own kernels.
     if (writes && home_of(&transfer.from) != HOME_DEVICE &&
         upload_repeats(access.bytes, transfer.from.address)) {

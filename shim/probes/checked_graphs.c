@@ -3,6 +3,7 @@
 #include "base/lock.h"
 #include "common/options.h"
 #include "probes/copy_choice.h"
+#include "probes/graph_order.h"
 #include "real/driver.h"
 #include "state/budget.h"
 #include "state/coverage.h"
@@ -14,13 +15,15 @@
 struct checked_graph {
     struct range key;
     enum unchecked_reason obstacle;
-    CUgraph clone; // The program may destroy or change the graph that it instantiated.
+    CUgraph clone;             // The program may destroy or change the graph that it instantiated.
+    struct graph_order *order; // Until its first checked launch.
     bool has_copies;
     size_t next_node; // In a large graph, the nodes take turns.
     size_t count;
     struct checked_node {
         CUgraphNode in_clone;
         const struct stack *origin;
+        size_t index; // Among all of the graph's nodes.
     } nodes[];
 };
 
@@ -54,6 +57,7 @@ void checked_graph_forget(CUgraphExec executable) {
     range_map_remove(&graphs, graph);
     set_has_copies(graph, false);
     if (graph->clone) driver.cuGraphDestroy(graph->clone);
+    graph_order_free(graph->order);
     free(graph);
 }
 
@@ -91,7 +95,7 @@ static void list_nodes(struct checked_graph *graph, const CUgraphNode *nodes, si
         if (obstacle)
             graph->obstacle = obstacle;
         else
-            graph->nodes[graph->count++] = (struct checked_node){nodes[i], origin ? origin : at};
+            graph->nodes[graph->count++] = (struct checked_node){nodes[i], origin ? origin : at, i};
     }
 }
 
@@ -126,9 +130,11 @@ void checked_graph_set(CUgraphExec executable, CUgraph source, const struct stac
         if (graph->count)
             graph->obstacle =
                 can_be_updated(nodes, count) ? clone_source(graph, source, at) : UNCHECKED_GRAPH;
+        if (!graph->obstacle) graph->order = graph_order_of(source, nodes, count, at);
         HOLD(LOCK_CHECKED_GRAPHS);
         if (range_map_insert(&graphs, graph)) graph = NULL;
     }
+    if (graph) graph_order_free(graph->order);
     free(graph);
     free(nodes);
     budget_charge(clock_now() - start);
@@ -182,19 +188,24 @@ static struct checked_run *put_copy(const struct launch *whole, const struct che
     return NULL;
 }
 
-size_t checked_graph_prepare(const struct launch *launch, struct checked_run *runs[MOST_CHECKED_NODES]) {
+size_t checked_graph_prepare(struct launch *launch, struct checked_run *runs[MOST_CHECKED_NODES]) {
     HOLD(LOCK_CHECKED_GRAPHS);
     USE_CONTEXT(launch->context->handle);
     struct checked_graph *graph = find(launch->graph);
     CUgraph changed;
     if (!graph || graph->obstacle || driver.cuGraphClone(&changed, graph->clone)) return 0;
     size_t count = 0;
-    for (size_t i = 0; i < smaller(graph->count, MOST_CHECKED_NODES); i++)
-        if ((runs[count] = put_copy(launch, &graph->nodes[graph->next_node++ % graph->count], changed)))
-            count++;
+    for (size_t i = 0; i < smaller(graph->count, MOST_CHECKED_NODES); i++) {
+        const struct checked_node *node = &graph->nodes[graph->next_node++ % graph->count];
+        if (!(runs[count] = put_copy(launch, node, changed))) continue;
+        if (graph->order) graph_order_set_kernel(graph->order, node->index, runs[count]->launch);
+        count++;
+    }
     // An update that changes nothing shows that the way back is open.
     if (count && update(launch->graph, graph->clone) && update(launch->graph, changed)) {
         set_has_copies(graph, true);
+        launch->graph_order = graph->order;
+        graph->order = NULL;
     } else if (count) {
         graph->obstacle = UNCHECKED_GRAPH;
         while (count) checked_run_free(runs[--count]);

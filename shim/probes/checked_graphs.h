@@ -19,4 +19,4 @@ void checked_graph_restore(CUgraphExec executable);
 enum unchecked_reason checked_graph_obstacle(CUgraphExec executable);
 
 // Puts in the copies for this launch, and returns how many runs it stored. The context must be idle.
-size_t checked_graph_prepare(const struct launch *launch, struct checked_run *runs[MOST_CHECKED_NODES]);
+size_t checked_graph_prepare(struct launch *launch, struct checked_run *runs[MOST_CHECKED_NODES]);

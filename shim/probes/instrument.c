@@ -7,6 +7,7 @@
 #include "device/shadows.h"
 #include "probes/checked_graphs.h"
 #include "probes/copy_choice.h"
+#include "probes/graph_order.h"
 #include "probes/other_memory.h"
 #include "probes/probe.h"
 #include "probes/run_results.h"
@@ -128,8 +129,10 @@ static enum probe_steps plan(struct launch *launch, void **state) {
     instrumented->is_blocker = launch->plan.may_block;
     if (instrumented->is_blocker) loader_count_blocker(+1);
     if (!instrumented->count) return PROBE_BEFORE_ONLY;
-    for (size_t i = 0; i < instrumented->count; i++) run_expect_writes(instrumented->runs[i]);
-    if (launch->kernel) other_memory_list(instrumented->runs[0]);
+    for (size_t i = 0; i < instrumented->count; i++) {
+        run_expect_writes(instrumented->runs[i]);
+        other_memory_list(instrumented->runs[i]);
+    }
     launch->plan.learns_footprint |= (instrumented->runs[0]->copy->variant.checks & CHECK_FOOTPRINTS) != 0;
     return PROBE_RUNS;
 }
@@ -196,12 +199,14 @@ static void finish(struct launch *launch, void *state, bool ran) {
     }
     for (size_t i = 0; i < instrumented->count; i++) {
         struct checked_run *run = instrumented->runs[i];
-        run_add_footprints(run, launch);
+        run_add_footprints(run, run->launch);
         other_memory_add_footprints(run);
         run_note_writes(run);
         run_report(run, launch, !ran && launch->context->fatal_status);
         checked_run_free(run);
     }
+    if (ran) graph_order_judge(launch->graph_order);
+    graph_order_free(launch->graph_order);
     free(instrumented);
 }
 

@@ -30,6 +30,7 @@
     X(cuModuleGetGlobal_v2) X(cuModuleUnload) X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \
     X(cuGraphClone) X(cuGraphDestroy) X(cuGraphExecGetFlags) X(cuGraphExecUpdate_v2) \
     X(cuGraphKernelNodeGetAttribute) X(cuGraphKernelNodeSetParams_v2) X(cuGraphNodeFindInClone) \
+    X(cuGraphGetEdges_v2) \
     X(cuDeviceGetDefaultMemPool) X(cuDeviceGetMemPool) X(cuStreamGetCtx_v2) \
     X(cuMemcpyAsync) X(cuStreamSynchronize) X(cuMemGetInfo_v2)
 // clang-format on

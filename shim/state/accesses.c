@@ -8,6 +8,17 @@ static struct history {
     struct access ring[REMEMBERED];
 } histories[MOST_QUEUES];
 
+// Of a transfer with gaps between its slices too, the first slice stands for the whole.
+struct access access_of_transfer(struct transfer transfer, bool writes) {
+    const struct operand *operand = writes ? &transfer.to : &transfer.from;
+    if (!operand_is_address(operand) || (!writes && transfer.source_out_of_order)) return (struct access){0};
+    bool dense = transfer_is_dense(&transfer, operand);
+    if (!dense && operand->rows != transfer.height) transfer.depth = smaller(transfer.depth, 1);
+    return (struct access){transfer.from.space == SPACE_NONE ? ACCESS_SET : ACCESS_COPY, writes,
+                           .bytes = transfer_extent(&transfer, operand), .pitch = dense ? 0 : operand->pitch,
+                           .width = transfer.width};
+}
+
 struct access access_through(struct launch *launch, struct reference *reference) {
     return (struct access){ACCESS_KERNEL,
                            !reference->read_only,

@@ -23,6 +23,9 @@ struct access {
 // Stands for the blocks that a kernel will reach through pointers that it loads.
 #define ANY_ALLOCATION UINT64_MAX
 
+// What a copy or set does to its destination, or to its source. It names no allocation yet.
+struct access access_of_transfer(struct transfer transfer, bool writes);
+
 // What a kernel may do to the whole of the reference's block.
 struct access access_through(struct launch *launch, struct reference *reference);
 

@@ -157,26 +157,34 @@ static struct launch *set_work(const CUDA_MEMSET_NODE_PARAMS *node) {
     return launch_of_transfer(&transfer);
 }
 
-static struct launch *read_work(CUgraphNode node, CUgraphNodeType type) {
-    CUDA_KERNEL_NODE_PARAMS kernel;
+bool graphs_node_transfer(CUgraphNode node, struct transfer *transfer) {
+    CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
     CUDA_MEMCPY3D copy;
     CUDA_MEMSET_NODE_PARAMS set;
+    driver.cuGraphNodeGetType(node, &type);
+    if (type == CU_GRAPH_NODE_TYPE_MEMCPY && !driver.cuGraphMemcpyNodeGetParams(node, &copy))
+        *transfer = transfer_of_3d(&copy);
+    else if (type == CU_GRAPH_NODE_TYPE_MEMSET && !driver.cuGraphMemsetNodeGetParams(node, &set))
+        *transfer = transfer_of_set_node(&set);
+    else
+        return false;
+    return true;
+}
+
+static struct launch *read_work(CUgraphNode node, CUgraphNodeType type) {
+    CUDA_KERNEL_NODE_PARAMS kernel;
+    struct transfer transfer;
     if (type == CU_GRAPH_NODE_TYPE_KERNEL && !driver.cuGraphKernelNodeGetParams_v2(node, &kernel))
         return kernel_work(&kernel);
-    if (type == CU_GRAPH_NODE_TYPE_MEMCPY && !driver.cuGraphMemcpyNodeGetParams(node, &copy))
-        return copy_work(&copy);
-    if (type == CU_GRAPH_NODE_TYPE_MEMSET && !driver.cuGraphMemsetNodeGetParams(node, &set))
-        return set_work(&set);
-    return NULL;
+    return graphs_node_transfer(node, &transfer) ? launch_of_transfer(&transfer) : NULL;
 }
 
 // The node may have been given other operands since it was added.
 static struct host_buffer read_host_buffer(CUgraphNode node, CUgraphNodeType type,
                                            const struct origin *origin) {
-    CUDA_MEMCPY3D copy;
-    if (type != CU_GRAPH_NODE_TYPE_MEMCPY || driver.cuGraphMemcpyNodeGetParams(node, &copy) != CUDA_SUCCESS)
+    struct transfer transfer;
+    if (type != CU_GRAPH_NODE_TYPE_MEMCPY || !graphs_node_transfer(node, &transfer))
         return (struct host_buffer){0};
-    struct transfer transfer = transfer_of_3d(&copy);
     uintptr_t known = origin ? origin->host.address : 0;
     return known && (known == transfer.from.address || known == transfer.to.address)
                ? origin->host

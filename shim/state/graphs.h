@@ -21,6 +21,9 @@ void graphs_set(CUgraphExec executable, CUgraph source, const struct stack *at);
 void graphs_set_node(const struct graph_request *change, const struct stack *at);
 void graphs_destroy(CUgraphExec executable);
 
+// False unless the node is a copy or a set.
+bool graphs_node_transfer(CUgraphNode node, struct transfer *transfer);
+
 // What a node that is being added or changed will run, or NULL if it is of another kind.
 struct launch *graphs_node_work(const struct graph_request *change);
 

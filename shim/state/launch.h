@@ -91,6 +91,7 @@ struct launch {
     bool cooperative;
     bool arguments_are_whole; // The call gave every one of them.
     CUgraphExec graph;
+    struct graph_order *graph_order; // On a graph's first checked launch, until it has finished.
     struct shape shape;
     CUstream stream;
     struct context *context;

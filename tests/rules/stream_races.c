@@ -78,3 +78,9 @@ RULE_TEST(upload_to_a_constant_that_a_kernel_reads, STREAM_RACE, "writes factor 
     upload.allocation = NO_ALLOCATION;
     return judge(access_through(reader_of(slots).launch, &variable.reference), upload, finding);
 }
+
+RULE_TEST(nodes_with_no_edge, STREAM_RACE, "a copy reads #1 in a graph, and no edge orders it after") {
+    struct access kernel = writer_of(bytes_at(0, BYTES / 2));
+    struct access copy = copy_of(&block, bytes_at(faulty ? 0 : BYTES / 2, BYTES / 2), false);
+    return check_node_race(&kernel, &copy, finding);
+}
