@@ -24,8 +24,9 @@ struct graph {
     struct range key;
     struct node *nodes;
     size_t count, capacity;
-    bool anonymous;  // After an update, the handles that the program uses are not those in `nodes`.
-    bool lost_track; // Some node is switched off, and we cannot say which.
+    struct node **by_handle; // Made on demand, and dropped when a node comes or goes.
+    bool anonymous;          // After an update, the handles that the program uses are not those in `nodes`.
+    bool lost_track;         // Some node is switched off, and we cannot say which.
     bool signals_outside;
     bool has_host_buffers;
     bool changed;
@@ -104,9 +105,34 @@ static void mark_changed(struct graph *graph) {
     graph->whole = NULL;
 }
 
+static void drop_index(struct graph *graph) {
+    free(graph->by_handle);
+    graph->by_handle = NULL;
+}
+
+static int compare_handles(const void *a, const void *b) {
+    uintptr_t first = (uintptr_t)(*(struct node *const *)a)->handle;
+    uintptr_t second = (uintptr_t)(*(struct node *const *)b)->handle;
+    return (first > second) - (first < second);
+}
+
+// One of the nodes with this handle, or NULL.
+static struct node *find_node(struct graph *graph, CUgraphNode handle) {
+    if (!graph->by_handle) {
+        if (!(graph->by_handle = calloc(graph->count + 1, sizeof(struct node *)))) return NULL;
+        for (size_t i = 0; i < graph->count; i++) graph->by_handle[i] = &graph->nodes[i];
+        qsort(graph->by_handle, graph->count, sizeof(struct node *), compare_handles);
+    }
+    const struct node *key = &(struct node){handle};
+    struct node **found =
+        bsearch(&key, graph->by_handle, graph->count, sizeof(struct node *), compare_handles);
+    return found ? *found : NULL;
+}
+
 // Drops the nodes with this handle, or all of them for NULL.
 static void drop_nodes(struct graph *graph, CUgraphNode handle) {
     size_t kept = 0;
+    drop_index(graph);
     for (size_t i = 0; i < graph->count; i++) {
         if (handle && graph->nodes[i].handle != handle)
             graph->nodes[kept++] = graph->nodes[i];
@@ -121,6 +147,7 @@ static void add_node(struct graph *graph, struct node node, const struct stack *
     struct launch *work = node.work;
     if (!work) return;
     work->stack = at;
+    drop_index(graph);
     if (graph->count == graph->capacity) {
         struct node *grown = reallocarray(graph->nodes, 2 * graph->capacity + 8, sizeof *grown);
         if (!grown) {
@@ -251,16 +278,7 @@ struct launch *graphs_node_work(const struct graph_request *change) {
     return change->set ? set_work(change->set) : NULL;
 }
 
-static bool is_disabled(const struct graph *graph, CUgraphNode handle) {
-    for (size_t i = 0; i < graph->count; i++)
-        if (graph->nodes[i].handle == handle) return graph->nodes[i].disabled;
-    return false;
-}
-
-// The program may also name a node inside a child graph, and we could not say which one that is.
-static void drop_children_unless_known(struct graph *graph, CUgraphNode handle) {
-    for (size_t i = 0; i < graph->count; i++)
-        if (graph->nodes[i].handle == handle) return;
+static void drop_children(struct graph *graph) {
     for (size_t i = 0; i < graph->count;) {
         if (graph->nodes[i].in_child)
             drop_nodes(graph, graph->nodes[i].handle);
@@ -269,18 +287,39 @@ static void drop_children_unless_known(struct graph *graph, CUgraphNode handle) 
     }
 }
 
+// This is what a program does to each of its nodes before each launch, so it must not search them all.
+static bool change_in_place(struct graph *graph, struct node *node, const struct graph_request *change,
+                            const struct stack *at) {
+    if (change->enabled) {
+        node->disabled = !*change->enabled;
+        return true;
+    }
+    struct launch *work = graphs_node_work(change);
+    if (!work) return false;
+    work->stack = at;
+    launch_release(node->work);
+    node->work = work;
+    node->host = host_buffer_of_change(change);
+    graph->has_host_buffers |= node->host.address != 0;
+    return true;
+}
+
 void graphs_set_node(const struct graph_request *change, const struct stack *at) {
     HOLD(LOCK_GRAPHS);
     struct graph *graph = find(change->executable);
     if (!graph) return;
-    bool disabled = change->enabled ? !*change->enabled : is_disabled(graph, change->node);
+    struct node *node = find_node(graph, change->node);
+    bool disabled = change->enabled ? !*change->enabled : node && node->disabled;
+    mark_changed(graph);
     if (graph->anonymous) {
         // Better to know nothing than to accuse a node of arguments that it no longer has.
         graph->lost_track |= disabled;
         drop_nodes(graph, NULL);
         return;
     }
-    drop_children_unless_known(graph, change->node);
+    if (node && !node->in_child && change_in_place(graph, node, change, at)) return;
+    // The program may also name a node inside a child graph, and we could not say which one that is.
+    if (!node) drop_children(graph);
     if (!change->enabled) {
         drop_nodes(graph, change->node);
         if (change->graph) read_nodes(graph, change->graph, change->node, at);
@@ -291,7 +330,6 @@ void graphs_set_node(const struct graph_request *change, const struct stack *at)
     }
     for (size_t i = 0; i < graph->count; i++)
         if (graph->nodes[i].handle == change->node) graph->nodes[i].disabled = disabled;
-    mark_changed(graph);
 }
 
 void graphs_destroy(CUgraphExec executable) {
