@@ -27,7 +27,7 @@ static inline bool ranges_overlap(struct range a, struct range b) {
 
 static inline struct range range_at(uintptr_t address) { return (struct range){address, 1}; }
 
-// Any one record that overlaps `range`, or NULL.
+// The last record that overlaps `range`, or NULL.
 void *range_map_find(const struct range_map *map, struct range range);
 
 // False if the record is empty or overlaps another, or if memory ran out.

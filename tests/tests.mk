@@ -66,8 +66,8 @@ $(STAND_IN): $(wildcard tests/stand_in/*) $(KERNEL_IMAGE) shim/device/patterns.h
 	$(call build_c_program,$(STAND_IN_FLAGS))
 
 FRAMEWORK := $(E2E_OUT)/libc10_cuda.so
-$(FRAMEWORK): $(E2E_SOURCE)/framework.c $(STAND_IN)
-	$(call build_c_program,-fPIC -shared -Xlinker -soname=$(@F) $(STAND_IN))
+$(FRAMEWORK): $(E2E_SOURCE)/framework.c $(STAND_IN) $(E2E_OUT)/libtorch_cuda.so
+	$(call build_c_program,-fPIC -shared -Xlinker -soname=$(@F) -Xlinker -rpath=$(abspath $(E2E_OUT)) $(STAND_IN))
 
 $(E2E_OUT)/scenarios: $(wildcard $(E2E_SOURCE)/scenarios/*) include/cudaguard.h $(STAND_IN) $(FRAMEWORK)
 	$(call build_c_program,$(STAND_IN) $(FRAMEWORK) -Xlinker -rpath=$(abspath $(E2E_OUT)))

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 enum lock {
+    LOCK_OPERATORS,
     LOCK_UNFINISHED_RUNS,
     LOCK_CHECKED_GRAPHS,
     LOCK_COPY_LOADS,

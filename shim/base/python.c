@@ -57,7 +57,7 @@ static const char *pointer_at(const char *object, int offset) {
     return (const char *)load_word(object + offset);
 }
 
-enum author { BY_FRAMEWORK, BY_PACKAGE, BY_USER };
+enum author { BY_FRAMEWORK, BY_PACKAGE, BY_TEXT, BY_USER }; // The third ran by exec() or `python -c`.;
 
 static enum author author_of(const char *path) {
     static const char *const frameworks[] = {"-packages/torch/", "-packages/triton/", "-packages/cupy",
@@ -66,7 +66,8 @@ static enum author author_of(const char *path) {
         if (strstr(path, *framework)) return BY_FRAMEWORK;
     }
     if (strstr(path, "-packages/")) return BY_PACKAGE;
-    bool generated = *path == '<' && !starts_with(path, "<string") && !starts_with(path, "<stdin");
+    if (starts_with(path, "<string")) return BY_TEXT;
+    bool generated = *path == '<' && !starts_with(path, "<stdin");
     return generated || strstr(path, "/lib/python3") ? BY_FRAMEWORK : BY_USER;
 }
 
@@ -141,7 +142,7 @@ static const struct place_in_script *search_frames(const struct layout *layout) 
     return best;
 }
 
-static bool runs_backward_passes(void) {
+bool python_runs_backward_pass(void) {
     static PER_THREAD char name[16];
     if (!*name) prctl(PR_GET_NAME, name);
     return starts_with(name, "pt_autograd");
@@ -153,7 +154,8 @@ const struct script_line *python_line(void) {
     const struct layout *layout = running_layout();
     if (!layout) return NULL;
     const struct place_in_script *place = search_frames(layout);
-    if (runs_backward_passes()) return place && place->author != BY_FRAMEWORK ? &place->line : latest;
+    if (python_runs_backward_pass())
+        return place && (place->author == BY_USER || place->author == BY_PACKAGE) ? &place->line : latest;
     if (place) atomic_store_explicit(&latest, &place->line, memory_order_release);
     return place ? &place->line : NULL;
 }

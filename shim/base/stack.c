@@ -175,6 +175,13 @@ const struct stack *stack_capture_briefly(const uintptr_t *return_slot) {
     return capture(return_slot, script ? BRIEF_DEPTH : STACK_DEPTH, script);
 }
 
+const struct stack *stack_capture_script(const uintptr_t *return_slot) {
+    struct script_line *script = (struct script_line *)python_line();
+    if (!script) return capture(return_slot, STACK_DEPTH, NULL);
+    if (!script->stack) script->stack = intern(return_slot, 0, script);
+    return script->stack;
+}
+
 const struct stack *stack_capture_interrupted(uintptr_t instruction, const struct script_line *script) {
     struct unwinding unwinding;
     size_t depth = unwind(instruction, &unwinding);

@@ -15,7 +15,8 @@ struct stack {
 
     const struct script_line *script; // NULL unless Python is making the call.
 
-    _Atomic bool feeds_vendor; // A block from here has been given to one of NVIDIA's kernels.
+    const char *_Atomic operator_name; // See operators_name_launch().
+    _Atomic bool feeds_vendor;         // A block from here has been given to one of NVIDIA's kernels.
     size_t depth;
     uintptr_t frames[]; // Innermost first.
 };
@@ -28,5 +29,7 @@ const struct stack *stack_capture(const uintptr_t *return_slot);
 
 // The same for a framework's call. Under Python only its innermost frames are kept: the rest say nothing.
 const struct stack *stack_capture_briefly(const uintptr_t *return_slot);
+// Under Python, the Python line alone.
+const struct stack *stack_capture_script(const uintptr_t *return_slot);
 // The same from a signal handler, where `instruction` is the one that was interrupted.
 const struct stack *stack_capture_interrupted(uintptr_t instruction, const struct script_line *script);

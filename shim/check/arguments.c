@@ -1,6 +1,7 @@
 // A kernel's pointer arguments, before it runs. A kernel need not use what it is given, so these
 // are warnings, and only for arguments that the signature says are pointers.
 #include "check/explain.h"
+#include "state/freed_tensors.h"
 #include "state/graphs.h"
 
 static void warn(struct call *call, struct finding *finding, uintptr_t pointer) {
@@ -12,7 +13,9 @@ static void warn(struct call *call, struct finding *finding, uintptr_t pointer) 
 static void check_freed(struct call *call, const struct launch *launch, const struct reference *reference) {
     struct address_info where;
     locate(reference->address, &where);
-    if (where.region != REGION_FREED) return;
+    // A framework knows that a tensor which it has just freed stays as it is until the stream's next
+    // operator.
+    if (where.region != REGION_FREED || (reference->is_tensor && launch_is_from_library(launch))) return;
     struct finding finding;
     finding_start(&finding, RULE_USE_AFTER_FREE, call_stack(call), "%s was given %s as argument %u",
                   launch_title(launch).text, region_phrase(&where).text, reference->parameter + 1);
@@ -56,7 +59,7 @@ void check_launch(struct call *call, const struct launch *launch) {
             check_untracked(call, launch, i);
         else if (reference->freed)
             check_freed(call, launch, reference);
-        else
+        else if (!reference->is_tensor)
             check_input_units(call, launch, reference);
     }
 }
@@ -67,16 +70,23 @@ struct stale_node {
     struct address_info where;
 };
 
+static bool is_freed_now(const struct reference *reference, struct address_info *where) {
+    struct allocation now;
+    if (reference->is_tensor || reference->used_by_capture) {
+        *where = (struct address_info){.address = reference->address, .region = REGION_FREED};
+        return reference->used_by_capture && freed_tensors_find(reference->allocation, &where->allocation);
+    }
+    if (!reference->certain || !allocations_find_for_kernel(reference->address, &now) || !now.freed_at)
+        return false;
+    locate(reference->address, where);
+    return where->region == REGION_FREED;
+}
+
 static bool look_for_freed(struct launch *node, void *state) {
     struct stale_node *stale = state;
     for (size_t i = 0; i < node->reference_count; i++) {
-        struct allocation now;
         stale->reference = node->references[i];
-        if (!stale->reference.certain || !allocations_find_for_kernel(stale->reference.address, &now) ||
-            !now.freed_at)
-            continue;
-        locate(stale->reference.address, &stale->where);
-        if (stale->where.region != REGION_FREED) continue;
+        if (!is_freed_now(&stale->reference, &stale->where)) continue;
         stale->node = launch_hold(node);
         return false;
     }
@@ -107,10 +117,17 @@ void check_graph_launch(struct call *call, const struct launch *launch) {
     start_about_call(&finding, RULE_USE_AFTER_FREE, call, "runs a graph that still points to %s",
                      region_phrase(&stale.where).text);
     name_kernel(&finding, stale.node);
-    finding_help(&finding, "a graph keeps the addresses that it was built with: keep the block, or capture "
-                           "or update the graph again");
-    finding_note(&finding, "it is argument %u of %s, which was put in the graph at %s",
-                 stale.reference.parameter + 1, launch_title(stale.node).text, PLACE(stale.node->stack));
+    if (stale.reference.used_by_capture) {
+        finding_help(&finding, "a graph keeps the addresses that it was captured with: keep the tensor, and "
+                               "put new values into it with copy_()");
+        finding_note(&finding, "the capture used it at %s", PLACE(stale.node->stack));
+    } else {
+        finding_help(&finding,
+                     "a graph keeps the addresses that it was built with: keep the block, or capture "
+                     "or update the graph again");
+        finding_note(&finding, "it is argument %u of %s, which was put in the graph at %s",
+                     stale.reference.parameter + 1, launch_title(stale.node).text, PLACE(stale.node->stack));
+    }
     note_allocation(&finding, &stale.where.allocation);
     warn(call, &finding, stale.reference.address);
     launch_release(stale.node);

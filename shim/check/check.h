@@ -81,6 +81,16 @@ enum not_finite { NOT_FINITE_NAN, NOT_FINITE_INFINITY, NOT_FINITE_KINDS };
 bool check_values(const struct launch *launch, const struct scanned_buffer *buffers, size_t count,
                   enum not_finite kind, struct finding *finding);
 
+uint64_t count_not_finite(const struct scan_result *result, enum not_finite kind);
+// `in_16_bits`: as a half or a bfloat16 too.
+bool launch_is_given_not_finite(const struct launch *launch, enum not_finite kind, bool in_16_bits);
+struct operator_result {
+    struct scan_target target;
+    struct scan_result scan;
+};
+void explain_operator_values(const struct launch *launch, const struct operator_result *result,
+                             enum not_finite kind, struct finding *finding);
+
 // At the end of the run. `satisfied` is false only if require_cuda is set and no work was seen.
 bool check_cuda_was_used(bool satisfied, struct finding *finding);
 

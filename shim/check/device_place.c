@@ -76,6 +76,6 @@ void note_launch(struct finding *finding, const struct line_violations *line) {
                  node == line->launch ? "launched" : "it was put in the graph", PLACE(node->stack),
                  launch_configuration(node).text, launch_arguments(node).text);
     if (node != line->launch) finding_note(finding, "launched at %s", PLACE(line->launch->stack));
-    if (!line->copy->sites[line->found->record.site].place)
+    if (!line->copy->sites[line->found->record.site].place && !launch_is_prebuilt(node))
         finding_note(finding, "build with -lineinfo to see the device line");
 }

@@ -20,8 +20,13 @@ void start_about_call(struct finding *finding, enum rule rule, struct call *call
 void note_allocation(struct finding *finding, const struct allocation *allocation) {
     TEXT(name, 128);
     if (allocation->name) text_add(&name, "\"%s\", ", allocation->name);
-    finding_note(finding, "#%lu (%s%zu B of %s memory) was allocated at %s", allocation->number, name.data,
-                 allocation->range.size, memory_kind_name(allocation->kind), PLACE(allocation->allocated_at));
+    if (allocation->is_tensor)
+        finding_note(finding, "#%lu (%sa tensor of %zu B) was made at %s", allocation->number, name.data,
+                     allocation->range.size, PLACE(allocation->allocated_at));
+    else
+        finding_note(finding, "#%lu (%s%zu B of %s memory) was allocated at %s", allocation->number,
+                     name.data, allocation->range.size, memory_kind_name(allocation->kind),
+                     PLACE(allocation->allocated_at));
     if (allocation->freed_at)
         finding_note(finding, "it was freed%s at %s",
                      allocation->freed_by_reset ? " with its whole context" : "",
@@ -34,7 +39,10 @@ struct phrase region_phrase(const struct address_info *where) {
     switch (where->region) {
     case REGION_NULL: text_add(&text, where->address ? "NULL + %lu" : "NULL", where->address); break;
     case REGION_LIVE: text_add(&text, "%s memory", memory_kind_name(where->allocation.kind)); break;
-    case REGION_FREED: text_add(&text, "freed %s memory", memory_kind_name(where->allocation.kind)); break;
+    case REGION_FREED:
+        text_add(&text, where->allocation.is_tensor ? "a freed tensor" : "freed %s memory",
+                 memory_kind_name(where->allocation.kind));
+        break;
     case REGION_UNTRACKED: text_add(&text, "CUDA's memory"); break;
     case REGION_SYMBOL:
         text_add(&text, "the host's stand-in for the device variable %s", where->symbol.name);
@@ -96,6 +104,7 @@ struct phrase access_memory(const struct access *access) {
 
 struct phrase access_actor(const struct access *access) {
     if (access->launch) return launch_title(access->launch);
+    if (access->by.name) return operator_title(access->by);
     struct phrase phrase;
     memcpy(phrase.text, call_name_of(access->call).text, sizeof(struct call_name));
     return phrase;

@@ -212,8 +212,11 @@ static void blame_launch(struct blame *blame, const struct fault_site *site) {
     case RULE_MISALIGNED_ACCESS: blame_misalignment(blame); break;
     case RULE_SHARED_MEMORY: blame_shared_memory(blame); break;
     case RULE_DEVICE_ASSERT:
-        finding_help(blame->finding,
-                     "CUDA's own message gives the condition; check the data that the kernel was given");
+        finding_help(
+            blame->finding,
+            blame->launch->made_by.name && blame->launch->faulting_access
+                ? "an index is out of range; check where it comes from"
+                : "CUDA's own message gives the condition; check the data that the kernel was given");
         break;
     case RULE_STACK_OVERFLOW:
         finding_help(blame->finding, "make sure that the recursion ends, or raise the limit with "
@@ -228,18 +231,29 @@ static void note_origin(struct finding *finding, const struct fault *fault) {
     if (fault->node)
         finding_note(finding, "it was put in the graph at %s as %s with %s", PLACE(fault->node->stack),
                      launch_configuration(fault->node).text, launch_arguments(fault->node).text);
-    if (launch && launch->kernel)
+    if (launch && launch->made_by.name)
+        finding_note(finding, "its kernel is %s", launch->kernel->name);
+    else if (launch && launch->kernel)
         finding_note(finding, "launched at %s as %s with %s", PLACE(launch->stack),
                      launch_configuration(launch).text, launch_arguments(launch).text);
     else if (launch)
         finding_note(finding, "launched at %s", PLACE(launch->stack));
 
-    if (launch && launch->faulting_site && launch->faulting_site->line) return;
+    const struct launch *culprit = fault->node ? fault->node : launch;
+    if ((launch && launch->faulting_site && launch->faulting_site->line) ||
+        (culprit && launch_is_prebuilt(culprit)))
+        return;
     if (!fault->site)
         finding_note(finding, "there is no device line, because %s",
                      dump_enabled() ? "the driver left no dump" : dump_absence_reason());
     else if (!fault->site->line)
         finding_note(finding, "build with -lineinfo to see the device line");
+}
+
+// An offset into a wheel's kernel means nothing to its user.
+static bool is_told_in_python(const struct launch *launch, const struct fault_site *site) {
+    return launch && launch->stack->script &&
+           (launch->made_by.name || (launch_is_prebuilt(launch) && !site->line));
 }
 
 void check_fault(const struct fault *fault, struct finding *finding) {
@@ -259,7 +273,7 @@ void check_fault(const struct fault *fault, struct finding *finding) {
     if (launch && launch->faulting_site &&
         (rule == RULE_KERNEL_FAULT || rule == RULE_MISALIGNED_ACCESS || rule == RULE_SHARED_MEMORY))
         finding_quote_device(finding, launch->faulting_site);
-    else if (fault->site)
+    else if (fault->site && !is_told_in_python(launch, fault->site))
         finding_quote_device(finding, fault->site);
     else if (host)
         finding_quote(finding, host);

@@ -39,6 +39,11 @@ static enum use use_of(const struct host_touch *touch) {
     return is_in_footprint(touch, work->footprint->read) ? READS : UNUSED;
 }
 
+static const char *wait_for(const struct access *work) {
+    if (work->by.name) return "torch.cuda.synchronize()";
+    return work->stream == CU_STREAM_LEGACY ? "cudaDeviceSynchronize" : "cudaStreamSynchronize";
+}
+
 bool check_host_race(const struct host_touch *touch, struct finding *finding) {
     const struct access *work = touch->work;
     enum use use = use_of(touch);
@@ -55,7 +60,7 @@ bool check_host_race(const struct host_touch *touch, struct finding *finding) {
     finding_help(
         finding,
         "that call returns before its work is done: call %s first, or wait for an event recorded after it",
-        work->stream == CU_STREAM_LEGACY ? "cudaDeviceSynchronize" : "cudaStreamSynchronize");
+        wait_for(work));
     note_block_of(finding, work);
     return true;
 }

@@ -67,6 +67,9 @@ void check_release(struct call *call) {
     struct address_info where;
     struct finding finding;
     locate(request->address, &where);
+    if ((where.region == REGION_LIVE || where.region == REGION_FREED) && where.allocation.is_piece &&
+        allocations_find_block(request->address, &where.allocation))
+        where.region = REGION_LIVE;
     if (where.region == REGION_UNTRACKED) return;
     if (where.region == REGION_FREED) {
         explain_double_free(call, &where.allocation);

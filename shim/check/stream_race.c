@@ -3,6 +3,7 @@
 // A copy's bytes are exact. A kernel's pointer argument proves nothing: a flag may skip it, or the kernel may
 // choose between two buffers. So a kernel is accused only of the bytes in its footprint.
 #include "check/explain.h"
+#include "state/freed_tensors.h"
 #include "state/handles.h"
 
 // For a copy, a set, an allocation or a free. An empty range is not covered.
@@ -19,6 +20,8 @@ static bool covers_an_end(const struct access *exact, struct range touched) {
 }
 
 static bool exact_accesses_overlap(const struct access *a, const struct access *b) {
+    if (a->is_partial || b->is_partial)
+        return a->is_partial ? !b->is_partial && covers(b, a->bytes) : covers(a, b->bytes);
     if (!a->pitch && !b->pitch) return ranges_overlap(a->bytes, b->bytes);
     return covers_an_end(a, b->bytes) || covers_an_end(b, a->bytes);
 }
@@ -43,7 +46,7 @@ struct conflict {
 
 static struct conflict kernel_against_exact(const struct access *kernel, const struct access *exact) {
     // The kernel may be waiting for a flag that follows the copy.
-    if (facts_of(kernel).waits_for_memory) return (struct conflict){0};
+    if (facts_of(kernel).waits_for_memory || exact->is_partial) return (struct conflict){0};
     if (writes_within(kernel, exact)) return (struct conflict){true, true, exact->writes};
     return (struct conflict){exact->writes && covers_an_end(exact, kernel->footprint->read), false, true};
 }
@@ -77,6 +80,22 @@ static const char *verb(const struct access *access, bool writes) {
     return writes ? "writes" : "reads";
 }
 
+static void advise_on_tensors(struct finding *finding, const struct access *earlier,
+                              const struct access *later) {
+    struct allocation freed;
+    if (earlier->allocation == later->allocation) {
+        finding_help(finding,
+                     "before the later one, make its stream wait for the other: later.wait_stream(earlier) "
+                     "in PyTorch, or later.wait_event(earlier.record()) in CuPy");
+        return;
+    }
+    finding_help(finding,
+                 "the pool gave #%lu the memory of #%lu, which %s had yet to finish with: call "
+                 "record_stream() on a tensor that another stream uses, or wait for that stream first",
+                 later->allocation, earlier->allocation, stream_name(earlier->stream).text);
+    if (freed_tensors_find(earlier->allocation, &freed)) note_allocation(finding, &freed);
+}
+
 bool check_stream_race(const struct access *earlier, const struct access *later, struct finding *finding) {
     struct conflict conflict = conflict_between(earlier, later);
     if (!conflict.found) return false;
@@ -85,16 +104,19 @@ bool check_stream_race(const struct access *earlier, const struct access *later,
     finding_start(finding, RULE_STREAM_RACE, later->stack,
                   "%s %s %s in %s, and nothing orders it after %s, which %s it in %s",
                   access_actor(later).text, verb(later, conflict.second_writes),
-                  access_memory(later->launch ? later : earlier).text, second.text,
+                  access_memory(later->launch || later->in_pool ? later : earlier).text, second.text,
                   access_actor(earlier).text, verb(earlier, conflict.first_writes), first.text);
     name_kernel(finding, later->launch ? later->launch : earlier->launch);
     finding_quote(finding, later->stack);
     finding_quote(finding, earlier->stack);
-    finding_help(finding,
-                 "record an event in %s after the earlier one, and make %s wait for it with "
-                 "cudaStreamWaitEvent; or use one stream",
-                 first.text, second.text);
-    if (earlier->kind != ACCESS_KERNEL && !strstr(earlier->call->symbol, "Async"))
+    if (later->in_pool || later->by.name || earlier->by.name)
+        advise_on_tensors(finding, earlier, later);
+    else
+        finding_help(finding,
+                     "record an event in %s after the earlier one, and make %s wait for it with "
+                     "cudaStreamWaitEvent; or use one stream",
+                     first.text, second.text);
+    if (earlier->kind != ACCESS_KERNEL && earlier->call && !strstr(earlier->call->symbol, "Async"))
         finding_note(
             finding,
             "%s can return before the device has the bytes, and a non-blocking stream does not wait for it",

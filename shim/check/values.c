@@ -4,14 +4,6 @@
 static const char *const format_names[] = {"", "half", "bfloat16", "float", "double"};
 static const size_t format_sizes[] = {1, 2, 2, 4, 8};
 
-// A program that passes NaN or Inf as an argument, even inside a functor, means to store it.
-static bool has_argument_word(const struct launch *launch, const uint32_t *words, size_t count) {
-    for (size_t at = 0; at + sizeof *words <= launch->argument_bytes; at += sizeof *words)
-        for (size_t i = 0; i < count; i++)
-            if (memcmp(launch->arguments + at, &words[i], sizeof *words) == 0) return true;
-    return false;
-}
-
 static const struct special_value {
     const char *name, *help;
     size_t count_offset, first_offset;
@@ -31,6 +23,34 @@ static const struct special_value {
 
 static uint64_t field(const struct scan_result *result, size_t offset) {
     return load_word((const char *)result + offset);
+}
+
+uint64_t count_not_finite(const struct scan_result *result, enum not_finite kind) {
+    return field(result, special_values[kind].count_offset);
+}
+
+// A program that passes NaN or Inf as an argument, even inside a functor, means to store it.
+bool launch_is_given_not_finite(const struct launch *launch, enum not_finite kind, bool in_16_bits) {
+    const uint32_t *words = special_values[kind].as_argument;
+    for (size_t at = 0; at + sizeof *words <= launch->argument_bytes; at += sizeof *words)
+        for (size_t i = 0; i < (in_16_bits ? 4 : 2); i++)
+            if (memcmp(launch->arguments + at, &words[i], sizeof *words) == 0) return true;
+    return false;
+}
+
+void explain_operator_values(const struct launch *launch, const struct operator_result *result,
+                             enum not_finite kind, struct finding *finding) {
+    const struct special_value *special_value = &special_values[kind];
+    finding_start(finding, RULE_NOT_FINITE, launch->stack,
+                  "%s made %lu %s in its result, from inputs that had none; the first is at index %lu",
+                  launch_title(launch).text, count_not_finite(&result->scan, kind), special_value->name,
+                  ~field(&result->scan, special_value->first_offset));
+    name_kernel(finding, launch);
+    finding_quote(finding, launch->stack);
+    finding_help(finding, "%s", special_value->help);
+    finding_note(finding, "the result has %lu elements of type %s",
+                 result->target.size / format_sizes[result->target.format],
+                 format_names[result->target.format]);
 }
 
 static bool explain(const struct launch *launch, const struct scanned_buffer *buffer,
@@ -74,8 +94,7 @@ bool check_values(const struct launch *launch, const struct scanned_buffer *buff
         any_unwritten |= buffer->before.unwritten_bytes > 0;
         numeric += gives_numbers(buffer);
     }
-    if (!maker || has_argument_word(launch, special_value->as_argument,
-                                    maker->target.format <= FORMAT_BFLOAT16 ? 4 : 2))
+    if (!maker || launch_is_given_not_finite(launch, kind, maker->target.format <= FORMAT_BFLOAT16))
         return false;
     // Setting up a table of distances or minima: no numbers in, and next to nothing else out.
     uint64_t elements = maker->target.size / format_sizes[maker->target.format];

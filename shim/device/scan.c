@@ -8,7 +8,8 @@ enum { BLOCKS_PER_MULTIPROCESSOR = 4, BYTES_PER_BLOCK = 64 * SCAN_THREADS };
 bool values_are_read(void) { return (options.values || *options.record) && options.sync != SYNC_OFF; }
 
 bool scan_can_read(const struct allocation *allocation, const struct context *context) {
-    return !allocation->freed_at && allocation->context == context && allocation->kind <= MEMORY_POOL;
+    return !allocation->freed_at && allocation->context == context &&
+           (allocation->kind <= MEMORY_POOL || allocation->is_tensor);
 }
 
 struct device_job *scan_start(struct context *context, CUstream stream, const struct scan_target *targets,

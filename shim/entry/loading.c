@@ -1,6 +1,8 @@
 // What happens as the library and later objects are loaded.
 #include "device/dump.h"
 #include "entry/process.h"
+#include "entry/python_frameworks.h"
+#include "entry/pytorch_pool.h"
 #include "entry/static_runtime.h"
 #include "real/objects.h"
 
@@ -18,6 +20,9 @@ EXPORTED void on_object_loaded(void) __asm__("__gmon_start__");
 void on_object_loaded(void) {
     uintptr_t caller = (uintptr_t)__builtin_return_address(0);
     static_runtime_hook(caller);
-    const struct object *object = dump_enabled() ? object_at(caller) : NULL;
-    if (object) dump_note_library(object->path);
+    const char *path = object_path_at(caller);
+    if (dump_enabled()) dump_note_library(path);
+    if (starts_with(base_name(path), "libtorch_cuda.so")) pytorch_pool_hook();
+    const struct framework *framework = framework_of(path);
+    if (framework && framework->id == FRAMEWORK_CUPY) python_frameworks_cupy_loads();
 }

@@ -5,11 +5,11 @@
 #include "common/job.h"
 #include "common/options.h"
 #include "entry/next_function.h"
+#include "entry/python_frameworks.h"
 #include "entry/runtime_compilers.h"
 #include "entry/signals.h"
 #include "hooks/hooks.h"
 #include "real/driver.h"
-#include "real/frameworks.h"
 #include "real/objects.h"
 #include "report/require_cuda.h"
 #include "report/summary.h"
@@ -130,7 +130,7 @@ void process_start(void) {
     if (atomic_flag_test_and_set(&started)) return;
     options_load();
     output_start();
-    if (options.tensors) frameworks_drop_pools();
+    python_frameworks_start();
     runtime_compilers_start();
     require_cuda_start();
 

@@ -319,7 +319,7 @@ void guard_allocate(struct call *call, struct context *context, uint64_t patienc
                                request->size_out ? NATIVE_ALIGNMENT : options.align,
                                patience < LONGEST_WAIT && canaries_own_stream_is_stuck() ? 0 : patience,
                                request->kind == MEMORY_POOL ? pool_to_pad(call, context) : NULL,
-                               framework && framework_note_allocation(framework)};
+                               framework && framework_note_allocation(framework, false)};
     if (asked.size == 0 || asked.size > LARGEST_GUARDED || (request->kind == MEMORY_POOL && !asked.pool) ||
         !context_load_resources(context))
         return;

@@ -68,6 +68,7 @@ struct block {
     bool damaged : 1;                // Its canary has been reported as overwritten.
     bool is_zeroed : 1;              // Its canary is being cleared, as it is freed.
     bool has_slack : 1;              // Readable pages are mapped beside it, for vendor kernels.
+    bool is_piece : 1;               // See pieces.h.
     bool given_to_kernel : 1;        // Kept only for memory that the host can write too.
     TAILQ_ENTRY(block) in_age_order; // In the one list that its life calls for, if it is not live.
     TAILQ_ENTRY(block) in_due_list;  // While its canary is due.

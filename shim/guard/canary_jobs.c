@@ -110,7 +110,10 @@ void canaries_add_damage(struct block *block, struct damage damage, struct check
     const struct block *next = damage.place == DAMAGE_AFTER ? underrun_neighbour(block, damage.bytes) : NULL;
     if (next) damage.place = DAMAGE_BEFORE;
     damage.block = next ? next->user : block->user;
-    if (!allocations_find(damage.block.start, &damage.allocation)) return;
+    if (!(block->is_piece ? allocations_find : allocations_find_block)(damage.block.start,
+                                                                       &damage.allocation) ||
+        (block->is_piece && (uint32_t)damage.allocation.number != block->serial))
+        return;
     damage.has_guard_pages = block_is_paged(block);
     damage.host_writer = padding_traps_writer(block->extent);
     if (!damage.host_writer) damage.writers = reach_find_writers(damage.block, block->intact_at, found);

@@ -23,14 +23,28 @@ void pieces_add(const struct allocation *piece, size_t padding) {
                             .serial = (uint32_t)piece->number,
                             .kind = MEMORY_DEVICE,
                             .life = BLOCK_LIVE,
-                            .canary = CANARY_DUE_ON_USE};
+                            .canary = CANARY_DUE_ON_USE,
+                            .is_piece = true};
     block_start_watching(block);
     range_map_insert(&pieces, block);
 }
 
-void pieces_drop(uintptr_t address) {
+static void note_canary(struct allocation *tensor, const void *unused) {
+    (void)unused;
+    tensor->has_canary = true;
+}
+
+void pieces_guard_tensor(struct reference *reference) {
+    struct allocation tensor;
+    if (!allocations_find(reference->block.start, &tensor) || !tensor.padding || tensor.freed_at) return;
+    pieces_add(&tensor, tensor.padding);
+    allocations_update(tensor.range.start, note_canary, NULL);
+    reference->has_canary = true;
+}
+
+void pieces_drop(struct range range) {
     HOLD(LOCK_GUARD);
-    drop_overlapping(range_at(address));
+    drop_overlapping(range);
 }
 
 struct block *piece_at(uintptr_t address) {

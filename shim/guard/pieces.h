@@ -7,9 +7,11 @@
 #include "guard/block.h"
 #include "state/allocations.h"
 
-// Replaces any pieces that it overlaps. Thread-safe, like the next one.
+// Replaces any pieces that it overlaps. Thread-safe, like the next two.
 void pieces_add(const struct allocation *piece, size_t padding);
-void pieces_drop(uintptr_t address);
+// A tensor gets its canary only once a kernel that needs one is given it.
+void pieces_guard_tensor(struct reference *reference);
+void pieces_drop(struct range range);
 
 // Under LOCK_GUARD.
 struct block *piece_at(uintptr_t address);

@@ -18,7 +18,7 @@ static bool can_move(const struct block *block, const struct context *context) {
     return block->context == context && block->life == BLOCK_LIVE && block->kind == MEMORY_DEVICE &&
            block_is_paged(block) && block->extras->pages.size == page && block->user.size <= page / 2 &&
            !block->extras->is_on_host && !block->extras->secret && !block->extras->peers &&
-           allocations_find(block->user.start, &allocation) && !allocation.contents.handed_on;
+           allocations_find_block(block->user.start, &allocation) && !allocation.contents.handed_on;
 }
 
 struct reclaim {

@@ -94,7 +94,8 @@ static bool is_for_tensor(struct call *call) {
         !framework_calling(call))
         return false;
     if (request->memory.kind == MEMORY_POOL) return !stream_is_capturing(call->stream);
-    return request->memory.kind == MEMORY_DEVICE && !request->memory.size_out;
+    return request->memory.kind == MEMORY_DEVICE && !request->memory.size_out &&
+           !framework_keeps_pool(framework_calling(call));
 }
 
 // cudart does these on first use, within whatever call comes first.

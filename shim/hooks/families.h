@@ -52,6 +52,12 @@ void after_await_outside(struct call *call);
 bool is_from_nvidia(struct call *call, const struct kernel *kernel);
 void record_uses(const struct launch *launch);
 
+// PyTorch's operators. A launch is named before it is checked, and noted once it has its place in the order.
+void operators_name_launch(struct launch *launch);
+void operators_before_launch(struct launch *launch);
+void operators_note_launch(const struct launch *launch);
+void operators_keep_watching(void);
+
 void after_load_module(struct call *call);
 void after_find_module(struct call *call);
 void before_unload_module(struct call *call);
@@ -86,6 +92,8 @@ void order_wait(struct call *call);
 // True if the call has waited for what came before it in its stream.
 bool order_transfer(struct call *call);
 void order_launch(struct call *call, struct launch *launch);
+// For work that is the latest of its stream, and already has its place.
+void order_note_accesses(struct stamp stamp, struct access *accesses, size_t count);
 void order_pool_call(struct call *call, enum access_kind kind, uintptr_t address);
 void order_device_wait(const struct context *context);
 void order_destroy(const struct call *call);

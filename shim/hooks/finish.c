@@ -40,7 +40,12 @@ bool is_checking_all(void) { return checking_all; }
 static void list_what_is_skipped(void) {
     if (options.sync == SYNC_OFF && (options.values || *options.record))
         summary_caveat("not checked with sync=off: values");
-    if (framework_pool_seen() && loaded_library_named("libtorch") && !values_are_read())
+    for (enum framework_id id = 0; id < FRAMEWORK_COUNT; id++)
+        if (framework_name_if_opaque(id))
+            summary_caveat("not checked: %soverruns from one tensor into the next within %s's pool; "
+                           "tensors=1 guards each",
+                           options.values ? "each tensor's values, and " : "", framework_name_if_opaque(id));
+    if (framework_pool_seen() && loaded_library_named("libtorch") && !options.tensors && !values_are_read())
         summary_caveat(
             "not checked with a pool: the arguments of PyTorch's and NVIDIA's kernels, after their first "
             "few launches");

@@ -3,6 +3,8 @@
 
 #include "api/call.h"
 #include "base/polling.h"
+#include "common/range_map.h"
+#include "real/frameworks.h"
 #include "state/process_state.h"
 
 void hooks_before(struct call *call);
@@ -27,6 +29,25 @@ int hooks_before_exec(bool can_call_cuda);
 int hooks_finish(int status, bool crashed);
 
 void hooks_after_fork(void);
+
+// A framework's pool has handed out a tensor, or is about to take it back.
+void hooks_tensor_made(enum framework_id framework, struct range range, size_t padding,
+                       const uintptr_t *return_slot);
+void hooks_tensor_freed(uintptr_t address, const uintptr_t *return_slot);
+// PyTorch has begun to use the GPU.
+void hooks_watch_operators(void);
+
+// For tensors=1. The first gives a guarded block to use instead of a place in PyTorch's pool, or 0. The
+// second frees that block, and gives the place back.
+uintptr_t hooks_guard_tensor(uintptr_t place_in_pool, size_t size, const uintptr_t *return_slot);
+uintptr_t hooks_free_guarded_tensor(uintptr_t address, const uintptr_t *return_slot);
+// True if the tensor is in such a block. This thread's next tensor will then stay in the pool.
+bool hooks_leave_guard(uintptr_t address);
+
+// A program describes its own pool. The second is true if `range` had any pieces.
+void hooks_take_piece(struct range range, size_t padding, const struct stack *at);
+bool hooks_give_back_pieces(struct range range);
+void hooks_name_block(uintptr_t address, const char *name);
 
 enum trap_outcome {
     NOT_A_TRAP,

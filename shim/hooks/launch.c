@@ -12,15 +12,18 @@
 #include "state/budget.h"
 #include "state/describe.h"
 #include "state/graphs.h"
+#include "state/handles.h"
 
-static bool is_called_by_pytorch(struct call *call) {
+// Some of PyTorch's own kernels are outside its namespace.
+static void note_caller(struct call *call, struct kernel *kernel) {
     const struct object *caller = object_calling(call);
-    return caller && starts_with(base_name(caller->path), "libtorch_cuda");
+    if (caller && starts_with(base_name(caller->path), "libtorch_cuda")) kernel->from_framework = true;
+    if (caller && strstr(caller->path, "-packages/")) kernel->from_wheel = true;
 }
 
 // Finding a kernel's blocks is half of what a launch costs, and a pool's blocks tell little.
 static bool is_skimmed(struct call *call, const struct kernel *kernel) {
-    if (!framework_pool_seen() || values_are_read()) return false;
+    if (!framework_pool_seen() || options.tensors || values_are_read()) return false;
     // NVIDIA's kernels need readable bytes past their operands, which the libraries' blocks have from the
     // start.
     return kernel->from_framework || (is_from_nvidia(call, kernel) && allocations_all_by_libraries());
@@ -31,8 +34,7 @@ static struct launch *new_launch(struct call *call) {
     struct kernel *kernel = request->action == LAUNCH ? kernel_of(request->launch.function) : NULL;
     bool repeated =
         !call->captured && budget_is_repeat((struct sample_key){new_launch, kernel, call_stack(call)});
-    // Some of PyTorch's own kernels are outside its namespace.
-    if (!repeated && kernel && is_called_by_pytorch(call)) kernel->from_framework = true;
+    if (!repeated && kernel) note_caller(call, kernel);
     bool skim = repeated && kernel && is_skimmed(call, kernel);
     struct launch *launch = request->action == LAUNCH_GRAPH ? graphs_launch(request->graph.executable)
                             : request->action == LAUNCH ? launch_of_kernel(kernel, &request->launch, !skim)
@@ -60,6 +62,7 @@ void before_launch(struct call *call) {
     launch->context = context_of_stream(call->stream);
     if (!launch->context || launch->context->fatal_status) return;
     launch->from_nvidia = is_from_nvidia(call, launch->kernel);
+    operators_name_launch(launch);
     if (launch->graph) check_graph_launch(call, launch);
     if (call->captured || launch_is_selected(launch)) check_launch(call, launch);
     report_call_findings(call);
@@ -67,7 +70,9 @@ void before_launch(struct call *call) {
     if (call->captured) return;
     arrange_final_checks();
     call->recorded = context_load_resources(launch->context);
-    if (call->recorded) run_before(call, launch);
+    if (!call->recorded) return;
+    operators_before_launch(launch);
+    run_before(call, launch);
 }
 
 bool is_from_nvidia(struct call *call, const struct kernel *kernel) {
@@ -95,11 +100,22 @@ static void record_use(struct allocation *allocation, const void *state) {
         launch_has_integer(use->launch, allocation->range.size / contents->element_size);
 }
 
+static void record_capture(struct allocation *tensor, const void *unused) {
+    (void)unused;
+    tensor->capture = streams_latest_capture();
+}
+
 void record_uses(const struct launch *launch) {
     for (const struct reference *reference = launch->references;
-         reference < launch->references + launch->reference_count; reference++)
+         reference < launch->references + launch->reference_count; reference++) {
+        // A word within a struct may be left over from another launch, but a whole argument is meant.
+        if ((reference->is_tensor || options.tensors) && !launch->number && launch->kernel &&
+            launch_reference(launch, reference->parameter) &&
+            (reference->certain || !launch_is_from_library(launch)))
+            allocations_update(reference->block.start, record_capture, NULL);
         if (reference->certain ? !(launch->repeated && reference->read_only) : !reference->written)
             allocations_update(reference->block.start, record_use, &(struct use){launch, reference});
+    }
 }
 
 void after_launch(struct call *call) {
@@ -111,6 +127,7 @@ void after_launch(struct call *call) {
         record_uses(launch);
         graphs_note_captured(call);
         order_launch(call, launch);
+        operators_note_launch(launch);
     }
     if (call->recorded) run_after(call, launch);
 }

@@ -173,6 +173,7 @@ void before_begin_capture(struct call *call) {
         streams_count_capture(+1);
     }
     if (options.tensors) graph_pins_begin_capture();
+    operators_keep_watching();
 }
 
 void after_begin_capture(struct call *call) {

@@ -30,9 +30,20 @@ static size_t count_if_distinct(const struct launch *launch) {
     return ++logged_count;
 }
 
+// A framework's own launches, and those that it generates, say nothing to its user.
+static bool is_frameworks_own(const struct launch *launch) {
+    if (!framework_seen()) return false;
+    if (launch_is_from_library(launch) || (launch->kernel && starts_with(launch->kernel->name, "triton_") &&
+                                           strstr(launch->kernel->name, "_fused")))
+        return true;
+    const struct object *caller = launch->stack->depth ? object_at(launch->stack->frames[0]) : NULL;
+    return caller && caller->framework;
+}
+
 void log_launch(const struct launch *launch) {
     bool selected = launch->number ? launch_is_selected(launch) : launch->kernel && launch->kernel->selected;
     if (options.log == LOG_OFF || !selected) return;
+    if (options.log == LOG_DISTINCT && is_frameworks_own(launch)) return;
     size_t distinct = options.log == LOG_DISTINCT ? count_if_distinct(launch) : 1;
     if (distinct > MOST_DISTINCT)
         output_log("launches after the first %d distinct ones are not logged; log=launches logs them all",

@@ -17,6 +17,7 @@
 #include "real/objects.h"
 #include "report/summary.h"
 #include "state/address_info.h"
+#include "state/freed_tensors.h"
 
 // How long an allocation may wait for a kernel in our own stream. Beside running kernels, that is about as
 // long as mapping its pages takes. In a shared hardware queue, ours could hold up the program's.
@@ -86,7 +87,10 @@ void after_allocate(struct call *call) {
         .allocated_at = call_stack(call)};
     const struct framework *framework = framework_calling(call);
     bool on_device = !memory_is_host_visible(request->kind);
-    bool is_pool = framework && on_device && framework_note_allocation(framework);
+    bool is_pool = framework && on_device &&
+                   framework_note_allocation(framework, request->kind == MEMORY_POOL ||
+                                                            request->kind == MEMORY_IMPORTED) &&
+                   !call->for_tensor;
     // The libraries' repeated launches are not searched for pointers, so any of them may use such a block.
     allocation.by_library = is_pool || (on_device && framework_pool_seen() && call_is_from_nvidia(call));
     allocation.contents.written_otherwise = allocation.by_library;
@@ -95,16 +99,12 @@ void after_allocate(struct call *call) {
     if (should_fill(call)) allocation.contents.filled = fill_fresh_memory(&allocation, call->stream);
     allocations_add(&allocation);
     if (memory_is_host_visible(request->kind)) lift_traps_in(range); // It may share a page with a trap.
-    if (is_pool)
-        summary_caveat(
-            "not checked: overruns from one tensor into the next within %s's pool; tensors=1 guards each",
-            framework->name);
     const struct call *outermost = call_outermost(call);
     if (outermost->request.action == ALLOCATE && !memory_is_host_visible(request->kind))
         allocations_note_slot((struct out_slot){(uintptr_t)outermost->request.memory.out,
                                                 allocation.allocated_at, call_name(call)});
     if (request->kind == MEMORY_POOL) order_pool_call(call, ACCESS_ALLOCATE, range.start);
-    if (!framework) search_for_leak(call, &allocation);
+    if (!framework && !call->for_tensor) search_for_leak(call, &allocation);
     timing_note_memory();
 }
 
@@ -113,7 +113,7 @@ void before_release(struct call *call) {
     const struct memory_request *request = &call->request.memory;
     struct allocation allocation = {0};
     // An import can be open several times, and is then still there after a close.
-    if (request->kind != MEMORY_IMPORTED && allocations_find(request->address, &allocation) &&
+    if (request->kind != MEMORY_IMPORTED && allocations_find_block(request->address, &allocation) &&
         memory_is_freed_by(allocation.kind, request->kind))
         call->recorded = allocations_set_freed(request->address, call_stack(call));
     if (call->recorded) lift_traps_in(allocation.range);
@@ -129,6 +129,10 @@ void before_release(struct call *call) {
     guard_release(call,
                   (struct unnoticed){.may_wait = !pending_any() || !wait_could_be_seen(),
                                      .may_use_stream = may_follow_at_once() && !pending_any_may_block()});
+    // Unless a graph keeps it alive.
+    if (call->recorded && allocation.capture && !call->captured &&
+        allocations_find_block(request->address, &allocation) && allocation.freed_at)
+        freed_tensors_add(&allocation);
     if (call->for_tensor && !call->request.blocking) call->context = NULL; // It did not wait.
 }
 
@@ -146,7 +150,7 @@ void after_release(struct call *call) {
         if (!driver_range(request->address).size) allocations_set_freed(request->address, call_stack(call));
     } else if (request->kind == MEMORY_MAPPED) { // One call can undo several mappings.
         for (uintptr_t next = request->address;
-             next < request->address + request->size && allocations_find(next, &allocation);
+             next < request->address + request->size && allocations_find_block(next, &allocation);
              next = range_end(allocation.range))
             allocations_set_freed(next, call_stack(call));
     }

@@ -49,6 +49,7 @@ static bool begin_operation(struct operation *operation, struct call *call) {
 
 static void add_access(struct operation *operation, struct access access) {
     access.stream = operation->call->stream;
+    access.by = operator_current();
     access.stack = call_stack(operation->call);
     access.call = call_outermost(operation->call)->info;
     // NVIDIA's libraries know more about their driver's order than its documentation promises.
@@ -64,6 +65,7 @@ static bool add_exact_access(struct operation *operation, struct access access) 
     if (allocation.freed_at && access.kind != ACCESS_FREE) return true;
     access.allocation = allocation.number;
     access.block = allocation.range;
+    access.in_pool = allocation.is_tensor;
     if (access.kind == ACCESS_ALLOCATE || access.kind == ACCESS_FREE) access.bytes = allocation.range;
     add_access(operation, access);
     return true;
@@ -108,20 +110,29 @@ static void end_traps_host_knows(void) { traps_end_through(order_host_clock()); 
 
 enum host_learns { LEARNS_NOTHING, LEARNS_WHAT_CAME_BEFORE, LEARNS_ALL };
 
-// Drops the operation's accesses if there is no telling what they are ordered after.
+// Under LOCK_ORDER. Returns 0, and drops them, if there is no telling what they are ordered after.
+static size_t record_accesses(struct stamp stamp, struct access *accesses, size_t count) {
+    if (!count || order_is_unknown(stamp.queue)) return 0;
+    bool contested = accesses_any_unordered(stamp.queue);
+    for (struct access *access = accesses; access < accesses + count; access++) {
+        access->stamp = stamp;
+        if (contested) races_note_access(access);
+        accesses_add(access);
+    }
+    return count;
+}
+
+void order_note_accesses(struct stamp stamp, struct access *accesses, size_t count) {
+    HOLD(LOCK_ORDER);
+    record_accesses(stamp, accesses, count);
+}
+
 static void commit(struct operation *operation, enum host_learns learns) {
     HOLD(LOCK_ORDER);
     if (learns == LEARNS_WHAT_CAME_BEFORE) order_host_may_see_queue(operation->queue);
     operation->stamp = order_enqueue(operation->queue);
     if (operation->clock) *operation->clock = *order_clock(operation->stamp.queue);
-    if (order_is_unknown(operation->stamp.queue)) operation->count = 0;
-    bool contested = operation->count && accesses_any_unordered(operation->stamp.queue);
-    for (struct access *access = operation->accesses; access < operation->accesses + operation->count;
-         access++) {
-        access->stamp = operation->stamp;
-        if (contested) races_note_access(access);
-        accesses_add(access);
-    }
+    operation->count = record_accesses(operation->stamp, operation->accesses, operation->count);
     if (learns == LEARNS_ALL) order_host_may_see_queue(operation->queue);
     if (learns != LEARNS_NOTHING) end_traps_host_knows();
 }
@@ -259,7 +270,9 @@ void order_launch(struct call *call, struct launch *launch) {
         bool is_unwatched = is_unwatched_output(reference);
         may_be_polled |= is_unwatched;
         if (is_unwatched && is_likely_flag(launch, reference)) learns = LEARNS_ALL;
-        if (launch->kernel && !reference->freed && launch_is_selected(launch))
+        // What a library's kernel does to a tensor, its operator says.
+        if (launch->kernel && !reference->freed && launch_is_selected(launch) &&
+            !(reference->is_tensor && launch_is_from_library(launch)))
             add_access(&operation, access_through(launch, reference));
     }
     if (launch->other_memory && add_other_memory(&operation, launch)) operation.clock = &clock;

@@ -77,7 +77,7 @@ static void judge_pair(const struct pair *pair) {
     struct finding finding;
     for (size_t i = 0; access_at(&pair->earlier, i, &earlier); i++)
         for (size_t j = 0; access_at(&pair->later, j, &later); j++)
-            if (earlier.allocation == later.allocation && check_stream_race(&earlier, &later, &finding))
+            if (accesses_may_share_memory(&earlier, &later) && check_stream_race(&earlier, &later, &finding))
                 report(&finding);
 }
 

@@ -27,8 +27,12 @@ static const char *kept_name(const char *name) {
     return known;
 }
 
-static void take_piece(struct range range, size_t padding, const struct stack *at) {
-    if (!range.size) return;
+void hooks_name_block(uintptr_t address, const char *name) {
+    if (name) allocations_update(address, set_name, kept_name(name));
+}
+
+void hooks_take_piece(struct range range, size_t padding, const struct stack *at) {
+    if (!range.size || !process_uses_cuda()) return;
     struct allocation piece = {range, summary_count(TALLY_ALLOCATIONS), .is_piece = true,
                                .has_canary = padding > 0, .allocated_at = at};
     if (allocations_add_piece(&piece, padding))
@@ -38,11 +42,12 @@ static void take_piece(struct range range, size_t padding, const struct stack *a
                        PLACE(at));
 }
 
-static void give_back_piece(uintptr_t address) {
+bool hooks_give_back_pieces(struct range range) {
+    if (!process_uses_cuda()) return false;
     // Its damage must be told while its record is still there.
     results_report_damage();
-    allocations_drop_piece(address);
-    pieces_drop(address);
+    pieces_drop(range);
+    return allocations_drop_pieces(range);
 }
 
 static void begin_test(const char *path) {
@@ -69,9 +74,9 @@ int cudaguard_listen(int verb, const void *pointer, size_t size, size_t padding,
     if (verb == CUDAGUARD_BEGIN_TEST) begin_test(text);
     if (verb == CUDAGUARD_END_TEST) return end_test(at);
     if (!process_uses_cuda()) return 0;
-    if (verb == CUDAGUARD_NAME && text) allocations_update((uintptr_t)pointer, set_name, kept_name(text));
-    if (verb == CUDAGUARD_POOL_TAKE) take_piece((struct range){(uintptr_t)pointer, size}, padding, at);
-    if (verb == CUDAGUARD_POOL_GIVE_BACK) give_back_piece((uintptr_t)pointer);
+    if (verb == CUDAGUARD_NAME) hooks_name_block((uintptr_t)pointer, text);
+    if (verb == CUDAGUARD_POOL_TAKE) hooks_take_piece((struct range){(uintptr_t)pointer, size}, padding, at);
+    if (verb == CUDAGUARD_POOL_GIVE_BACK) hooks_give_back_pieces(range_at((uintptr_t)pointer));
     if (verb != CUDAGUARD_CHECK) return 0;
     check_contexts(NULL, NULL, at);
     halt_if_asked();

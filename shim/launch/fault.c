@@ -8,6 +8,7 @@
 #include "launch/crash_dir.h"
 #include "launch/pending.h"
 #include "launch/probes.h"
+#include "probes/indices.h"
 #include "real/driver.h"
 #include "state/process_state.h"
 
@@ -141,6 +142,7 @@ static void explain(struct context *context, int status, struct call *call) {
     }
     struct fault fault = {native_status(status),          launch, culprit.node, has_site ? &site : NULL,
                           larger(culprit.matches, 1) - 1, call};
+    if (launch) indices_explain_fault(launch);
     // What the probes found inside the kernel is the cause, so it comes first.
     pending_drop(context);
     // But a thread runs on after a failed assertion, into the access that it was there to prevent.

@@ -46,9 +46,8 @@ static bool is_being_debugged(void) {
 static enum unchecked_reason obstacle(const struct launch *launch) {
     enum unchecked_reason reason =
         launch->kernel ? copy_lasting_obstacle(launch->kernel) : checked_graph_obstacle(launch->graph);
-    if (reason)
-        return reason == UNCHECKED_IMAGE_UNSEEN && launch_is_from_library(launch) ? UNCHECKED_LIBRARY
-                                                                                  : reason;
+    if (reason == UNCHECKED_IMAGE_UNSEEN && launch_is_from_library(launch)) return UNCHECKED_LIBRARY;
+    if (reason) return reason;
     if (launch->kernel ? !launch_is_selected(launch) : !launch_is_in_range(launch)) return UNCHECKED_FILTERED;
     if (launch->kernel && !launch->arguments_are_whole) return UNCHECKED_FAILED;
     if (options.instrument == INSTRUMENT_ALL) return UNCHECKED_NOT;
@@ -76,6 +75,7 @@ void instrument_choose(struct launch *launch, bool may_hold, bool ahead_may_bloc
     enum unchecked_reason reason = obstacle(launch);
     if (!reason && ahead_may_block && unfinished_count >= MOST_BEHIND_BLOCKER) reason = UNCHECKED_BUSY;
     if (!reason) reason = choose(launch, patience);
+    if (reason == UNCHECKED_NO_PTX && launch_is_prebuilt(launch)) reason = UNCHECKED_LIBRARY;
     if (reason) coverage_count(launch->kernel, reason);
 }
 

@@ -1,5 +1,6 @@
 // Scans a launch's buffers before and after it, for values=1 and for recordings.
-#include "check/check.h"
+#include "probes/values.h"
+
 #include "common/options.h"
 #include "probes/probe.h"
 #include "probes/recording.h"
@@ -29,7 +30,9 @@ static struct scan_target target_for(const struct launch *launch, const struct r
 }
 
 static enum probe_steps plan(struct launch *launch, void **state) {
-    if (values_are_read() && launch_is_selected(launch)) *state = calloc(1, sizeof(struct scans));
+    // An operator's values are judged as a whole.
+    if (values_are_read() && launch_is_selected(launch) && (*options.record || !launch->made_by.name))
+        *state = calloc(1, sizeof(struct scans));
     return *state ? PROBE_RUNS : PROBE_SKIPS;
 }
 
@@ -60,18 +63,21 @@ static struct device_job *after(struct launch *launch, void **state) {
     return device_job_hold(scans->after);
 }
 
-// Each kind is reported once, and Inf is no news after NaN.
+static atomic_bool reported[NOT_FINITE_KINDS];
+
+bool values_are_news(enum not_finite kind) { return !reported[NOT_FINITE_NAN] && !reported[kind]; }
+
+void values_report(enum not_finite kind, struct finding *finding) {
+    reported[kind] = true;
+    report(finding);
+}
+
 static void report_first_not_finite(const struct launch *launch, const struct scanned_buffer *buffers,
                                     size_t count) {
-    static atomic_bool reported[NOT_FINITE_KINDS];
     struct finding finding;
-    for (enum not_finite kind = 0; kind < NOT_FINITE_KINDS; kind++) {
-        if (reported[NOT_FINITE_NAN] || reported[kind] ||
-            !check_values(launch, buffers, count, kind, &finding))
-            continue;
-        reported[kind] = true;
-        report(&finding);
-    }
+    for (enum not_finite kind = 0; kind < NOT_FINITE_KINDS; kind++)
+        if (values_are_news(kind) && check_values(launch, buffers, count, kind, &finding))
+            values_report(kind, &finding);
 }
 
 static void read_scans(const struct launch *launch, const struct scans *scans) {
@@ -83,7 +89,7 @@ static void read_scans(const struct launch *launch, const struct scans *scans) {
                                     scan_result_of(scans->after, i)};
     if (count < scans->count)
         summary_caveat("not checked: the values of kernels that could not be waited for, or ran beside one");
-    if (options.values) report_first_not_finite(launch, buffers, count);
+    if (options.values && !launch->made_by.name) report_first_not_finite(launch, buffers, count);
     // A launch in another stream could be the one that made the changes.
     bool ran_alone = launch->number == summary_counted(TALLY_LAUNCHES) || !handles_counted().streams;
     if (*options.record) record_launch(launch, buffers, ran_alone ? count : 0);

@@ -46,9 +46,7 @@ struct search {
     struct object found;
 };
 
-static int describe_if_holds(struct dl_phdr_info *info, size_t size, void *state) {
-    (void)size;
-    struct search *search = state;
+static struct range range_of(const struct dl_phdr_info *info) {
     uintptr_t low = UINTPTR_MAX;
     uintptr_t high = 0;
     for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
@@ -57,8 +55,25 @@ static int describe_if_holds(struct dl_phdr_info *info, size_t size, void *state
         low = smaller(low, info->dlpi_addr + segment->p_vaddr);
         high = larger(high, info->dlpi_addr + segment->p_vaddr + segment->p_memsz);
     }
-    if (search->address < low || search->address >= high) return 0;
-    search->found = (struct object){.range = {low, high - low},
+    return (struct range){low, high - smaller(low, high)};
+}
+
+static int take_path_if_holds(struct dl_phdr_info *info, size_t size, void *state) {
+    (void)size;
+    struct search *search = state;
+    search->found.path = info->dlpi_name;
+    return range_holds(range_of(info), search->address);
+}
+
+const char *object_path_at(uintptr_t address) {
+    struct search search = {.address = address};
+    return dl_iterate_phdr(take_path_if_holds, &search) ? search.found.path : "";
+}
+
+static int describe_if_holds(struct dl_phdr_info *info, size_t size, void *state) {
+    if (!take_path_if_holds(info, size, state)) return 0;
+    struct search *search = state;
+    search->found = (struct object){.range = range_of(info),
                                     .bias = info->dlpi_addr,
                                     .path = info->dlpi_name,
                                     .holds_runtime = imports_like_runtime(info),

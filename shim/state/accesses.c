@@ -1,6 +1,6 @@
 #include "state/accesses.h"
 
-enum { REMEMBERED = 64, BINS = 256 };
+enum { REMEMBERED = 255, BINS = 256 };
 
 static struct history {
     size_t count, any_allocation_until; // The second is the count at which the last such is pushed out.
@@ -22,6 +22,7 @@ struct access access_of_transfer(struct transfer transfer, bool writes) {
 struct access access_through(struct launch *launch, struct reference *reference) {
     return (struct access){ACCESS_KERNEL,
                            !reference->read_only,
+                           .in_pool = reference->is_tensor,
                            .stream = launch->stream,
                            .allocation = reference->allocation,
                            .block = reference->block,
@@ -45,11 +46,18 @@ void accesses_excuse_copies(struct range bytes) {
     }
 }
 
+static size_t bin_of(const struct access *access) { return access->in_pool ? 0 : access->allocation % BINS; }
+
+bool accesses_may_share_memory(const struct access *a, const struct access *b) {
+    return a->allocation == b->allocation || larger(a->allocation, b->allocation) == ANY_ALLOCATION ||
+           (a->in_pool && b->in_pool && ranges_overlap(a->block, b->block));
+}
+
 void accesses_add(const struct access *access) {
     struct history *history = &histories[access->stamp.queue];
     struct access *slot = &history->ring[history->count % REMEMBERED];
-    if (history->count++ >= REMEMBERED) history->by_allocation[slot->allocation % BINS]--;
-    history->by_allocation[access->allocation % BINS]++;
+    if (history->count++ >= REMEMBERED) history->by_allocation[bin_of(slot)]--;
+    history->by_allocation[bin_of(access)]++;
     if (access->allocation == ANY_ALLOCATION) history->any_allocation_until = history->count + REMEMBERED;
     launch_release(slot->launch);
     *slot = *access;
@@ -70,16 +78,14 @@ void accesses_visit_unordered(const struct access *later,
                               void (*visit)(const struct access *earlier, const struct access *later)) {
     for (unsigned queue = 0; queue < order_queue_count(); queue++) {
         const struct history *history = &histories[queue];
-        if (!history->by_allocation[later->allocation % BINS] && later->allocation != ANY_ALLOCATION &&
+        if (!history->by_allocation[bin_of(later)] && later->allocation != ANY_ALLOCATION &&
             history->count >= history->any_allocation_until)
             continue;
         uint64_t horizon = order_horizon(queue, later->stamp.queue);
         for (size_t age = 1; age <= smaller(history->count, REMEMBERED); age++) {
             const struct access *earlier = &history->ring[(history->count - age) % REMEMBERED];
             if (earlier->stamp.tick <= horizon) break;
-            if (earlier->allocation == later->allocation ||
-                larger(earlier->allocation, later->allocation) == ANY_ALLOCATION)
-                visit(earlier, later);
+            if (accesses_may_share_memory(earlier, later)) visit(earlier, later);
         }
     }
 }

@@ -40,8 +40,11 @@ static void add_to_filter(struct range range) {
 static struct out_slot slots[256];
 static size_t slots_noted;
 
+// Under the lock, so it needs no atomic addition.
+static void note_change(void) { atomic_store_explicit(&generation, generation + 1, memory_order_relaxed); }
+
 static void count_live(const struct allocation *allocation, int change) {
-    generation++;
+    note_change();
     newest_number = larger(newest_number, allocation->number);
     ((struct stack *)allocation->allocated_at)->live_blocks += (size_t)change;
     if (memory_is_host_visible(allocation->kind) || allocation->kind == MEMORY_IMPORTED)
@@ -56,13 +59,14 @@ static void count_live(const struct allocation *allocation, int change) {
 static void leave_history(struct record *record) {
     TAILQ_REMOVE(&history, record, in_history);
     history_length--;
-    generation++;
+    note_change();
 }
 
 static void drop_pieces(struct range range) {
     for (struct record *piece; (piece = range_map_find(&pieces, range));) {
-        generation++;
+        note_change();
         range_map_remove(&pieces, piece);
+        piece->allocation.is_piece = false;
         recycler_give(&recycler, piece);
     }
 }
@@ -119,24 +123,81 @@ static struct allocation *holding(uintptr_t address) {
     return piece ? piece : range_map_find(&records, range_at(address));
 }
 
+static struct record **recent_piece(uintptr_t start) {
+    static struct record *recent[4096];
+    return &recent[hash_word(0, start) % COUNT_OF(recent)];
+}
+
+// Records that have been given back are marked as no piece.
+static struct allocation *piece_starting_at(uintptr_t start) {
+    struct record *record = *recent_piece(start);
+    if (!record || !record->allocation.is_piece || record->allocation.range.start != start)
+        *recent_piece(start) = record = range_map_find(&pieces, range_at(start));
+    return record && record->allocation.range.start == start ? &record->allocation : NULL;
+}
+
+// A pool hands out the same bytes again and again, and the map need not hear of that.
+static bool replace_piece(struct allocation *piece, size_t padding) {
+    struct allocation *old = piece_starting_at(piece->range.start);
+    if (!old || old->range.size + old->padding < piece->range.size + padding) return false;
+    piece->kind = old->kind;
+    piece->context = old->context;
+    *old = *piece;
+    return true;
+}
+
 bool allocations_add_piece(struct allocation *piece, size_t padding) {
     struct range extent = {piece->range.start, saturating_add(piece->range.size, padding)};
     HOLD(LOCK_ALLOCATIONS);
+    note_change();
+    if (replace_piece(piece, padding)) return true;
+    drop_pieces(extent);
     struct allocation *whole = range_map_find(&records, range_at(extent.start));
-    if (!whole || whole->freed_at || range_end(extent) > range_end(whole->range)) return false;
+    // Mappings that lie side by side are used as one.
+    if (!whole || whole->freed_at || whole->stays_whole ||
+        (piece->is_tensor && memory_is_host_visible(whole->kind)) ||
+        (range_end(extent) > range_end(whole->range) && whole->kind != MEMORY_MAPPED))
+        return false;
     whole->contents.written_otherwise = true; // From now on we would not see it.
     piece->kind = whole->kind;
     piece->context = whole->context;
-    drop_pieces(extent);
-    struct record *record = recycler_take(&recycler);
-    if (record) record->allocation = *piece;
-    generation++;
-    return record && range_map_insert(&pieces, record);
+    // The piece before it must no longer count these bytes as its padding.
+    struct allocation *before = range_map_find(&pieces, (struct range){0, extent.start});
+    if (before) before->padding = (uint32_t)smaller(before->padding, extent.start - range_end(before->range));
+    struct record *record = recycler_take_unzeroed(&recycler);
+    if (!record) return false;
+    record->allocation = *piece;
+    *recent_piece(extent.start) = record;
+    return range_map_insert(&pieces, record);
 }
 
-void allocations_drop_piece(uintptr_t address) {
+bool allocations_free_tensor(uintptr_t address, const struct stack *at, struct allocation *freed) {
     HOLD(LOCK_ALLOCATIONS);
-    drop_pieces(range_at(address));
+    struct allocation *tensor = piece_starting_at(address);
+    if (!tensor || !tensor->is_tensor || tensor->freed_at) return false;
+    note_change();
+    tensor->freed_at = at;
+    if (tensor->capture) free_count++;
+    if (!tensor->has_canary && !tensor->is_operand && !tensor->capture) return false;
+    *freed = *tensor;
+    tensor->has_canary = false;
+    return true;
+}
+
+void allocations_keep_whole(struct range range) {
+    HOLD(LOCK_ALLOCATIONS);
+    for (struct allocation *block; (block = range_map_find(&records, range));) {
+        block->stays_whole = true;
+        drop_pieces(block->range);
+        range.size = block->range.start - smaller(range.start, block->range.start);
+    }
+}
+
+bool allocations_drop_pieces(struct range range) {
+    HOLD(LOCK_ALLOCATIONS);
+    bool any = range_map_find(&pieces, range) != NULL;
+    drop_pieces(range);
+    return any;
 }
 
 size_t allocations_device_bytes(void) { return device_bytes; }
@@ -153,13 +214,20 @@ bool allocations_find(uintptr_t address, struct allocation *found) {
     return allocation != NULL;
 }
 
+bool allocations_find_block(uintptr_t address, struct allocation *found) {
+    HOLD(LOCK_ALLOCATIONS);
+    const struct allocation *block = range_map_find(&records, range_at(address));
+    if (block) *found = *block;
+    return block != NULL;
+}
+
 bool allocations_find_for_kernel(uintptr_t address, struct allocation *found) {
     if (!allocations_may_hold(address)) return false;
     HOLD(LOCK_ALLOCATIONS);
     const struct allocation *allocation = holding(address);
     if (!allocation || allocation->freed_at) {
         const struct allocation *before = holding(address - 1);
-        if (before && !before->freed_at) allocation = before;
+        if (before && !before->freed_at && (!allocation || !allocation->is_tensor)) allocation = before;
     }
     if (allocation) *found = *allocation;
     return allocation != NULL;

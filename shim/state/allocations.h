@@ -40,8 +40,13 @@ struct allocation {
     bool has_canary : 1;
     bool hidden_start : 1; // The driver has never been told its address.
     bool is_piece : 1;     // The program has carved it out of a block.
+    bool is_tensor : 1;    // A piece of a framework's pool. Its record stays once it is freed.
+    bool is_operand : 1;   // One of a framework's operators has been seen to use it.
+    bool stays_whole : 1;  // It takes no pieces.
     bool by_library : 1;   // It is part of a framework's pool, or one of NVIDIA's libraries allocated it.
     uint32_t pitch;
+    uint32_t padding; // After a tensor: the bytes that no other can have.
+    uint32_t capture; // The number of the last stream capture that used it, or 0.
     const char *name; // What the program calls it, safe to print, or NULL.
     struct context *context;
     const struct stack *allocated_at;
@@ -55,7 +60,13 @@ void allocations_add(const struct allocation *allocation);
 // Gives the piece its block's kind and context, and replaces any pieces that it or its padding overlaps.
 // False if no live block holds it.
 bool allocations_add_piece(struct allocation *piece, size_t padding);
-void allocations_drop_piece(uintptr_t address);
+// True if there were any.
+bool allocations_drop_pieces(struct range range);
+// True, with a copy, if the tensor has a canary or has been used by an operator or a capture.
+bool allocations_free_tensor(uintptr_t address, const struct stack *at, struct allocation *freed);
+// The blocks that overlap `range` lose their pieces, and take no more.
+void allocations_keep_whole(struct range range);
+
 size_t allocations_device_bytes(void);
 // True while some live block is within reach of both the GPU and this or another process's CPU code.
 bool allocations_any_shared(void);
@@ -63,8 +74,11 @@ bool allocations_any_shared(void);
 bool allocations_all_by_libraries(void);
 // The piece that holds `address`, or else the record.
 bool allocations_find(uintptr_t address, struct allocation *found);
+// The record, whatever pieces it has.
+bool allocations_find_block(uintptr_t address, struct allocation *found);
 
-// The same, except that one past the end of a live block means that block, not a freed neighbour.
+// Like allocations_find(), except that one past the end of a live block means that block, not a freed
+// neighbour.
 bool allocations_find_for_kernel(uintptr_t address, struct allocation *found);
 
 // A quick test that lets through every address that any record has held.
@@ -76,7 +90,7 @@ void allocations_end_context(const struct context *context, const struct stack *
 void allocations_forget(struct range range);
 void allocations_forget_freed(uintptr_t address);
 
-// Changes each time that a block is freed.
+// Changes each time that a block is freed, or a tensor that a capture has used.
 uint64_t allocations_free_count(void);
 
 // Runs `change` under the lock, on the live block that holds `address`.

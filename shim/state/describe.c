@@ -6,9 +6,17 @@
     struct phrase phrase;                                                                                    \
     struct text text = text_in((phrase).text, sizeof(phrase).text)
 
+struct phrase operator_title(struct operator_name made_by) {
+    PHRASE(phrase, text);
+    text_add(&text, "`%s`%s", made_by.name, made_by.in_backward_pass ? " in the backward pass" : "");
+    return phrase;
+}
+
 struct phrase launch_title(const struct launch *launch) {
     PHRASE(phrase, text);
-    if (!launch->number)
+    if (launch->made_by.name && launch->number)
+        text_add(&text, "%s (launch %lu)", operator_title(launch->made_by).text, launch->number);
+    else if (!launch->number)
         text_add(&text, "%s", launch->kernel ? launch->kernel->name : launch->label);
     else if (launch->kernel)
         text_add(&text, "launch %lu of %s", launch->number, launch->kernel->name);
@@ -89,7 +97,7 @@ static void add_argument(struct text *text, const struct launch *launch, size_t 
     else if (parameter->type.class == PARAMETER_POINTER)
         add_bare_pointer(text, value);
     else if (parameter->size <= sizeof value)
-        text_add(text, "0x%lx", value);
+        text_add(text, value >> 32 ? "0x%lx" : "%lu", value);
     else
         add_struct(text, launch, index);
 }

@@ -10,6 +10,8 @@ struct phrase {
 
 // "launch 3 of scale", "launch 4 (a graph)", or "scale" for a node of a graph.
 struct phrase launch_title(const struct launch *launch);
+// "`div` in the backward pass".
+struct phrase operator_title(struct operator_name made_by);
 
 // "<<<(4,1,1), (256,1,1), 0 B, stream 0>>>"
 struct phrase launch_configuration(const struct launch *launch);

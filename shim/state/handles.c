@@ -128,7 +128,14 @@ uintptr_t stream_identity(CUstream stream) {
     return thread;
 }
 
-void streams_count_capture(int change) { captures += change; }
+static _Atomic uint32_t latest_capture;
+
+void streams_count_capture(int change) {
+    captures += change;
+    latest_capture += change > 0;
+}
+
+uint32_t streams_latest_capture(void) { return latest_capture; }
 
 bool streams_any_capturing(void) { return captures > 0; }
 

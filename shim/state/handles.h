@@ -46,4 +46,5 @@ struct handle_counts handles_counted(void);
 // Captures are counted, so that most programs never have to ask the driver about them.
 void streams_count_capture(int change);
 bool streams_any_capturing(void);
+uint32_t streams_latest_capture(void); // Captures are numbered from 1.
 bool stream_is_capturing(CUstream stream);

@@ -43,6 +43,7 @@ struct kernel {
     bool breaks;                 // The option `break` names it.
     bool from_nvidia;            // Its name is that of a vendor library's kernel.
     _Atomic bool from_framework; // It is one of PyTorch's own.
+    _Atomic bool from_wheel;     // An installed Python package launches it, so the user cannot rebuild it.
     bool from_thrust;            // Or from CUB, on which Thrust is built.
     enum element_format hinted_format;
     _Atomic bool outlasted_wait;

@@ -3,6 +3,7 @@
 #include "base/arena.h"
 #include "base/lock.h"
 #include "common/options.h"
+#include "state/handles.h"
 
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -63,6 +64,8 @@ static void add_reference(struct launch *launch, struct reference reference) {
     reference.kind = allocation.kind;
     reference.freed = allocation.freed_at != NULL;
     reference.is_piece = allocation.is_piece;
+    reference.is_tensor = allocation.is_tensor;
+    reference.used_by_capture = allocation.capture && allocation.capture == streams_latest_capture();
     reference.has_canary = allocation.has_canary;
     reference.partly_filled =
         !allocation.contents.written_otherwise && allocation.contents.uploaded < allocation.range.size;
@@ -210,6 +213,10 @@ bool launch_is_selected(const struct launch *launch) {
 
 bool launch_is_from_library(const struct launch *launch) {
     return launch->from_nvidia || (launch->kernel && launch->kernel->from_framework);
+}
+
+bool launch_is_prebuilt(const struct launch *launch) {
+    return launch_is_from_library(launch) || (launch->kernel && launch->kernel->from_wheel);
 }
 
 bool launch_is_collective(const struct launch *launch) {

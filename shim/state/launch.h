@@ -5,6 +5,7 @@
 #include "state/allocations.h"
 #include "state/grid_count.h"
 #include "state/kernels.h"
+#include "state/operator_name.h"
 #include "state/order.h"
 
 enum { MOST_REFERENCES = 32, MOST_PROBES = 8 };
@@ -32,8 +33,9 @@ struct reference {
     bool certain; // It is a pointer. Any other word may only look like one.
     bool read_only;
     // Copied from the allocation, to spare later steps a look-up when they have nothing to do.
-    bool is_piece, has_canary, written, seen_by_vendor, holds_pointers;
-    bool partly_filled; // Or not at all: only copies and sets have written it, and not to its end.
+    bool is_piece, is_tensor, has_canary, written, seen_by_vendor, holds_pointers;
+    bool partly_filled;   // Or not at all: only copies and sets have written it, and not to its end.
+    bool used_by_capture; // It is a tensor that the latest stream capture is known to use.
     struct block_footprint footprint;
 };
 
@@ -85,9 +87,12 @@ struct launch {
     uint64_t number;       // 0 for a node of a graph.
     struct kernel *kernel; // NULL for a graph, for a copy in one, or if the driver does not know it.
     const char *label;     // What to call it without a kernel.
-    bool from_nvidia;      // It is the work of one of NVIDIA's libraries.
-    bool repeated;         // Its line has launched this kernel several times already.
-    bool paused;           // The program had paused checking.
+    struct operator_name made_by;
+    const struct index_check *index_check; // Of that operator, or NULL. Valid only until it is forwarded.
+    struct copied_indices *copied_indices; // See probes/indices.h.
+    bool from_nvidia;                      // It is the work of one of NVIDIA's libraries.
+    bool repeated;                         // Its line has launched this kernel several times already.
+    bool paused;                           // The program had paused checking.
     bool cooperative;
     bool arguments_are_whole; // The call gave every one of them.
     CUgraphExec graph;
@@ -164,6 +169,8 @@ bool launch_is_in_range(const struct launch *launch); // The same, whatever its 
 
 // It is one of NVIDIA's kernels, or of PyTorch's own.
 bool launch_is_from_library(const struct launch *launch);
+// So, or from a wheel: there is no point in advice on how to build it.
+bool launch_is_prebuilt(const struct launch *launch);
 bool launch_is_collective(const struct launch *launch);
 // Its kernel is written to exchange flags with the host while it runs.
 bool launch_talks_to_host(const struct launch *launch);

@@ -51,9 +51,9 @@ class Pools(Case):
     def test_they_are_turned_off_only_when_asked(self):
         folder = self.temporary_folder()
         (folder / "cupy.py").write_text(FAKE_CUPY)
-        show = "import os, cupy; print(cupy.cuda.allocator, os.getenv('PYTORCH_NO_CUDA_MEMORY_CACHING'))"
+        show = "import os, cupy; print(cupy.cuda.allocator, os.getenv('XLA_PYTHON_CLIENT_ALLOCATOR'))"
         for python in PYTHONS:
-            for options, output in (("", "pool None\n"), ("tensors=1", "None 1\n")):
+            for options, output in (("", "pool None\n"), ("tensors=1", "None cuda_async\n")):
                 run = harness.run([python, "-c", show], options, env={"PYTHONPATH": str(folder)})
                 self.assertEqual(run.output, output, run)
 
@@ -64,6 +64,54 @@ class Pools(Case):
     def test_the_summary_admits_to_a_pool(self):
         self.assertIn("PyTorch's pool; tensors=1 guards each", scenario("tensor_used_after_free").stderr)
         self.assertNotIn("pool", scenario("tensor_used_after_free", "tensors=1").stderr)
+
+
+class InPool(Case):
+    def twins(self, name, label, options=""):
+        self.expect_clean(scenario(name, options))
+        run = scenario(f"{name} faulty", options)
+        self.assertEqual(run.labels, [label], run)
+        return run.findings[0].text
+
+    def test_the_rest_of_a_tensors_place_is_a_canary(self):
+        text = self.twins("pooled_overrun", "error[out-of-bounds]")
+        self.assertIn("a tensor of 400 B", text)
+        self.assertIn(place("scenarios/pools.c", "pooled launch"), text)
+
+    def test_the_summary_admits_to_nothing(self):
+        self.assertNotIn("tensors=1 guards each", scenario("pooled_overrun").stderr)
+
+    def test_a_guarded_tensor_still_counts_in_the_pool(self):
+        self.assertIn(
+            "400 B of device memory", self.twins("pooled_overrun", "error[out-of-bounds]", "tensors=1")
+        )
+        self.assertEqual(scenario("pooled_overrun", "tensors=1").stdout, "1\n0\nfinished\n")
+
+    def test_a_copy_into_the_next_tensor(self):
+        self.twins("pooled_copy_into_the_next", "error[bad-size]")
+
+    def test_a_freed_tensor(self):
+        for options in ("", "tensors=1"):
+            self.assertIn(
+                "it was freed at", self.twins("pooled_used_after_free", "error[use-after-free]", options)
+            )
+
+    def test_freeing_the_pool_is_no_second_free(self):
+        self.expect_clean(scenario("pool_freed_after_its_tensors"))
+
+    def test_a_place_is_reused_while_another_stream_reads_it(self):
+        self.assertIn("record_stream", self.twins("pooled_reused_under_a_copy", "warning[stream-race]"))
+
+    def test_a_graphs_tensor_is_missed_even_once_its_place_is_reused(self):
+        for options in ("", "tensors=1"):
+            self.assertIn(
+                "it was freed at", self.twins("pooled_in_graph", "warning[use-after-free]", options)
+            )
+
+    def test_nvtx_describes_a_pool(self):
+        if "no memory annotations" in scenario("nvtx_regions").stdout:
+            self.skipTest("needs nvToolsExtMem.h")
+        self.assertIn('"scores", 40 B', self.twins("nvtx_regions", "error[bad-size]"))
 
 
 class Tensors(Case):

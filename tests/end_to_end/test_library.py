@@ -21,6 +21,12 @@ HOOKS |= {
     "execve",
     "execvpe",
 }
+# PyTorch's tensors, and NVTX's annotations.
+HOOKS |= {
+    "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE",
+    "getenv",
+    "InitializeInjectionNvtxExtension",
+}
 # The kernel would fail these on a protected page, so they lift the protection first.
 HOOKS |= {"read", "pread", "pread64", "readv", "preadv", "preadv64", "preadv2", "preadv64v2"}
 HOOKS |= {"write", "pwrite", "pwrite64", "writev", "pwritev", "pwritev64", "pwritev2", "pwritev64v2"}
@@ -29,7 +35,19 @@ HOOKS |= {"fread", "fread_unlocked", "fwrite", "fwrite_unlocked", "getrandom", "
 HOOKS |= {"aio_read", "aio_read64", "aio_write", "aio_write64", "lio_listio", "lio_listio64"}
 HOOKS |= {"process_vm_readv", "process_vm_writev"}
 HOOKS |= {"__read_chk", "__pread_chk", "__pread64_chk", "__recv_chk", "__fread_chk"}
-PATHS = {"open", "openat", "creat", "fopen", "stat", "lstat", "fstat", "truncate", "__xstat", "__lxstat", "__fxstat"}
+PATHS = {
+    "open",
+    "openat",
+    "creat",
+    "fopen",
+    "stat",
+    "lstat",
+    "fstat",
+    "truncate",
+    "__xstat",
+    "__lxstat",
+    "__fxstat",
+}
 HOOKS |= PATHS | {f"{name}64" for name in PATHS} | {"__open_2", "__open64_2", "opendir", "access", "readlink"}
 HOOKS |= {"mkdir", "rmdir", "chdir", "getcwd", "chmod", "rename", "remove", "unlink", "link", "symlink"}
 # A fault on a protected page must not find its signal blocked.

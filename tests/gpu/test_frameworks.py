@@ -26,13 +26,18 @@ ENV = {
 NATIVE = None
 USUAL = (NATIVE, "", "tensors=1")
 ALL = (*USUAL, "sync=off", "sync=off,tensors=1")
-OVERRUN = ("tensors=1",)
+OVERRUN = ("", "tensors=1")
 
 # For each test: the packages that it needs, its command, and the options to run that with.
 CASES = {
     "transformer": ("torch", "torch_work.py train overlap graphed", ALL),
     "resnet": ("torchvision", "torch_work.py resnet convolve profiled", USUAL),
     "compiled": ("torch triton", "torch_work.py compiled", USUAL),
+    "models": ("transformers peft", "torch_models.py flash scaled lora generate distributed", (NATIVE, "")),
+    "sharded": ("torch", "torch_ranks.py", (NATIVE, "")),
+    "pool": ("torch", "torch_pool.py", USUAL),
+    "expandable": ("torch", "torch_work.py train overlap graphed", (NATIVE, "")),
+    "stream_ordered": ("torch", "torch_work.py train overlap graphed", (NATIVE, "")),
     "jax": ("jax", "array_work.py jax", USUAL),
     "cupy": ("cupy", "array_work.py cupy", USUAL),
     "ranks": ("cupy mpi4py", "array_work.py ranks", USUAL),
@@ -42,8 +47,11 @@ CASES = {
     "cupy_kernel": ("cupy", "row_kernels.py cupy", (NATIVE, "tensors=1")),
     "triton_overrun": ("torch triton", "row_kernels.py triton overrun", OVERRUN),
     "extension_overrun": ("torch", "row_kernels.py extension overrun", OVERRUN),
-    "cupy_overrun": ("cupy", "row_kernels.py cupy overrun", ("", *OVERRUN)),
+    "cupy_overrun": ("cupy", "row_kernels.py cupy overrun", OVERRUN),
 }
+
+
+ALLOCATORS = {"expandable": "expandable_segments:True", "stream_ordered": "backend:cudaMallocAsync"}
 
 
 def lacks(name):
@@ -54,7 +62,8 @@ def lacks(name):
 def run_case(name, options):
     script, *words = CASES[name][1].split()
     command = ["mpirun", "-n", "2"] * (name == "ranks") + [sys.executable, HERE / script, *words]
-    run = harness.run(command, options or "", preload=options is not NATIVE, env=ENV, limit_s=100)
+    env = {**ENV, "PYTORCH_CUDA_ALLOC_CONF": ALLOCATORS[name]} if name in ALLOCATORS else ENV
+    run = harness.run(command, options or "", preload=options is not NATIVE, env=env, limit_s=100)
     harness.keep_log(f"{name}.{options}", run)
     return run
 
@@ -93,18 +102,17 @@ class Frameworks(unittest.TestCase):
                 self.assertEqual((run.status, run.labels, run.stdout), (0, [], native.stdout), run)
                 self.assertIn("0 errors, 0 warnings", run.stderr, run)
                 self.assertNotIn("Delay kernel timed out", run.stderr, run)
-                self.assertEqual("tensors=1 guards each" in run.stderr, "tensors" not in options, run)
+                is_opaque = self.name == "jax" and "tensors" not in options
+                self.assertEqual("tensors=1 guards each" in run.stderr, is_opaque, run)
 
     def check_overrun(self, runs):
-        run = runs["tensors=1"]
-        self.assertIn(run.labels[:1], (["error[kernel-fault]"], ["error[out-of-bounds]"]), run)
-        self.assertIn("of double_rows", run.findings[0].text, run)
         lines = (HERE / "row_kernels.py").read_text().splitlines()
         mark = f"# {self.name.removesuffix('_overrun')} launch"
         launch = next(number for number, line in enumerate(lines, 1) if line.endswith(mark))
-        self.assertIn(launch, run.findings[0].lines_in("row_kernels.py"), run)
-        if "" in runs:
-            self.assertIn("tensors=1 guards each", runs[""].stderr, runs[""])
+        for run in runs.values():
+            self.assertIn(run.labels[:1], (["error[kernel-fault]"], ["error[out-of-bounds]"]), run)
+            self.assertIn("of double_rows", run.findings[0].text, run)
+            self.assertIn(launch, run.findings[0].lines_in("row_kernels.py"), run)
 
 
 for case in CASES:

@@ -121,7 +121,7 @@ class PlantedInPyTorch(Recorded):
     def test_a_nan_is_traced_to_its_launch(self):
         run = self.runs["nan"]
         self.assertEqual((run.status, run.labels), (0, ["warning[not-finite]"]), run)
-        for text in (self.first_launch("nan", "layer_norm"), "64 NaN", "index 320"):
+        for text in ("`layer_norm`", "64 NaN", "index 320"):
             self.assertIn(text, run.findings[0].text, run)
 
     def test_one_bit_of_one_element_is_traced_to_its_launch(self):

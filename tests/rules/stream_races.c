@@ -43,6 +43,14 @@ RULE_TEST(rows_that_interleave, STREAM_RACE, "which writes it") {
     return judge(left, right, finding);
 }
 
+RULE_TEST(lookup_in_a_table_that_is_rewritten_in_part_or_whole, STREAM_RACE, "`embedding`, which reads it") {
+    struct access lookup = copy_of(&block, bytes_at(0, BYTES), false);
+    lookup.kind = ACCESS_OPERATOR;
+    lookup.by.name = "embedding";
+    lookup.is_partial = true;
+    return judge(lookup, copy_of(&block, bytes_at(0, BYTES - !faulty), true), finding);
+}
+
 RULE_TEST(upload_under_a_kernel_that_may_choose_another_buffer, STREAM_RACE, "of scale, which reads it") {
     return judge(reader_of(bytes_at(0, faulty ? BYTES : 0)), copy_of(&block, bytes_at(0, BYTES), true),
                  finding);

@@ -256,7 +256,7 @@ static bool is_in_extension(const struct frame *frame) {
     FOR_EACH_ITEM (other, others) {
         if (starts_with(frame->module, *other)) return false;
     }
-    return frame->path && !is_plumbing(frame);
+    return frame->path && !is_plumbing(frame) && !strstr(frame->path, "/cupy_backends/");
 }
 
 const struct frame *frames_users(const char *addresses) {
