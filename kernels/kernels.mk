@@ -7,7 +7,7 @@ FAULTY_NAMES := $(basename $(notdir $(wildcard kernels/faulty/*.cu)))
 CLEAN_NAMES := $(basename $(notdir $(wildcard kernels/clean/*.cu)))
 KERNEL_PROGRAMS := $(addprefix $(KERNEL_OUT)/, \
     $(FAULTY_NAMES:=.faulty) $(FAULTY_NAMES:=.fixed) $(CLEAN_NAMES:=.clean) \
-    sum.faulty.shared sum.fixed.shared sum.faulty.stripped sum.fixed.stripped \
+    sum.faulty.shared sum.fixed.shared sum.faulty.stripped sum.fixed.stripped ipc_opener_not_checked.clean.stripped \
     sweep pipeline stopped_after_fault unsynchronized fresh_memory)
 
 # A program's own -arch replaces GPU_ARCH, and its own -G replaces -lineinfo.

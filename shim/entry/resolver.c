@@ -6,6 +6,7 @@
 #include "entry/wrapper.h"
 #include "real/driver.h"
 #include "real/loader.h"
+#include "real/program_code.h"
 
 #include <dlfcn.h>
 
@@ -43,12 +44,14 @@ static CUresult substitute(CUresult result, void **function) {
 }
 
 CUresult wrap_resolver(const char *name, void **function, int version, cuuint64_t flags) {
+    if (name) program_note_look_up(name, *RETURN_SLOT());
     __typeof__(cuGetProcAddress) *real = real_resolver(&resolvers[0]);
     return real ? substitute(real(name, function, version, flags), function) : CUDA_ERROR_NOT_FOUND;
 }
 
 CUresult wrap_resolver_v2(const char *name, void **function, int version, cuuint64_t flags,
                           CUdriverProcAddressQueryResult *outcome) {
+    if (name) program_note_look_up(name, *RETURN_SLOT());
     __typeof__(cuGetProcAddress_v2) *real = real_resolver(&resolvers[1]);
     return real ? substitute(real(name, function, version, flags, outcome), function) : CUDA_ERROR_NOT_FOUND;
 }
@@ -104,6 +107,7 @@ struct resolution resolver_answer(void *handle, const char *name, uintptr_t call
         is_driver(caller))
         return pass;
 
+    program_note_look_up(name, caller);
     void *found = find_symbol(handle, name);
     // A program that asks whether CUDA is there must not find it because of our exports.
     if (is_ours(found) && !exists_without_us(name, of_driver, caller))

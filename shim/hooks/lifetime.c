@@ -15,6 +15,7 @@
 #include "probes/checked_graphs.h"
 #include "real/driver.h"
 #include "real/objects.h"
+#include "real/program_code.h"
 #include "report/summary.h"
 #include "report/verdict.h"
 #include "state/audit.h"
@@ -77,6 +78,7 @@ void before_initialize(struct call *call) {
     const struct object *caller = object_calling(call);
     if (call->outer || !caller || !caller->holds_runtime || caller->runtime_hooked || caller->from_nvidia)
         return;
+    if (!caller->framework) program_note_unreadable();
     TEXT(name, 256);
     text_add_untrusted(&name, base_name(caller->path), strlen(base_name(caller->path)));
     summary_caveat("not checked: the runtime's own checks and errors in %s, which has no symbols; its driver "

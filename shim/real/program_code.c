@@ -23,6 +23,21 @@ static bool is_programs_own(const struct object *object) {
            object != object_at((uintptr_t)program_can);
 }
 
+void program_note_unreadable(void) {
+    FOR_EACH_ITEM (call, calls) {
+        program_note_ability(call->ability);
+    }
+}
+
+// A copy of cudart looks up every function of the driver's.
+void program_note_look_up(const char *name, uintptr_t caller) {
+    FOR_EACH_ITEM (call, calls) {
+        if (!strstr(name, call->endings[0])) continue;
+        const struct object *object = object_at(caller);
+        if (is_programs_own(object) && !object->holds_runtime) program_note_ability(call->ability);
+    }
+}
+
 struct search {
     uintptr_t functions[COUNT_OF(calls)];
     struct range span; // From the lowest of them to the highest.

@@ -16,6 +16,12 @@ enum ability {
 // `functions` has the entry points of the copy of cudart inside `object`, by call_id. Any may be NULL.
 void program_note_static_runtime(const struct object *object, uint8_t *const *functions);
 
+// It has a copy of cudart with no symbols, so there is no telling which calls it makes.
+void program_note_unreadable(void);
+
+// The code at `caller` asks for one of CUDA's functions by name.
+void program_note_look_up(const char *name, uintptr_t caller);
+
 // It has done so, by a route that its code did not show.
 void program_note_ability(enum ability ability);
 

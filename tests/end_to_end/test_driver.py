@@ -33,3 +33,9 @@ class WaysIn(Case):
 
     def test_resolver_for_per_thread_streams(self):
         self.check("driver_calls", "per_thread", stream="per-thread stream")
+
+    def test_a_program_that_looks_up_the_export_keeps_cudas_allocator(self):
+        for way in ("dlsym", "resolver", "resolver_v2"):
+            for arguments in ([way], ["exports", way]):
+                run = harness.run([PROGRAMS / "driver_calls", *arguments], env=STAND_IN)
+                self.assertEqual("can export IPC handles" in run.stderr, len(arguments) > 1, run)

@@ -14,6 +14,11 @@ LINKINGS = [
     for variant in ("faulty", "fixed")
     for linking in ("shared", "stripped")
 ]
+LINKINGS += [
+    dataclasses.replace(program, variant="clean.stripped")
+    for program in CORRECT
+    if program.source.stem == "ipc_opener_not_checked"
+]
 KERNEL_FAULT_RULES = {
     "kernel-fault",
     "misaligned-access",

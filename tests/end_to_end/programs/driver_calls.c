@@ -1,5 +1,6 @@
 // One launch and a double free, through functions that are linked, or looked up as the argument says:
-// dlsym, resolver, resolver_v2 or per_thread.
+// dlsym, resolver, resolver_v2 or per_thread. With an argument before that, it looks up the call that exports
+// memory.
 #include "kernel_image.h"
 #include "stand_in/kernel_names.h"
 
@@ -46,6 +47,9 @@ int main(int count, char **arguments) {
     int value = 7;
     int result = 0;
     way = arguments[count - 1];
+#ifndef LINKED
+    if (count > 2) (void)CALL(cuIpcGetMemHandle);
+#endif
     CALL(cuInit)(0);
     CALL(cuDevicePrimaryCtxRetain)(&context, 0);
     CALL(cuCtxSetCurrent)(context);
