@@ -95,6 +95,7 @@ struct place_in_script {
     struct position position;
     const struct place_in_script *next_in_bucket;
     enum author author;
+    bool is_installed;
     struct script_line line;
 };
 
@@ -111,15 +112,15 @@ static const struct place_in_script *intern(const struct position *position) {
     place->line = (struct script_line){PyCode_Addr2Line(position->code, position->byte),
                                        kept_text(position->path), kept_text(position->name)};
     place->author = author_of(place->line.path);
+    place->is_installed = strstr(place->line.path, "-packages/") != NULL;
     HOLD(LOCK_STACKS);
     place->next_in_bucket = *bucket;
     *bucket = place;
     return place;
 }
 
-static const struct place_in_script *place_of(const struct layout *layout, const char *frame) {
-    const char *code = (const char *)(load_word(frame + layout->code) & ~(uint64_t)REFERENCE_TAG);
-    if (!code || pointer_at(code, OBJECT_TYPE) != PyCode_Type) return NULL; // The way in from C.
+static const struct place_in_script *place_of(const struct layout *layout, const char *frame,
+                                              const char *code) {
     uint64_t instruction = load_word(frame + layout->instruction);
     return intern(&(struct position){code, pointer_at(code, layout->path), pointer_at(code, layout->name),
                                      (int)load_word(code + layout->first_line),
@@ -128,16 +129,31 @@ static const struct place_in_script *place_of(const struct layout *layout, const
                                          : (int)instruction * layout->instruction_bytes});
 }
 
-static const struct place_in_script *search_frames(const struct layout *layout) {
+// Most frames are in installed files, whose path objects last as long as their modules. So the authors of
+// those are kept, each added to its object's address, and such a frame needs no look-up.
+static _Atomic uintptr_t *installed_file_entry(uintptr_t path) {
+    static _Atomic uintptr_t entries[256];
+    return &entries[hash_word(0, path) % COUNT_OF(entries)];
+}
+
+// Leaves out the frames whose author is known to come before `least`.
+static const struct place_in_script *search_frames(const struct layout *layout, enum author least) {
     const char *thread = PyGILState_GetThisThreadState();
     const char *frame = thread ? pointer_at(thread, layout->thread_frame) : NULL;
     if (frame && layout->c_frame_frame >= 0) frame = pointer_at(frame, layout->c_frame_frame);
     const struct place_in_script *best = NULL;
-    for (int depth = 0; frame && depth < DEEPEST_SEARCH;
+    for (int depth = 0; frame && depth < DEEPEST_SEARCH && least <= BY_USER;
          depth++, frame = pointer_at(frame, layout->previous)) {
-        const struct place_in_script *place = place_of(layout, frame);
-        if (place && (!best || place->author > best->author)) best = place;
-        if (best && best->author == BY_USER) break;
+        const char *code = (const char *)(load_word(frame + layout->code) & ~(uint64_t)REFERENCE_TAG);
+        if (!code || pointer_at(code, OBJECT_TYPE) != PyCode_Type) continue; // The way in from C.
+        uintptr_t path = load_word(code + layout->path);
+        if (*installed_file_entry(path) - path < least) continue;
+        const struct place_in_script *place = place_of(layout, frame, code);
+        if (place && place->is_installed)
+            atomic_store_explicit(installed_file_entry(path), path + place->author, memory_order_relaxed);
+        if (!place || place->author < least) continue;
+        best = place;
+        least = place->author + 1;
     }
     return best;
 }
@@ -153,9 +169,9 @@ const struct script_line *python_line(void) {
     static const struct script_line *_Atomic latest;
     const struct layout *layout = running_layout();
     if (!layout) return NULL;
-    const struct place_in_script *place = search_frames(layout);
-    if (python_runs_backward_pass())
-        return place && (place->author == BY_USER || place->author == BY_PACKAGE) ? &place->line : latest;
+    const struct place_in_script *place = search_frames(layout, BY_PACKAGE);
+    if (python_runs_backward_pass()) return place && place->author != BY_TEXT ? &place->line : latest;
+    if (!place) place = search_frames(layout, BY_FRAMEWORK);
     if (place) atomic_store_explicit(&latest, &place->line, memory_order_release);
     return place ? &place->line : NULL;
 }

@@ -26,6 +26,18 @@ static void check_freed(struct call *call, const struct launch *launch, const st
     warn(call, &finding, reference->address);
 }
 
+void explain_freed_operand(const struct launch *launch, const struct allocation *tensor,
+                           struct finding *finding) {
+    finding_start(finding, RULE_USE_AFTER_FREE, launch->stack,
+                  "%s was given a tensor whose memory has been freed", launch_title(launch).text);
+    finding->severity = SEVERITY_WARNING;
+    name_kernel(finding, launch);
+    finding_quote(finding, launch->stack);
+    finding_help(finding, "a tensor that is made from an address, as by from_blob(), does not keep that "
+                          "memory alive: keep its owner, or clone it");
+    note_allocation(finding, tensor);
+}
+
 static void check_untracked(struct call *call, const struct launch *launch, size_t index) {
     uintptr_t address = launch_argument(launch, index);
     struct address_info where;

@@ -14,6 +14,8 @@ void check_allocation(struct call *call);
 void check_release(struct call *call);
 void check_transfer(struct call *call);
 void check_launch(struct call *call, const struct launch *launch);
+void explain_freed_operand(const struct launch *launch, const struct allocation *tensor,
+                           struct finding *finding);
 void check_graph_launch(struct call *call, const struct launch *launch);
 
 // After a blocking copy to the host has finished.

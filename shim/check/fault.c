@@ -256,6 +256,20 @@ static bool is_told_in_python(const struct launch *launch, const struct fault_si
            (launch->made_by.name || (launch_is_prebuilt(launch) && !site->line));
 }
 
+static void quote_fault(struct finding *finding, const struct fault *fault, const struct stack *host) {
+    const struct launch *launch = fault->launch;
+    enum rule rule = finding->rule;
+    // A copy may make the access in a function of ours, so its own record knows the place better than the
+    // dump.
+    if (launch && launch->faulting_site &&
+        (rule == RULE_KERNEL_FAULT || rule == RULE_MISALIGNED_ACCESS || rule == RULE_SHARED_MEMORY))
+        finding_quote_device(finding, launch->faulting_site);
+    else if (fault->site && !is_told_in_python(launch, fault->site))
+        finding_quote_device(finding, fault->site);
+    else if (host)
+        finding_quote(finding, host);
+}
+
 void check_fault(const struct fault *fault, struct finding *finding) {
     const struct launch *launch = fault->launch;
     const struct stack *host = launch              ? launch->stack
@@ -268,15 +282,7 @@ void check_fault(const struct fault *fault, struct finding *finding) {
     if (fault->other_suspects && !fault->node)
         finding_extend_title(finding, ", or one of %zu later launches,", fault->other_suspects);
     finding_extend_title(finding, " %s", deed(rule, fault->status));
-    // A copy may make the access in a function of ours, so its own record knows the place better than the
-    // dump.
-    if (launch && launch->faulting_site &&
-        (rule == RULE_KERNEL_FAULT || rule == RULE_MISALIGNED_ACCESS || rule == RULE_SHARED_MEMORY))
-        finding_quote_device(finding, launch->faulting_site);
-    else if (fault->site && !is_told_in_python(launch, fault->site))
-        finding_quote_device(finding, fault->site);
-    else if (host)
-        finding_quote(finding, host);
+    quote_fault(finding, fault, host);
 
     struct blame blame = {finding, .launch = fault->node ? fault->node : launch};
     if (launch && launch->fault_is_explained)

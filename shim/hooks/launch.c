@@ -48,6 +48,12 @@ static struct launch *new_launch(struct call *call) {
     return launch;
 }
 
+// An argument with no type proves nothing, so the kernel is to be checked inside.
+static void suspect_if_given_freed_tensor(const struct launch *launch) {
+    for (size_t i = 0; i < launch->reference_count && !launch_is_from_library(launch); i++)
+        if (launch->references[i].is_tensor && launch->references[i].freed) budget_suspect(launch->kernel);
+}
+
 void before_launch(struct call *call) {
     struct call *outermost = call_outermost(call);
     struct launch *launch = new_launch(call);
@@ -72,6 +78,7 @@ void before_launch(struct call *call) {
     call->recorded = context_load_resources(launch->context);
     if (!call->recorded) return;
     operators_before_launch(launch);
+    suspect_if_given_freed_tensor(launch);
     run_before(call, launch);
 }
 

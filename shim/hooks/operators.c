@@ -203,10 +203,26 @@ void operators_name_launch(struct launch *launch) {
     launch->made_by = (struct operator_name){name, name && python_runs_backward_pass()};
 }
 
-void operators_before_launch(struct launch *launch) {
-    if (!options.values || !innermost || !launch->made_by.name || !values_are_read() ||
-        !launch_is_selected(launch))
+// A tensor that does not own its memory, as from from_blob(), can outlive it. One that is to be overwritten
+// may have been given new memory by now.
+static void look_for_freed_inputs(const struct operator_call *call, const struct launch *launch) {
+    struct allocation block;
+    struct finding finding;
+    if (pytorch_has_out_arguments(call->function)) return;
+    for (const struct tensor_view *input = call->inputs; input < call->inputs + call->input_count; input++) {
+        if ((is_in_place(call) && input->argument == 0) || !allocations_find(input->bytes.start, &block) ||
+            !block.is_tensor || !block.freed_at)
+            continue;
+        explain_freed_operand(launch, &block, &finding);
+        report(&finding);
         return;
+    }
+}
+
+void operators_before_launch(struct launch *launch) {
+    if (!innermost || !launch->made_by.name || !launch_is_selected(launch)) return;
+    if (!innermost->stack) look_for_freed_inputs(innermost, launch);
+    if (!options.values || !values_are_read()) return;
     struct operator_call *call = innermost->outermost;
     bool overwrites = is_in_place(call) || pytorch_has_out_arguments(call->function);
     operator_values_before(&call->values, launch,

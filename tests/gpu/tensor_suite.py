@@ -3,6 +3,7 @@
 A comment names the rule on each line that the finding must quote or mention.
 """
 
+from types import SimpleNamespace
 from typing import Any
 
 import pytest
@@ -59,11 +60,23 @@ def test_triton_is_given_a_freed_tensor(faulty: bool) -> None:
             return address
 
     target = ones(100)
-    source = ones(100)  # use-after-free
+    source = torch.ones(100, device="cuda")  # use-after-free
     address: int = source.data_ptr()
     if faulty:
         del source  # use-after-free
     copy[(1,)](Pointer(), target, 100, 128)  # use-after-free
+
+
+@twins
+def test_operator_is_given_a_dangling_tensor(faulty: bool) -> None:
+    owner = ones(100)
+    borrowed = torch.as_tensor(
+        SimpleNamespace(__cuda_array_interface__=owner.__cuda_array_interface__), device="cuda"
+    )
+    total = ones(100)
+    if faulty:
+        del owner  # use-after-free
+    total += borrowed  # use-after-free
 
 
 @twins
