@@ -24,7 +24,7 @@ PROGRAM_SOURCES := $(wildcard tool/*/*.c) $(COMMON_SOURCES)
 objects = $(patsubst %,$(BUILD)/objects/%.o,$(1))
 GENERATED := $(BUILD)/generated/other_calls.def
 
-.PHONY: all setup versioned-calls demo bench lint clean
+.PHONY: all setup versioned-calls library-calls demo bench lint clean
 .DELETE_ON_ERROR:
 all: $(BUILD)/libcudaguard.so $(BUILD)/cudaguard
 
@@ -76,6 +76,10 @@ versioned-calls: $(GENERATED).rows
 	$(foreach home,$(TOOLKITS),$(call list_declarations,$(home),$(GENERATED).toolkit$(subst /,-,$(home))) &&) true
 	{ echo '# Calls that only some CUDA versions have, or whose parameters differ. Written by `make versioned-calls`.'; \
 	  awk -v versioned=1 -f shim/api/other_calls.awk $< $(GENERATED).toolkit* | LC_ALL=C sort; } > shim/api/versioned_calls.txt
+
+library-calls:
+	python3 tests/list_library_calls.py -I$(call cuda_headers,$(CUDA_HOME)) $$(pkg-config --cflags mpich) > $(BUILD)/library_calls.def
+	mv $(BUILD)/library_calls.def shim/api/
 
 # With no GPU to ask, nvcc builds for its default architecture.
 DEMO := $(BUILD)/kernels/sum

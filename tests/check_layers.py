@@ -53,7 +53,9 @@ def read_includes(binary: str) -> Uses:
 
 
 def symbols(path: Path, *flags: str) -> set[str]:
-    listing = subprocess.check_output(["nm", "--portability", *flags, path], text=True)
+    listing = subprocess.check_output(
+        ["nm", "--portability", *flags, path], text=True, stderr=subprocess.PIPE
+    )
     return {line.split()[0] for line in listing.splitlines()}
 
 

@@ -1,6 +1,7 @@
 // fault: cublasSgemm is given the column count as the leading dimension of a tall column-major matrix, and
 //   rejects the call.
-// expect: warning[never-written]
+// expect: error[bad-size]
+// says: lda = 16 is less than the 64 rows of A
 // flags: -lcublas
 #include <cublas_v2.h>
 #include <stdio.h>

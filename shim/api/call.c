@@ -1,6 +1,7 @@
 #include "api/call.h"
 
 #include "base/host_memory.h"
+#include "common/text.h"
 
 PER_THREAD struct call *current_call;
 
@@ -17,7 +18,11 @@ struct call_name call_name_of(const struct call_info *info) {
     const char *symbol = info->symbol;
     symbol += strspn(symbol, "_");
     struct call_name name = {{0}};
-    memcpy(name.text, symbol, smaller(strcspn(symbol, "_"), sizeof name.text - 1));
+    // A library's header hides "_v2" behind a macro, but its other suffixes are the program's to write.
+    const char *hidden = info->layer > LAYER_DRIVER ? strstr(symbol, "_v2") : strchr(symbol, '_');
+    struct text text = text_in(name.text, sizeof name.text);
+    text_add_bytes(&text, symbol, hidden ? (size_t)(hidden - symbol) : strlen(symbol));
+    if (hidden && info->layer > LAYER_DRIVER) text_add(&text, "%s", hidden + strlen("_v2"));
     return name;
 }
 

@@ -4,7 +4,20 @@
 #include "api/request.h"
 #include "base/stack.h"
 
-enum layer { LAYER_RUNTIME, LAYER_DRIVER };
+enum layer {
+    LAYER_RUNTIME,
+    LAYER_DRIVER,
+    LAYER_CUBLAS,
+    LAYER_CUBLASLT,
+    LAYER_CUFFT,
+    LAYER_CURAND,
+    LAYER_CUSPARSE,
+    LAYER_CUSOLVER,
+    LAYER_CUDNN,
+    LAYER_NCCL,
+    LAYER_MPI,
+    LAYER_COUNT
+};
 
 enum call_id {
 #define ROW(layer, symbol, ...) CALL_##symbol,
@@ -19,6 +32,7 @@ enum call_id {
 enum value_type {
     VALUE_POINTER = 'p',
     VALUE_INT = 'i',
+    VALUE_LONG = 'l',
     VALUE_SIZE = 'u',
     VALUE_DIM3 = 'd',
 

@@ -99,24 +99,34 @@ static void advise_on_tensors(struct finding *finding, const struct access *earl
 bool check_stream_race(const struct access *earlier, const struct access *later, struct finding *finding) {
     struct conflict conflict = conflict_between(earlier, later);
     if (!conflict.found) return false;
+    bool by_host = later->kind == ACCESS_BY_HOST;
     struct stream_name first = stream_name(earlier->stream);
     struct stream_name second = stream_name(later->stream);
     finding_start(finding, RULE_STREAM_RACE, later->stack,
-                  "%s %s %s in %s, and nothing orders it after %s, which %s it in %s",
-                  access_actor(later).text, verb(later, conflict.second_writes),
-                  access_memory(later->launch || later->in_pool ? later : earlier).text, second.text,
-                  access_actor(earlier).text, verb(earlier, conflict.first_writes), first.text);
+                  "%s %s %s%s%s, and nothing orders it after %s, which %s it in %s", access_actor(later).text,
+                  verb(later, conflict.second_writes),
+                  access_memory(later->launch || later->in_pool ? later : earlier).text,
+                  by_host ? "" : " in ", by_host ? "" : second.text, access_actor(earlier).text,
+                  verb(earlier, conflict.first_writes), first.text);
     name_kernel(finding, later->launch ? later->launch : earlier->launch);
     finding_quote(finding, later->stack);
     finding_quote(finding, earlier->stack);
-    if (later->in_pool || later->by.name || earlier->by.name)
+    if (by_host)
+        finding_help(finding, "MPI knows nothing of streams: wait for %s with cudaStreamSynchronize first",
+                     first.text);
+    else if (later->in_pool || later->by.name || earlier->by.name)
         advise_on_tensors(finding, earlier, later);
     else
         finding_help(finding,
                      "record an event in %s after the earlier one, and make %s wait for it with "
                      "cudaStreamWaitEvent; or use one stream",
                      first.text, second.text);
-    if (earlier->kind != ACCESS_KERNEL && earlier->call && !strstr(earlier->call->symbol, "Async"))
+    if (earlier->kind == ACCESS_OPERAND || later->kind == ACCESS_OPERAND)
+        finding_note(
+            finding,
+            "a library works in the stream that it was given, as by cublasSetStream, or else in stream 0");
+    if (earlier->kind != ACCESS_KERNEL && earlier->kind != ACCESS_OPERAND && earlier->call &&
+        !strstr(earlier->call->symbol, "Async"))
         finding_note(
             finding,
             "%s can return before the device has the bytes, and a non-blocking stream does not wait for it",

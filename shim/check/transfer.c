@@ -22,11 +22,8 @@ struct copy {
     struct finding finding;
 };
 
-static bool is_device_only(const struct side *side) {
-    if (!operand_is_address(side->operand) || side->where.region != REGION_LIVE) return false;
-    // cuMemCreate() can make host memory too.
-    enum memory_kind kind = side->where.allocation.kind;
-    return !memory_is_host_visible(kind) && !(kind == MEMORY_MAPPED && host_readable(side->where.address));
+static bool is_on_device(const struct side *side) {
+    return operand_is_address(side->operand) && is_device_only(&side->where);
 }
 
 static bool is_pageable(const struct side *side) {
@@ -77,9 +74,9 @@ static bool judge_existence(struct copy *copy, const struct side *side) {
 }
 
 static const char *right_direction(const struct copy *copy) {
-    if (is_device_only(&copy->to))
-        return is_device_only(&copy->from) ? "cudaMemcpyDeviceToDevice" : "cudaMemcpyHostToDevice";
-    return is_device_only(&copy->from) ? "cudaMemcpyDeviceToHost" : "cudaMemcpyHostToHost";
+    if (is_on_device(&copy->to))
+        return is_on_device(&copy->from) ? "cudaMemcpyDeviceToDevice" : "cudaMemcpyHostToDevice";
+    return is_on_device(&copy->from) ? "cudaMemcpyDeviceToHost" : "cudaMemcpyHostToHost";
 }
 
 static void start_wrong_direction(struct copy *copy, const struct side *side) {
@@ -87,7 +84,7 @@ static void start_wrong_direction(struct copy *copy, const struct side *side) {
         &copy->finding, RULE_WRONG_DIRECTION, copy->call, "was told that its %s is on the %s, but it is %s",
         side->role, side->operand->space == SPACE_HOST ? "host" : "device", region_phrase(&side->where).text);
     bool reversed = copy->to.operand->space != copy->from.operand->space &&
-                    is_device_only(&copy->to) != is_device_only(&copy->from);
+                    is_on_device(&copy->to) != is_on_device(&copy->from);
     finding_help(&copy->finding, "use %s%s", right_direction(copy),
                  reversed ? ", or swap the two pointers: the destination comes first" : "");
 }
@@ -103,7 +100,7 @@ static void start_host_as_device(struct copy *copy, const struct side *side) {
     } else if (explain_ampersand(&copy->finding, copy->call, side->where.address,
                                  spelling_of(copy->call, side->position).text)) {
         return;
-    } else if (is_device_only(other)) {
+    } else if (is_on_device(other)) {
         start_wrong_direction(copy, side);
     } else {
         start_about_call(&copy->finding, RULE_WRONG_MEMORY_SPACE, copy->call,
@@ -130,8 +127,7 @@ static bool judge_host_as_device(struct copy *copy, const struct side *side) {
 // Today's drivers look at the pointer and copy anyway, but CUDA leaves the result undefined.
 static void judge_device_as_host(struct copy *copy, const struct side *side) {
 
-    if (side->operand->space != SPACE_HOST || !is_device_only(side) || call_is_from_nvidia(copy->call))
-        return;
+    if (side->operand->space != SPACE_HOST || !is_on_device(side) || call_is_from_nvidia(copy->call)) return;
     start_wrong_direction(copy, side);
     copy->finding.severity = SEVERITY_WARNING;
     call_add_finding(copy->call, &copy->finding);
@@ -184,10 +180,7 @@ static void start_too_long(struct copy *copy, const struct side *side, size_t ro
 static bool judge_allocation_size(struct copy *copy, const struct side *side) {
     const struct allocation *allocation = &side->where.allocation;
     size_t room = range_end(allocation->range) - side->extent.start;
-    // Mappings can adjoin, and a registered range is only part of the host's own block.
-    if (side->extent.size <= room || allocation->kind == MEMORY_REGISTERED ||
-        (allocation->kind == MEMORY_MAPPED && driver_range(range_end(side->extent) - 1).size))
-        return false;
+    if (allocation_holds(allocation, side->extent)) return false;
     if (is_explained_already(copy, side, RULE_BAD_SIZE)) return true;
     start_too_long(copy, side, room, region_phrase(&side->where).text);
     note_allocation(&copy->finding, allocation);
@@ -285,7 +278,7 @@ static void judge(struct copy *copy) {
         judge_size(copy, &copy->to) || judge_size(copy, &copy->from))
         return;
     judge_device_as_host(
-        copy, copy->to.operand->space == SPACE_HOST && is_device_only(&copy->to) ? &copy->to : &copy->from);
+        copy, copy->to.operand->space == SPACE_HOST && is_on_device(&copy->to) ? &copy->to : &copy->from);
     check_transfer_units(copy->call, copy->transfer, &copy->to.where, &copy->from.where);
 }
 

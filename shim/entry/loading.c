@@ -1,5 +1,6 @@
 // What happens as the library and later objects are loaded.
 #include "device/dump.h"
+#include "entry/library_imports.h"
 #include "entry/process.h"
 #include "entry/python_frameworks.h"
 #include "entry/pytorch_pool.h"
@@ -11,6 +12,7 @@
 __attribute__((constructor)) static void on_library_loaded(void) {
     process_start();
     static_runtime_hook(getauxval(AT_PHDR));
+    library_imports_hook(getauxval(AT_PHDR));
 }
 
 // Every object's _init() calls this if it exists, just before the object's constructors. That tells
@@ -20,6 +22,7 @@ EXPORTED void on_object_loaded(void) __asm__("__gmon_start__");
 void on_object_loaded(void) {
     uintptr_t caller = (uintptr_t)__builtin_return_address(0);
     static_runtime_hook(caller);
+    library_imports_hook(caller);
     const char *path = object_path_at(caller);
     if (dump_enabled()) dump_note_library(path);
     if (starts_with(base_name(path), "libtorch_cuda.so")) pytorch_pool_hook();

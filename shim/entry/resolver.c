@@ -2,6 +2,7 @@
 // A wrapper is chosen by the address that the real look-up gives, never by guessing from a name,
 // so a call that is newer than our table goes through untouched.
 #include "entry/exports.h"
+#include "entry/library_binding.h"
 #include "entry/runtime_compilers.h"
 #include "entry/wrapper.h"
 #include "real/driver.h"
@@ -95,6 +96,14 @@ static struct resolution resolve_compiler(void *handle, const char *name, uintpt
     return wrapper == found ? (struct resolution){NULL, real_dlsym()} : (struct resolution){wrapper, NULL};
 }
 
+static struct resolution resolve_library(void *handle, const char *name,
+                                         const struct library_function *function, uintptr_t caller) {
+    const struct object *asker = object_at(caller);
+    void *found = asker && asker->from_nvidia ? NULL : find_symbol(handle, name);
+    void *thunk = found ? library_bind(function, found) : NULL;
+    return thunk == found ? (struct resolution){NULL, real_dlsym()} : (struct resolution){thunk, NULL};
+}
+
 struct resolution resolver_answer(void *handle, const char *name, uintptr_t caller);
 
 struct resolution resolver_answer(void *handle, const char *name, uintptr_t caller) {
@@ -102,6 +111,9 @@ struct resolution resolver_answer(void *handle, const char *name, uintptr_t call
     if (handle != RTLD_NEXT && name &&
         (continues_with_capital(name, "nvrtc") || continues_with_capital(name, "nvJitLink")))
         return resolve_compiler(handle, name, caller);
+    const struct library_function *function =
+        handle != RTLD_NEXT && name ? library_function_named(name) : NULL;
+    if (function) return resolve_library(handle, name, function, caller);
     bool of_driver = name && continues_with_capital(name, "cu");
     if (handle == RTLD_NEXT || !name || (!of_driver && !continues_with_capital(name, "cuda")) ||
         is_driver(caller))

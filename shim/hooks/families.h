@@ -6,6 +6,8 @@
 #include "report/verdict.h"
 #include "state/accesses.h"
 
+struct library_call;
+
 void before_initialize(struct call *call);
 void after_initialize(struct call *call);
 void before_control_dumps(struct call *call);
@@ -95,6 +97,8 @@ void order_launch(struct call *call, struct launch *launch);
 // For work that is the latest of its stream, and already has its place.
 void order_note_accesses(struct stamp stamp, struct access *accesses, size_t count);
 void order_pool_call(struct call *call, enum access_kind kind, uintptr_t address);
+// The host itself is about to use device memory, as MPI does.
+void order_host_access(struct call *call, struct access access);
 void order_device_wait(const struct context *context);
 void order_destroy(const struct call *call);
 // The host may learn how far the call's stream has got, by a way that we do not see.
@@ -121,6 +125,7 @@ void report_call_findings(struct call *call);
 enum attention attention_to(struct call *call);
 // After the program's own call has returned.
 void follow_outcome(struct call *call);
+void follow_library_failure(struct library_call *call);
 // `failed_while_exiting`: the process has crashed, or a destructor has changed its status to a failure.
 void outcomes_at_end(bool failed_while_exiting);
 void outcomes_forget(void);
@@ -128,4 +133,5 @@ void note_driver_calls_unseen(void);
 
 void log_launch(const struct launch *launch);
 void log_call(struct call *call);
+void log_library_call(struct library_call *call);
 void log_forget(void);

@@ -52,7 +52,7 @@ static void list_what_is_skipped(void) {
     if (options.host_races && debugger_is_attached())
         summary_caveat("not checked under a debugger: races with the host, and hangs");
     if (options.guard == GUARD_OFF) summary_caveat("not checked with guard=off: overruns that do not fault");
-    if (loaded_library_named("libmpi"))
+    if (!options.libraries && loaded_library_named("libmpi"))
         summary_caveat("not checked: device buffers handed to MPI while a kernel may still write them");
 }
 

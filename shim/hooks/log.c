@@ -7,6 +7,7 @@
 #include "report/output.h"
 #include "state/describe.h"
 #include "state/handles.h"
+#include "state/library_routines.h"
 
 #include <stdatomic.h>
 
@@ -65,6 +66,7 @@ static void add_value(struct text *text, const struct argument *argument) {
     }
     switch (argument->type) {
     case VALUE_INT: text_add(text, "%d", (int)word); break;
+    case VALUE_LONG: text_add(text, "%ld", (long)word); break;
     case VALUE_SIZE: text_add(text, "%lu", word); break;
     case VALUE_STREAM: text_add(text, "%s", stream_name((CUstream)word).text); break;
     case VALUE_OPAQUE: text_add(text, "..."); break;
@@ -101,4 +103,14 @@ void log_call(struct call *call) {
         describe_pointer(&line, *(uintptr_t *)call->request.memory.out);
     }
     output_log("%s(%s at %s", call_name(call).text, line.data, PLACE(call_stack(call)));
+}
+
+void log_library_call(struct library_call *call) {
+    struct argument arguments[MOST_LIBRARY_ARGUMENTS];
+    for (size_t i = 0; i < call->call.argument_count; i++)
+        arguments[i] = (struct argument){library_parameter_name(call->form.routine, i), call->types[i],
+                                         sizeof call->values[i], &call->values[i]};
+    call->call.arguments = arguments;
+    log_call(&call->call);
+    call->call.arguments = NULL;
 }

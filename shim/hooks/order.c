@@ -10,6 +10,7 @@
 #include "state/address_info.h"
 #include "state/graphs.h"
 #include "state/handles.h"
+#include "state/library_work.h"
 #include "state/uploads.h"
 
 #include <stdatomic.h>
@@ -51,10 +52,10 @@ static void add_access(struct operation *operation, struct access access) {
     access.stream = operation->call->stream;
     access.by = operator_current();
     access.stack = call_stack(operation->call);
-    access.call = call_outermost(operation->call)->info;
+    if (!access.call) access.call = call_outermost(operation->call)->info;
     // NVIDIA's libraries know more about their driver's order than its documentation promises.
     if (operation->count < COUNT_OF(operation->accesses) && !verdict_is_paused() &&
-        (access.launch || !call_is_from_nvidia(operation->call)))
+        (access.launch || access.kind == ACCESS_OPERAND || !call_is_from_nvidia(operation->call)))
         operation->accesses[operation->count++] = access;
 }
 
@@ -264,6 +265,8 @@ void order_launch(struct call *call, struct launch *launch) {
     enum host_learns learns = LEARNS_NOTHING;
     bool may_be_polled = traps_any() && may_set_unseen_flag(launch);
     if (may_be_polled) operation.clock = &clock;
+    for (struct access operand; library_work_take(call->stream, &operand);)
+        add_exact_access(&operation, operand);
     for (struct reference *reference = launch->references;
          reference < launch->references + launch->reference_count; reference++) {
         if (memory_is_host_visible(reference->kind)) operation.clock = &clock;
@@ -303,6 +306,19 @@ void order_pool_call(struct call *call, enum access_kind kind, uintptr_t address
     if (!begin_operation(&operation, call)) return;
     add_exact_access(&operation, (struct access){kind, true, .bytes = range_at(address)});
     commit(&operation, LEARNS_NOTHING);
+}
+
+// The host's queue follows all that the host knows, and nothing else. Its accesses have no stream, and are
+// over before any later work is queued. Page traps judge the memory that the host can reach.
+void order_host_access(struct call *call, struct access access) {
+    struct operation operation = {call,
+                                  {.identity = (uintptr_t)order_host_access, .kind = QUEUE_NON_BLOCKING}};
+    struct address_info where;
+    locate(access.bytes.start, &where);
+    if (!order_is_followed() || !is_device_only(&where)) return;
+    access.kind = ACCESS_BY_HOST;
+    add_exact_access(&operation, access);
+    commit(&operation, LEARNS_ALL);
 }
 
 void order_signal(struct call *call) {

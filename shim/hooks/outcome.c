@@ -3,6 +3,7 @@
 #include "base/lock.h"
 #include "base/x86.h"
 #include "check/check.h"
+#include "check/library.h"
 #include "hooks/families.h"
 #include "launch/results.h"
 #include "real/driver.h"
@@ -134,11 +135,15 @@ static void leave_traces(const struct call *call, held_id failure) {
     }
 }
 
-static bool is_consequence(struct call *call) {
-    if (call->folded || status_is_fatal(call->status) || call->status == process_state.unavailable)
-        return true;
+static bool context_has_faulted(void) {
     const struct context *context = context_current();
-    if (context && context->fatal_status) return true;
+    return context && context->fatal_status;
+}
+
+static bool is_consequence(struct call *call) {
+    if (call->folded || status_is_fatal(call->status) || call->status == process_state.unavailable ||
+        context_has_faulted())
+        return true;
     return call->request.action == RELEASE &&
            follows_from_earlier(call, call->request.memory.address, RULE_BAD_FREE);
 }
@@ -166,4 +171,25 @@ void follow_outcome(struct call *call) {
     leave_traces(call, failure);
     if (finding.rule == RULE_BROKEN_CAPTURE) note_capture_failure(failure);
     if (status_means_no_cuda(call->status)) process_state.unavailable = call->status;
+}
+
+void follow_library_failure(struct library_call *library_call) {
+    struct call *call = &library_call->call;
+    if (call->printed)
+        finding_postscript("the call returned %s", status_name(call->info->layer, call->status));
+    if (call->reported || verdict_is_paused() || !library_failure_matters(library_call)) return;
+    if (call->folded || cuda_unavailable() || context_has_faulted()) {
+        summary_count(TALLY_CONSEQUENCES);
+        return;
+    }
+    struct finding finding;
+    check_library_failure(library_call, &finding);
+    // A framework tries what may not be supported, and raises an exception over what matters.
+    bool is_expected = framework_calling(call) || library_call_is_probe(library_call);
+    enum attention attention = is_expected ? ATTENTION_PAID : attention_to(call);
+    held_id failure = verdict_hold(&finding, NOT_A_LAST_ERROR, attention);
+    FOR_EACH_OPERAND (operand, library_call) {
+        if (operand->writes && attention != ATTENTION_PAID)
+            allocations_update(operand->address, mark_missed, &failure);
+    }
 }

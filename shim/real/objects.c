@@ -1,5 +1,6 @@
 #include "real/objects.h"
 
+#include "api/library.h"
 #include "base/arena.h"
 #include "real/driver.h"
 #include "real/loader.h"
@@ -11,18 +12,25 @@
 static struct object *_Atomic objects;
 static struct runtime_copy *_Atomic naming_copy;
 
-uintptr_t find_dynamic_name(const struct dl_phdr_info *info, const char *ending) {
-    const ElfW(Dyn) *entry = NULL;
+const ElfW(Dyn) * dynamic_section(const struct dl_phdr_info *info) {
     for (size_t i = 0; i < info->dlpi_phnum; i++)
         if (info->dlpi_phdr[i].p_type == PT_DYNAMIC)
-            entry = (void *)(info->dlpi_addr + info->dlpi_phdr[i].p_vaddr);
+            return (void *)(info->dlpi_addr + info->dlpi_phdr[i].p_vaddr);
+    return NULL;
+}
+
+// The loader has relocated the entry in place, unless the section is read-only.
+uintptr_t dynamic_address(const struct dl_phdr_info *info, const ElfW(Dyn) * entry) {
+    return entry->d_un.d_ptr + (entry->d_un.d_ptr < info->dlpi_addr ? info->dlpi_addr : 0);
+}
+
+uintptr_t find_dynamic_name(const struct dl_phdr_info *info, const char *ending) {
     uintptr_t strings = 0;
     size_t size = 0;
-    for (; entry && entry->d_tag; entry++) {
-        if (entry->d_tag == DT_STRTAB) strings = entry->d_un.d_ptr;
+    for (const ElfW(Dyn) *entry = dynamic_section(info); entry && entry->d_tag; entry++) {
+        if (entry->d_tag == DT_STRTAB) strings = dynamic_address(info, entry);
         if (entry->d_tag == DT_STRSZ) size = entry->d_un.d_val;
     }
-    if (strings < info->dlpi_addr) strings += info->dlpi_addr;
     return strings && size ? (uintptr_t)memmem((void *)strings, size, ending, strlen(ending) + 1) : 0;
 }
 
@@ -183,6 +191,31 @@ void *find_for_caller(uintptr_t address, const char *name, const char *library) 
     return found || !library ? found : find_from(loaded_library_named(library), name);
 }
 
+struct path_list {
+    const char *prefix;
+    size_t count;
+    const char *paths[16];
+};
+
+static int list_path_if_named(struct dl_phdr_info *info, size_t size, void *state) {
+    (void)size;
+    struct path_list *list = state;
+    if (starts_with(base_name(info->dlpi_name), list->prefix)) list->paths[list->count++] = info->dlpi_name;
+    return list->count == COUNT_OF(list->paths);
+}
+
+void *find_sole_definition(const char *library, const char *name) {
+    struct path_list list = {.prefix = library};
+    if (dl_iterate_phdr(list_path_if_named, &list)) return NULL;
+    void *sole = NULL;
+    for (size_t i = 0; i < list.count; i++) {
+        void *found = find_from(list.paths[i], name);
+        if (found && sole && found != sole) return NULL;
+        if (found) sole = found;
+    }
+    return sole;
+}
+
 static struct runtime_copy *find_shared_runtime(const struct object *caller) {
     void *global = find_symbol(RTLD_NEXT, RUNTIME_LANDMARK);
     void *own = find_from(caller ? caller->path : NULL, RUNTIME_LANDMARK);
@@ -215,6 +248,7 @@ void runtime_seen(struct runtime_copy *copy) {
 
 const char *status_name(enum layer layer, int status) {
     const char *name = NULL;
+    if (layer > LAYER_DRIVER) return library_status_name(layer, status);
     if (layer == LAYER_RUNTIME && naming_copy) return naming_copy->error_name(status);
     return driver.cuGetErrorName((CUresult)status, &name) == CUDA_SUCCESS ? name : "an unknown error";
 }

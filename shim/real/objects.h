@@ -24,6 +24,7 @@ struct object {
     _Atomic bool compiled_ahead;       // Its kernels have been handed to a worker.
     const struct framework *framework; // NULL unless it is part of one.
     struct runtime_copy *_Atomic shared_runtime;
+    struct library_copy *_Atomic library; // Set on first use, if it is cuBLAS, NCCL or the like.
     struct object *next;
 };
 
@@ -41,6 +42,10 @@ const struct framework *framework_calling(struct call *call);
 // Reads the object at `address` anew, because it has just been loaded. NULL unless it holds cudart.
 struct object *object_loaded(uintptr_t address);
 
+// The first entry, or NULL, and the address that an entry holds.
+const ElfW(Dyn) * dynamic_section(const struct dl_phdr_info *info);
+uintptr_t dynamic_address(const struct dl_phdr_info *info, const ElfW(Dyn) * entry);
+
 // Where an object keeps a name with this ending among those that it imports or exports, or 0.
 uintptr_t find_dynamic_name(const struct dl_phdr_info *info, const char *ending);
 
@@ -50,6 +55,10 @@ const char *loaded_library_named(const char *prefix);
 // The function that the code at `address` would reach without us, or NULL. After a tail call that code is a
 // stranger, so last of all it looks in any library whose name starts with `library`, unless that is NULL.
 void *find_for_caller(uintptr_t address, const char *name, const char *library);
+
+// The function `name` of the loaded libraries whose file names start with `library`. NULL if they have none,
+// or several.
+void *find_sole_definition(const char *library, const char *name);
 
 // The shared cudart that the code at `address` would call without us, or NULL.
 struct runtime_copy *runtime_for_caller(uintptr_t address);

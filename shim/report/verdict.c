@@ -127,7 +127,8 @@ void verdict_error_read(int status) {
     FOR_EACH_ITEM (held, slots) {
         // The last error outlives a recovery, and a later check can still trip over it.
         bool concerned = held->stage == RECOVERED ? held->status == status : held->stage != EMPTY;
-        if (!concerned || !pthread_equal(held->thread, pthread_self())) continue;
+        if (!concerned || held->status == NOT_A_LAST_ERROR || !pthread_equal(held->thread, pthread_self()))
+            continue;
         held->stage = READ;
         held->since = clock_now();
         any_open = true;

@@ -16,6 +16,9 @@ enum attention {
 // Names a held finding. Never 0.
 typedef uint64_t held_id;
 
+// A library's status is its own: cudaGetLastError() never gives it.
+enum { NOT_A_LAST_ERROR = -1 };
+
 held_id verdict_hold(const struct finding *finding, int status, enum attention attention);
 
 // cudaGetLastError() or cudaPeekAtLastError() has given this thread `status`.

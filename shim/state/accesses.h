@@ -3,7 +3,16 @@
 
 #include "state/launch.h"
 
-enum access_kind { ACCESS_COPY, ACCESS_SET, ACCESS_KERNEL, ACCESS_ALLOCATE, ACCESS_FREE, ACCESS_OPERATOR };
+enum access_kind {
+    ACCESS_COPY,
+    ACCESS_SET,
+    ACCESS_KERNEL,
+    ACCESS_ALLOCATE,
+    ACCESS_FREE,
+    ACCESS_OPERATOR,
+    ACCESS_OPERAND, // Of a library's call.
+    ACCESS_BY_HOST, // The same, of MPI's. It is in no stream.
+};
 
 struct access {
     enum access_kind kind;

@@ -52,6 +52,21 @@ void locate(uintptr_t address, struct address_info *where) {
     where->region = region_of(address, where);
 }
 
+bool is_device_only(const struct address_info *where) {
+    if (where->region != REGION_LIVE) return false;
+    // cuMemCreate() can make host memory too.
+    enum memory_kind kind = where->allocation.kind;
+    return !memory_is_host_visible(kind) && !(kind == MEMORY_MAPPED && host_readable(where->address));
+}
+
+bool allocation_holds(const struct allocation *allocation, struct range bytes) {
+    if (bytes.start >= allocation->range.start && range_end(bytes) <= range_end(allocation->range))
+        return true;
+    // Mappings can adjoin, and a registered range is only part of the host's own block.
+    return allocation->kind == MEMORY_REGISTERED ||
+           (allocation->kind == MEMORY_MAPPED && driver_range(range_end(bytes) - 1).size);
+}
+
 bool holds_device_pointer(uintptr_t address, struct allocation *target) {
     uintptr_t value;
     return address % sizeof value == 0 && host_read(&value, address, sizeof value) &&

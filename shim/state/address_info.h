@@ -23,6 +23,12 @@ struct address_info {
 
 void locate(uintptr_t address, struct address_info *where);
 
+// True for a live block that host code cannot use.
+bool is_device_only(const struct address_info *where);
+
+// False if these bytes certainly go beyond the live allocation that they overlap.
+bool allocation_holds(const struct allocation *allocation, struct range bytes);
+
 // The range that the driver has allocated around `address`, or an empty one.
 struct range driver_range(uintptr_t address);
 

@@ -3,11 +3,13 @@
 GPU_ARCH ?= -arch=native
 
 .PHONY: bench-programs
-bench-programs: $(addprefix $(BUILD)/bench/,workloads workloads.shared overheads)
+bench-programs: $(addprefix $(BUILD)/bench/,workloads workloads.shared overheads library_calls)
+
+$(BUILD)/bench/library_calls: BENCH_LIBRARIES := -lcublas -lcublasLt -lcusparse
 
 define build_bench_program
 @mkdir -p $(@D)
-$(NVCC) -std=c++17 -O2 -g -lineinfo $(GPU_ARCH) -Ikernels $< -o $@ $(1) -lcuda \
+$(NVCC) -std=c++17 -O2 -g -lineinfo $(GPU_ARCH) -Ikernels $< -o $@ $(1) $(BENCH_LIBRARIES) -lcuda \
     -L$(CUDA_HOME)/lib64/stubs -Xlinker -rpath=$(CUDA_HOME)/lib64
 endef
 

@@ -8,7 +8,7 @@ from end_to_end.support import PROGRAMS, Case
 
 WITHOUT_CUDA = PROGRAMS / "without_cuda"
 HOOKS = {"dlsym", "sigaction", "signal", "_exit", "_Exit", "__gmon_start__", "__asan_default_options"}
-HOOKS |= {"dup2", "dup3", "freopen", "freopen64", "prctl", "nvrtcCompileProgram"}
+HOOKS |= {"dup2", "dup3", "freopen", "freopen64", "prctl", "nvrtcCompileProgram", "dladdr"}
 HOOKS |= {
     "quick_exit",
     "fexecve",

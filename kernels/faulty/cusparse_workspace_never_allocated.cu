@@ -1,0 +1,39 @@
+// fault: The size of cusparseSpMV's workspace is asked for, but NULL is passed, and the failure is ignored.
+// expect: error[failed-call]
+// says: externalBuffer is NULL
+// flags: -lcusparse
+#include "arrays.h"
+#include <cusparse.h>
+#include <numeric>
+
+int main() {
+    const int n = 2000;
+    std::vector<int> counting(n + 1);
+    std::iota(counting.begin(), counting.end(), 0);
+    DeviceArray<int> offsets(counting), columns(counting);
+    DeviceArray<float> diagonal(n, 3), x(n, 2), y(n, 0);
+
+    cusparseHandle_t sparse;
+    cusparseSpMatDescr_t matrix;
+    cusparseDnVecDescr_t in, out;
+    CHECK(cusparseCreate(&sparse));
+    CHECK(cusparseCreateCsr(&matrix, n, n, n, offsets.data, columns.data, diagonal.data, CUSPARSE_INDEX_32I,
+                            CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO, CUDA_R_32F));
+    CHECK(cusparseCreateDnVec(&in, n, x.data, CUDA_R_32F));
+    CHECK(cusparseCreateDnVec(&out, n, y.data, CUDA_R_32F));
+    const float one = 1, zero = 0;
+    const auto plain = CUSPARSE_OPERATION_NON_TRANSPOSE;
+    const auto how = CUSPARSE_SPMV_ALG_DEFAULT;
+    size_t bytes;
+    void *work = nullptr;
+    CHECK(cusparseSpMV_bufferSize(sparse, plain, &one, matrix, in, &zero, out, CUDA_R_32F, how, &bytes));
+#ifdef FIXED
+    // Finding out in this way that a workspace is needed is no fault.
+    if (cusparseSpMV(sparse, plain, &one, matrix, in, &zero, out, CUDA_R_32F, how, work))
+        cudaMalloc(&work, bytes);
+#endif
+    cusparseSpMV(sparse, plain, &one, matrix, in, &zero, out, CUDA_R_32F, how, work); // BUG
+    print_result(y.holds_only(6));
+    CHECK(cudaFree(work));
+    CHECK(cusparseDestroy(sparse));
+}
