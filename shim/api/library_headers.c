@@ -1,5 +1,5 @@
 // Has the compiler check libraries.def and library_facts.def against each library's header that is installed.
-// It makes no code. `make test` also compiles it with each MPI's header.
+// It makes no code. MPIs are many, so only the tests bring in their headers.
 #include "api/each.h"
 
 #include <stdint.h>
@@ -24,7 +24,7 @@
 #if __has_include(<nccl.h>)
 #include <nccl.h>
 #endif
-#if __has_include(<mpi.h>)
+#ifdef WITH_MPI
 #include <mpi.h>
 #endif
 #include <cuComplex.h>

@@ -62,7 +62,14 @@ static struct conflict kernel_against_kernel(const struct access *a, const struc
     return (struct conflict){footprints_meet(a->footprint->read, b->footprint->written), false, true};
 }
 
+static bool is_blocking_transfer(const struct access *access) {
+    return (access->kind == ACCESS_COPY || access->kind == ACCESS_SET) &&
+           !strstr(access->call->symbol, "Async");
+}
+
 static struct conflict conflict_between(const struct access *a, const struct access *b) {
+    // An MPI sets SYNC_MEMOPS on the blocks that it is given, which makes those transfers wait.
+    if (b->kind == ACCESS_BY_HOST && is_blocking_transfer(a)) return (struct conflict){0};
     if (a->kind == ACCESS_KERNEL)
         return (b->kind == ACCESS_KERNEL ? kernel_against_kernel : kernel_against_exact)(a, b);
     if (b->kind == ACCESS_KERNEL) {
@@ -125,8 +132,7 @@ bool check_stream_race(const struct access *earlier, const struct access *later,
         finding_note(
             finding,
             "a library works in the stream that it was given, as by cublasSetStream, or else in stream 0");
-    if (earlier->kind != ACCESS_KERNEL && earlier->kind != ACCESS_OPERAND && earlier->call &&
-        !strstr(earlier->call->symbol, "Async"))
+    if (is_blocking_transfer(earlier))
         finding_note(
             finding,
             "%s can return before the device has the bytes, and a non-blocking stream does not wait for it",

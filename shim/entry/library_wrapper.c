@@ -1,5 +1,7 @@
 #include "entry/library_wrapper.h"
 
+#include "common/options.h"
+
 #include "base/lock.h"
 #include "hooks/library.h"
 #include "real/objects.h"
@@ -44,9 +46,8 @@ struct stack_words {
         double x2, double x3, double x4, double x5, double x6, double x7
 typedef int any_function(IN_REGISTERS, struct stack_words rest);
 
-static void begin(struct library_call *call, struct binding *binding, const struct library_copy *copy,
-                  const uintptr_t *registers, const uintptr_t *return_slot) {
-    if (!binding->is_prepared) prepare(binding);
+static void fill_in(struct library_call *call, const struct binding *binding, const struct library_copy *copy,
+                    const uintptr_t *registers, const uintptr_t *return_slot) {
     memset(call, 0, offsetof(struct library_call, values));
     call->call.info = &binding->info;
     call->call.return_slot = return_slot;
@@ -58,7 +59,6 @@ static void begin(struct library_call *call, struct binding *binding, const stru
         uintptr_t word = i < REGISTERS ? registers[i] : return_slot[1 + i - REGISTERS];
         call->values[i] = call->types[i] == VALUE_INT ? (int)word : (int64_t)word;
     }
-    library_before(call);
 }
 
 // What library_thunks.S uses.
@@ -73,19 +73,29 @@ __attribute__((used)) int library_wrapper(IN_REGISTERS) {
     struct stack_words rest;
     for (size_t i = 0; i < binding->function->stack_words; i++) rest.words[i] = return_slot[1 + i];
 
+    if (!binding->is_prepared) prepare(binding);
+    const uintptr_t registers[] = {a, b, c, d, e, f};
     struct library_call call;
-    const struct library_copy *copy = in_library ? NULL : copy_called(binding);
+    const struct library_copy *copy = binding->form.routine && !in_library ? copy_called(binding) : NULL;
     if (copy) {
         in_library = true;
-        begin(&call, binding, copy, (uintptr_t[]){a, b, c, d, e, f}, return_slot);
+        fill_in(&call, binding, copy, registers, return_slot);
+        library_before(&call);
     }
     bool was_lazy = binding->is_lazy;
     int status = ((any_function *)binding->real)(a, b, c, d, e, f, x0, x1, x2, x3, x4, x5, x6, x7, rest);
     if (was_lazy) adopt_loaders_choice(binding);
+
     if (copy) {
-        call.call.status = status;
-        library_after(&call);
         in_library = false;
+    } else {
+        // A call without a row is of interest only now.
+        if ((status == 0 && options.log != LOG_CALLS) || in_library ||
+            !library_holds(binding->info.layer, binding->real))
+            return status;
+        fill_in(&call, binding, NULL, registers, return_slot);
     }
+    call.call.status = status;
+    library_after(&call);
     return status;
 }

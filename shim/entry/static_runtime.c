@@ -1,11 +1,13 @@
 #include "entry/static_runtime.h"
 
+#include "api/library.h"
 #include "base/arena.h"
 #include "base/x86.h"
 #include "entry/exports.h"
 #include "entry/symbol_table.h"
 #include "entry/wrapper.h"
 #include "real/program_code.h"
+#include "report/summary.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -31,6 +33,7 @@ struct patching {
     size_t name_count;
     const struct call_info *by_name[CALL_COUNT];
     uint8_t *functions[CALL_COUNT];
+    bool has_library;  // cuBLAS or the like is linked into it.
     struct range code; // From the first of them to the last.
 };
 
@@ -41,6 +44,7 @@ static int compare_names(const void *left, const void *right) {
 
 static void note_function(const char *name, uintptr_t address, size_t size, void *state) {
     struct patching *patching = state;
+    if (!patching->has_library) patching->has_library = library_function_named(name) != NULL;
     if (!starts_with(name + (name[0] == '_' && name[1] == '_' ? 2 : 0), "cuda")) return;
     address += patching->object->bias;
     if (!range_holds(patching->object->range, address)) return;
@@ -165,6 +169,8 @@ void static_runtime_hook(uintptr_t address) {
     patching->object = object;
     patching->copy = arena_take(sizeof *patching->copy);
     if (patching->copy) find_functions(patching);
+    if (patching->has_library)
+        summary_caveat("not checked: the calls of a library that is linked statically, such as cuBLAS");
     program_note_static_runtime(object, patching->functions);
     if (patching->code.size && patching->copy->error_name) object->runtime_hooked = redirect(patching);
     free(patching);

@@ -32,7 +32,6 @@ static void note_accesses(struct library_call *call) {
 }
 
 void library_before(struct library_call *call) {
-    if (!call->form.routine) return;
     library_describe(call);
     if (!call->operand_count || !is_checked()) return;
     check_library_call(call);

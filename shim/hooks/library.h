@@ -4,6 +4,7 @@
 
 #include "state/library_call.h"
 
-// The call's info, copy, form and values are filled in.
+// For a call whose routine and copy are known.
 void library_before(struct library_call *call);
+// For those, and for any other that fails or is to be logged.
 void library_after(struct library_call *call);

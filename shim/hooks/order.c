@@ -265,7 +265,7 @@ void order_launch(struct call *call, struct launch *launch) {
     enum host_learns learns = LEARNS_NOTHING;
     bool may_be_polled = traps_any() && may_set_unseen_flag(launch);
     if (may_be_polled) operation.clock = &clock;
-    for (struct access operand; library_work_take(call->stream, &operand);)
+    for (struct access operand; launch->from_nvidia && library_work_take(call->stream, &operand);)
         add_exact_access(&operation, operand);
     for (struct reference *reference = launch->references;
          reference < launch->references + launch->reference_count; reference++) {

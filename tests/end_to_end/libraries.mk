@@ -32,6 +32,6 @@ end-to-end-programs: $(INSTALLED_MPIS:%=$(BLAS_OUT)/mpi.%)
 lint: TEST_FLAGS += $(if $(INSTALLED_MPIS),$(call mpi_headers,$(firstword $(INSTALLED_MPIS))))
 
 $(BLAS_OUT)/mpi.%: $(BLAS_SOURCE)/mpi_user.c $(wildcard shim/api/librar*) $(STAND_IN)
-	$(CC) $(C_FLAGS) $(call mpi_headers,$*) -fsyntax-only shim/api/library_headers.c
+	$(CC) $(C_FLAGS) $(call mpi_headers,$*) -DWITH_MPI -fsyntax-only shim/api/library_headers.c
 	@mkdir -p $(@D)
 	$(CC) $(TEST_FLAGS) $(call mpi_headers,$*) -g -o $@ $< $(STAND_IN) $(shell pkg-config --libs $*) -ldl

@@ -182,7 +182,7 @@ TEST(every_form_in_the_table_is_intercepted) {
     static const char *const symbols[] = {
 #define FORM(name, ...) #name,
 #define H(name) #name,
-#define LARGE(name) #name, #name "_c",
+#define LARGE(name) #name, FORM(name##_c)
 #define ROUTINE(identifier, forms, ...) ALL forms
 #include "api/libraries.def"
     };

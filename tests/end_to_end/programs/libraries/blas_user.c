@@ -9,7 +9,8 @@
 enum { N = 64 };
 
 static bool makes(const char *mistake) {
-    return getenv("MISTAKE") && strcmp(getenv("MISTAKE"), mistake) == 0;
+    const char *chosen = getenv("MISTAKE");
+    return chosen && strcmp(chosen, mistake) == 0;
 }
 
 static int multiply(void *handle, float *square, int lda) {

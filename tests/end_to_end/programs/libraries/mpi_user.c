@@ -124,6 +124,7 @@ static void receive_after_set(bool waits) {
     void *block = device_block(ROOM);
     REQUIRE(cuStreamCreate(&stream, 0) == 0 && cuMemsetD8Async((CUdeviceptr)block, 0, ROOM, stream) == 0);
     if (waits) cuStreamSynchronize(stream);
+    if (waits) cuMemsetD8((CUdeviceptr)block, 0, ROOM);
     cudaguard_begin_test(NULL);
     MPI_Irecv(block, ROOM, MPI_BYTE, rank, 1, WORLD, &request); // races
     MPI_Cancel(&request);
