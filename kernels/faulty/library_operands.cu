@@ -1,7 +1,9 @@
 // fault: cuBLAS, cuFFT and cuRAND are each given less memory than the call's sizes need.
 // expect: error[bad-size]
+// then: error[bad-size]
+// says: 3 errors, 0 warnings
 // says: cublasSgemmStridedBatched: strideB = 16 and batchCount = 6 make B 384 B
-// says: cufftExecR2C: the plan's elements = 9 makes odata 72 B
+// says: cufftExecR2C: odata is 72 B
 // says: curandGenerateUniformDouble: n = 16 makes outputPtr 128 B
 // flags: -lcublas -lcufft -lcurand
 #include "arrays.h"

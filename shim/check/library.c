@@ -15,7 +15,7 @@ static void accuse(struct library_call *call, const struct library_operand *oper
     call_add_finding(&call->call, finding);
 }
 
-// The sizes that add the most that cannot fit: the batch's, or else the pitch, or else the matrix's own.
+// "lda = 64 makes A". It blames the batch if one matrix would fit, and the pitch if a dense one would.
 static void add_culprits(struct finding *finding, const struct library_operand *operand, size_t room) {
     struct library_operand single = *operand;
     single.batch.value = 1;
@@ -33,9 +33,13 @@ static void add_culprits(struct finding *finding, const struct library_operand *
         culprits[0] = culprits[1];
         culprits[1].name = NULL;
     }
+    if (!culprits[0].name) {
+        finding_extend_title(finding, "%s is", operand->name);
+        return;
+    }
     finding_extend_title(finding, "%s = %ld", culprits[0].name, culprits[0].value);
     if (culprits[1].name) finding_extend_title(finding, " and %s = %ld", culprits[1].name, culprits[1].value);
-    finding_extend_title(finding, culprits[1].name ? " make" : " makes");
+    finding_extend_title(finding, " make%s %s", culprits[1].name ? "" : "s", operand->name);
 }
 
 static void advise_on_size(struct finding *finding, const struct library_operand *operand, size_t room) {
@@ -52,7 +56,7 @@ static void advise_on_size(struct finding *finding, const struct library_operand
         finding_help(finding,
                      "that is exactly %zu times the room: the call counts elements, and an allocation bytes",
                      operand->element_size);
-    else
+    else if (operand->rows.name || operand->columns.name)
         finding_help(finding, "sizes, leading dimensions and strides count elements, here of %zu B",
                      operand->element_size);
 }
@@ -80,8 +84,8 @@ static RARELY void accuse_of_size(struct library_call *call, const struct librar
                              allocation->range.start - extent.start, allocation->number);
     } else {
         add_culprits(&finding, operand, room);
-        finding_extend_title(&finding, " %s %s%zu B, but #%lu has %zu", operand->name,
-                             operand->is_upper_bound ? "up to " : "", extent.size, allocation->number, room);
+        finding_extend_title(&finding, " %s%zu B, but #%lu has %zu", operand->is_upper_bound ? "up to " : "",
+                             extent.size, allocation->number, room);
         if (offset) finding_extend_title(&finding, " from offset %zu", offset);
         advise_on_size(&finding, operand, room);
     }

@@ -51,6 +51,14 @@ bool suspect_known(uintptr_t pointer) {
     return suspect.set;
 }
 
+bool suspect_within(struct range range, enum rule rule) {
+    HOLD(LOCK_REPORT);
+    for (size_t i = 0; i < smaller(suspects_added, COUNT_OF(suspects)); i++)
+        if (suspects[i].set && suspects[i].rule == rule && range_holds(range, suspects[i].pointer))
+            return true;
+    return false;
+}
+
 bool follows_from_earlier(struct call *call, uintptr_t pointer, enum rule rule) {
     struct call *outermost = call_outermost(call);
     if (finding_counted_as_repeat(rule, call_stack(call))) return outermost->reported = true;

@@ -148,8 +148,7 @@ void fft_set_work_area(const struct library_call *call, struct named plan, struc
 
 static void add_side(struct library_call *call, enum use use, struct named pointer,
                      const struct fft_side *side, int64_t batch) {
-    struct library_operand *operand =
-        array(call, use, pointer, side->element_size, (struct named){"the plan's elements", side->span});
+    struct library_operand *operand = array(call, use, pointer, side->element_size, NUMBER(side->span));
     if (!side->is_dense) operand->certain = THE_FIRST_ELEMENT;
     batched_by(call, operand, (struct named){use == READ ? "idist" : "odist", side->distance},
                (struct named){"batch", batch});

@@ -1,23 +1,27 @@
-// The host's time for one call of each library, on operands so small that the GPU keeps up.
-// Compare a run under cudaguard with one that has libraries=0.
+// The host's time for one call of each library, through cudaguard's checks and past them. Run it under
+// cudaguard.
 #include "check.h"
 #include <algorithm>
 #include <chrono>
 #include <cublasLt.h>
 #include <cublas_v2.h>
 #include <cusparse.h>
+#include <dlfcn.h>
 
-template <class Call> void time_calls(const char *name, Call call) {
-    const int calls = 200;
-    double best = 1e9;
-    for (int round = 0; round < 40; round++) {
+template <class Function, class... Arguments>
+void time_calls(const char *name, Function *checked, Arguments... arguments) {
+    const int calls = 50;
+    Function *functions[] = {(Function *)dlsym(RTLD_NEXT, name),
+                             checked}; // cudaguard leaves RTLD_NEXT alone.
+    double best[] = {1e9, 1e9};
+    for (int round = 0; round < 400; round++) {
         auto start = std::chrono::steady_clock::now();
-        for (int i = 0; i < calls; i++) CHECK(call());
-        best =
-            std::min(best, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+        for (int i = 0; i < calls; i++) CHECK(functions[round % 2](arguments...));
+        std::chrono::duration<double, std::nano> time = std::chrono::steady_clock::now() - start;
+        best[round % 2] = std::min(best[round % 2], time.count() / calls);
         CHECK(cudaDeviceSynchronize());
     }
-    printf("%-24s %6.0f ns\n", name, best / calls * 1e9);
+    printf("%-24s %6.0f ns, and %+5.0f for the checks\n", name, best[0], best[1] - best[0]);
 }
 
 int main() {
@@ -30,20 +34,17 @@ int main() {
     }
     cublasHandle_t blas;
     CHECK(cublasCreate(&blas));
-    time_calls("cublasSetPointerMode", [&] { return cublasSetPointerMode(blas, CUBLAS_POINTER_MODE_HOST); });
-    time_calls("cublasSaxpy", [&] { return cublasSaxpy(blas, n, &one, a, 1, b, 1); });
-    time_calls("cublasSgemm", [&] {
-        return cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &one, a, n, b, n, &zero, c, n);
-    });
+    time_calls("cublasSetPointerMode_v2", cublasSetPointerMode, blas, CUBLAS_POINTER_MODE_HOST);
+    time_calls("cublasSaxpy_v2", cublasSaxpy, blas, n, &one, a, 1, b, 1);
+    time_calls("cublasSgemm_v2", cublasSgemm, blas, CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &one, a, n, b, n,
+               &zero, c, n);
 
     cublasLtMatmulDesc_t product;
     cublasLtMatrixLayout_t square;
     CHECK(cublasLtMatmulDescCreate(&product, CUBLAS_COMPUTE_32F, CUDA_R_32F));
     CHECK(cublasLtMatrixLayoutCreate(&square, CUDA_R_32F, n, n, n));
-    time_calls("cublasLtMatmul", [&] {
-        return cublasLtMatmul((cublasLtHandle_t)blas, product, &one, a, square, b, square, &zero, c, square,
-                              c, square, nullptr, work, 4096, 0);
-    });
+    time_calls("cublasLtMatmul", cublasLtMatmul, (cublasLtHandle_t)blas, product, &one, a, square, b, square,
+               &zero, c, square, c, square, nullptr, work, 4096, nullptr);
 
     cusparseHandle_t sparse;
     cusparseSpMatDescr_t matrix;
@@ -53,8 +54,6 @@ int main() {
                             CUSPARSE_INDEX_BASE_ZERO, CUDA_R_32F));
     CHECK(cusparseCreateDnVec(&x, n, b, CUDA_R_32F));
     CHECK(cusparseCreateDnVec(&y, n, c, CUDA_R_32F));
-    time_calls("cusparseSpMV", [&] {
-        return cusparseSpMV(sparse, CUSPARSE_OPERATION_NON_TRANSPOSE, &one, matrix, x, &zero, y, CUDA_R_32F,
-                            CUSPARSE_SPMV_ALG_DEFAULT, work);
-    });
+    time_calls("cusparseSpMV", cusparseSpMV, sparse, CUSPARSE_OPERATION_NON_TRANSPOSE, &one, matrix, x, &zero,
+               y, CUDA_R_32F, CUSPARSE_SPMV_ALG_DEFAULT, work);
 }

@@ -124,8 +124,7 @@ static void succeed(struct library_call *call) {
     library_describe(call);
 }
 
-RULE_TEST(a_real_transform_in_place_without_padding, BAD_SIZE,
-          "cufftExecR2C: the plan's elements = 513 makes odata 4104 B") {
+RULE_TEST(a_real_transform_in_place_without_padding, BAD_SIZE, "cufftExecR2C: odata is 4104 B") {
     static const int plan = 3;
     int64_t data = floats();
     succeed(CALL_OF(cufftPlan1d, AT(plan), faulty ? FLOATS : FLOATS - 2, CUFFT_R2C, 1));

@@ -32,6 +32,7 @@ TYPES = {
     "cuComplex": COMPLEX,
     "cuDoubleComplex": DOUBLE_COMPLEX,
     "__half": HALF,
+    "__nv_bfloat16": HALF,
     "int": INT,
     "int64_t": LONG,
 }
@@ -133,10 +134,24 @@ def blas_case(
     for name, text in declared.items():
         if name in values and "*" not in text:
             continue
-        default = {"alpha": arithmetic, "beta": arithmetic, "result": result}.get(name, data)
+        default = {
+            "alpha": arithmetic,
+            "beta": arithmetic,
+            "result": result,
+            "c": FLOAT if data == COMPLEX else data,
+        }.get(name, data)
         kind = TYPES.get(re.sub(r"const|\*|\s", "", text), default)
         if name not in host_side:
             buffers.append(buffer_for(symbol, name, text, kind, values, choose))
+        if (
+            name in ("alpha", "beta", "info")
+            and name not in host_side
+            and "* const" in " ".join(declared.values())
+        ):
+            count = values["batchCount"] if name == "info" else 1  # The results are out of sight.
+            buffers[-1] = Buffer(
+                name, kind.size, buffers[-1].data[: count * kind.size], exact=True, is_scalar=name != "info"
+            )
         if name in ("alpha", "beta") and degenerate and choose.random() < 0.5:
             buffers[-1] = Buffer(name, kind.size, bytes(kind.size), exact=True, is_scalar=True)
     host = ctypes.create_string_buffer(SLOT)

@@ -84,9 +84,14 @@ class Case:
 
 
 def path_of(name: str) -> Path | None:
-    """In the toolkit, or else in a wheel, as NCCL often is."""
+    """In the toolkit, or else where NCCL often is."""
     wheels = (path for folder in sys.path for path in Path(folder).glob(f"nvidia/*/lib/lib{name}.so*"))
-    return next(itertools.chain(TOOLKIT.glob(f"lib64/lib{name}.so"), wheels), None)
+    return next(
+        itertools.chain(
+            TOOLKIT.glob(f"lib64/lib{name}.so"), Path("/usr/lib").glob(f"*/lib{name}.so"), wheels
+        ),
+        None,
+    )
 
 
 class Library:

@@ -103,7 +103,9 @@ class Meter:
         ).bit_length()
         low, high = -(-changed // (8 * buffer.element)), SLOT // buffer.element
         is_random = case.symbols[0].startswith("curand")
-        if is_random or not self.tail_matters(case, index, low * buffer.element, usual):
+        # A change to all of a vector may leave the place of its largest element as it was.
+        starts = [low * buffer.element, *[buffer.element] * (low == 0)]
+        if is_random or not any(self.tail_matters(case, index, start, usual) for start in starts):
             return low * buffer.element
         while high - low > 1:
             middle = min((low + high) // 2, 8 * low + 1)  # Most operands are far smaller than a slot.
@@ -154,7 +156,7 @@ def faults_of(case: Case, extents: list[int]) -> Iterator[str]:
     if findings():
         yield f"a finding with exact sizes {extents}"
     for buffer, extent in zip(case.buffers, extents):
-        if buffer.name in blocks and extent and not case.is_degenerate:
+        if buffer.name in blocks and extent > 1 and not case.is_degenerate:
             # A piece of the block stands for a shorter one, so that the library does no harm.
             tell(POOL_TAKE, blocks[buffer.name], extent - buffer.element or extent - 1)
             if (count := findings()) != 1:
