@@ -47,9 +47,10 @@ static bool judge_existence(struct copy *copy, const struct side *side) {
     const struct address_info *where = &side->where;
     bool freed = where->region == REGION_FREED;
     if (!freed && where->region != REGION_NULL && where->region != REGION_NOWHERE) return false;
-    // A graph's own memory, and virtual memory, need not be mapped until the graph runs.
-    bool may_come_later =
-        where->region == REGION_NOWHERE || (freed && where->allocation.kind == MEMORY_MAPPED);
+    // A graph's own memory, and virtual memory, need not be mapped until the graph runs. cuDNN captures with
+    // made-up addresses, and sets the real ones later.
+    bool may_come_later = where->region == REGION_NOWHERE || call_is_from_nvidia(copy->call) ||
+                          (freed && where->allocation.kind == MEMORY_MAPPED);
     if (may_come_later && stream_is_capturing(copy->call->stream)) return true;
     enum rule rule = freed ? RULE_USE_AFTER_FREE : RULE_BAD_POINTER;
     if (is_explained_already(copy, side, rule)) return true;
