@@ -3,11 +3,13 @@
 #include "base/lock.h"
 
 static struct range_map pieces;
+static _Atomic size_t piece_count; // Most tensors have no canary, and their frees need no lock.
 
 static void drop_overlapping(struct range range) {
     for (struct block *piece; (piece = range_map_find(&pieces, range));) {
         range_map_remove(&pieces, piece);
         block_leave(piece);
+        piece_count--;
     }
 }
 
@@ -26,7 +28,7 @@ void pieces_add(const struct allocation *piece, size_t padding) {
                             .canary = CANARY_DUE_ON_USE,
                             .is_piece = true};
     block_start_watching(block);
-    range_map_insert(&pieces, block);
+    piece_count += range_map_insert(&pieces, block);
 }
 
 static void note_canary(struct allocation *tensor, const void *unused) {
@@ -43,6 +45,7 @@ void pieces_guard_tensor(struct reference *reference) {
 }
 
 void pieces_drop(struct range range) {
+    if (!piece_count) return;
     HOLD(LOCK_GUARD);
     drop_overlapping(range);
 }

@@ -3,7 +3,6 @@
 #include "hooks/families.h"
 #include "real/frameworks.h"
 #include "report/summary.h"
-#include "state/freed_tensors.h"
 #include "state/handles.h"
 
 void hooks_tensor_made(enum framework_id framework, struct range range, size_t padding,
@@ -15,20 +14,13 @@ void hooks_tensor_made(enum framework_id framework, struct range range, size_t p
         allocations_keep_whole((struct range){range.start, range.size + padding});
         return;
     }
-    allocations_add_piece(
-        &(struct allocation){range, summary_count(TALLY_ALLOCATIONS), .reserved = true, .is_piece = true,
-                             .is_tensor = true, .by_library = true,
-                             .padding = (uint32_t)smaller(padding, UINT32_MAX),
-                             .allocated_at = stack_capture_script(return_slot),
-                             .contents = {.seen_by_vendor = true, .written_otherwise = true}},
-        padding);
+    allocations_note_tensor((struct tensor_event){range, summary_count(TALLY_ALLOCATIONS),
+                                                  stack_capture_script(return_slot),
+                                                  (uint32_t)smaller(padding, UINT32_MAX)});
 }
 
 void hooks_tensor_freed(uintptr_t address, const uintptr_t *return_slot) {
-    struct allocation tensor;
-    if (process_state.inherited ||
-        !allocations_free_tensor(address, stack_capture_script(return_slot), &tensor))
-        return;
-    if (tensor.has_canary) pieces_drop(tensor.range);
-    if (tensor.is_operand || tensor.capture) freed_tensors_add(&tensor);
+    if (process_state.inherited) return;
+    pieces_drop(range_at(address));
+    allocations_note_tensor((struct tensor_event){{address}, .at = stack_capture_script(return_slot)});
 }

@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "base/lock.h"
+#include "state/freed_tensors.h"
 
 #include <stdatomic.h>
 #include <sys/queue.h>
@@ -71,6 +72,91 @@ static void drop_pieces(struct range range) {
     }
 }
 
+static struct record **recent_piece(uintptr_t start) {
+    static struct record *recent[4096];
+    return &recent[hash_word(0, start) % COUNT_OF(recent)];
+}
+
+// Records that have been given back are marked as no piece.
+static struct allocation *piece_starting_at(uintptr_t start) {
+    struct record *record = *recent_piece(start);
+    if (!record || !record->allocation.is_piece || record->allocation.range.start != start)
+        *recent_piece(start) = record = range_map_find(&pieces, range_at(start));
+    return record && record->allocation.range.start == start ? &record->allocation : NULL;
+}
+
+// A pool hands out the same bytes again and again, and the map need not hear of that.
+static bool replace_piece(struct allocation *piece, size_t padding) {
+    struct allocation *old = piece_starting_at(piece->range.start);
+    if (!old || old->range.size + old->padding < piece->range.size + padding) return false;
+    piece->kind = old->kind;
+    piece->context = old->context;
+    *old = *piece;
+    return true;
+}
+
+static bool add_piece(struct allocation *piece, size_t padding) {
+    struct range extent = {piece->range.start, saturating_add(piece->range.size, padding)};
+    if (replace_piece(piece, padding)) return true;
+    drop_pieces(extent);
+    struct allocation *whole = range_map_find(&records, range_at(extent.start));
+    // Mappings that lie side by side are used as one.
+    if (!whole || whole->freed_at || whole->stays_whole ||
+        (piece->is_tensor && memory_is_host_visible(whole->kind)) ||
+        (range_end(extent) > range_end(whole->range) && whole->kind != MEMORY_MAPPED))
+        return false;
+    whole->contents.written_otherwise = true; // From now on we would not see it.
+    piece->kind = whole->kind;
+    piece->context = whole->context;
+    // The piece before it must no longer count these bytes as its padding.
+    struct allocation *before = range_map_find(&pieces, (struct range){0, extent.start});
+    if (before) before->padding = (uint32_t)smaller(before->padding, extent.start - range_end(before->range));
+    struct record *record = recycler_take_unzeroed(&recycler);
+    if (!record) return false;
+    record->allocation = *piece;
+    *recent_piece(extent.start) = record;
+    return range_map_insert(&pieces, record);
+}
+
+static void add_tensor(const struct tensor_event *made) {
+    add_piece(&(struct allocation){made->range, made->number, .reserved = true, .is_piece = true,
+                                   .is_tensor = true, .by_library = true, .padding = made->padding,
+                                   .allocated_at = made->at,
+                                   .contents = {.seen_by_vendor = true, .written_otherwise = true}},
+              made->padding);
+}
+
+static void free_tensor(const struct tensor_event *freed) {
+    struct allocation *tensor = piece_starting_at(freed->range.start);
+    if (!tensor || !tensor->is_tensor || tensor->freed_at) return;
+    tensor->freed_at = freed->at;
+    tensor->has_canary = false;
+    if (tensor->capture) free_count++;
+    if (tensor->is_operand || tensor->capture) freed_tensors_add(tensor);
+}
+
+// Between two tensors a framework runs so much code that ours has left the caches. So the events wait until
+// someone looks, and are then worked off together.
+static struct tensor_event waiting[512];
+static size_t waiting_count;
+
+__attribute__((noinline)) static void apply_waiting_events(void) {
+    for (const struct tensor_event *event = waiting; event < waiting + waiting_count; event++)
+        (event->range.size ? add_tensor : free_tensor)(event);
+    waiting_count = 0;
+}
+
+#define HOLD_UP_TO_DATE()                                                                                    \
+    HOLD(LOCK_ALLOCATIONS);                                                                                  \
+    if (waiting_count) apply_waiting_events()
+
+void allocations_note_tensor(struct tensor_event event) {
+    HOLD(LOCK_ALLOCATIONS);
+    if (waiting_count == COUNT_OF(waiting)) apply_waiting_events();
+    waiting[waiting_count++] = event;
+    note_change();
+}
+
 static void drop(struct record *record) {
     drop_pieces(record->allocation.range);
     if (record->allocation.freed_at)
@@ -98,7 +184,7 @@ static bool revive(const struct allocation *allocation) {
 }
 
 void allocations_add(const struct allocation *allocation) {
-    HOLD(LOCK_ALLOCATIONS);
+    HOLD_UP_TO_DATE();
     if (revive(allocation)) return;
     drop_overlapping(allocation->range);
     while (history_length > FREED_HISTORY) drop(TAILQ_FIRST(&history));
@@ -123,69 +209,14 @@ static struct allocation *holding(uintptr_t address) {
     return piece ? piece : range_map_find(&records, range_at(address));
 }
 
-static struct record **recent_piece(uintptr_t start) {
-    static struct record *recent[4096];
-    return &recent[hash_word(0, start) % COUNT_OF(recent)];
-}
-
-// Records that have been given back are marked as no piece.
-static struct allocation *piece_starting_at(uintptr_t start) {
-    struct record *record = *recent_piece(start);
-    if (!record || !record->allocation.is_piece || record->allocation.range.start != start)
-        *recent_piece(start) = record = range_map_find(&pieces, range_at(start));
-    return record && record->allocation.range.start == start ? &record->allocation : NULL;
-}
-
-// A pool hands out the same bytes again and again, and the map need not hear of that.
-static bool replace_piece(struct allocation *piece, size_t padding) {
-    struct allocation *old = piece_starting_at(piece->range.start);
-    if (!old || old->range.size + old->padding < piece->range.size + padding) return false;
-    piece->kind = old->kind;
-    piece->context = old->context;
-    *old = *piece;
-    return true;
-}
-
 bool allocations_add_piece(struct allocation *piece, size_t padding) {
-    struct range extent = {piece->range.start, saturating_add(piece->range.size, padding)};
-    HOLD(LOCK_ALLOCATIONS);
+    HOLD_UP_TO_DATE();
     note_change();
-    if (replace_piece(piece, padding)) return true;
-    drop_pieces(extent);
-    struct allocation *whole = range_map_find(&records, range_at(extent.start));
-    // Mappings that lie side by side are used as one.
-    if (!whole || whole->freed_at || whole->stays_whole ||
-        (piece->is_tensor && memory_is_host_visible(whole->kind)) ||
-        (range_end(extent) > range_end(whole->range) && whole->kind != MEMORY_MAPPED))
-        return false;
-    whole->contents.written_otherwise = true; // From now on we would not see it.
-    piece->kind = whole->kind;
-    piece->context = whole->context;
-    // The piece before it must no longer count these bytes as its padding.
-    struct allocation *before = range_map_find(&pieces, (struct range){0, extent.start});
-    if (before) before->padding = (uint32_t)smaller(before->padding, extent.start - range_end(before->range));
-    struct record *record = recycler_take_unzeroed(&recycler);
-    if (!record) return false;
-    record->allocation = *piece;
-    *recent_piece(extent.start) = record;
-    return range_map_insert(&pieces, record);
-}
-
-bool allocations_free_tensor(uintptr_t address, const struct stack *at, struct allocation *freed) {
-    HOLD(LOCK_ALLOCATIONS);
-    struct allocation *tensor = piece_starting_at(address);
-    if (!tensor || !tensor->is_tensor || tensor->freed_at) return false;
-    note_change();
-    tensor->freed_at = at;
-    if (tensor->capture) free_count++;
-    if (!tensor->has_canary && !tensor->is_operand && !tensor->capture) return false;
-    *freed = *tensor;
-    tensor->has_canary = false;
-    return true;
+    return add_piece(piece, padding);
 }
 
 void allocations_keep_whole(struct range range) {
-    HOLD(LOCK_ALLOCATIONS);
+    HOLD_UP_TO_DATE();
     for (struct allocation *block; (block = range_map_find(&records, range));) {
         block->stays_whole = true;
         drop_pieces(block->range);
@@ -194,7 +225,7 @@ void allocations_keep_whole(struct range range) {
 }
 
 bool allocations_drop_pieces(struct range range) {
-    HOLD(LOCK_ALLOCATIONS);
+    HOLD_UP_TO_DATE();
     bool any = range_map_find(&pieces, range) != NULL;
     drop_pieces(range);
     return any;
@@ -208,7 +239,7 @@ bool allocations_any_shared(void) { return shared_blocks > 0; }
 
 bool allocations_find(uintptr_t address, struct allocation *found) {
     if (!allocations_may_hold(address)) return false;
-    HOLD(LOCK_ALLOCATIONS);
+    HOLD_UP_TO_DATE();
     const struct allocation *allocation = holding(address);
     if (allocation) *found = *allocation;
     return allocation != NULL;
@@ -223,7 +254,7 @@ bool allocations_find_block(uintptr_t address, struct allocation *found) {
 
 bool allocations_find_for_kernel(uintptr_t address, struct allocation *found) {
     if (!allocations_may_hold(address)) return false;
-    HOLD(LOCK_ALLOCATIONS);
+    HOLD_UP_TO_DATE();
     const struct allocation *allocation = holding(address);
     if (!allocation || allocation->freed_at) {
         const struct allocation *before = holding(address - 1);
@@ -243,7 +274,7 @@ static void mark_freed(struct record *record, const struct stack *at) {
 }
 
 bool allocations_set_freed(uintptr_t start, const struct stack *at) {
-    HOLD(LOCK_ALLOCATIONS);
+    HOLD_UP_TO_DATE();
     struct record *record = range_map_find(&records, range_at(start));
     if (!record || record->allocation.range.start != start || !record->allocation.freed_at == !at)
         return false;
@@ -273,27 +304,30 @@ static void free_if_reset(void *entry, void *state) {
 }
 
 void allocations_end_context(const struct context *context, const struct stack *at) {
-    HOLD(LOCK_ALLOCATIONS);
+    HOLD_UP_TO_DATE();
     range_map_visit(&records, free_if_reset, &(struct reset){context, at});
 }
 
 void allocations_forget(struct range range) {
-    HOLD(LOCK_ALLOCATIONS);
+    HOLD_UP_TO_DATE();
     drop_overlapping(range);
 }
 
 void allocations_forget_freed(uintptr_t address) {
-    HOLD(LOCK_ALLOCATIONS);
+    HOLD_UP_TO_DATE();
     struct record *record = range_map_find(&records, range_at(address));
     if (record && record->allocation.freed_at) drop(record);
 }
 
-uint64_t allocations_free_count(void) { return free_count; }
+uint64_t allocations_free_count(void) {
+    HOLD_UP_TO_DATE();
+    return free_count;
+}
 
 void allocations_update(uintptr_t address, void (*change)(struct allocation *allocation, const void *state),
                         const void *state) {
     if (!allocations_may_hold(address)) return;
-    HOLD(LOCK_ALLOCATIONS);
+    HOLD_UP_TO_DATE();
     struct allocation *allocation = holding(address);
     if (allocation && !allocation->freed_at) change(allocation, state);
 }
@@ -310,7 +344,7 @@ static void visit_if_live(void *record, void *state) {
 }
 
 void allocations_visit_live(void (*visit)(const struct allocation *allocation, void *state), void *state) {
-    HOLD(LOCK_ALLOCATIONS);
+    HOLD_UP_TO_DATE();
     range_map_visit(&records, visit_if_live, &(struct visitor){visit, state});
 }
 
@@ -323,7 +357,7 @@ static void visit_if_innermost(void *record, void *state) {
 
 void allocations_visit_innermost(void (*visit)(const struct allocation *allocation, void *state),
                                  void *state) {
-    HOLD(LOCK_ALLOCATIONS);
+    HOLD_UP_TO_DATE();
     range_map_visit(&records, visit_if_innermost, &(struct visitor){visit, state});
     range_map_visit(&pieces, visit_if_innermost, &(struct visitor){visit, state});
 }

@@ -62,8 +62,14 @@ void allocations_add(const struct allocation *allocation);
 bool allocations_add_piece(struct allocation *piece, size_t padding);
 // True if there were any.
 bool allocations_drop_pieces(struct range range);
-// True, with a copy, if the tensor has a canary or has been used by an operator or a capture.
-bool allocations_free_tensor(uintptr_t address, const struct stack *at, struct allocation *freed);
+// A pool has made a tensor, or, if the size is 0, freed the one that starts there.
+struct tensor_event {
+    struct range range;
+    uint64_t number;
+    const struct stack *at;
+    uint32_t padding;
+};
+void allocations_note_tensor(struct tensor_event event);
 // The blocks that overlap `range` lose their pieces, and take no more.
 void allocations_keep_whole(struct range range);
 

@@ -11,13 +11,13 @@ static struct ring {
 } rings[2];
 
 void freed_tensors_add(const struct allocation *tensor) {
-    HOLD(LOCK_ALLOCATIONS);
+    HOLD(LOCK_FREED_TENSORS);
     struct ring *ring = &rings[tensor->capture != 0];
     ring->tensors[ring->count++ % REMEMBERED] = *tensor;
 }
 
 bool freed_tensors_find(uint64_t number, struct allocation *found) {
-    HOLD(LOCK_ALLOCATIONS);
+    HOLD(LOCK_FREED_TENSORS);
     FOR_EACH_ITEM (ring, rings) {
         for (size_t i = 0; i < smaller(ring->count, REMEMBERED); i++) {
             if (ring->tensors[i].number != number) continue;

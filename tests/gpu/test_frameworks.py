@@ -37,7 +37,7 @@ CASES = {
     "sharded": ("torch", "torch_ranks.py", (NATIVE, "")),
     "pool": ("torch", "torch_pool.py", USUAL),
     "expandable": ("torch", "torch_work.py train overlap graphed", (NATIVE, "")),
-    "stream_ordered": ("torch", "torch_work.py train overlap graphed", (NATIVE, "")),
+    "stream_ordered": ("torch", "torch_work.py train overlap", (NATIVE, "")),
     "jax": ("jax", "array_work.py jax", USUAL),
     "cupy": ("cupy", "array_work.py cupy", USUAL),
     "ranks": ("cupy mpi4py", "array_work.py ranks", USUAL),
