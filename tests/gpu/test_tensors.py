@@ -6,6 +6,7 @@ import os
 import sys
 import tempfile
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,6 +15,7 @@ import harness
 HERE = Path(__file__).parent
 SUITES = (HERE / "tensor_suite.py", HERE / "cupy_suite.py")
 PACKAGES = ("torch", "triton", "cupy", "pytest")
+BAD_INDEX = "import torch; torch.ones(10, 4).cuda()[torch.tensor([3, -10, 12]).cuda()].cpu()"
 
 
 def marked_lines():
@@ -29,15 +31,26 @@ def marked_lines():
     return tests
 
 
+def run_suites():
+    path = os.pathsep.join([str(harness.ROOT / "packaging"), os.environ.get("PYTHONPATH", "")])
+    with tempfile.NamedTemporaryFile() as results:
+        flags = ["-p", "pytest_cudaguard", "-p", "no:cacheprovider", f"--junitxml={results.name}"]
+        run = harness.run([sys.executable, "-m", "pytest", *flags, *SUITES], env={"PYTHONPATH": path})
+        return run, list(ElementTree.parse(results.name).iter("testcase"))
+
+
 @harness.needs_gpu
 @unittest.skipUnless(all(map(importlib.util.find_spec, PACKAGES)), f"needs {', '.join(PACKAGES)}")
 class Tensors(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        with ThreadPoolExecutor() as pool:
+            cls.suites = pool.submit(run_suites)
+            cls.bad_index = pool.submit(harness.run, [sys.executable, "-c", BAD_INDEX])
+            cls.overflow = pool.submit(harness.run, [sys.executable, HERE / "torch_overflow.py"], "values=1")
+
     def test_exactly_the_faulty_tests_fail_and_name_their_lines(self):
-        path = os.pathsep.join([str(harness.ROOT / "packaging"), os.environ.get("PYTHONPATH", "")])
-        with tempfile.NamedTemporaryFile() as results:
-            flags = ["-p", "pytest_cudaguard", "-p", "no:cacheprovider", f"--junitxml={results.name}"]
-            run = harness.run([sys.executable, "-m", "pytest", *flags, *SUITES], env={"PYTHONPATH": path})
-            cases = list(ElementTree.parse(results.name).iter("testcase"))
+        run, cases = self.suites.result()
         self.assertGreater(len(cases), 30, run)
         marks = marked_lines()
         for case in cases:
@@ -53,14 +66,13 @@ class Tensors(unittest.TestCase):
                 self.assertLessEqual(set(rules), findings[0].lines_in(file_name), report)
 
     def test_a_bad_index_is_told_in_pythons_terms(self):
-        script = "import torch; torch.ones(10, 4).cuda()[torch.tensor([3, -10, 12]).cuda()].cpu()"
-        run = harness.run([sys.executable, "-c", script])
+        run = self.bad_index.result()
         self.assertEqual(run.labels, ["error[device-assert]"], run)
         for text in ("`index`", "--> <string>:1", "element 2 of the indices is 12", "less than 10"):
             self.assertIn(text, run.findings[0].text)
         self.assertNotIn("-lineinfo", run.stderr)
 
     def test_values_finds_an_overflow_after_healthy_attention(self):
-        run = harness.run([sys.executable, HERE / "torch_overflow.py"], "values=1")
+        run = self.overflow.result()
         self.assertEqual(run.labels, ["warning[not-finite]"], run)
         self.assertRegex(run.findings[0].text, r"(?s)`matmul` .* made 4096 Inf.*# overflows")
