@@ -23,6 +23,7 @@ LIBRARY_SOURCES := $(wildcard shim/*/*.c shim/*/*.S) $(COMMON_SOURCES)
 PROGRAM_SOURCES := $(wildcard tool/*/*.c) $(COMMON_SOURCES)
 objects = $(patsubst %,$(BUILD)/objects/%.o,$(1))
 GENERATED := $(BUILD)/generated/other_calls.def
+HARMLESS_CALLS := shim/api/harmless_calls.txt
 
 .PHONY: all setup versioned-calls library-calls demo bench lint clean
 .DELETE_ON_ERROR:
@@ -66,16 +67,16 @@ $(GENERATED).rows: shim/api/calls.def shim/api/rows.h | setup
 	$(CC) -E -P -I. -Ishim '-DROW(layer, symbol, ...)=symbol' shim/api/rows.h -o $@
 
 # The calls that any supported CUDA declares, less those that have rows.
-$(GENERATED): $(GENERATED).rows shim/api/other_calls.awk shim/api/versioned_calls.txt
+$(GENERATED): $(GENERATED).rows shim/api/other_calls.awk shim/api/versioned_calls.txt $(HARMLESS_CALLS)
 	$(call list_declarations,$(CUDA_HOME),$@.declared)
-	awk -f shim/api/other_calls.awk $< $@.declared shim/api/versioned_calls.txt > $@
+	awk -v harmless=$(HARMLESS_CALLS) -f shim/api/other_calls.awk $< $@.declared shim/api/versioned_calls.txt > $@
 
 versioned-calls: $(GENERATED).rows
 	$(if $(word 2,$(TOOLKITS)),,$(error set TOOLKITS to the folders of all supported CUDA versions))
 	rm -f $(GENERATED).toolkit*
 	$(foreach home,$(TOOLKITS),$(call list_declarations,$(home),$(GENERATED).toolkit$(subst /,-,$(home))) &&) true
 	{ echo '# Calls that only some CUDA versions have, or whose parameters differ. Written by `make versioned-calls`.'; \
-	  awk -v versioned=1 -f shim/api/other_calls.awk $< $(GENERATED).toolkit* | LC_ALL=C sort; } > shim/api/versioned_calls.txt
+	  awk -v versioned=1 -v harmless=$(HARMLESS_CALLS) -f shim/api/other_calls.awk $< $(GENERATED).toolkit* | LC_ALL=C sort; } > shim/api/versioned_calls.txt
 
 library-calls:
 	python3 tests/list_library_calls.py -I$(call cuda_headers,$(CUDA_HOME)) $$(pkg-config --cflags mpich) > $(BUILD)/library_calls.def

@@ -37,6 +37,8 @@ enum wire_kind {
     WIRE_RECORD,    // A marked-up line for it. No reply.
     WIRE_SOURCE,    // "callee frame,frame,...". The reply is a struct source_call.
     WIRE_DUMP,      // The path of a fault dump. The reply is a struct fault_site.
+    WIRE_LAYOUT,    // "sm path kernel", with the path of a module's image. The reply is a struct
+                    // parameter_layout.
 };
 
 struct wire_header {
@@ -103,6 +105,15 @@ struct wire_event {
 struct source_call {
     uint32_t count;
     char arguments[8][120];
+};
+
+// Where a kernel's parameters lie among its arguments' bytes.
+struct parameter_layout {
+    bool known;
+    uint32_t count;
+    struct parameter_place {
+        uint32_t offset, size;
+    } places[1024];
 };
 
 struct fault_site {

@@ -145,14 +145,14 @@ def kill_and_read(process: subprocess.Popen[str]) -> tuple[str, str]:
 
 
 @functools.cache
-def gpu_attribute(attribute: int) -> int | None:
-    """One CUdevice_attribute of the first GPU, or None without a GPU."""
+def gpu_attribute(attribute: int, device: int = 0) -> int | None:
+    """One CUdevice_attribute of a GPU, or None without that GPU."""
     try:
         driver = ctypes.CDLL("libcuda.so.1")
     except OSError:
         return None
     value = ctypes.c_int()
-    if driver.cuInit(0) or driver.cuDeviceGetAttribute(ctypes.byref(value), attribute, 0):
+    if driver.cuInit(0) or driver.cuDeviceGetAttribute(ctypes.byref(value), attribute, device):
         return None
     return value.value
 

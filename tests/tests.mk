@@ -6,6 +6,7 @@ E2E_OUT := $(TEST_OUT)/programs
 STAND_IN := $(TEST_OUT)/stand_in/libcuda.so.1
 STAND_IN_FLAGS := -O2 -fPIC -shared -Xlinker -soname=libcuda.so.1 -Xlinker -Bsymbolic -z defs
 KERNEL_IMAGE := $(BUILD)/generated/kernel_image.h
+KERNEL_PTX := $(BUILD)/generated/kernel_ptx.h
 TEST_FLAGS := $(C_FLAGS) -Itests
 HAS_GPU := PYTHONPATH=tests python3 -c 'import harness, sys; sys.exit(not harness.has_gpu())'
 

@@ -54,6 +54,7 @@ struct call_info {
     const char *symbol;
     enum layer layer;
     bool per_thread; // Stream 0 means the calling thread's stream.
+    bool has_row;
 };
 
 struct context;

@@ -1,4 +1,5 @@
 # Lists the CUDA calls that have no row in calls.def, as OTHER_CALL(layer, name, per_thread, "types").
+# It fails on a driver call that is not in the file `harmless` either.
 # The first input holds the names that have rows. Each of the others is versioned_calls.txt, or gcc's
 # -aux-info for the headers of one toolkit. With -v versioned=1, it writes versioned_calls.txt instead.
 # The letters are those of enum value_type in call.h.
@@ -35,6 +36,16 @@ function note(name, types,    agreed) {
     }
 }
 
+function is_harmless(name) {
+    sub(/_pt(sz|ds)$/, "", name)
+    return name ~ /^cuda/ || name in listed
+}
+
+BEGIN {
+    while ((getline < harmless) > 0)
+        for (i = 1; i <= NF && $1 != "#"; i++) listed[$i]
+}
+
 FNR == NR {
     for (i = 1; i <= NF; i++) has_row[$i]
     next
@@ -60,10 +71,15 @@ match($0, /extern (CUresult|cudaError_t) cu[A-Za-z0-9_]+ \(.*\);/) {
 END {
     for (i = 1; i <= name_count; i++) {
         name = names[i]
+        if (!versioned && !is_harmless(name)) {
+            printf "%s needs a row in shim/api/calls.def, or a place in %s\n", name, harmless > "/dev/stderr"
+            failed = 1
+        }
         if (!versioned)
             printf "OTHER_CALL(%s, %s, %d, \"%s\")\n", name ~ /^cuda/ ? "RUNTIME" : "DRIVER", name,
                    name ~ /_pt(sz|ds)$/, types_of[name]
         else if (name in changed || inputs_with[name] < ARGC - 2)
             print name, types_of[name]
     }
+    exit failed
 }

@@ -27,6 +27,7 @@ enum action {
     RUN_ON_HOST,
     SIGNAL_OUTSIDE, // The stream tells the host, or another process, how far it has got.
     HIDE_ORDER,     // Streams are ordered in a way that we do not follow.
+    LOSE_TRACK,     // From here on, calls do not mean what they seem to.
     DESTROY,
     END_CONTEXT,
     BEGIN_CAPTURE,
@@ -34,6 +35,7 @@ enum action {
     END_GRAPH,
     SET_GRAPH,
     SET_GRAPH_NODE,
+    CHANGE_GRAPH_NODE, // Of a graph that is not executable.
     LAUNCH_GRAPH,
     ASK_FREE_MEMORY,
     ASK_RANGE,
@@ -45,10 +47,12 @@ enum action {
     ATTACH_MEMORY,
     ADD_GRAPH_NODE,
     EXPORT_MEMORY,
-    EXPORT_BACKING, // Virtual memory or a pool is shared with another process.
+    EXPORT_BACKING, // Memory is shared with another process, or with a network card.
     SET_PEER_ACCESS,
+    SET_POOL_ACCESS,
     LOAD_MODULE, // Or a library.
     FIND_MODULE, // The call shows which module a library has become in this context.
+    FIND_KERNEL,
     UNLOAD_MODULE,
     ACTION_COUNT
 };
@@ -131,6 +135,7 @@ struct memory_request {
     unsigned flags;
     CUmemoryPool pool;
     const CUmemPoolProps *pool_properties;
+    const CUmemAccessDesc *accesses; // `size` of them.
     const char *name;
     CUipcMemHandle *shared_handle;
 };
@@ -161,6 +166,7 @@ struct context_request {
     CUdevice device;
     bool enable;
     CUgreenCtx green;
+    bool may_survive; // The call gives up one use of the context, which need not be the last.
 };
 
 struct module_request {
@@ -172,7 +178,8 @@ struct module_request {
     unsigned option_count;
     void *handle;
     CUkernel kernel;
-    bool is_library; // It outlives contexts.
+    bool is_library;  // It outlives contexts.
+    const char *name; // A kernel's.
 };
 
 struct request {

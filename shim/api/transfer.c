@@ -34,6 +34,17 @@ struct transfer transfer_of_set_node(const CUDA_MEMSET_NODE_PARAMS *set) {
                              .depth = 1};
 }
 
+// The structs inside CUgraphNodeParams extend the plain ones.
+bool transfer_of_node(const struct graph_request *change, struct transfer *transfer) {
+    const CUgraphNodeParams *any = change->any;
+    const CUDA_MEMCPY3D *copy =
+        any && any->type == CU_GRAPH_NODE_TYPE_MEMCPY ? &any->memcpy.copyParams : change->copy;
+    const CUDA_MEMSET_NODE_PARAMS *set =
+        any && any->type == CU_GRAPH_NODE_TYPE_MEMSET ? (const void *)&any->memset : change->set;
+    if (copy || set) *transfer = copy ? transfer_of_3d(copy) : transfer_of_set_node(set);
+    return copy || set;
+}
+
 static bool read_item(void *item, size_t size, const void *array, size_t index) {
     return host_read(item, (uintptr_t)array + index * size, size);
 }
@@ -54,13 +65,16 @@ static bool read_3d(const void *description, struct transfer *transfer) {
     return true;
 }
 
-static bool is_source_out_of_order(const struct transfer_request *request, size_t index) {
+static bool says_out_of_order(const CUmemcpyAttributes *list, size_t index) {
     CUmemcpyAttributes attributes;
+    return read_item(&attributes, sizeof attributes, list, index) &&
+           attributes.srcAccessOrder != CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
+}
+
+static bool is_source_out_of_order(const struct transfer_request *request, size_t index) {
     for (size_t i = request->attribute_count, start; i-- > 0;) {
         if (!read_item(&start, sizeof start, request->attribute_starts, i)) return false;
-        if (start <= index)
-            return read_item(&attributes, sizeof attributes, request->attributes, i) &&
-                   attributes.srcAccessOrder != CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
+        if (start <= index) return says_out_of_order(request->attributes, i);
     }
     return false;
 }
@@ -100,7 +114,10 @@ static bool read_3d_batch(const void *operations, size_t index, struct transfer 
 
 bool transfer_at(const struct transfer_request *request, size_t index, struct transfer *transfer) {
     switch (request->form) {
-    case IN_PLACE: *transfer = request->only; return index == 0;
+    case IN_PLACE:
+        *transfer = request->only;
+        if (request->attributes) transfer->source_out_of_order = says_out_of_order(request->attributes, 0);
+        return index == 0;
     case FORM_2D: return index == 0 && read_2d(request->description, transfer);
     case FORM_3D: return index == 0 && read_3d(request->description, transfer);
     case FORM_BATCH: return index < request->batch && read_batch(request, index, transfer);

@@ -9,6 +9,8 @@ bool transfer_at(const struct transfer_request *request, size_t index, struct tr
 
 struct transfer transfer_of_3d(const CUDA_MEMCPY3D *copy);
 struct transfer transfer_of_set_node(const CUDA_MEMSET_NODE_PARAMS *set);
+// False unless the node that is being added or changed is a copy or a set.
+bool transfer_of_node(const struct graph_request *change, struct transfer *transfer);
 
 bool transfer_is_empty(const struct transfer *transfer);
 

@@ -17,6 +17,9 @@ void check_launch(struct call *call, const struct launch *launch);
 void explain_freed_operand(const struct launch *launch, const struct allocation *tensor,
                            struct finding *finding);
 void check_graph_launch(struct call *call, const struct launch *launch);
+// The kernel can reach this argument's block only because of our guards.
+void check_borrowed_argument(struct call *call, const struct launch *launch,
+                             const struct reference *reference);
 
 // After a blocking copy to the host has finished.
 void check_download(struct call *call, const struct transfer *transfer, const struct allocation *source);

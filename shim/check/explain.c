@@ -1,6 +1,7 @@
 #include "check/explain.h"
 
 #include "base/host_memory.h"
+#include "state/devices.h"
 
 void name_kernel(struct finding *finding, const struct launch *launch) {
     if (launch && launch->kernel) finding->kernel = launch->kernel->name;
@@ -20,12 +21,14 @@ void start_about_call(struct finding *finding, enum rule rule, struct call *call
 void note_allocation(struct finding *finding, const struct allocation *allocation) {
     TEXT(name, 128);
     if (allocation->name) text_add(&name, "\"%s\", ", allocation->name);
+    struct device_words device =
+        on_device(memory_is_host_visible(allocation->kind) ? NULL : allocation->context);
     if (allocation->is_tensor)
-        finding_note(finding, "#%lu (%sa tensor of %zu B) was made at %s", allocation->number, name.data,
-                     allocation->range.size, PLACE(allocation->allocated_at));
+        finding_note(finding, "#%lu (%sa tensor of %zu B%s) was made at %s", allocation->number, name.data,
+                     allocation->range.size, device.text, PLACE(allocation->allocated_at));
     else
-        finding_note(finding, "#%lu (%s%zu B of %s memory) was allocated at %s", allocation->number,
-                     name.data, allocation->range.size, memory_kind_name(allocation->kind),
+        finding_note(finding, "#%lu (%s%zu B of %s memory%s) was allocated at %s", allocation->number,
+                     name.data, allocation->range.size, memory_kind_name(allocation->kind), device.text,
                      PLACE(allocation->allocated_at));
     if (allocation->freed_at)
         finding_note(finding, "it was freed%s at %s",

@@ -56,6 +56,9 @@ void check_transfer_units(struct call *call, const struct transfer *transfer, co
                           const struct address_info *from);
 void check_input_units(struct call *call, const struct launch *launch, const struct reference *reference);
 bool explain_bad_symbol(struct finding *finding, struct call *call, uintptr_t symbol);
+bool explain_wrong_device_call(struct finding *finding, struct call *call);
+// Adds help to a fault's finding, and changes its rule, if the launch was given memory that it cannot reach.
+bool explain_wrong_device_fault(struct finding *finding, const struct launch *launch);
 void explain_failed_launch(struct finding *finding, struct call *call);
 bool explain_failed_release(struct finding *finding, struct call *call);
 

@@ -29,6 +29,11 @@ static const char *deed(enum rule rule, int status) {
     case RULE_KERNEL_TRAP: return "stopped at a trap";
     default: break;
     }
+    if (status == CUDA_ERROR_CONTAINED)
+        return "made an illegal access to another GPU, or met a hardware error";
+    if (status == CUDA_ERROR_MPS_CLIENT_TERMINATED)
+        return "was running when the MPS server ended this client";
+    if (status == CUDA_ERROR_EXTERNAL_DEVICE) return "was waiting for an external device that failed";
     if (status == CUDA_ERROR_LAUNCH_TIMEOUT) return "ran past the display's time limit";
     if (status == CUDA_ERROR_ILLEGAL_INSTRUCTION || status == CUDA_ERROR_INVALID_PC)
         return "ran an illegal instruction";
@@ -123,7 +128,9 @@ static void blame_illegal_access(struct blame *blame) {
     consider_arguments(blame, true);
     if (!blame->follows_earlier) consider_arguments(blame, false);
     if (!blame->follows_earlier) consider_stored_pointers(blame);
-    if (blame->follows_earlier) return;
+    if (blame->follows_earlier ||
+        (!blame->found && explain_wrong_device_fault(blame->finding, blame->launch)))
+        return;
 
     const struct launch *launch = blame->launch;
     size_t shown = 0;
@@ -200,6 +207,10 @@ static bool blame_instruction(struct blame *blame, int status) {
     else
         return false;
     return true;
+}
+
+static bool is_kernels_doing(int status) {
+    return status != CUDA_ERROR_MPS_CLIENT_TERMINATED && status != CUDA_ERROR_EXTERNAL_DEVICE;
 }
 
 static void blame_launch(struct blame *blame, const struct fault_site *site) {
@@ -287,7 +298,7 @@ void check_fault(const struct fault *fault, struct finding *finding) {
     struct blame blame = {finding, .launch = fault->node ? fault->node : launch};
     if (launch && launch->fault_is_explained)
         blame.follows_earlier = true;
-    else if (blame.launch && !blame_instruction(&blame, fault->status))
+    else if (blame.launch && is_kernels_doing(fault->status) && !blame_instruction(&blame, fault->status))
         blame_launch(&blame, fault->site);
     if (launch && launch->faulting_access) finding_note(finding, "%s", launch->faulting_access);
     if (blame.follows_earlier)

@@ -84,7 +84,7 @@ static uintptr_t symbol_given(const struct request *request) {
 void check_failure(struct call *call, const struct capture_breaker *breaker, struct finding *finding) {
     const struct request *request = &call->request;
     bool usable = !status_means_no_cuda(call->status);
-    if (explain_ruined_capture(finding, call, breaker)) return;
+    if (explain_ruined_capture(finding, call, breaker) || explain_wrong_device_call(finding, call)) return;
     if (status_breaks_capture(call->status)) {
         explain_any_failure(finding, call);
         finding->rule = RULE_BROKEN_CAPTURE;

@@ -22,8 +22,7 @@ static int of_kernel(const struct refusal *refusal, CUfunction_attribute attribu
 static bool explain_missing_code(const struct refusal *refusal) {
     bool too_new = refusal->status == CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
     if (refusal->status != CUDA_ERROR_NO_BINARY_FOR_GPU && !too_new) return false;
-    unsigned architecture = limit(refusal, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * 10 +
-                            limit(refusal, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    unsigned architecture = driver_architecture(refusal->device);
     refusal->finding->rule = RULE_NO_KERNEL_IMAGE;
     finding_extend_title(refusal->finding, "the program has no code for this GPU (sm_%u)%s", architecture,
                          too_new ? ", and its PTX is too new for the driver" : "");

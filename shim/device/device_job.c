@@ -136,15 +136,18 @@ bool context_await(const struct context *context, uint64_t patience, bool (*fini
                    const void *state) {
     uint64_t start = clock_now();
     uint64_t next_look = MILLISECOND;
+    uint64_t next_query = SECOND;
     while (!finished(state)) {
         uint64_t waited = clock_now() - start;
         // On a busy GPU a dump can be slow to begin, and the program must not get there first.
         if (waited > saturating_add(patience, waited > patience && dump_is_coming() ? 2 * SECOND : 0))
             return false;
         if (waited < next_look) continue;
-        // A query at the wrong moment can cost us the dump of a failed assertion.
-        if (context->ended || (dump_enabled() ? dump_begun() : context_fault_status(context) != 0))
-            return false;
+        // A query at the wrong moment can cost us the dump of a failed assertion. But some faults leave no
+        // dump.
+        bool may_query = !dump_enabled() || (waited > next_query && !dump_is_announced());
+        if (context->ended || dump_begun() || (may_query && context_fault_status(context))) return false;
+        if (may_query) next_query = waited + SECOND;
         next_look = waited + MILLISECOND / 4;
         sched_yield();
     }

@@ -8,6 +8,7 @@
 
 #define SMALLEST_BUFFER ((size_t)4096)
 #define ALLOCATED_AT_ONCE (2 * MIB)
+enum { SHARE_OF_CARD = 128 };
 
 static unsigned size_class_of(size_t bytes) {
     unsigned size_class = 0;
@@ -16,8 +17,10 @@ static unsigned size_class_of(size_t bytes) {
 }
 
 static bool count_allocation(struct device_pool *pool, size_t bytes) {
+    size_t memory = SIZE_MAX;
+    driver.cuDeviceTotalMem_v2(&memory, pool->context->device);
     HOLD(LOCK_JOBS);
-    if (pool->allocated + bytes > pool->limit) return false;
+    if (pool->allocated + bytes > smaller(pool->limit, memory / SHARE_OF_CARD)) return false;
     pool->allocated += bytes;
     return true;
 }

@@ -1,5 +1,5 @@
 // Device memory for our own use, in sizes that are powers of two. Freeing it would wait for the context, so
-// it is kept, and each pool has a limit. Thread-safe.
+// it is kept, and each pool has a limit, which is lower on a small card. Thread-safe.
 #pragma once
 
 #include "common/range_map.h"

@@ -82,7 +82,9 @@ static bool direct_dumps_to(int memory) {
     unsigned flags = CU_COREDUMP_LIGHTWEIGHT_FLAGS | CU_COREDUMP_SKIP_ABORT;
     get(CU_COREDUMP_FILE, before.path, sizeof before.path - 1);
     get(CU_COREDUMP_GENERATION_FLAGS, &before.flags, sizeof before.flags);
-    if (set(CU_COREDUMP_GENERATION_FLAGS, &flags, sizeof flags) &&
+    unsigned flags_of_12_5 = flags & ~(unsigned)CU_COREDUMP_SKIP_CONSTBANK_MEMORY;
+    if ((set(CU_COREDUMP_GENERATION_FLAGS, &flags, sizeof flags) ||
+         set(CU_COREDUMP_GENERATION_FLAGS, &flags_of_12_5, sizeof flags)) &&
         set(CU_COREDUMP_FILE, path, text.length + 1) && set_enabled(true))
         return true;
     restore_settings();

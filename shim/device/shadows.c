@@ -5,6 +5,7 @@
 #include "device/device_job.h"
 #include "real/driver.h"
 #include "real/objects.h"
+#include "state/devices.h"
 
 #include <stdatomic.h>
 
@@ -18,6 +19,9 @@ static _Atomic uint64_t settled; // Blocks up to this number have a shadow alrea
 
 // From the arena, where the leak search does not take their addresses for the program's pointers.
 static struct recycler records = {.record_size = sizeof(struct shadow)}; // Under LOCK_JOBS.
+
+static _Atomic uint64_t
+    settled_on[MOST_DEVICES]; // The same for one device, while none can write another's memory.
 
 static atomic_bool has_several_writers;
 
@@ -106,7 +110,8 @@ struct candidates {
 
 static void note_candidate(const struct allocation *block, void *state) {
     struct candidates *found = state;
-    if (block->number > settled && block->number <= found->newest && block->context == found->context &&
+    if (block->number > settled && block->number > settled_on[device_index(found->context)] &&
+        block->number <= found->newest && block->context == found->context &&
         (block->kind == MEMORY_DEVICE || block->kind == MEMORY_POOL) && !block->contents.written_otherwise &&
         !block->contents.missed_launch && block->contents.uploaded < block->range.size &&
         count + found->count < MOST_SHADOWS)
@@ -148,13 +153,17 @@ static bool add_for_new_blocks(const struct launch *launch, bool may_hold, CUstr
     found.newest = allocations_newest_number();
     found.count = 0;
     if (may_hold && !has_several_writers) allocations_visit_live(note_candidate, &found);
-    settled = found.newest;
+    settled_on[device_index(launch->context)] = found.newest;
+    if (devices_visible() <= 1 || devices_share_memory()) settled = found.newest;
     USE_CONTEXT(launch->context->handle);
     for (size_t i = 0; i < found.count; i++) add(&found.blocks[i], launch->context, stream);
     return found.count;
 }
 
-bool shadows_have_new_blocks(void) { return settled != allocations_newest_number(); }
+bool shadows_have_new_blocks(const struct context *context) {
+    uint64_t newest = allocations_newest_number();
+    return settled != newest && settled_on[device_index(context)] != newest;
+}
 
 // These write device memory by ways that bypass the driver's public calls.
 static bool has_unseen_writers(void) {
@@ -194,22 +203,27 @@ static void mark(struct call *call, struct range written, bool is_dense) {
     }
 }
 
+static void stop_for_good(void) {
+    HOLD(LOCK_SHADOWS);
+    has_several_writers = true;
+    while (count) drop(0);
+}
+
 // A shadow that one thread makes would miss a copy that another thread is in the middle of.
 static void note_writing_thread(void) {
     static PER_THREAD bool is_counted;
     static atomic_int threads;
     if (is_counted) return;
     is_counted = true;
-    if (++threads == 1) return;
-    HOLD(LOCK_SHADOWS);
-    has_several_writers = true;
-    while (count) drop(0);
+    if (++threads > 1) stop_for_good();
 }
 
 void shadows_before_call(struct call *call) {
     enum action action = call->request.action;
     if (action == TRANSFER || action == LAUNCH || action == LAUNCH_UNSEEN || action == LAUNCH_GRAPH)
         note_writing_thread();
+    // Another device may then reach a block, and not its shadow.
+    if (action == SET_POOL_ACCESS) stop_for_good();
     // These let another process, a network card or a stream's flag write memory.
     if (action == EXPORT_MEMORY || action == EXPORT_BACKING || action == SET_ATTRIBUTE ||
         action == SIGNAL_OUTSIDE || action == AWAIT_OUTSIDE)

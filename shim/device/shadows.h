@@ -21,7 +21,7 @@ struct shadow {
 // An instrumented kernel is about to run. Gives the blocks that are new since the last launch their shadows,
 // or counts them as written if the host may not be held for that.
 void shadows_prepare(const struct launch *launch, bool may_hold);
-bool shadows_have_new_blocks(void);
+bool shadows_have_new_blocks(const struct context *context);
 bool shadows_any(void);
 
 // Something may write any live block without marking it.

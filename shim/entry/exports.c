@@ -2,8 +2,11 @@
 #include "entry/exports.h"
 
 #include "api/transfer.h"
+#include "entry/any_call.h"
+#include "entry/newer_calls.h"
 #include "entry/parameters.h"
 #include "entry/wrapper.h"
+#include "state/process_state.h"
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
@@ -25,20 +28,11 @@
                             .return_slot = RETURN_SLOT()};                                                   \
         __typeof__(wrap_##symbol) *real = wrapper_begin(&call, CALL_##symbol);                               \
         while (wrapper_should_forward(&call)) call.status = real(EACH(AS_VALUE, __VA_ARGS__));               \
+        if (CALL_##symbol == CALL_cuInit && !process_state.driver_started)                                   \
+            newer_calls_look_at_imports(NULL);                                                               \
         return wrapper_end(&call);                                                                           \
     }
 #include "api/rows.h"
-
-// A call without a row is forwarded by its calling convention rather than by its types, which also
-// serves the calls whose parameters differ between versions of cudart: the six integer registers,
-// two floating-point ones, and more stack than any call uses.
-struct stack_words {
-    uintptr_t words[12];
-};
-#define ANY_DECLARATIONS                                                                                     \
-    uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f, double x, double y,        \
-        struct stack_words rest
-typedef int any_function(ANY_DECLARATIONS);
 
 struct any_arguments {
     uintptr_t registers[6];

@@ -1,11 +1,13 @@
 // What happens as the library and later objects are loaded.
 #include "device/dump.h"
 #include "entry/library_imports.h"
+#include "entry/newer_calls.h"
 #include "entry/process.h"
 #include "entry/python_frameworks.h"
 #include "entry/pytorch_pool.h"
 #include "entry/static_runtime.h"
 #include "real/objects.h"
+#include "state/process_state.h"
 
 #include <sys/auxv.h>
 
@@ -28,4 +30,5 @@ void on_object_loaded(void) {
     if (starts_with(base_name(path), "libtorch_cuda.so")) pytorch_pool_hook();
     const struct framework *framework = framework_of(path);
     if (framework && framework->id == FRAMEWORK_CUPY) python_frameworks_cupy_loads();
+    if (process_state.driver_started) newer_calls_look_at_imports(path);
 }

@@ -1,8 +1,10 @@
 // The driver's way in: programs get its functions from dlsym() and cuGetProcAddress().
 // A wrapper is chosen by the address that the real look-up gives, never by guessing from a name,
-// so a call that is newer than our table goes through untouched.
+// so a call that is newer than our table never gets the wrapper of an older one.
+#include "common/environment.h"
 #include "entry/exports.h"
 #include "entry/library_binding.h"
+#include "entry/newer_calls.h"
 #include "entry/runtime_compilers.h"
 #include "entry/wrapper.h"
 #include "real/driver.h"
@@ -28,7 +30,7 @@ static void *real_resolver(struct resolver *resolver) {
     return resolver->real;
 }
 
-static void *wrapper_for(void *function) {
+static void *wrapper_for(void *function, const char *name) {
     if (!function || !driver_handle()) return function;
     for (enum call_id id = 0; id < CALL_COUNT; id++)
         if (call_table[id].layer == LAYER_DRIVER && driver_entry(id) == function)
@@ -36,25 +38,26 @@ static void *wrapper_for(void *function) {
     FOR_EACH_ITEM (resolver, resolvers) {
         if (real_resolver(resolver) == function) return resolver->wrapper;
     }
-    return function;
+    return newer_call_wrapper(function, name);
 }
 
-static CUresult substitute(CUresult result, void **function) {
-    if (result == CUDA_SUCCESS && function) *function = wrapper_for(*function);
+static CUresult substitute(CUresult result, const char *name, void **function) {
+    if (result == CUDA_SUCCESS && function) *function = wrapper_for(*function, name);
     return result;
 }
 
 CUresult wrap_resolver(const char *name, void **function, int version, cuuint64_t flags) {
     if (name) program_note_look_up(name, *RETURN_SLOT());
     __typeof__(cuGetProcAddress) *real = real_resolver(&resolvers[0]);
-    return real ? substitute(real(name, function, version, flags), function) : CUDA_ERROR_NOT_FOUND;
+    return real ? substitute(real(name, function, version, flags), name, function) : CUDA_ERROR_NOT_FOUND;
 }
 
 CUresult wrap_resolver_v2(const char *name, void **function, int version, cuuint64_t flags,
                           CUdriverProcAddressQueryResult *outcome) {
     if (name) program_note_look_up(name, *RETURN_SLOT());
     __typeof__(cuGetProcAddress_v2) *real = real_resolver(&resolvers[1]);
-    return real ? substitute(real(name, function, version, flags, outcome), function) : CUDA_ERROR_NOT_FOUND;
+    return real ? substitute(real(name, function, version, flags, outcome), name, function)
+                : CUDA_ERROR_NOT_FOUND;
 }
 
 // No libc here: a sanitizer's runtime looks libc's functions up through us before they work.
@@ -104,6 +107,14 @@ static struct resolution resolve_library(void *handle, const char *name,
     return thunk == found ? (struct resolution){NULL, real_dlsym()} : (struct resolution){thunk, NULL};
 }
 
+// In this mode UCX redirects the program's imports to itself, and calls the next definition. That must be
+// ours, or blocks would be freed unseen.
+static bool is_ucx_relocating(uintptr_t caller) {
+    const struct object *object = object_at(caller);
+    return object && starts_with(base_name(object->path), "libucm") &&
+           strstr(variable_text("UCX_MEM_CUDA_HOOK_MODE"), "reloc");
+}
+
 struct resolution resolver_answer(void *handle, const char *name, uintptr_t caller);
 
 struct resolution resolver_answer(void *handle, const char *name, uintptr_t caller) {
@@ -115,6 +126,8 @@ struct resolution resolver_answer(void *handle, const char *name, uintptr_t call
         handle != RTLD_NEXT && name ? library_function_named(name) : NULL;
     if (function) return resolve_library(handle, name, function, caller);
     bool of_driver = name && continues_with_capital(name, "cu");
+    if (handle == RTLD_NEXT && of_driver && is_ucx_relocating(caller))
+        return (struct resolution){wrapper_for(driver_symbol(name), name), NULL};
     if (handle == RTLD_NEXT || !name || (!of_driver && !continues_with_capital(name, "cuda")) ||
         is_driver(caller))
         return pass;
@@ -124,6 +137,6 @@ struct resolution resolver_answer(void *handle, const char *name, uintptr_t call
     // A program that asks whether CUDA is there must not find it because of our exports.
     if (is_ours(found) && !exists_without_us(name, of_driver, caller))
         return (struct resolution){real_dlsym()(RTLD_NEXT, name), NULL};
-    void *wrapper = of_driver ? wrapper_for(found) : found;
+    void *wrapper = of_driver ? wrapper_for(found, name) : found;
     return wrapper == found ? pass : (struct resolution){wrapper, NULL};
 }

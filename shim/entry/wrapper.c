@@ -5,7 +5,7 @@
 #include "real/driver.h"
 
 const struct call_info call_table[CALL_COUNT] = {
-#define ROW(layer, symbol, declared, per_thread, ...) {#symbol, layer, per_thread},
+#define ROW(layer, symbol, declared, per_thread, ...) {#symbol, layer, per_thread, true},
 #include "api/rows.h"
 #define OTHER_CALL(layer, symbol, per_thread, types) {#symbol, LAYER_##layer, per_thread},
 #include "other_calls.def"

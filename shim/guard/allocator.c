@@ -7,6 +7,7 @@
 #include "guard/native_copy.h"
 #include "guard/padding_traps.h"
 #include "guard/pages.h"
+#include "guard/peers.h"
 #include "guard/pools.h"
 #include "guard/quarantine.h"
 #include "guard/tensors.h"
@@ -16,6 +17,7 @@
 #include "report/output.h"
 #include "report/summary.h"
 #include "state/budget.h"
+#include "state/devices.h"
 #include "state/handles.h"
 
 #include <stdatomic.h>
@@ -47,6 +49,7 @@ static void go_live(struct block *block, enum memory_kind kind, struct range use
     block->life = BLOCK_LIVE;
     block->serial = ++serial;
     block->cost = (uint32_t)cost;
+    if (block->extras) block->extras->copied_before = 0;
     if (block->extras) block->extras->syncs_memory_operations = block->extras->has_fingerprint = false;
     block_start_watching(block);
     block_set_canary(block, CANARY_DUE);
@@ -103,7 +106,8 @@ static struct block *place(const struct allocating *asked, struct block *old, si
     if (!block) return NULL;
     struct range pages = block->extras->pages;
     pages_remove_slack(block);
-    pages_set_peers(block, guards_of(asked->context->device)->peers);
+    block->extras->borrowers = 0;
+    peers_update(block);
     uintptr_t start = options.guard == GUARD_FRONT
                           ? pages.start
                           : range_end(pages) - round_up(asked->size, asked->alignment);
@@ -222,7 +226,7 @@ static struct block *record_padded(const struct allocating *asked, uintptr_t sta
     if (!block) return NULL;
     block->context = asked->context;
     block->extent = (struct range){start, asked->size + padding.bytes};
-    block->stream = stream_identity(asked->call->stream);
+    block->stream = queue_identity(asked->context, asked->call->stream);
     block->pool = asked->pool;
     block_enter(block);
     go_live(block, asked->call->request.memory.kind, (struct range){start, asked->size}, padding.cost);
@@ -250,17 +254,25 @@ static uintptr_t allocate_padded(const struct allocating *asked) {
 
 // ---- Choosing ----
 
+// Virtual memory differs from CUDA's own in ways that only another process, GPU or network card could see.
+static const char *reason_for_plain_memory(void) {
+    if (program_can(CAN_EXPORT_IPC)) return "can export IPC handles";
+    if (program_can(CAN_HAND_MEMORY_ON)) return "can hand memory to MPI, a network card or other hardware";
+    return devices_may_be_several() ? "can use several GPUs (CUDA_VISIBLE_DEVICES can leave it one)" : NULL;
+}
+
 static bool should_page(const struct allocating *asked) {
     if (asked->call->request.memory.kind != MEMORY_DEVICE || options.guard == GUARD_CANARY) return false;
     bool user_asks =
         asked->call->for_tensor || options.guard == GUARD_FRONT || options.align != NATIVE_ALIGNMENT;
-    if (user_asks) return true;
-    if (asked->is_frameworks_pool) return false; // Each of them can export its blocks.
-    if (!program_can(CAN_EXPORT_IPC)) return true;
-    summary_caveat(
-        "not fully checked: the program can export IPC handles, so its blocks have a canary but no "
-        "guard pages");
-    return false;
+    if (!user_asks && asked->is_frameworks_pool) return false; // Each of them can export its blocks.
+    const char *reason = user_asks ? NULL : reason_for_plain_memory();
+    if (!reason && program_can(CAN_MISTAKE_VIRTUAL_MEMORY))
+        reason = "uses a UCX that takes virtual memory for the host's";
+    if (reason)
+        summary_caveat("not fully checked: the program %s, so its blocks have a canary but no guard pages",
+                       reason);
+    return !reason;
 }
 
 static uintptr_t allocate_fresh(const struct allocating *asked) {
@@ -317,7 +329,8 @@ void guard_allocate(struct call *call, struct context *context, uint64_t patienc
                                context,
                                request->size_out ? saturating_multiply(pitch, request->rows) : request->size,
                                request->size_out ? NATIVE_ALIGNMENT : options.align,
-                               patience < LONGEST_WAIT && canaries_own_stream_is_stuck() ? 0 : patience,
+                               patience < LONGEST_WAIT && canaries_own_stream_is_stuck(context) ? 0
+                                                                                                : patience,
                                request->kind == MEMORY_POOL ? pool_to_pad(call, context) : NULL,
                                framework && framework_note_allocation(framework, false)};
     if (asked.size == 0 || asked.size > LARGEST_GUARDED || (request->kind == MEMORY_POOL && !asked.pool) ||
@@ -342,6 +355,7 @@ void guard_describe(struct allocation *allocation) {
     HOLD(LOCK_GUARD);
     const struct block *block = block_at(allocation->range.start);
     struct range pages = block && block_is_paged(block) ? block->extras->pages : (struct range){0};
+    if (block) allocation->pool = block->pool;
     allocation->reserved = pages.size != 0;
     allocation->has_canary =
         block && block->kind != MEMORY_IMPORTED && block_memory(block).size > block->user.size;

@@ -4,20 +4,20 @@
 #include "common/options.h"
 #include "real/driver.h"
 #include "report/summary.h"
+#include "state/devices.h"
 
 #include <stdatomic.h>
 
 static struct range_map blocks;
 static struct recycler recycler = {.record_size = sizeof(struct block)};
 static struct recycler extras_recycler = {.record_size = sizeof(struct extras)};
-static struct block_list due = TAILQ_HEAD_INITIALIZER(due);
-static atomic_bool any_due;
+static struct block_list due[MOST_DEVICES];
+static _Atomic uint64_t devices_with_due;
 static _Atomic uintptr_t lowest = UINTPTR_MAX, highest;
 
 // Without peer access the driver may refuse to copy virtual memory between two devices.
 static bool reaches_all_devices(CUdevice device) {
-    int count = 0;
-    driver.cuDeviceGetCount(&count);
+    int count = devices_visible();
     for (CUdevice other = 0; other < count; other++) {
         int reaches = other == device;
         if (!reaches) driver.cuDeviceCanAccessPeer(&reaches, other, device);
@@ -116,14 +116,22 @@ void block_start_watching(struct block *block) {
 }
 
 void block_set_canary(struct block *block, enum canary_state canary) {
-    if (block->canary == CANARY_DUE) TAILQ_REMOVE(&due, block, in_due_list);
+    bool was_due = block->canary == CANARY_DUE;
     block->canary = canary;
-    if (canary == CANARY_DUE) TAILQ_INSERT_HEAD(&due, block, in_due_list);
-    atomic_store_explicit(&any_due, !TAILQ_EMPTY(&due), memory_order_relaxed);
+    if (!was_due && canary != CANARY_DUE) return;
+    struct block_list *list = blocks_due(device_index(block->context));
+    if (was_due) TAILQ_REMOVE(list, block, in_due_list);
+    if (canary == CANARY_DUE) TAILQ_INSERT_HEAD(list, block, in_due_list);
+    uint64_t others = devices_with_due & ~device_bit(block->context);
+    atomic_store_explicit(&devices_with_due, TAILQ_EMPTY(list) ? others : others | device_bit(block->context),
+                          memory_order_relaxed);
 }
 
-struct block_list *blocks_due(void) {
-    return &due;
+struct block_list *blocks_due(unsigned device) {
+    if (!due[device].tqh_last) TAILQ_INIT(&due[device]);
+    return &due[device];
 }
 
-bool blocks_any_due(void) { return any_due; }
+uint64_t blocks_due_near(const struct context *context) {
+    return devices_with_due & (device_bit(context) | context_memory_owner(context)->peer_devices);
+}

@@ -12,8 +12,6 @@
 // How much padding a block asks for at most, before rounding.
 #define PADDING_BYTES (4 * KIB)
 
-enum { MOST_DEVICES = 64 };
-
 enum __attribute__((packed)) block_life {
     BLOCK_LIVE,
     BLOCK_CACHED,      // A freed tensor, ready for the next of its size. See tensors.h.
@@ -38,11 +36,13 @@ struct extras {
     CUmemGenericAllocationHandle memory;
     // The block that CUDA's allocator would have given, or 0. See native_copy.h.
     CUdeviceptr native_copy;
-    uint64_t peers;  // A bit for each other device that can reach it.
-    uint64_t secret; // What another process must present to share it, or 0.
+    uint64_t peers;     // A bit for each other device that can reach it,
+    uint64_t borrowers; // and for those of them that it is lent to for good. See peers.h.
+    uint64_t secret;    // What another process must present to share it, or 0.
     unsigned imports;
     bool syncs_memory_operations;
-    bool is_on_host; // See reclaim.h.
+    uint64_t copied_before; // The launch that followed its last blocking copy or set, or 0.
+    bool is_on_host;        // See reclaim.h.
     bool has_fingerprint;
     uint32_t fingerprint; // A hash of its bytes when it was freed.
     uint64_t cached_at;
@@ -69,6 +69,7 @@ struct block {
     bool is_zeroed : 1;              // Its canary is being cleared, as it is freed.
     bool has_slack : 1;              // Readable pages are mapped beside it, for vendor kernels.
     bool is_piece : 1;               // See pieces.h.
+    bool used_by_peer : 1;           // A job of ours in another context has been given it.
     bool given_to_kernel : 1;        // Kept only for memory that the host can write too.
     TAILQ_ENTRY(block) in_age_order; // In the one list that its life calls for, if it is not live.
     TAILQ_ENTRY(block) in_due_list;  // While its canary is due.
@@ -87,7 +88,6 @@ struct device_guards {
     size_t spent; // On blocks that are live, cached or pinned.
     size_t used_when_budgeted;
     uint64_t budgeted_at;
-    uint64_t peers;
     CUmemGenericAllocationHandle slack;
 };
 
@@ -125,7 +125,7 @@ void block_start_watching(struct block *block);
 
 void block_set_canary(struct block *block, enum canary_state canary);
 
-// Those whose canary is due, newest first.
-struct block_list *blocks_due(void);
-// Needs no lock.
-bool blocks_any_due(void);
+// Those of one device whose canary is due, newest first.
+struct block_list *blocks_due(unsigned device);
+// The devices that have any, among the context's own and its peers. Needs no lock.
+uint64_t blocks_due_near(const struct context *context);

@@ -6,6 +6,7 @@
 #include "real/driver.h"
 #include "report/summary.h"
 #include "state/budget.h"
+#include "state/devices.h"
 #include "state/handles.h"
 
 enum {
@@ -108,7 +109,12 @@ static struct device_job *send_all(const struct job_list *list, CUstream stream)
 // ---- Around a launch ----
 
 static bool is_mapped_for(const struct block *block, const struct context *context) {
-    // Virtual memory belongs to the device, and any other to one context and its green contexts.
+    return block->context == context ||
+           access_right_to(context, block->context, block->kind, block->pool) == MAY_ACCESS;
+}
+
+// Virtual memory belongs to the device, and any other to one context and its green contexts.
+static bool belongs_to(const struct block *block, const struct context *context) {
     return block_is_paged(block) ? block->context->device == context->device
                                  : block->context == context_memory_owner(context);
 }
@@ -148,10 +154,12 @@ static void visit_arguments(struct job_list *list, void (*visit)(struct job_list
         struct block *block = is_at_risk(launch, reference) ? block_of(reference) : NULL;
         if (!block) continue;
         // Any other word may be a stale pointer in a struct, which the kernel never uses.
-        bool is_argument = reference->certain || block->stream == stream_identity(launch->stream);
+        bool is_argument =
+            reference->certain || block->stream == queue_identity(launch->context, launch->stream);
         if (may_touch(block, launch, is_argument)) visit(list, block);
         struct block *neighbour = neighbour_before(block);
-        if (neighbour && may_touch(neighbour, launch, false)) visit(list, neighbour);
+        if (neighbour && neighbour->context == block->context && may_touch(neighbour, launch, false))
+            visit(list, neighbour);
     }
 }
 
@@ -161,31 +169,39 @@ static void write_if_due(struct job_list *list, struct block *block) {
     if (job) add_write(job, block);
 }
 
+static void write_all_due(struct job_list *list, unsigned device) {
+    for (struct block *block = TAILQ_FIRST(blocks_due(device)), *next; block && list->jobs_left;
+         block = next) {
+        next = TAILQ_NEXT(block, in_due_list);
+        bool is_peers = device != device_index(list->context);
+        if ((is_peers || belongs_to(block, list->context)) && may_touch(block, list->launch, false))
+            write_if_due(list, block);
+        else if (!is_peers)
+            block_set_canary(block, CANARY_DUE_ON_USE);
+    }
+}
+
 void canaries_write(const struct launch *launch, enum canary_scope scope) {
     struct job_list list = {launch->context, launch,
                             .jobs_left = launch->plan.is_alone ? SIZE_MAX : MOST_QUEUED_WRITES};
     {
         HOLD(LOCK_GUARD);
         visit_arguments(&list, write_if_due);
-        struct block *block = scope == SCOPE_ALL ? TAILQ_FIRST(blocks_due()) : NULL;
-        for (struct block *next; block && list.jobs_left; block = next) {
-            next = TAILQ_NEXT(block, in_due_list);
-            if (may_touch(block, launch, false))
-                write_if_due(&list, block);
-            else
-                block_set_canary(block, CANARY_DUE_ON_USE);
-        }
+        uint64_t devices = scope == SCOPE_ALL ? blocks_due_near(launch->context) : 0;
+        if (devices & ~device_bit(launch->context) && !launch_follows_pointers(launch))
+            devices &= device_bit(launch->context);
+        for (; devices; devices &= devices - 1) write_all_due(&list, (unsigned)__builtin_ctzl(devices));
     }
     device_job_release(send_all(&list, launch->stream));
 }
 
-static bool is_checkable_in(const struct block *block, CUstream stream) {
+static bool is_checkable_in(const struct block *block, const struct context *context, CUstream stream) {
     return block->canary == CANARY_WRITTEN ||
-           (block->canary == CANARY_QUEUED && stream && block->stream == stream_identity(stream));
+           (block->canary == CANARY_QUEUED && stream && block->stream == queue_identity(context, stream));
 }
 
 static void check_after_launch(struct job_list *list, struct block *block) {
-    if (!is_checkable_in(block, list->launch->stream) || block->damaged ||
+    if (!is_checkable_in(block, list->context, list->launch->stream) || block->damaged ||
         block->checked_at == (uint32_t)list->launch->number)
         return;
     struct canary_job *job = job_with_room(list);
@@ -194,11 +210,13 @@ static void check_after_launch(struct job_list *list, struct block *block) {
     block->checked_at = (uint32_t)list->launch->number;
 }
 
-// Checking managed memory moves it to the GPU, which is done only for a kernel's own arguments.
+// Checking managed memory moves it to the GPU, which is done only for a kernel's own arguments. So is
+// checking another context's.
 static void check_if_reachable(void *record, void *state) {
     struct job_list *list = state;
     struct block *block = record;
-    if (block->kind != MEMORY_MANAGED && may_touch(block, list->launch, false))
+    if (block->kind != MEMORY_MANAGED && belongs_to(block, list->context) &&
+        may_touch(block, list->launch, false))
         check_after_launch(list, block);
 }
 
@@ -212,7 +230,7 @@ static uint64_t time_on_device(const struct job_list *list) {
 struct device_job *canaries_check(const struct launch *launch, enum canary_scope scope) {
     uint64_t start = clock_now();
     struct job_list list = {launch->context, launch, launch->stack,
-                            reach_checkpoint(launch->stream, launch->number),
+                            reach_checkpoint(launch->context, launch->stream, launch->number),
                             .jobs_left = launch->plan.wait ? JOBS_PER_SWEEP : MOST_QUEUED_CHECKS};
     {
         HOLD(LOCK_GUARD);
@@ -263,7 +281,8 @@ void canaries_check_on_host(const struct launch *launch) {
         block->given_to_kernel = true;
         struct damage damage = damage_seen_by_host(block);
         damage.found_at = launch->stack;
-        if (damage.changed) canaries_add_damage(block, damage, reach_checkpoint(NULL, launch->number - 1));
+        if (damage.changed)
+            canaries_add_damage(block, damage, reach_checkpoint(NULL, NULL, launch->number - 1));
     }
 }
 
@@ -272,21 +291,22 @@ void canaries_check_on_host(const struct launch *launch) {
 static struct job_list list_for_call(struct context *context, CUstream stream, const struct stack *at,
                                      size_t most_jobs) {
     return (struct job_list){context, .at = at,
-                             .checkpoint = reach_checkpoint(stream, summary_counted(TALLY_LAUNCHES)),
+                             .checkpoint = reach_checkpoint(context, stream, summary_counted(TALLY_LAUNCHES)),
                              .jobs_left = most_jobs};
 }
 
-static struct device_job *late_job; // Under LOCK_GUARD.
+static struct device_job *late_jobs[MOST_DEVICES]; // Under LOCK_GUARD.
 
-bool canaries_own_stream_is_stuck(void) {
+bool canaries_own_stream_is_stuck(const struct context *context) {
     HOLD(LOCK_GUARD);
+    const struct device_job *late_job = late_jobs[device_index(context)];
     return late_job && !device_job_done(late_job);
 }
 
-static void note_late(struct device_job *job) {
+static void note_late(const struct context *context, struct device_job *job) {
     HOLD(LOCK_GUARD);
-    device_job_release(late_job);
-    late_job = device_job_hold(job);
+    device_job_release(late_jobs[device_index(context)]);
+    late_jobs[device_index(context)] = device_job_hold(job);
 }
 
 // False if a job was sent and is not over in time.
@@ -294,7 +314,7 @@ static bool run_in_own_stream(const struct job_list *list, uint64_t patience) {
     bool is_empty = !list->first || !list->first->work.range_count;
     struct device_job *sent = send_all(list, context_own_stream(list->context));
     bool done = device_job_await(sent, patience);
-    if (sent && !done) note_late(sent);
+    if (sent && !done) note_late(list->context, sent);
     device_job_release(sent);
     if (done) canary_jobs_collect(true);
     return done || is_empty;
@@ -342,7 +362,7 @@ void canaries_check_before_reuse(struct block *block, const struct stack *at, ui
 }
 
 static void add_last_work(struct canary_job *job, struct block *block, struct block_end end) {
-    bool is_checkable = is_checkable_in(block, end.stream);
+    bool is_checkable = is_checkable_in(block, job->context, end.stream);
     if (!block_is_paged(block)) {
         if (is_checkable) add_canaries(job, block, TASK_CHECK_AND_ZERO);
         block->is_zeroed = is_checkable;
@@ -361,7 +381,10 @@ static void add_last_work(struct canary_job *job, struct block *block, struct bl
 }
 
 void canaries_check_at_free(struct block *block, struct block_end end) {
-    struct job_list list = list_for_call(block->context, end.stream, end.at, 1);
+    // A stream-ordered free may be in a stream of another context.
+    struct context *context = end.stream ? context_of_stream(end.stream) : block->context;
+    if (!context || !is_mapped_for(block, context) || !context_own_stream(context)) return;
+    struct job_list list = list_for_call(context, end.stream, end.at, 1);
     {
         HOLD(LOCK_GUARD);
         struct canary_job *job = job_with_room(&list);

@@ -21,7 +21,7 @@ struct device_job *canaries_check(const struct launch *launch, enum canary_scope
 void canaries_sweep_context(struct context *context, const struct stack *at);
 
 // A job in our own stream has outlasted its wait, and any other would only queue up behind it.
-bool canaries_own_stream_is_stuck(void);
+bool canaries_own_stream_is_stuck(const struct context *context);
 
 // The rest take a block that the caller uses. They work in our own stream, and wait a while for it.
 

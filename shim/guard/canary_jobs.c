@@ -31,6 +31,7 @@ void canary_job_add(struct canary_job *job, struct canary_target target, enum pa
     job->work.ranges[index] = (struct pattern_range){bytes.start, (uint32_t)bytes.size, pattern};
     job->targets[index] = target;
     target.block->users++;
+    if (context_memory_owner(job->context) != target.block->context) target.block->used_by_peer = true;
 }
 
 static void discard(struct canary_job *job, bool ran) {
@@ -74,7 +75,7 @@ struct device_job *canary_job_send(struct canary_job *job, CUstream stream) {
     }
     for (size_t i = 0; i < job->work.range_count; i++)
         if (job->targets[i].purpose == FOR_WRITING_CANARY)
-            job->targets[i].block->stream = stream_identity(stream);
+            job->targets[i].block->stream = queue_identity(job->context, stream);
     job->on_device = on_device;
     TAILQ_INSERT_TAIL(&running, job, in_order);
     running_count++;
@@ -174,14 +175,19 @@ void canary_jobs_collect(bool all) {
     }
 }
 
-static bool all_collected(const void *unused) {
-    (void)unused;
+static bool all_collected(const void *awaited) {
+    const struct context *context = awaited;
+    const struct canary_job *job;
     canary_jobs_collect(true);
-    return !running_count;
+    HOLD(LOCK_GUARD);
+    TAILQ_FOREACH(job, &running, in_order) {
+        if (job->context->device == context->device) return false;
+    }
+    return true;
 }
 
 bool canary_jobs_await(const struct context *context) {
-    return context_await(context, LONGEST_WAIT, all_collected, NULL) && !dump_begun();
+    return context_await(context, LONGEST_WAIT, all_collected, context) && !dump_begun();
 }
 
 void canary_jobs_drop(const struct context *context) {

@@ -40,7 +40,7 @@ struct device_job *canary_job_send(struct canary_job *job, CUstream stream);
 
 // Takes in the results of the oldest jobs, or of all, that are done.
 void canary_jobs_collect(bool all);
-// False if some are still running after LONGEST_WAIT, or if there has been a fault.
+// False if some on its device are still running after LONGEST_WAIT, or if there has been a fault.
 bool canary_jobs_await(const struct context *context);
 // Forgets those of a context that has faulted or ended.
 void canary_jobs_drop(const struct context *context);

@@ -1,43 +1,102 @@
 #include "guard/emulate.h"
 
 #include "base/lock.h"
+#include "device/device_job.h"
 #include "guard/pages.h"
+#include "guard/peers.h"
 #include "real/driver.h"
+#include "report/summary.h"
+#include "state/devices.h"
+#include "state/handles.h"
+
+#include <stdatomic.h>
 
 static bool is_programs(const struct block *block, uintptr_t address) {
     return block->life == BLOCK_LIVE && range_holds(block->user, address);
 }
 
-static uint64_t device_bit(const struct context *context) {
-    return context ? (uint64_t)1 << context->device : 0;
-}
-
 // The driver refuses a copy that leaves its allocation, but knows only our pages or our padded size.
-static bool admits(const struct transfer *transfer) {
+static bool admits(const struct call *call, const struct transfer *transfer) {
     const struct operand *operands[] = {&transfer->to, &transfer->from};
-    struct block *blocks[2] = {NULL, NULL};
-    if (!blocks_may_hold(transfer->to.address) && !blocks_may_hold(transfer->from.address)) return true;
-    uint64_t devices = device_bit(context_current());
     HOLD(LOCK_GUARD);
-    for (size_t i = 0; i < COUNT_OF(operands); i++) {
-        struct range extent = transfer_extent(transfer, operands[i]);
-        struct block *block = operand_is_address(operands[i]) && extent.size ? block_at(extent.start) : NULL;
+    FOR_EACH_ITEM (operand, operands) {
+        struct range extent = transfer_extent(transfer, *operand);
+        struct block *block = operand_is_address(*operand) && extent.size ? block_at(extent.start) : NULL;
         if (!block) continue;
         if (!is_programs(block, extent.start) || range_end(extent) > range_end(block->user)) return false;
-        devices |= device_bit(block->context);
-        blocks[i] = block;
-    }
-    // cudaMalloc's memory can be copied between devices with no peer access enabled.
-    FOR_EACH_ITEM (block, blocks) {
-        if (*block && block_is_paged(*block)) pages_set_peers(*block, (*block)->extras->peers | devices);
+        if (call->request.blocking && block_is_paged(block))
+            block->extras->copied_before = summary_counted(TALLY_LAUNCHES) + 1;
     }
     return true;
 }
 
+static void make_wait(const struct context *waiter, const struct context *awaited) {
+    CUevent event;
+    USE_CONTEXT(awaited->handle);
+    if (driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS) return;
+    if (driver.cuEventRecord(event, CU_STREAM_LEGACY) == CUDA_SUCCESS) {
+        bool pushed = driver_enter_context(waiter->handle);
+        driver.cuStreamWaitEvent(CU_STREAM_LEGACY, event, 0);
+        driver_leave_context(&pushed);
+    }
+    driver.cuEventDestroy_v2(event);
+}
+
+static bool is_paged(const struct operand *operand) {
+    HOLD(LOCK_GUARD);
+    const struct block *block = block_at(operand->address);
+    return block && block_is_paged(block);
+}
+
+// A copy in stream 0 from one context's memory to another's is ordered with stream 0 of both. The driver
+// finds them by the addresses, and virtual memory belongs to no context.
+static void order_with_owners(const struct call *call, const struct transfer *transfer, bool is_queued) {
+    if (call->stream != CU_STREAM_LEGACY || !contexts_newest()->next || streams_any_capturing()) return;
+    const struct context *current = context_memory_owner(context_current());
+    const struct context *owners[] = {owner_on_device(&transfer->to), owner_on_device(&transfer->from)};
+    if (!current || !owners[0] || !owners[1] || owners[0] == owners[1] ||
+        !(is_paged(&transfer->to) || is_paged(&transfer->from)))
+        return;
+    FOR_EACH_ITEM (owner, owners) {
+        if (*owner != current) make_wait(is_queued ? *owner : current, is_queued ? current : *owner);
+    }
+}
+
 void emulate_transfer(struct call *call) {
     struct transfer transfer;
-    for (size_t i = 0; !call->answered && transfer_at(&call->request.transfer, i, &transfer); i++)
-        if (!admits(&transfer)) call_answer(call, CUDA_ERROR_INVALID_VALUE);
+    for (size_t i = 0; !call->answered && transfer_at(&call->request.transfer, i, &transfer); i++) {
+        if (!blocks_may_hold(transfer.to.address) && !blocks_may_hold(transfer.from.address)) continue;
+        if (!admits(call, &transfer)) {
+            call_answer(call, CUDA_ERROR_INVALID_VALUE);
+            return;
+        }
+        peers_lend(call, &transfer);
+        order_with_owners(call, &transfer, false);
+    }
+}
+
+static atomic_bool any_block_syncs;
+
+static bool syncs_memory_operations(const struct operand *operand) {
+    HOLD(LOCK_GUARD);
+    const struct block *block = operand_is_address(operand) ? block_at(operand->address) : NULL;
+    return block && block_is_paged(block) && block->extras->syncs_memory_operations;
+}
+
+bool emulate_is_synchronous(const struct transfer *transfer) {
+    return any_block_syncs &&
+           (syncs_memory_operations(&transfer->to) || syncs_memory_operations(&transfer->from));
+}
+
+void emulate_end_of_transfer(struct call *call) {
+    struct transfer transfer;
+    peers_follow_copies(call);
+    if (call->status != CUDA_SUCCESS || call->captured || !blocks_any() ||
+        !transfer_at(&call->request.transfer, 0, &transfer))
+        return;
+    order_with_owners(call, &transfer, true);
+    if (call->request.blocking && emulate_is_synchronous(&transfer))
+        call->status = (int)driver.cuStreamSynchronize(call->stream);
 }
 
 void emulate_range(struct call *call) {
@@ -58,19 +117,36 @@ void emulate_backing(struct call *call) {
     if (block && block_is_paged(block)) call_answer(call, CUDA_ERROR_INVALID_VALUE);
 }
 
-// Virtual memory has no such flag of its own, so it is set for the whole context.
+// Returns the block's context, or NULL unless it is a paged block.
+static const struct context *set_sync_flag(uintptr_t address, bool value, uint64_t *copied_before) {
+    HOLD(LOCK_GUARD);
+    struct block *block = block_at(address);
+    if (!block || !block_is_paged(block) || !is_programs(block, address)) return NULL;
+    *copied_before = value && !block->extras->syncs_memory_operations ? block->extras->copied_before : 0;
+    block->extras->syncs_memory_operations = value;
+    any_block_syncs = true;
+    return block->context;
+}
+
+static bool default_stream_is_idle(const void *unused) {
+    (void)unused;
+    return driver.cuStreamQuery(CU_STREAM_LEGACY) != CUDA_ERROR_NOT_READY;
+}
+
+// Virtual memory has no SYNC_MEMOPS, so we keep the flag and do its waiting. Setting it waits for the
+// blocking copies that returned early. A kernel behind them may be waiting for the host, so that wait is then
+// bounded.
 void emulate_attribute_change(struct call *call) {
     const struct attribute_request *request = &call->request.attributes;
-    HOLD(LOCK_GUARD);
-    struct block *block = block_at(request->address);
-    if (!block || !block_is_paged(block) || !is_programs(block, request->address) || !*request->values ||
-        *request->names != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS)
-        return;
-    block->extras->syncs_memory_operations = *(const unsigned *)*request->values != 0;
-    unsigned flags = 0;
-    USE_CONTEXT(block->context->handle);
-    if (block->extras->syncs_memory_operations && driver.cuCtxGetFlags(&flags) == CUDA_SUCCESS)
-        driver.cuCtxSetFlags(flags | CU_CTX_SYNC_MEMOPS);
+    if (!*request->values || *request->names != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS) return;
+    uint64_t copied_before;
+    const struct context *context =
+        set_sync_flag(request->address, *(const unsigned *)*request->values, &copied_before);
+    if (!context) return;
+    USE_CONTEXT(context->handle);
+    if (copied_before && !streams_any_capturing())
+        context_await(context, copied_before > summary_counted(TALLY_LAUNCHES) ? UINT64_MAX : LONGEST_WAIT,
+                      default_stream_is_idle, NULL);
     call_answer(call, CUDA_SUCCESS);
 }
 
@@ -123,25 +199,6 @@ void emulate_attach(struct call *call) {
         *request->size_out = 0;
 }
 
-static void share_with_peers(void *record, void *owner) {
-    struct block *block = record;
-    if (block->life == BLOCK_LIVE && block_is_paged(block) && block->context->device == *(CUdevice *)owner)
-        pages_set_peers(block, guards_of(block->context->device)->peers);
-}
-
-void emulate_peer_access(struct call *call) {
-    const struct context_request *request = &call->request.context;
-    uint64_t user = device_bit(context_current());
-    CUdevice owner;
-    if (call->status != CUDA_SUCCESS) return;
-    USE_CONTEXT(request->context);
-    if (driver.cuCtxGetDevice(&owner) != CUDA_SUCCESS) return;
-    HOLD(LOCK_GUARD);
-    struct device_guards *guards = guards_of(owner);
-    guards->peers = request->enable ? guards->peers | user : guards->peers & ~user;
-    blocks_visit(share_with_peers, &owner);
-}
-
 static void add_slack(void *record, void *state) {
     (void)state;
     struct block *block = record;
@@ -167,6 +224,7 @@ static void allow_vendor_overreads_of_all(void) {
 }
 
 void allow_vendor_overreads(const struct launch *launch) {
+    if (!launch->kernel || launch->kernel->layout_is_unknown) allow_vendor_overreads_of_all();
     for (size_t i = 0; i < launch->reference_count; i++) {
         const struct reference *reference = &launch->references[i];
         if (reference->seen_by_vendor && launch->reference_count < MOST_REFERENCES) continue;

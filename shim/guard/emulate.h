@@ -14,7 +14,10 @@ void emulate_attribute_change(struct call *call);
 
 // After it has returned.
 void emulate_attributes(struct call *call);
-void emulate_peer_access(struct call *call);
+void emulate_end_of_transfer(struct call *call);
+
+// True if the program has set SYNC_MEMOPS on a paged block that the transfer touches.
+bool emulate_is_synchronous(const struct transfer *transfer);
 
 // Vendor kernels read a little past legal operands, which natively does no harm.
 void allow_vendor_overreads(const struct launch *launch);

@@ -103,6 +103,21 @@ bool pages_move_to_host(struct block *block, CUstream stream) {
     return extras->is_on_host;
 }
 
+// The page after the block, and the one before it if the block starts near its first page's start.
+static size_t slack_ranges(const struct block *block, struct range *ranges) {
+    size_t page = guards(block)->page;
+    ranges[0] = (struct range){range_end(block->extras->pages), page};
+    ranges[1] = (struct range){block->extras->pages.start - page, page};
+    return block->user.start - block->extras->pages.start < page / 8 ? 2 : 1;
+}
+
+static void open_slack_to(const struct block *block, uint64_t devices) {
+    struct range ranges[2];
+    for (; devices; devices &= devices - 1)
+        for (size_t i = slack_ranges(block, ranges); i-- > 0;)
+            set_access(ranges[i], __builtin_ctzl(devices), CU_MEM_ACCESS_FLAGS_PROT_READ);
+}
+
 void pages_set_peers(struct block *block, uint64_t peers) {
     peers &= ~((uint64_t)1 << block->context->device);
     for (CUdevice device = 0; device < MOST_DEVICES && peers != block->extras->peers; device++) {
@@ -111,15 +126,8 @@ void pages_set_peers(struct block *block, uint64_t peers) {
             set_access(block->extras->pages, device,
                        peers & bit ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_NONE);
     }
+    if (block->has_slack) open_slack_to(block, peers & ~block->extras->peers);
     block->extras->peers = peers;
-}
-
-// The page after the block, and the one before it if the block starts near its first page's start.
-static size_t slack_ranges(const struct block *block, struct range *ranges) {
-    size_t page = guards(block)->page;
-    ranges[0] = (struct range){range_end(block->extras->pages), page};
-    ranges[1] = (struct range){block->extras->pages.start - page, page};
-    return block->user.start - block->extras->pages.start < page / 8 ? 2 : 1;
 }
 
 void pages_add_slack(struct block *block) {
@@ -131,6 +139,7 @@ void pages_add_slack(struct block *block) {
     struct range ranges[2];
     for (size_t i = slack_ranges(block, ranges); i-- > 0;)
         map(ranges[i], device->slack, block->context->device, CU_MEM_ACCESS_FLAGS_PROT_READ);
+    open_slack_to(block, block->extras->peers);
     block->has_slack = true;
 }
 

@@ -36,7 +36,10 @@ static struct workspace {
     size_t bytes_searched;
     bool incomplete;
     size_t holder_count;
-    struct range holders[MOST_DEVICE_BLOCKS];
+    struct holder {
+        struct range range;
+        struct context *context;
+    } holders[MOST_DEVICE_BLOCKS];
     uint64_t chunk[CHUNK / sizeof(uint64_t)];
 } * workspace;
 
@@ -157,21 +160,27 @@ static void note_holder(const struct allocation *allocation, void *state) {
     if (workspace->holder_count == MOST_DEVICE_BLOCKS)
         workspace->incomplete = true;
     else
-        workspace->holders[workspace->holder_count++] = allocation->range;
+        workspace->holders[workspace->holder_count++] =
+            (struct holder){allocation->range, allocation->context};
 }
 
-static void search_device(struct context *context) {
+// Each block is read in its own context, since no other may have access to its pages.
+static void search_device(struct context *searcher) {
     allocations_visit_live(note_holder, NULL);
     size_t total = 0;
-    for (size_t i = 0; i < workspace->holder_count; i++) total += workspace->holders[i].size;
-    CUstream stream = context_own_stream(context);
-    workspace->incomplete |= !stream || total > MOST_DEVICE_BYTES;
+    for (size_t i = 0; i < workspace->holder_count; i++) total += workspace->holders[i].range.size;
+    workspace->incomplete |= total > MOST_DEVICE_BYTES;
     workspace->own_frames = (struct range){0};
     for (size_t i = 0; i < workspace->holder_count && !can_stop(); i++) {
-        struct range holder = workspace->holders[i];
+        struct range holder = workspace->holders[i].range;
+        struct context *context = workspace->holders[i].context;
+        if (!context || !context_own_stream(context)) context = searcher;
+        CUstream stream = context_own_stream(context);
+        USE_CONTEXT(context->handle);
         for (size_t done = 0; done < holder.size && !can_stop(); done += CHUNK) {
             size_t bytes = smaller(CHUNK, holder.size - done);
             workspace->incomplete =
+                !stream ||
                 driver.cuMemcpyDtoHAsync_v2(workspace->chunk, holder.start + done, bytes, stream) ||
                 !context_await_own_stream(context, LONGEST_WAIT);
             search_chunk(0, bytes);

@@ -17,9 +17,7 @@ static struct block_list unmapped = TAILQ_HEAD_INITIALIZER(unmapped);
 static size_t waiting_count, unmapped_count;
 static size_t waiting_bytes[MOST_DEVICES];
 
-static size_t *bytes_on(const struct context *context) {
-    return &waiting_bytes[(unsigned)context->device % MOST_DEVICES];
-}
+static size_t *bytes_on(const struct context *context) { return &waiting_bytes[device_index(context)]; }
 
 static size_t capacity_on(const struct context *context) {
     const struct device_guards *guards = guards_of(context->device);

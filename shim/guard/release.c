@@ -7,7 +7,9 @@
 #include "guard/native_copy.h"
 #include "guard/quarantine.h"
 #include "guard/tensors.h"
+#include "real/driver.h"
 #include "state/budget.h"
+#include "state/handles.h"
 
 #include <sched.h>
 
@@ -32,12 +34,13 @@ static struct block *claim(struct call *call) {
 }
 
 // Another thread's job may be about to read the padding that the driver is going to unmap.
-static void await_other_users(struct block *block) {
+static bool await_other_users(struct block *block) {
     for (uint64_t start = clock_now(); clock_now() - start < LONGEST_WAIT; sched_yield()) {
         canary_jobs_collect(true);
         HOLD(LOCK_GUARD);
-        if (block->users == 1) return;
+        if (block->users == 1) return true;
     }
+    return false;
 }
 
 static bool cache_tensor(struct block *block) {
@@ -89,21 +92,64 @@ static void release_paged(struct call *call, struct block *block, struct block_e
     call_answer(call, CUDA_SUCCESS);
 }
 
+// The driver's free need not wait for our job in another context, so such a block is freed later.
+static struct block_list deferred = TAILQ_HEAD_INITIALIZER(deferred); // Under LOCK_GUARD.
+
+static void defer(struct call *call, struct block *block) {
+    HOLD(LOCK_GUARD);
+    TAILQ_INSERT_TAIL(&deferred, block, in_age_order);
+    call_answer(call, CUDA_SUCCESS);
+}
+
+static struct block *take_deferred(void) {
+    struct block *block;
+    HOLD(LOCK_GUARD);
+    TAILQ_FOREACH(block, &deferred, in_age_order) {
+        if (block->users > 1) continue;
+        TAILQ_REMOVE(&deferred, block, in_age_order);
+        break;
+    }
+    return block;
+}
+
+static bool free_deferred(void) {
+    bool any = false;
+    for (struct block *block; !streams_any_capturing() && (block = take_deferred()); unuse(block)) {
+        if (block->context->ended) continue;
+        USE_CONTEXT(block->context->handle);
+        uintptr_t start = block->user.start;
+        any |= !(block->kind == MEMORY_PINNED ? driver.cuMemFreeHost((void *)start)
+                                              : driver.cuMemFree_v2(start));
+    }
+    return any;
+}
+
 // The driver frees the memory itself, once we have returned.
-static void release_padded(struct block *block, struct block_end end, bool may_check) {
+static void release_padded(struct call *call, struct block *block, struct block_end end, bool may_check) {
     if (may_check) canaries_check_at_free(block, end);
     {
         HOLD(LOCK_GUARD);
         if (block->life == BLOCK_LIVE) block_end_life(block, false);
     }
-    if (!end.stream) await_other_users(block);
-    unuse(block);
+    if (!end.stream && !await_other_users(block) && block->used_by_peer)
+        defer(call, block);
+    else
+        unuse(block);
+}
+
+// Whether a free waits for peers is not documented. Unmapping under their kernels would be certain harm.
+static CUresult wait_for_users(const struct block *block) {
+    CUresult status = wait_as_free_does(block->context);
+    uint64_t peers = block_is_paged(block) ? block->extras->peers : 0;
+    for (const struct context *peer = contexts_newest(); peers && peer && !status; peer = peer->next)
+        if (!peer->ended && (peers & device_bit(peer))) status = wait_as_free_does(peer);
+    return status;
 }
 
 static void release(struct call *call, struct block *block, struct unnoticed unnoticed) {
     bool in_stream = call->request.memory.kind == MEMORY_POOL;
     bool waits = !in_stream && block->kind != MEMORY_POOL;
-    CUresult status = waits ? wait_as_free_does(block->context) : CUDA_SUCCESS;
+    CUresult status = waits ? wait_for_users(block) : CUDA_SUCCESS;
     if (status != CUDA_SUCCESS) {
         call_answer(call, status);
         unuse(block);
@@ -114,7 +160,7 @@ static void release(struct call *call, struct block *block, struct unnoticed unn
     if (block_is_paged(block))
         release_paged(call, block, end);
     else
-        release_padded(block, end, in_stream ? unnoticed.may_use_stream : waits || unnoticed.may_wait);
+        release_padded(call, block, end, in_stream ? unnoticed.may_use_stream : waits || unnoticed.may_wait);
 }
 
 void guard_release(struct call *call, struct unnoticed unnoticed) {
@@ -133,8 +179,9 @@ void guard_release(struct call *call, struct unnoticed unnoticed) {
 
 bool guard_drain(void) {
     canary_jobs_collect(true);
+    bool freed_any = free_deferred();
     HOLD(LOCK_GUARD);
-    return quarantine_drain();
+    return quarantine_drain() || freed_any;
 }
 
 struct ending {
@@ -154,14 +201,31 @@ static void gather_live_block(void *record, void *state) {
         TAILQ_INSERT_TAIL(&ending->list, block, in_age_order);
 }
 
+static void gather_padded_block(void *record, void *list) {
+    struct block *block = record;
+    if (block->life == BLOCK_LIVE && !block_is_paged(block))
+        TAILQ_INSERT_TAIL((struct block_list *)list, block, in_age_order);
+}
+
+static void end_lives(struct block_list *list) {
+    for (struct block *block; (block = TAILQ_FIRST(list));) {
+        TAILQ_REMOVE(list, block, in_age_order);
+        block_end_life(block, false);
+    }
+}
+
+void guard_forget_padded(void) {
+    HOLD(LOCK_GUARD);
+    struct block_list padded = TAILQ_HEAD_INITIALIZER(padded);
+    blocks_visit(gather_padded_block, &padded);
+    end_lives(&padded);
+}
+
 void guard_end_context(struct context *context) {
     HOLD(LOCK_GUARD);
     struct ending ending = {context, TAILQ_HEAD_INITIALIZER(ending.list)};
     tensors_end_context(context);
     blocks_visit(gather_live_block, &ending);
-    for (struct block *block; (block = TAILQ_FIRST(&ending.list));) {
-        TAILQ_REMOVE(&ending.list, block, in_age_order);
-        block_end_life(block, false);
-    }
+    end_lives(&ending.list);
     quarantine_drain();
 }

@@ -16,5 +16,8 @@ void guard_release(struct call *call, struct unnoticed unnoticed);
 // Gives back the memory that freed blocks hold. True if there was any.
 bool guard_drain(void);
 
+// Leaves every padded block to CUDA, as if it had no canary.
+void guard_forget_padded(void);
+
 // Releases the blocks of a context that has ended. The driver would keep virtual memory for ever.
 void guard_end_context(struct context *context);

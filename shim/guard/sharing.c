@@ -4,6 +4,7 @@
 #include "base/thread.h"
 #include "common/text.h"
 #include "guard/pages.h"
+#include "guard/peers.h"
 #include "real/driver.h"
 #include "real/program_code.h"
 #include "report/helper.h"
@@ -203,7 +204,7 @@ static uintptr_t map_import(const struct shared_block *shared, struct context *c
         return 0;
     }
     block->user = (struct range){block->extras->pages.start + shared->offset, shared->size};
-    pages_set_peers(block, guards_of(context->device)->peers);
+    peers_update(block);
     return block->user.start;
 }
 

@@ -82,6 +82,13 @@ bool tensors_have_cache(struct context *context) { return cache_of(context) != N
 
 void tensors_cache(struct block *block) { put(cache_of(block->context), block); }
 
+// Before CUDA 12.5 an event covers a whole context only where stream 0 is all that there is.
+static CUresult record_fence(const struct cache *cache) {
+    return DRIVER_HAS(cuCtxRecordEvent) || handles_counted().streams
+               ? driver.cuCtxRecordEvent(cache->context->handle, cache->fence)
+               : driver.cuEventRecord(cache->fence, CU_STREAM_LEGACY);
+}
+
 // False if the driver has no such fence.
 static bool advance_fence(struct cache *cache) {
     IGNORE_OTHER_CAPTURES();
@@ -90,7 +97,7 @@ static bool advance_fence(struct cache *cache) {
         return false;
     if (cache->fenced > cache->finished && driver.cuEventQuery(cache->fence) != CUDA_SUCCESS) return true;
     cache->finished = cache->fenced;
-    if (driver.cuCtxRecordEvent(cache->context->handle, cache->fence) != CUDA_SUCCESS) return false;
+    if (record_fence(cache) != CUDA_SUCCESS) return false;
     cache->fenced = cache->frees;
     return true;
 }

@@ -17,6 +17,7 @@
 
 #include "device/shadows.h"
 #include "probes/instrument.h"
+#include "state/devices.h"
 #include "state/graphs.h"
 #include "state/handles.h"
 
@@ -39,6 +40,7 @@ static const struct family {
     [RUN_ON_HOST] = {NULL, order_signal, after_await_outside},
     [SIGNAL_OUTSIDE] = {NULL, order_signal, NULL},
     [HIDE_ORDER] = {NULL, NULL, after_hide_order},
+    [LOSE_TRACK] = {NULL, before_lose_track, NULL},
     [WAIT] = {NULL, NULL, after_wait},
     [RECORD_EVENT] = {NULL, before_record_event, after_event_call},
     [TIME_EVENTS] = {NULL, NULL, after_elapsed_time},
@@ -48,7 +50,8 @@ static const struct family {
     [BEGIN_CAPTURE] = {NULL, before_begin_capture, after_begin_capture},
     [END_CAPTURE] = {NULL, graphs_look_at_host_buffers, after_end_capture},
     [END_GRAPH] = {NULL, before_end_graph, NULL},
-    [ADD_GRAPH_NODE] = {NULL, NULL, after_add_graph_node},
+    [ADD_GRAPH_NODE] = {NULL, lend_to_graph_node, after_add_graph_node},
+    [CHANGE_GRAPH_NODE] = {NULL, lend_to_graph_node, NULL},
     [SET_GRAPH] = {NULL, before_change_graph, after_set_graph},
     [SET_GRAPH_NODE] = {NULL, before_change_graph, after_set_graph_node},
     [ASK_FREE_MEMORY] = {NULL, before_ask_free_memory, NULL},
@@ -57,13 +60,15 @@ static const struct family {
     [SET_ATTRIBUTE] = {NULL, emulate_attribute_change, after_set_attribute},
     [ASK_BACKING] = {NULL, emulate_backing, NULL},
     [ASK_POOL_USE] = {NULL, NULL, pools_hide_padding},
-    [CREATE_POOL] = {NULL, NULL, pools_note_creation},
+    [CREATE_POOL] = {NULL, NULL, after_create_pool},
     [ATTACH_MEMORY] = {NULL, emulate_attach, NULL},
     [EXPORT_MEMORY] = {NULL, sharing_export, after_share_memory},
     [EXPORT_BACKING] = {NULL, NULL, after_share_memory},
-    [SET_PEER_ACCESS] = {NULL, NULL, emulate_peer_access},
+    [SET_PEER_ACCESS] = {NULL, before_set_peer_access, after_set_peer_access},
+    [SET_POOL_ACCESS] = {NULL, before_set_pool_access, after_set_pool_access},
     [LOAD_MODULE] = {NULL, NULL, after_load_module},
     [FIND_MODULE] = {NULL, NULL, after_find_module},
+    [FIND_KERNEL] = {NULL, NULL, after_find_kernel},
     [UNLOAD_MODULE] = {NULL, before_unload_module, after_unload_module},
 };
 
@@ -93,14 +98,16 @@ static bool is_for_tensor(struct call *call) {
     if (!options.tensors || (request->action != ALLOCATE && request->action != RELEASE) ||
         !framework_calling(call))
         return false;
-    if (request->memory.kind == MEMORY_POOL) return !stream_is_capturing(call->stream);
+    // Other devices are given access to a pool, which a block from elsewhere would lack.
+    if (request->memory.kind == MEMORY_POOL)
+        return devices_visible() == 1 && !stream_is_capturing(call->stream);
     return request->memory.kind == MEMORY_DEVICE && !request->memory.size_out &&
            !framework_keeps_pool(framework_calling(call));
 }
 
 // cudart does these on first use, within whatever call comes first.
 static bool is_preparation(enum action action) {
-    return action == INITIALIZE || action == LOAD_MODULE || action == FIND_MODULE;
+    return action == INITIALIZE || action == LOAD_MODULE || action == FIND_MODULE || action == FIND_KERNEL;
 }
 
 void hooks_before(struct call *call) {

@@ -10,6 +10,7 @@ struct library_call;
 
 void before_initialize(struct call *call);
 void after_initialize(struct call *call);
+void before_lose_track(struct call *call);
 void before_control_dumps(struct call *call);
 void before_end_context(struct call *call);
 void after_end_context(struct call *call);
@@ -48,6 +49,13 @@ void note_handed_on(uintptr_t address);
 void report_short_download(const struct allocation *allocation);
 void report_short_downloads(void);
 
+void before_set_peer_access(struct call *call);
+void after_set_peer_access(struct call *call);
+void before_set_pool_access(struct call *call);
+void after_set_pool_access(struct call *call);
+void after_create_pool(struct call *call);
+void lend_to_graph_node(struct call *call);
+
 void before_launch(struct call *call);
 void after_launch(struct call *call);
 void after_await_outside(struct call *call);
@@ -61,6 +69,7 @@ void operators_note_launch(const struct launch *launch);
 void operators_keep_watching(void);
 
 void after_load_module(struct call *call);
+void after_find_kernel(struct call *call);
 void after_find_module(struct call *call);
 void before_unload_module(struct call *call);
 void after_unload_module(struct call *call);

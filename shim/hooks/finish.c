@@ -59,8 +59,9 @@ static void list_what_is_skipped(void) {
 void check_contexts(const struct context *only, struct call *call, const struct stack *at) {
     checking_all = true;
     bool idle = mark_and_await_all(LONGEST_WAIT);
-    for (struct context *context = contexts_newest(); context && idle; context = context->next)
-        if (!only || context == only) canaries_sweep_context(context, at);
+    for (struct context *context = contexts_newest(); context; context = context->next)
+        if ((!only || context == only) && (idle || (!pending_any_on(context) && !dump_is_coming())))
+            canaries_sweep_context(context, at);
     if (!idle || dump_is_coming()) fault_find(call);
     canary_jobs_collect(true);
     results_collect();

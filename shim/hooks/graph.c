@@ -29,6 +29,7 @@ void after_add_graph_node(struct call *call) {
 }
 
 void before_change_graph(struct call *call) {
+    lend_to_graph_node(call);
     graphs_look_at_host_buffers(call);
     checked_graph_restore(call->request.graph.executable);
 }

@@ -18,6 +18,11 @@ void hooks_after(struct call *call);
 // A program registers its kernels and variables as it loads, whether or not it goes on to use CUDA.
 void hooks_register(struct call *call);
 
+// The program is about to make a call that could free, write, capture or order anything. From now on nothing
+// is judged by our records, and no kernel of ours is queued. Faults are still reported. `cause` is safe to
+// print.
+void lose_track(const char *cause);
+
 // Waits briefly for the GPU and sweeps the canaries, once. exit() does this by itself. It calls CUDA.
 void hooks_final_checks(void);
 

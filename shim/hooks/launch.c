@@ -3,6 +3,7 @@
 #include "common/options.h"
 #include "device/resources.h"
 #include "guard/emulate.h"
+#include "guard/peers.h"
 #include "hooks/families.h"
 #include "launch/run.h"
 #include "real/objects.h"
@@ -63,7 +64,7 @@ void before_launch(struct call *call) {
     if (launch->kernel && launch->kernel->breaks && (call->captured || launch_is_selected(launch)))
         verdict_break(launch_title(launch).text, launch->stack);
     // After a finding about the stream itself, even asking about it could crash.
-    if (outermost->reported) return;
+    if (outermost->reported || process_state.lost_track) return;
 
     launch->context = context_of_stream(call->stream);
     if (!launch->context || launch->context->fatal_status) return;
@@ -71,6 +72,8 @@ void before_launch(struct call *call) {
     operators_name_launch(launch);
     if (launch->graph) check_graph_launch(call, launch);
     if (call->captured || launch_is_selected(launch)) check_launch(call, launch);
+    const struct reference *borrowed = peers_end_loans(launch);
+    if (borrowed && launch->kernel) check_borrowed_argument(call, launch, borrowed);
     report_call_findings(call);
     if (launch->from_nvidia) allow_vendor_overreads(launch);
     if (call->captured) return;
@@ -83,7 +86,8 @@ void before_launch(struct call *call) {
 }
 
 bool is_from_nvidia(struct call *call, const struct kernel *kernel) {
-    return kernel && (kernel->from_nvidia || call_is_from_nvidia(call));
+    if (!kernel) return call->request.action == LAUNCH && call_is_from_nvidia(call);
+    return kernel->from_nvidia || call_is_from_nvidia(call);
 }
 
 struct use {

@@ -5,8 +5,10 @@
 #include "common/options.h"
 #include "device/copy_loader.h"
 #include "device/dump.h"
+#include "device/shadows.h"
 #include "guard/canaries.h"
 #include "guard/graph_pins.h"
+#include "guard/peers.h"
 #include "guard/release.h"
 #include "guard/trappable.h"
 #include "hooks/families.h"
@@ -19,6 +21,7 @@
 #include "report/summary.h"
 #include "report/verdict.h"
 #include "state/audit.h"
+#include "state/devices.h"
 #include "state/graphs.h"
 #include "state/handles.h"
 #include "state/symbols.h"
@@ -88,9 +91,26 @@ void before_initialize(struct call *call) {
 
 void after_initialize(struct call *call) {
     if (call->status != CUDA_SUCCESS) return;
+    // Only a runtime that we hook shows whether the program calls cudaSetDevice.
+    if (!call->outer && !call_is_from_nvidia(call)) program_note_ability(CAN_CHOOSE_DEVICE);
     dump_enable();
     compile_ahead(call);
 }
+
+void lose_track(const char *cause) {
+    static char unchecked[200];
+    if (atomic_exchange(&process_state.lost_track, true)) return;
+    struct text text = text_in(unchecked, sizeof unchecked);
+    text_add(&text, "all that followed the program's use of %s, which this cudaguard does not follow", cause);
+    summary_incomplete(unchecked);
+    verdict_pause(true);
+    order_give_up(cause);
+    lift_all_traps();
+    shadows_give_up();
+    guard_forget_padded();
+}
+
+void before_lose_track(struct call *call) { lose_track(call_name_of(call->info).text); }
 
 void before_control_dumps(struct call *call) {
     (void)call;
@@ -121,6 +141,8 @@ void after_end_context(struct call *call) {
     if (!context || call->status != CUDA_SUCCESS) return;
     if (call->request.probe && !driver.cuDevicePrimaryCtxGetState(request->device, &flags, &active) && active)
         return;
+    // The context had to be current, and stays so unless it has ended.
+    if (request->may_survive && context_current() == context) return;
     context->ended = true;
     pending_drop(context);
     canary_jobs_drop(context);
@@ -133,6 +155,7 @@ void after_end_context(struct call *call) {
     modules_end_context(context);
     loader_drop_obsolete();
     guard_end_context(context);
+    if (devices_share_memory()) peers_update_all();
 }
 
 void record_new_handles(struct call *call) {
@@ -140,7 +163,9 @@ void record_new_handles(struct call *call) {
          argument++) {
         const uintptr_t *out =
             value_is_handle_out(argument->type) ? (const uintptr_t *)load_word(argument->value) : NULL;
-        if (out && *out) handles_create((enum value_type)(argument->type - 'A' + 'a'), *out);
+        if (out && *out)
+            handles_create((enum value_type)(argument->type - 'A' + 'a'), *out,
+                           devices_visible() > 1 ? call_stack(call) : NULL);
     }
 }
 

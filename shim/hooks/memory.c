@@ -17,13 +17,14 @@
 #include "real/objects.h"
 #include "report/summary.h"
 #include "state/address_info.h"
+#include "state/devices.h"
 #include "state/freed_tensors.h"
 
 // How long an allocation may wait for a kernel in our own stream. Beside running kernels, that is about as
 // long as mapping its pages takes. In a shared hardware queue, ours could hold up the program's.
-static uint64_t patience_for_own_kernel(void) {
+static uint64_t patience_for_own_kernel(const struct context *context) {
     pending_collect();
-    if (!pending_any()) return LONGEST_WAIT;
+    if (!pending_any_on(context)) return LONGEST_WAIT;
     return streams_may_share_queue() || pending_any_may_block() ? 0 : MILLISECOND / 10;
 }
 
@@ -39,8 +40,8 @@ void before_allocate(struct call *call) {
     arrange_final_checks();
     if (request->shared_handle)
         sharing_import(call, call->context);
-    else
-        guard_allocate(call, call->context, patience_for_own_kernel());
+    else if (!process_state.lost_track)
+        guard_allocate(call, call->context, patience_for_own_kernel(call->context));
 }
 
 static struct range allocated_range(const struct memory_request *request) {
@@ -51,19 +52,28 @@ static struct range allocated_range(const struct memory_request *request) {
     return ours.size ? ours : driver_range(range.start);
 }
 
-static enum memory_kind allocated_kind(const struct call *call, uintptr_t address) {
-    if (call->request.memory.kind != MEMORY_POOL || call->answered) return call->request.memory.kind;
-    CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED};
+// A pool that we do not pad can hold the host's memory, or another device's.
+static void describe_pool_block(struct allocation *allocation) {
+    CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                                   CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE};
     unsigned type = 0;
     unsigned is_managed = 0;
-    driver.cuPointerGetAttributes(COUNT_OF(names), names, (void *[]){&type, &is_managed}, address);
-    return type == CU_MEMORYTYPE_HOST || is_managed ? MEMORY_HOST_POOL : MEMORY_POOL;
+    CUdevice device = 0;
+    driver.cuPointerGetAttributes(COUNT_OF(names), names,
+                                  (void *[]){&type, &is_managed, &device, &allocation->pool},
+                                  allocation->range.start);
+    if (type == CU_MEMORYTYPE_HOST || is_managed)
+        allocation->kind = MEMORY_HOST_POOL;
+    else if (type && allocation->context && device != allocation->context->device)
+        allocation->context = context_primary(device);
 }
 
 // A tensor is filled only if its values are to be read. Any other fill is waited for, so it is left out
 // while a kernel runs that may be waiting for this very allocation.
 static bool should_fill(const struct call *call) {
-    if (options.fill == FILL_OFF || !call->context || (call->for_tensor && !values_are_read())) return false;
+    if (options.fill == FILL_OFF || process_state.lost_track || !call->context ||
+        (call->for_tensor && !values_are_read()))
+        return false;
     return call->request.memory.kind == MEMORY_POOL ? pool_to_pad(call, call->context) != NULL
                                                     : mark_and_await_all(0);
 }
@@ -81,10 +91,11 @@ void after_allocate(struct call *call) {
     struct allocation allocation = {
         range,
         summary_count(TALLY_ALLOCATIONS),
-        allocated_kind(call, range.start),
+        request->kind,
         .pitch = request->size_out && *request->size_out <= UINT32_MAX ? (uint32_t)*request->size_out : 0,
         .context = call->context,
         .allocated_at = call_stack(call)};
+    if (request->kind == MEMORY_POOL && !call->answered) describe_pool_block(&allocation);
     const struct framework *framework = framework_calling(call);
     bool on_device = !memory_is_host_visible(request->kind);
     bool is_pool = framework && on_device &&
@@ -141,7 +152,11 @@ void after_release(struct call *call) {
     struct allocation allocation;
     timing_note_memory();
     if (call->status == CUDA_SUCCESS && call->context) {
-        order_device_wait(call->context);
+        // Which devices a free waits for is not documented, so any that could be using the block is assumed.
+        bool is_shared = devices_share_memory() || (allocations_find(request->address, &allocation) &&
+                                                    memory_is_host_visible(allocation.kind));
+        for (const struct context *each = contexts_newest(); each; each = each->next)
+            if (each == call->context || (is_shared && !each->ended)) order_device_wait(each);
         mark_after_wait((struct streams){call->context}, call->pending_before);
     }
     if (call->status != CUDA_SUCCESS) {

@@ -7,6 +7,7 @@
 #include "real/driver.h"
 #include "real/objects.h"
 #include "state/budget.h"
+#include "state/kernel_origins.h"
 
 #include <unistd.h>
 
@@ -24,28 +25,44 @@ static bool is_from_library(struct call *call, const void *image) {
     return call_is_from_nvidia(call) && !starts_with(base_name(object_calling(call)->path), "libcudart");
 }
 
+static bool modules_are_followed(void) {
+    return options.instrument != INSTRUMENT_OFF || modules_keep_every_image();
+}
+
 void after_load_module(struct call *call) {
     const struct module_request *request = &call->request.module;
-    if (call->status != CUDA_SUCCESS || options.instrument == INSTRUMENT_OFF) return;
-    struct module_handle handle = {load_word(request->out), request->is_library ? NULL : context_current()};
-    if (is_from_library(call, request->image))
-        modules_add_from_library(handle);
-    else if (request->path)
+    if (call->status != CUDA_SUCCESS || !modules_are_followed()) return;
+    struct module_handle handle = {load_word(request->out), request->is_library ? NULL : context_current(),
+                                   is_from_library(call, request->image)};
+    // A library keeps the code in its own file for as long as it is loaded.
+    bool is_in_file =
+        handle.is_from_library && request->image && object_at((uintptr_t)module_image_start(request->image));
+    if (request->path)
         modules_add_file(handle, request->path);
     else
-        modules_add(handle, request->image, is_preserved(request));
+        modules_add(handle, request->image, is_in_file || is_preserved(request));
+}
+
+void after_find_kernel(struct call *call) {
+    const struct module_request *request = &call->request.module;
+    if (call->status == CUDA_SUCCESS && kernel_origins_are_needed())
+        kernel_origins_add((CUfunction)load_word(request->out), (uintptr_t)request->handle, request->name,
+                           request->is_library);
 }
 
 void after_find_module(struct call *call) {
     const struct module_request *request = &call->request.module;
-    if (call->status != CUDA_SUCCESS || options.instrument == INSTRUMENT_OFF) return;
+    if (call->status != CUDA_SUCCESS || !modules_are_followed()) return;
     CUmodule module = (CUmodule)load_word(request->out);
     CUlibrary library = request->handle;
-    if (request->kernel &&
-        (driver.cuFuncGetModule(&module, (CUfunction)load_word(request->out)) != CUDA_SUCCESS ||
-         driver.cuKernelGetLibrary(&library, request->kernel) != CUDA_SUCCESS))
-        return;
-    modules_add_alias(module, library);
+    if (request->kernel) {
+        CUfunction function = (CUfunction)load_word(request->out);
+        const char *name = kernel_origin_of((CUfunction)request->kernel).name;
+        library = kernel_library(request->kernel);
+        if (name) kernel_origins_add(function, (uintptr_t)library, name, false);
+        if (!library || driver.cuFuncGetModule(&module, function) != CUDA_SUCCESS) return;
+    }
+    modules_add_alias((struct module_handle){(uintptr_t)module, context_current()}, library);
 }
 
 // Recorded first, because another thread may be given the same handle as soon as it is free.

@@ -1,13 +1,16 @@
 // Feeds the program's calls to the happens-before record, and each access to the race rules.
 #include "base/lock.h"
 #include "check/check.h"
+#include "guard/emulate.h"
 #include "guard/traps.h"
 #include "hooks/families.h"
+#include "launch/pending.h"
 #include "real/driver.h"
 #include "real/objects.h"
 #include "report/verdict.h"
 
 #include "state/address_info.h"
+#include "state/devices.h"
 #include "state/graphs.h"
 #include "state/handles.h"
 #include "state/library_work.h"
@@ -35,6 +38,7 @@ struct operation {
     struct call *call;
     struct queue_name queue;
     struct stamp stamp;
+    uint64_t devices;    // Those whose work it is serialized with, if any.
     struct clock *clock; // If not NULL, it gets the operation's.
     size_t count;
     struct access accesses[MOST_REFERENCES];
@@ -44,6 +48,7 @@ static bool begin_operation(struct operation *operation, struct call *call) {
     operation->call = call;
     operation->count = 0;
     operation->clock = NULL;
+    operation->devices = 0;
     return order_is_followed() && !call->captured && call->status == CUDA_SUCCESS &&
            name_queue(call, &operation->queue);
 }
@@ -131,7 +136,8 @@ void order_note_accesses(struct stamp stamp, struct access *accesses, size_t cou
 static void commit(struct operation *operation, enum host_learns learns) {
     HOLD(LOCK_ORDER);
     if (learns == LEARNS_WHAT_CAME_BEFORE) order_host_may_see_queue(operation->queue);
-    operation->stamp = order_enqueue(operation->queue);
+    operation->stamp = operation->devices ? order_enqueue_between(operation->queue, operation->devices)
+                                          : order_enqueue(operation->queue);
     if (operation->clock) *operation->clock = *order_clock(operation->stamp.queue);
     operation->count = record_accesses(operation->stamp, operation->accesses, operation->count);
     if (learns == LEARNS_ALL) order_host_may_see_queue(operation->queue);
@@ -164,6 +170,7 @@ static bool syncs_memory_operations(const struct transfer *transfer) {
     CUpointer_attribute name = CU_POINTER_ATTRIBUTE_SYNC_MEMOPS;
     if (driver.cuCtxGetFlags(&flags) == CUDA_SUCCESS && (flags & CU_CTX_SYNC_MEMOPS)) return true;
     if (!any_block_syncs) return false;
+    if (emulate_is_synchronous(transfer)) return true;
     driver.cuPointerGetAttributes(1, &name, (void *[]){&on_to}, transfer->to.address);
     driver.cuPointerGetAttributes(1, &name, (void *[]){&on_from}, transfer->from.address);
     return on_to || on_from;
@@ -191,6 +198,18 @@ static bool is_small_download(const struct transfer *transfer) {
     return to == HOME_PINNED || to == HOME_MANAGED;
 }
 
+// cudaMemcpyPeer is "serialized with respect to all pending and future asynchronous work" of the current
+// device, the source's and the destination's. The programming guide says as much of any copy between devices
+// in stream 0.
+static uint64_t devices_serialized_by(const struct call *call, const struct transfer *transfer) {
+    if (devices_visible() <= 1 || (!call->request.blocking && call->stream != CU_STREAM_LEGACY)) return 0;
+    uint64_t to = device_bit(owner_on_device(&transfer->to));
+    uint64_t from = device_bit(owner_on_device(&transfer->from));
+    uint64_t current = device_bit(context_current());
+    if (!to || !from) return strstr(call->info->symbol, "Peer") ? UINT64_MAX : 0;
+    return to != from || to != current ? to | from | current : 0;
+}
+
 bool order_transfer(struct call *call) {
     struct operation operation;
     struct transfer transfer;
@@ -205,9 +224,11 @@ bool order_transfer(struct call *call) {
             implied = LEARNS_ALL;
         if (implied > learns) learns = implied;
         may_be_status |= traps_any() && is_small_download(&transfer);
+        operation.devices |= devices_serialized_by(call, &transfer);
         if (followed) add_operand(&operation, transfer, true);
         if (followed) add_operand(&operation, transfer, false);
     }
+    if (operation.devices) pending_note_devices_linked();
     if (followed) commit(&operation, learns);
     if (followed && operation.clock && learns != LEARNS_ALL) trap_copies(&operation, may_be_status);
     return call->request.blocking && learns != LEARNS_NOTHING;
@@ -326,8 +347,17 @@ void order_signal(struct call *call) {
     if (begin_operation(&operation, call)) commit(&operation, LEARNS_ALL);
 }
 
+static bool is_from_other_device(struct call *call) {
+    struct handle event;
+    return !handles_find(call_handle(call, VALUE_EVENT), &event) ||
+           device_bit(event.context) != device_bit(context_of_stream(call->stream));
+}
+
 void after_event_call(struct call *call) {
     struct operation operation;
+    if (call->request.action == AWAIT_EVENT && call->status == CUDA_SUCCESS && pending_any_may_block() &&
+        is_from_other_device(call))
+        pending_note_devices_linked();
     // Waiting for a captured event makes a stream join the capture.
     if (!begin_operation(&operation, call) || stream_is_capturing(call->stream)) return;
     HOLD(LOCK_ORDER);
@@ -385,6 +415,7 @@ void after_elapsed_time(struct call *call) {
 
 void after_hide_order(struct call *call) {
     if (call->status != CUDA_SUCCESS) return;
+    pending_note_devices_linked();
     order_give_up("events shared between contexts or processes");
     lift_all_traps();
 }

@@ -141,8 +141,9 @@ static bool context_has_faulted(void) {
 }
 
 static bool is_consequence(struct call *call) {
-    if (call->folded || status_is_fatal(call->status) || call->status == process_state.unavailable ||
-        context_has_faulted())
+    // An external device's error may concern this call alone.
+    bool is_sticky = status_is_fatal(call->status) && call->status != CUDA_ERROR_EXTERNAL_DEVICE;
+    if (call->folded || is_sticky || call->status == process_state.unavailable || context_has_faulted())
         return true;
     return call->request.action == RELEASE &&
            follows_from_earlier(call, call->request.memory.address, RULE_BAD_FREE);
@@ -167,6 +168,11 @@ void follow_outcome(struct call *call) {
     }
     struct finding finding;
     check_failure(call, &capture.breaker, &finding);
+    // No library asks this on purpose, though it reads the result.
+    if (finding.rule == RULE_WRONG_DEVICE && call_is_from_nvidia(call) && !verdict_is_paused()) {
+        report(&finding);
+        return;
+    }
     held_id failure = hold_call(call, &finding);
     leave_traces(call, failure);
     if (finding.rule == RULE_BROKEN_CAPTURE) note_capture_failure(failure);

@@ -4,6 +4,7 @@
 #include "check/check.h"
 #include "common/options.h"
 #include "device/scan.h"
+#include "guard/emulate.h"
 #include "guard/traps.h"
 #include "hooks/families.h"
 #include "launch/markers.h"
@@ -137,7 +138,7 @@ static void note_download(struct call *call, const struct transfer *transfer) {
 
 void report_short_download(const struct allocation *allocation) {
     struct finding finding;
-    if (check_short_download(allocation, &finding)) report(&finding);
+    if (!process_state.lost_track && check_short_download(allocation, &finding)) report(&finding);
 }
 
 struct short_downloads {
@@ -163,6 +164,7 @@ void report_short_downloads(void) {
 
 void after_transfer(struct call *call) {
     struct transfer transfer;
+    emulate_end_of_transfer(call);
     if (call->status != CUDA_SUCCESS) return;
     require_cuda_note_work();
     graphs_note_captured(call);

@@ -55,12 +55,15 @@ static bool could_be_culprit(struct launch *launch, struct culprit *culprit) {
     return culprit->matches > before;
 }
 
-// The oldest launch that fits, which the caller releases, or NULL.
-static struct launch *find_culprit(const struct context *context, bool oldest_batches,
-                                   struct culprit *culprit) {
+// The oldest launch that fits in any context that has faulted, which the caller releases, or NULL.
+static struct launch *find_culprit(bool oldest_batches, struct culprit *culprit) {
     static struct launch *candidates[2048]; // Only one thread settles at a time.
     struct launch *found = NULL;
-    size_t count = pending_list(context, oldest_batches, candidates, COUNT_OF(candidates));
+    size_t count = 0;
+    FOR_EACH_CONTEXT (context) {
+        if (context->fatal_status)
+            count += pending_list(context, oldest_batches, candidates + count, COUNT_OF(candidates) - count);
+    }
     for (size_t i = 0; i < count; i++) {
         if (could_be_culprit(candidates[i], culprit) && (!found || candidates[i]->number < found->number)) {
             launch_release(found);
@@ -71,19 +74,39 @@ static struct launch *find_culprit(const struct context *context, bool oldest_ba
     return found;
 }
 
-static struct context *find_faulted(int *status) {
-    for (struct context *context = contexts_newest(); context; context = context->next)
-        if (!context->fatal_status && (*status = context_fault_status(context))) return context;
-    return NULL;
+// One kernel's fault ends the process's other contexts too, so an error does not say whose it was. Returns
+// the error, or 0 if no context has a new one.
+static int mark_faulted_contexts(void) {
+    int found = 0;
+    FOR_EACH_CONTEXT (context) {
+        int status = context->fatal_status ? 0 : context_fault_status(context);
+        if (!status) continue;
+        any_fault = true;
+        context->fatal_status = found = status;
+    }
+    return found;
+}
+
+static void for_each_faulted(void (*visit)(const struct context *context)) {
+    FOR_EACH_CONTEXT (context) {
+        if (context->fatal_status) visit(context);
+    }
+}
+
+static int earlier_error(void) {
+    FOR_EACH_CONTEXT (context) {
+        if (context->fatal_status && !context->ended) return context->fatal_status;
+    }
+    return 0;
 }
 
 // Once a dump has begun, the error is certain to follow.
-static struct context *await_error(int *status) {
+static int await_error(void) {
     for (uint64_t start = clock_now();; sleep_for(MILLISECOND)) {
         // Asking before the dump has begun can cost us the dump.
         bool early = dump_is_coming() && !dump_begun() && clock_now() - start < SLOWEST_START;
-        struct context *context = early ? NULL : find_faulted(status);
-        if (context || !(early || dump_begun()) || clock_now() - start > LONGEST_DUMP) return context;
+        int status = early ? 0 : mark_faulted_contexts();
+        if (status || !(early || dump_begun()) || clock_now() - start > LONGEST_DUMP) return status;
     }
 }
 
@@ -103,11 +126,11 @@ static bool read_dump(struct fault_site *site) {
 // The driver's dump thread keeps working on a faulted context, and crashes when exit() destroys
 // its library's data under it. This is registered later than those destructors, so it runs first.
 static void end_faulted_contexts(void) {
-    for (struct context *context = contexts_newest(); context && process_uses_cuda();
-         context = context->next) {
-        if (!context->fatal_status || context->ended) continue;
+    FOR_EACH_CONTEXT (context) {
+        if (!process_uses_cuda() || !context->fatal_status || context->ended) continue;
         bool primary = context == context_primary(context->device);
         context->ended = true;
+        if (context->parent) continue; // A green context ends with its parent.
         if (primary)
             driver.cuDevicePrimaryCtxReset_v2(context->device);
         else
@@ -115,7 +138,7 @@ static void end_faulted_contexts(void) {
     }
 }
 
-static void explain(struct context *context, int status, struct call *call) {
+static void explain(int status, struct call *call) {
     static struct fault_site site; // Only one thread settles at a time.
     // Without dumps a fault stops the stream, so whatever a finished marker follows is innocent.
     if (!dump_enabled()) pending_collect();
@@ -125,16 +148,16 @@ static void explain(struct context *context, int status, struct call *call) {
     if (has_site ? site.exception == ASSERT_EXCEPTION : dump_lost) assertion_failed = true;
 
     struct culprit culprit = {has_site && *site.kernel ? site.kernel : NULL};
-    struct launch *launch = find_culprit(context, true, &culprit);
-    if (!launch) launch = find_culprit(context, false, &culprit);
+    struct launch *launch = find_culprit(true, &culprit);
+    if (!launch) launch = find_culprit(false, &culprit);
     if (!launch) { // The kernel was launched by another kernel, or in a way that we do not see.
         culprit.kernel = NULL;
-        launch = find_culprit(context, true, &culprit);
+        launch = find_culprit(true, &culprit);
     }
     // Grids are numbered for each context, and our count is for all.
     struct culprit by_grid = {culprit.kernel, has_site && !contexts_newest()->next ? site.grid : 0};
     struct launch *numbered =
-        culprit.matches > 1 && !culprit.node && by_grid.grid ? find_culprit(context, false, &by_grid) : NULL;
+        culprit.matches > 1 && !culprit.node && by_grid.grid ? find_culprit(false, &by_grid) : NULL;
     if (numbered) {
         launch_release(launch);
         launch = numbered;
@@ -144,7 +167,7 @@ static void explain(struct context *context, int status, struct call *call) {
                           larger(culprit.matches, 1) - 1, call};
     if (launch) indices_explain_fault(launch);
     // What the probes found inside the kernel is the cause, so it comes first.
-    pending_drop(context);
+    for_each_faulted(pending_drop);
     // But a thread runs on after a failed assertion, into the access that it was there to prevent.
     if (fault.status != CUDA_ERROR_ASSERT) probes_finish_ended();
     report_fault(&fault);
@@ -155,14 +178,13 @@ static void explain(struct context *context, int status, struct call *call) {
 
 void fault_find(struct call *call) {
     while (atomic_exchange(&settling, true)) sleep_for(MILLISECOND);
-    int status = 0;
     context_current(); // It may have had no work of ours yet.
-    struct context *context = await_error(&status);
-    if (context) {
-        any_fault = true;
-        context->fatal_status = status;
-        explain(context, status, call);
-        canary_jobs_drop(context);
+    int earlier = earlier_error();
+    int status = await_error();
+    if (status) {
+        if (status != earlier || dump_is_coming()) explain(status, call);
+        for_each_faulted(pending_drop);
+        for_each_faulted(canary_jobs_drop);
         if (dump_is_coming()) (void)atexit(end_faulted_contexts);
         dump_discard();
     } else if (dump_is_coming()) {

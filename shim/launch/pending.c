@@ -36,6 +36,8 @@ static struct launch *_Atomic first_ended, *last_ended;
 static _Atomic uint64_t added;
 static atomic_size_t pending_count, marked_count, blocker_count;
 static uint64_t last_progress;
+static struct { size_t launches, blockers; } on_device[MOST_DEVICES];
+static bool blockers_hold_all_devices;
 
 #define FOR_EACH_QUEUE(each)                                                                                 \
     for (struct pending_queue *each = LIST_FIRST(&queues), *following;                                       \
@@ -69,8 +71,11 @@ struct work_ahead pending_ahead_of(const struct launch *launch) {
     if (!pending_count) return (struct work_ahead){0};
     HOLD(LOCK_PENDING);
     const struct pending_queue *queue = queue_for(launch);
-    if (!queue) return (struct work_ahead){true, blocker_count > 0};
+    bool may_block = on_device[device_index(launch->context)].blockers || blockers_hold_all_devices;
+    bool any = on_device[device_index(launch->context)].launches || may_block;
+    if (!queue) return (struct work_ahead){any, may_block, blocker_count > 0};
     return (struct work_ahead){true,
+                               may_block,
                                blocker_count > 0,
                                .any_in_stream = true,
                                .marked_in_stream = queue->marked_count,
@@ -92,6 +97,9 @@ static void end_first(struct pending_queue *queue, bool ran) {
     }
     queue->batch_size = smaller(queue->batch_size, queue->length);
     blocker_count -= launch->plan.may_block;
+    if (launch->plan.may_block && !blocker_count) blockers_hold_all_devices = false;
+    on_device[device_index(queue->context)].blockers -= launch->plan.may_block;
+    on_device[device_index(queue->context)].launches--;
     pending_count--;
 
     launch->pending = (struct pending_state){.position = launch->pending.position, .ran = ran};
@@ -144,6 +152,8 @@ void pending_add(struct launch *launch) {
     queue->batch_size++;
     queue->probes_are_due = launch->plan.probes_after && launch->plan.follow == FOLLOW_LATER;
     blocker_count += launch->plan.may_block;
+    on_device[device_index(queue->context)].blockers += launch->plan.may_block;
+    on_device[device_index(queue->context)].launches++;
     pending_count++;
     if (++queue->length > LONGEST_QUEUE) end_first(queue, true);
 }
@@ -153,6 +163,12 @@ void pending_note_may_block(struct launch *launch) {
     if (!launch->pending.queue || launch->plan.may_block) return;
     launch->plan.may_block = true;
     blocker_count++;
+    on_device[device_index(launch->context)].blockers++;
+}
+
+void pending_note_devices_linked(void) {
+    HOLD(LOCK_PENDING);
+    blockers_hold_all_devices = blocker_count > 0;
 }
 
 uint64_t pending_position(void) { return added; }
@@ -251,6 +267,12 @@ void pending_collect(void) {
 
 bool pending_any(void) { return pending_count > 0; }
 
+bool pending_any_on(const struct context *context) {
+    if (!pending_count) return false;
+    HOLD(LOCK_PENDING);
+    return on_device[device_index(context)].launches > 0;
+}
+
 bool pending_any_marked(void) { return marked_count > 0; }
 
 bool pending_any_may_block(void) { return blocker_count > 0; }
@@ -319,4 +341,5 @@ void pending_after_fork(void) {
     LIST_INIT(&queues);
     first_ended = NULL;
     pending_count = marked_count = blocker_count = 0;
+    memset(on_device, 0, sizeof on_device);
 }

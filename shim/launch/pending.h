@@ -10,7 +10,8 @@
 #include "state/launch.h"
 
 struct work_ahead {
-    bool any, any_may_block; // In any stream.
+    bool any, any_may_block; // In any stream of its device, or of one that this may be waiting for.
+    bool any_device_may_block;
     bool any_in_stream;
     size_t marked_in_stream;
     bool batch_is_open;  // The last launch in its stream has no marker yet.
@@ -22,6 +23,8 @@ struct work_ahead pending_ahead_of(const struct launch *launch);
 // The launch has been forwarded. One with no number stands for something else that can stall its stream.
 void pending_add(struct launch *launch);
 void pending_note_may_block(struct launch *launch);
+// One device's work now waits for another's, so whatever may block holds up them all.
+void pending_note_devices_linked(void);
 
 // Counts what has been added, so that a wait can tell which launches came before it.
 uint64_t pending_position(void);
@@ -55,6 +58,7 @@ void pending_drop(const struct context *context);
 // Ends the launches whose markers are done. Ends none once the driver has begun a dump.
 void pending_collect(void);
 bool pending_any(void);
+bool pending_any_on(const struct context *context); // On its device.
 bool pending_any_marked(void);
 bool pending_any_may_block(void);
 // Asks about each launch, under the lock.

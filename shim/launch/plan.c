@@ -67,7 +67,7 @@ static bool needs_marker_first(const struct launch *launch, struct work_ahead ah
 
 void plan_launch(struct launch *launch, struct work_ahead ahead) {
     struct plan *plan = &launch->plan;
-    instrument_choose(launch, !wait_could_be_seen() || user_asks_for_wait(), ahead.any_may_block);
+    instrument_choose(launch, !wait_could_be_seen() || user_asks_for_wait(), ahead.any_device_may_block);
     visibility_note_launch(launch);
     plan->wait_is_invisible = !wait_could_be_seen();
     plan->is_alone = !ahead.any;

@@ -40,7 +40,9 @@ static void await(struct call *call, struct launch *launch, const struct device_
     bool ended = device_job_await(marker, plan_patience(launch));
     budget_charge(clock_now() - start);
     pending_collect();
-    if (dump_enabled() && marker ? pending_any() && dump_is_coming() : !ended) fault_find(call);
+    bool stopped_early = !ended && clock_now() - start < plan_patience(launch);
+    if (dump_enabled() && marker && !stopped_early ? pending_any() && dump_is_coming() : !ended)
+        fault_find(call);
     if (!ended && marker && !launch->context->fatal_status) plan_note_outlasted(launch);
 }
 

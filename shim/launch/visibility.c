@@ -5,6 +5,7 @@
 #include "real/driver.h"
 #include "real/program_code.h"
 #include "state/address_info.h"
+#include "state/devices.h"
 #include "state/handles.h"
 
 #include <stdatomic.h>
@@ -17,12 +18,11 @@ static atomic_bool reaches_pageable_memory;
 
 static void learn_machine(const struct context *context) {
     enum { USUAL_QUEUES = 8 };
-    int devices = 0;
     long queues = strtol(variable_text("CUDA_DEVICE_MAX_CONNECTIONS"), NULL, 10);
     hardware_queues = queues > 0 && queues <= 32 ? (int)queues : USUAL_QUEUES;
     reaches_pageable_memory = driver_attribute(context->device, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
     // A thread may be about to drive the other GPU, and would be held up.
-    if (driver.cuDeviceGetCount(&devices) == CUDA_SUCCESS && devices > 1) has_observer = true;
+    if (devices_may_be_several()) has_observer = true;
     first_context = context;
 }
 
@@ -61,7 +61,8 @@ bool wait_could_be_seen(void) { return wait_could_be_seen_by_streams() || alloca
 bool wait_could_be_seen_later(void) { return framework_seen() || program_can(CAN_OVERLAP_KERNELS); }
 
 bool streams_may_share_queue(void) {
-    return hardware_queues == 1 || (hardware_queues && handles_counted().streams >= hardware_queues);
+    return hardware_queues == 1 ||
+           (hardware_queues && handles_counted().most_streams_on_a_device >= hardware_queues);
 }
 
 bool may_follow_at_once(void) { return !has_dependent_launches && !streams_may_share_queue(); }

@@ -39,6 +39,12 @@ static bool is_really_running(const struct launch *oldest) {
     return status == CUDA_ERROR_NOT_READY;
 }
 
+// An access over NVLink, say, leaves no dump. The program's next call will report it.
+static bool has_faulted(const struct context *context) {
+    HOLD(LOCK_STREAM_USE);
+    return !stopped && context_fault_status(context);
+}
+
 static void warn_if_stalled(uint64_t patience, bool interrupted) {
     static _Atomic uint64_t last_warned;
     struct stall stall = pending_stall();
@@ -49,7 +55,7 @@ static void warn_if_stalled(uint64_t patience, bool interrupted) {
                    (stall.is_marked || is_really_running(stall.launch));
     if (is_hang) last_warned = stall.launch->number;
     // A debugger may have been holding the kernel at a breakpoint.
-    if (is_hang && !debugger_is_attached()) {
+    if (is_hang && !debugger_is_attached() && !has_faulted(stall.launch->context)) {
         struct finding finding;
         check_hang(&(struct hang){stall.launch, stall.batch_size - 1, stall.duration, interrupted}, &finding);
         report(&finding);

@@ -23,12 +23,10 @@ enum unchecked_reason copy_lasting_obstacle(struct kernel *kernel) {
 }
 
 struct copy_variant copy_usual_variant(CUdevice device) {
-    int sm = 10 * driver_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-             driver_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     uint32_t checks = options.checks == CHECKS_BOUNDS ? CHECK_BOUNDS
                                                       : CHECK_BOUNDS | CHECK_FOOTPRINTS | CHECK_UNWRITTEN |
                                                             CHECK_UNWRITTEN_SHARED | CHECK_RACES | CHECK_NAN;
-    return (struct copy_variant){(uint32_t)sm, checks};
+    return (struct copy_variant){driver_architecture(device), checks};
 }
 
 // 32 bits can index any smaller block.

@@ -49,7 +49,9 @@ static enum unchecked_reason obstacle(const struct launch *launch) {
     if (reason == UNCHECKED_IMAGE_UNSEEN && launch_is_from_library(launch)) return UNCHECKED_LIBRARY;
     if (reason) return reason;
     if (launch->kernel ? !launch_is_selected(launch) : !launch_is_in_range(launch)) return UNCHECKED_FILTERED;
-    if (launch->kernel && !launch->arguments_are_whole) return UNCHECKED_FAILED;
+    if (launch->kernel &&
+        (!launch->arguments_are_whole || kernel_is_foreign(launch->kernel, launch->context)))
+        return UNCHECKED_FAILED;
     if (options.instrument == INSTRUMENT_ALL) return UNCHECKED_NOT;
     if (is_being_debugged()) return UNCHECKED_DEBUGGER;
     return budget_grants_launch(&instrument_probe, launch) ? UNCHECKED_NOT : UNCHECKED_BUDGET;
@@ -93,7 +95,7 @@ static struct checked_run *prepare_kernel(struct launch *launch) {
     launch->plan.copy = NULL;
     if (!(copy->variant.checks & CHECK_UNWRITTEN) || copy->reply.facts.has_unseen_accesses)
         shadows_give_up();
-    else if (shadows_have_new_blocks())
+    else if (shadows_have_new_blocks(launch->context))
         shadows_prepare(launch, launch->plan.wait || launch->plan.wait_is_invisible ||
                                     context_becomes_idle(launch->context, 0));
     return checked_run_new(launch, copy, launch->context, launch->plan.may_precede);

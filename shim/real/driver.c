@@ -33,9 +33,16 @@ void *driver_symbol(const char *name) {
     return handle ? find_symbol(handle, name) : NULL;
 }
 
+bool driver_has(void (*function)(void)) { return function != (void (*)(void))not_supported; }
+
 int driver_attribute(CUdevice device, CUdevice_attribute attribute) {
     int value = 0;
     return driver.cuDeviceGetAttribute(&value, attribute, device) == CUDA_SUCCESS ? value : 0;
+}
+
+unsigned driver_architecture(CUdevice device) {
+    return (unsigned)(10 * driver_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                      driver_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
 }
 
 bool status_is_fatal(int status) {
@@ -50,6 +57,9 @@ bool status_is_fatal(int status) {
     case CUDA_ERROR_INVALID_ADDRESS_SPACE:
     case CUDA_ERROR_INVALID_PC:
     case CUDA_ERROR_LAUNCH_FAILED:
+    case CUDA_ERROR_CONTAINED:
+    case CUDA_ERROR_MPS_CLIENT_TERMINATED:
+    case CUDA_ERROR_EXTERNAL_DEVICE:
     case TENSOR_MEMORY_LEAK: return true;
     default: return false;
     }

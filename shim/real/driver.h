@@ -9,7 +9,7 @@
 #define DRIVER_FUNCTIONS(X) \
     X(cuCoredumpGetAttributeGlobal) X(cuCoredumpSetAttributeGlobal) X(cuCtxDestroy_v2) X(cuCtxGetCurrent) \
     X(cuCtxGetDevice) X(cuCtxGetFlags) X(cuCtxGetId) X(cuCtxGetStreamPriorityRange) X(cuCtxPopCurrent_v2) \
-    X(cuCtxPushCurrent_v2) X(cuCtxRecordEvent) X(cuCtxSetFlags) X(cuCtxSynchronize) \
+    X(cuCtxPushCurrent_v2) X(cuCtxRecordEvent)  X(cuCtxSynchronize) \
     X(cuDeviceCanAccessPeer) X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDevicePrimaryCtxGetState) \
     X(cuDevicePrimaryCtxRelease_v2) X(cuDevicePrimaryCtxReset_v2) X(cuDevicePrimaryCtxRetain) \
     X(cuDeviceTotalMem_v2) X(cuDriverGetVersion) X(cuEventCreate) X(cuEventQuery) X(cuFuncGetAttribute) \
@@ -31,7 +31,8 @@
     X(cuGraphClone) X(cuGraphDestroy) X(cuGraphExecGetFlags) X(cuGraphExecUpdate_v2) \
     X(cuGraphKernelNodeGetAttribute) X(cuGraphKernelNodeSetParams_v2) X(cuGraphNodeFindInClone) \
     X(cuGraphGetEdges_v2) \
-    X(cuDeviceGetDefaultMemPool) X(cuDeviceGetMemPool) X(cuStreamGetCtx_v2) \
+    X(cuDeviceGetDefaultMemPool) X(cuDeviceGetMemPool) X(cuStreamGetGreenCtx) X(cuStreamGetCaptureInfo_v2) \
+    X(cuEventDestroy_v2) X(cuEventRecord) X(cuStreamWaitEvent) \
     X(cuMemcpyAsync) X(cuStreamSynchronize) X(cuMemGetInfo_v2)
 // clang-format on
 
@@ -49,8 +50,14 @@ void *driver_handle(void);
 // NULL if the driver is not loaded, or has no such symbol.
 void *driver_symbol(const char *name);
 
+#define DRIVER_HAS(name) driver_has((void (*)(void))driver.name)
+bool driver_has(void (*function)(void));
+
 // 0 if the driver cannot say.
 int driver_attribute(CUdevice device, CUdevice_attribute attribute);
+
+// 90 for compute capability 9.0.
+unsigned driver_architecture(CUdevice device);
 
 // True for the errors that end a context, which every later call then returns.
 bool status_is_fatal(int status);

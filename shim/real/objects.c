@@ -24,14 +24,19 @@ uintptr_t dynamic_address(const struct dl_phdr_info *info, const ElfW(Dyn) * ent
     return entry->d_un.d_ptr + (entry->d_un.d_ptr < info->dlpi_addr ? info->dlpi_addr : 0);
 }
 
-uintptr_t find_dynamic_name(const struct dl_phdr_info *info, const char *ending) {
+struct range dynamic_names(const struct dl_phdr_info *info) {
     uintptr_t strings = 0;
     size_t size = 0;
     for (const ElfW(Dyn) *entry = dynamic_section(info); entry && entry->d_tag; entry++) {
         if (entry->d_tag == DT_STRTAB) strings = dynamic_address(info, entry);
         if (entry->d_tag == DT_STRSZ) size = entry->d_un.d_val;
     }
-    return strings && size ? (uintptr_t)memmem((void *)strings, size, ending, strlen(ending) + 1) : 0;
+    return (struct range){strings, strings ? size : 0};
+}
+
+uintptr_t find_dynamic_name(const struct dl_phdr_info *info, const char *ending) {
+    struct range names = dynamic_names(info);
+    return names.size ? (uintptr_t)memmem((void *)names.start, names.size, ending, strlen(ending) + 1) : 0;
 }
 
 // Every cudart imports dlvsym(), and few other objects do. This spares us their symbol tables.

@@ -46,7 +46,9 @@ struct object *object_loaded(uintptr_t address);
 const ElfW(Dyn) * dynamic_section(const struct dl_phdr_info *info);
 uintptr_t dynamic_address(const struct dl_phdr_info *info, const ElfW(Dyn) * entry);
 
-// Where an object keeps a name with this ending among those that it imports or exports, or 0.
+// The names that an object imports or exports, each with its NUL.
+struct range dynamic_names(const struct dl_phdr_info *info);
+// Where it keeps one with this ending, or 0.
 uintptr_t find_dynamic_name(const struct dl_phdr_info *info, const char *ending);
 
 // The path of the first loaded library whose file name starts with `prefix`, or NULL.

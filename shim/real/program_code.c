@@ -12,7 +12,13 @@ static const struct telling_call {
     {CAN_OVERLAP_KERNELS, CALL_cudaStreamCreateWithFlags, {"StreamCreateWithFlags"}},
     {CAN_OVERLAP_KERNELS, CALL_cudaStreamCreateWithPriority, {"StreamCreateWithPriority"}},
     {CAN_OVERLAP_KERNELS, CALL_cudaLaunchKernelExC, {"LaunchKernelExC", "LaunchKernelEx"}},
+    {CAN_CHOOSE_DEVICE, CALL_cudaSetDevice, {"cudaSetDevice"}},
+    {CAN_CHOOSE_DEVICE, CALL_cudaSetValidDevices, {"cudaSetValidDevices", "cuCtxSetCurrent"}},
 };
+
+static const char *const libraries_that_hand_memory_on[] = {
+    "libmpi",    "libucp.",    "libucm.",  "libfabric.", "libibverbs.",
+    "libgdrapi", "libcufile.", "libnccl.", "libnvshmem", "libnvcomp"};
 
 static atomic_bool abilities[ABILITY_COUNT];
 
@@ -93,7 +99,16 @@ static int search_imports(struct dl_phdr_info *info, size_t size, void *state) {
     if (*is_first && atomic_exchange(&loads_searched, info->dlpi_adds) == info->dlpi_adds) return 1;
     *is_first = false;
 
+    FOR_EACH_ITEM (library, libraries_that_hand_memory_on) {
+        if (starts_with(base_name(info->dlpi_name), *library)) program_note_ability(CAN_HAND_MEMORY_ON);
+    }
+    // UCX's module has a replacement for each call that it patches.
+    if (starts_with(base_name(info->dlpi_name), "libucm_cuda.") && !find_dynamic_name(info, "ucm_cuMemMap"))
+        program_note_ability(CAN_MISTAKE_VIRTUAL_MEMORY);
     if (!info->dlpi_phnum || !is_programs_own(object_at((uintptr_t)info->dlpi_phdr))) return 0;
+    if (find_dynamic_name(info, "cuPointerSetAttribute") ||
+        find_dynamic_name(info, "cuMemBatchDecompressAsync"))
+        program_note_ability(CAN_HAND_MEMORY_ON);
     FOR_EACH_ITEM (call, calls) {
         for (size_t i = 0; i < COUNT_OF(call->endings) && call->endings[i]; i++)
             if (find_dynamic_name(info, call->endings[i])) program_note_ability(call->ability);

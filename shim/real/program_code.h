@@ -10,6 +10,12 @@ enum ability {
     // A new stream or a dependent launch can overlap a kernel that is running already, unless we waited for
     // it.
     CAN_OVERLAP_KERNELS,
+    // It can make a device other than the first one current.
+    CAN_CHOOSE_DEVICE,
+    // It has MPI, or a library that hands device memory to a network card, a disk or a decompression engine.
+    CAN_HAND_MEMORY_ON,
+    // It has a UCX that learns of device memory from cuMemAlloc() alone, and takes any other for the host's.
+    CAN_MISTAKE_VIRTUAL_MEMORY,
     ABILITY_COUNT
 };
 

@@ -152,6 +152,13 @@ bool output_ask_dump(const char *path, struct fault_site *site) {
     return send_path(WIRE_DUMP, path, site, sizeof *site) && site->readable;
 }
 
+bool output_ask_layout(int image, unsigned sm, const char *kernel, struct parameter_layout *layout) {
+    HOLD(LOCK_CHANNEL);
+    struct text message = channel_message();
+    text_add(&message, "%u /proc/%d/fd/%d %s", sm, getpid(), image, kernel);
+    return channel_ask(WIRE_LAYOUT, message.data, message.length, layout, sizeof *layout) && layout->known;
+}
+
 bool output_ask_source(const struct stack *stack, const char *callee, struct source_call *source) {
     HOLD(LOCK_CHANNEL);
     struct text message = channel_message();

@@ -40,3 +40,5 @@ struct place output_mark(enum mark kind, const struct stack *stack);
 // the one argument is the whole line. False if there is no source.
 bool output_ask_source(const struct stack *stack, const char *callee, struct source_call *source);
 bool output_ask_dump(const char *path, struct fault_site *site);
+// `image` is an open file that holds the kernel's module.
+bool output_ask_layout(int image, unsigned sm, const char *kernel, struct parameter_layout *layout);

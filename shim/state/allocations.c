@@ -91,6 +91,8 @@ static bool replace_piece(struct allocation *piece, size_t padding) {
     if (!old || old->range.size + old->padding < piece->range.size + padding) return false;
     piece->kind = old->kind;
     piece->context = old->context;
+    piece->pool = old->pool;
+
     *old = *piece;
     return true;
 }
@@ -108,6 +110,8 @@ static bool add_piece(struct allocation *piece, size_t padding) {
     whole->contents.written_otherwise = true; // From now on we would not see it.
     piece->kind = whole->kind;
     piece->context = whole->context;
+    piece->pool = whole->pool;
+
     // The piece before it must no longer count these bytes as its padding.
     struct allocation *before = range_map_find(&pieces, (struct range){0, extent.start});
     if (before) before->padding = (uint32_t)smaller(before->padding, extent.start - range_end(before->range));

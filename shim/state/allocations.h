@@ -45,10 +45,11 @@ struct allocation {
     bool stays_whole : 1;  // It takes no pieces.
     bool by_library : 1;   // It is part of a framework's pool, or one of NVIDIA's libraries allocated it.
     uint32_t pitch;
-    uint32_t padding; // After a tensor: the bytes that no other can have.
-    uint32_t capture; // The number of the last stream capture that used it, or 0.
-    const char *name; // What the program calls it, safe to print, or NULL.
-    struct context *context;
+    uint32_t padding;        // After a tensor: the bytes that no other can have.
+    uint32_t capture;        // The number of the last stream capture that used it, or 0.
+    const char *name;        // What the program calls it, safe to print, or NULL.
+    struct context *context; // For a pool's block, one on the pool's device. It can be NULL.
+    CUmemoryPool pool;
     const struct stack *allocated_at;
     const struct stack *freed_at; // NULL while it is live.
     struct contents contents;

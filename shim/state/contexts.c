@@ -16,6 +16,18 @@ struct context *context_known(CUcontext handle) {
     return context && !context->ended ? context : NULL;
 }
 
+// NULL while the device has none.
+static CUcontext primary_handle(CUdevice device) {
+    unsigned flags;
+    int active = 0;
+    CUcontext handle;
+    if (driver.cuDevicePrimaryCtxGetState(device, &flags, &active) != CUDA_SUCCESS || !active ||
+        driver.cuDevicePrimaryCtxRetain(&handle, device) != CUDA_SUCCESS)
+        return NULL;
+    driver.cuDevicePrimaryCtxRelease_v2(device);
+    return handle;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): a green context's parent is not green.
 static struct context *record_of(CUcontext handle, CUstream stream) {
     unsigned long long id;
@@ -26,9 +38,9 @@ static struct context *record_of(CUcontext handle, CUstream stream) {
     CUdevice device;
     USE_CONTEXT(handle);
     if (driver.cuCtxGetDevice(&device) != CUDA_SUCCESS) return NULL;
-    CUcontext primary = NULL;
     CUgreenCtx green = NULL;
-    driver.cuStreamGetCtx_v2(stream, &primary, &green);
+    driver.cuStreamGetGreenCtx(stream, &green);
+    CUcontext primary = green ? primary_handle(device) : NULL;
     struct context *parent = green && primary != handle ? record_of(primary, CU_STREAM_LEGACY) : NULL;
     HOLD(LOCK_CONTEXTS);
     context = context_known(handle);
@@ -54,15 +66,12 @@ struct context *context_of_stream(CUstream stream) {
     return record_of(handle, stream);
 }
 
+struct context *context_of_handle(CUcontext handle) {
+    return record_of(handle, CU_STREAM_LEGACY);
+}
+
 struct context *context_primary(CUdevice device) {
-    unsigned flags;
-    int active = 0;
-    CUcontext handle;
-    if (driver.cuDevicePrimaryCtxGetState(device, &flags, &active) != CUDA_SUCCESS || !active ||
-        driver.cuDevicePrimaryCtxRetain(&handle, device) != CUDA_SUCCESS)
-        return NULL;
-    driver.cuDevicePrimaryCtxRelease_v2(device);
-    return context_known(handle);
+    return context_known(primary_handle(device));
 }
 
 struct context *context_of_green(CUgreenCtx green) {

@@ -1,5 +1,6 @@
 #include "state/describe.h"
 
+#include "state/devices.h"
 #include "state/handles.h"
 
 #define PHRASE(phrase, text)                                                                                 \
@@ -22,6 +23,7 @@ struct phrase launch_title(const struct launch *launch) {
         text_add(&text, "launch %lu of %s", launch->number, launch->kernel->name);
     else
         text_add(&text, "launch %lu (%s)", launch->number, launch->label);
+    text_add(&text, "%s", on_device(launch->context).text);
     return phrase;
 }
 
@@ -122,7 +124,7 @@ struct log_line launch_log_line(const struct launch *launch, const char *place) 
     struct log_line line;
     struct text text = text_in(line.text, sizeof line.text);
     if (launch->number)
-        text_add(&text, "launch %lu: ", launch->number);
+        text_add(&text, "launch %lu%s: ", launch->number, on_device(launch->context).text);
     else
         text_add(&text, "graph node: ");
     if (launch->kernel)

@@ -54,9 +54,8 @@ static void note_origin(CUgraphNode node, const struct stack *stack, struct host
 }
 
 static struct host_buffer host_buffer_of_change(const struct graph_request *change) {
-    bool is_copy = change->any && change->any->type == CU_GRAPH_NODE_TYPE_MEMCPY;
-    const CUDA_MEMCPY3D *copy = is_copy ? &change->any->memcpy.copyParams : change->copy;
-    struct transfer transfer = copy ? transfer_of_3d(copy) : (struct transfer){0};
+    struct transfer transfer = {0};
+    transfer_of_node(change, &transfer);
     return host_buffer_of(&transfer);
 }
 
@@ -74,11 +73,12 @@ void graphs_note_captured(struct call *call) {
     CUstreamCaptureStatus status;
     const CUgraphNode *last = NULL;
     size_t count = 0;
-    if (!call->captured ||
-        driver.cuStreamGetCaptureInfo_v3(call->stream, &status, NULL, NULL, &last, NULL, &count) !=
-            CUDA_SUCCESS ||
-        count != 1)
-        return;
+    if (!call->captured) return;
+    CUresult result =
+        DRIVER_HAS(cuStreamGetCaptureInfo_v3)
+            ? driver.cuStreamGetCaptureInfo_v3(call->stream, &status, NULL, NULL, &last, NULL, &count)
+            : driver.cuStreamGetCaptureInfo_v2(call->stream, &status, NULL, NULL, &last, &count);
+    if (result != CUDA_SUCCESS || count != 1) return;
     struct transfer transfer;
     bool copies = call->request.action == TRANSFER && transfer_at(&call->request.transfer, 0, &transfer);
     note_origin(*last, call_stack(call), copies ? host_buffer_of(&transfer) : (struct host_buffer){0});
@@ -174,16 +174,6 @@ static struct launch *kernel_work(const CUDA_KERNEL_NODE_PARAMS *node) {
                             true);
 }
 
-static struct launch *copy_work(const CUDA_MEMCPY3D *node) {
-    struct transfer transfer = transfer_of_3d(node);
-    return launch_of_transfer(&transfer);
-}
-
-static struct launch *set_work(const CUDA_MEMSET_NODE_PARAMS *node) {
-    struct transfer transfer = transfer_of_set_node(node);
-    return launch_of_transfer(&transfer);
-}
-
 bool graphs_node_transfer(CUgraphNode node, struct transfer *transfer) {
     CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
     CUDA_MEMCPY3D copy;
@@ -267,15 +257,11 @@ void graphs_set(CUgraphExec executable, CUgraph source, const struct stack *at) 
 }
 
 struct launch *graphs_node_work(const struct graph_request *change) {
-    const CUgraphNodeParams *any = change->any;
-    CUgraphNodeType type = any ? any->type : CU_GRAPH_NODE_TYPE_EMPTY;
-    // The structs inside CUgraphNodeParams extend the plain ones.
-    if (type == CU_GRAPH_NODE_TYPE_KERNEL) return kernel_work((const void *)&any->kernel);
-    if (type == CU_GRAPH_NODE_TYPE_MEMCPY) return copy_work(&any->memcpy.copyParams);
-    if (type == CU_GRAPH_NODE_TYPE_MEMSET) return set_work((const void *)&any->memset);
-    if (change->kernel) return kernel_work(change->kernel);
-    if (change->copy) return copy_work(change->copy);
-    return change->set ? set_work(change->set) : NULL;
+    struct transfer transfer;
+    if (transfer_of_node(change, &transfer)) return launch_of_transfer(&transfer);
+    if (change->any && change->any->type == CU_GRAPH_NODE_TYPE_KERNEL)
+        return kernel_work((const void *)&change->any->kernel);
+    return change->kernel ? kernel_work(change->kernel) : NULL;
 }
 
 static void drop_children(struct graph *graph) {

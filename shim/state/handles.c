@@ -11,20 +11,32 @@ static struct range_map handles;
 static uint64_t streams_created;
 static atomic_int captures;
 
-static atomic_int live_streams, live_non_blocking_streams, live_events;
+static atomic_int live_streams, live_non_blocking_streams, live_events, most_streams_on_a_device;
+
+static void count_on_device(const struct context *context, int change) {
+    static int streams[MOST_DEVICES];
+    int most = 0;
+    streams[context ? device_index(context) : 0] += change;
+    FOR_EACH_ITEM (count, streams) {
+        if (*count > most) most = *count;
+    }
+    most_streams_on_a_device = most;
+}
 
 static void count(const struct handle *handle, int change) {
     if (handle->destroyed_at) return;
     if (handle->type == VALUE_EVENT) live_events += change;
     if (handle->type == VALUE_STREAM) live_streams += change;
+    if (handle->type == VALUE_STREAM) count_on_device(handle->context, change);
     if (handle->non_blocking) live_non_blocking_streams += change;
 }
 
 struct handle_counts handles_counted(void) {
-    return (struct handle_counts){live_streams, live_non_blocking_streams, live_events};
+    return (struct handle_counts){live_streams, live_non_blocking_streams, live_events,
+                                  most_streams_on_a_device};
 }
 
-void handles_create(enum value_type type, uintptr_t value) {
+void handles_create(enum value_type type, uintptr_t value, const struct stack *at) {
     // Asked now, because asking a stream for its flags during its capture ruins the capture.
     unsigned flags = 0;
     if (type == VALUE_STREAM) driver.cuStreamGetFlags((CUstream)value, &flags);
@@ -36,8 +48,12 @@ void handles_create(enum value_type type, uintptr_t value) {
     if (!known) handle = arena_take(sizeof *handle);
     if (!handle) return;
     if (known) count(handle, -1);
-    *handle = (struct handle){range_at(value), type, type == VALUE_STREAM ? ++streams_created : 0,
-                              .context = context, .non_blocking = flags & CU_STREAM_NON_BLOCKING};
+    *handle = (struct handle){range_at(value),
+                              type,
+                              type == VALUE_STREAM ? ++streams_created : 0,
+                              .context = context,
+                              .created_at = at,
+                              .non_blocking = flags & CU_STREAM_NON_BLOCKING};
     count(handle, +1);
     if (!known) range_map_insert(&handles, handle);
 }
@@ -126,6 +142,11 @@ uintptr_t stream_identity(CUstream stream) {
     if (stream != CU_STREAM_PER_THREAD) return (uintptr_t)stream;
     if (!thread) thread = 2 * ++threads + 1;
     return thread;
+}
+
+uintptr_t queue_identity(const struct context *context, CUstream stream) {
+    if (stream == CU_STREAM_PER_THREAD) return hash_word((uintptr_t)context, stream_identity(stream)) | 1;
+    return stream == CU_STREAM_LEGACY ? (uintptr_t)context : (uintptr_t)stream;
 }
 
 static _Atomic uint32_t latest_capture;

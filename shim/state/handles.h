@@ -10,12 +10,13 @@ struct handle {
     enum value_type type;
     uint64_t number; // Streams count from 1.
     struct context *context;
+    const struct stack *created_at;   // Kept only where there are several devices.
     const struct stack *destroyed_at; // NULL while it exists.
     bool destroyed_by_reset;
     bool non_blocking;
 };
 
-void handles_create(enum value_type type, uintptr_t value);
+void handles_create(enum value_type type, uintptr_t value, const struct stack *at);
 
 // Marks a handle as destroyed, or as existing again if `at` is NULL.
 void handles_set_destroyed(uintptr_t value, const struct stack *at);
@@ -36,10 +37,13 @@ struct stream_name stream_name(CUstream stream);
 
 // Equal for two launches only if they are in one queue, given that they share a context.
 uintptr_t stream_identity(CUstream stream);
+// The same for any two contexts, each of which has its own default streams.
+uintptr_t queue_identity(const struct context *context, CUstream stream);
 
 // The streams and events that the program has made and not destroyed.
 struct handle_counts {
     int streams, non_blocking_streams, events;
+    int most_streams_on_a_device;
 };
 struct handle_counts handles_counted(void);
 

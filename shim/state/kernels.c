@@ -6,6 +6,8 @@
 #include "base/lock.h"
 #include "common/options.h"
 #include "real/driver.h"
+#include "report/summary.h"
+#include "state/kernel_origins.h"
 
 #include <libiberty/demangle.h>
 #include <stdlib.h>
@@ -16,6 +18,12 @@ enum { LONGEST_DEMANGLED = 100000, MOST_PARAMETERS = 8192, SHORT_NAME = 512 };
 static struct range_map kernels;
 
 static CUresult ask_name(CUfunction function, bool is_library_kernel, const char **name) {
+    if (!DRIVER_HAS(cuFuncGetName)) {
+        struct kernel_origin origin = kernel_origin_of(function);
+        *name = origin.name;
+        return origin.name && origin.is_library_kernel == is_library_kernel ? CUDA_SUCCESS
+                                                                            : CUDA_ERROR_INVALID_HANDLE;
+    }
     return is_library_kernel ? driver.cuKernelGetName(name, (CUkernel)function)
                              : driver.cuFuncGetName(name, function);
 }
@@ -82,12 +90,18 @@ static void read_signature(void *state) {
     free(demangled);
 }
 
-static struct kernel *describe(CUfunction function) {
-    const char *mangled = NULL;
-    if (!host_readable((uintptr_t)function)) return NULL;
-    bool is_library_kernel = ask_name(function, false, &mangled) != CUDA_SUCCESS;
-    if (is_library_kernel && ask_name(function, true, &mangled) != CUDA_SUCCESS) return NULL;
+static void note_unknown_arguments(void) {
+    summary_caveat("not checked: the arguments of some kernels, which neither their modules nor a driver "
+                   "before CUDA 12.4 describe");
+}
 
+static struct kernel *new_kernel(size_t parameter_count) {
+    struct kernel *kernel = arena_take(sizeof *kernel + parameter_count * sizeof(struct parameter));
+    if (kernel) kernel->parameter_count = parameter_count;
+    return kernel;
+}
+
+static struct kernel *lay_out_by_driver(CUfunction function, bool is_library_kernel) {
     size_t count = 0;
     struct parameter parameter;
     CUresult answer = CUDA_SUCCESS;
@@ -95,16 +109,43 @@ static struct kernel *describe(CUfunction function) {
            !(answer = ask_parameter(function, is_library_kernel, count, &parameter)))
         count++;
     // The question may load the kernel. If that fails, the list is not known to end here.
-    if (answer == CUDA_ERROR_OUT_OF_MEMORY) return NULL;
-    struct kernel *kernel = arena_take(sizeof *kernel + count * sizeof parameter);
-    if (!kernel) return NULL;
-    *kernel = (struct kernel){range_at((uintptr_t)function), is_library_kernel,
-                              .mangled = arena_keep(mangled), .parameter_count = count};
-    for (size_t i = 0; i < count; i++) {
+    struct kernel *kernel = answer == CUDA_ERROR_OUT_OF_MEMORY ? NULL : new_kernel(count);
+    for (size_t i = 0; kernel && i < count; i++)
         ask_parameter(function, is_library_kernel, i, &kernel->parameters[i]);
+    return kernel;
+}
+
+static struct kernel *lay_out_by_image(CUfunction function) {
+    struct kernel_origin origin = kernel_origin_of(function);
+    struct parameter_layout *layout = malloc(sizeof *layout);
+    bool known = layout && kernel_origin_layout(&origin, layout);
+    struct kernel *kernel = new_kernel(known ? layout->count : 0);
+    for (size_t i = 0; kernel && known && i < layout->count; i++)
+        kernel->parameters[i] = (struct parameter){layout->places[i].offset, layout->places[i].size};
+    free(layout);
+    if (kernel) kernel->layout_is_unknown = !known;
+    if (kernel) kernel->laid_out_from = modules_find(origin.owner).module;
+    if (!known) note_unknown_arguments();
+    return kernel;
+}
+
+static struct kernel *describe(CUfunction function) {
+    const char *mangled = NULL;
+    if (!host_readable((uintptr_t)function)) return NULL;
+    bool is_library_kernel = ask_name(function, false, &mangled) != CUDA_SUCCESS;
+    if (is_library_kernel && ask_name(function, true, &mangled) != CUDA_SUCCESS) {
+        if (!DRIVER_HAS(cuFuncGetName)) note_unknown_arguments();
+        return NULL;
+    }
+    struct kernel *kernel = modules_keep_every_image() ? lay_out_by_image(function)
+                                                       : lay_out_by_driver(function, is_library_kernel);
+    if (!kernel) return NULL;
+    kernel->key = range_at((uintptr_t)function);
+    kernel->is_library_kernel = is_library_kernel;
+    kernel->mangled = arena_keep(mangled);
+    for (size_t i = 0; i < kernel->parameter_count; i++)
         kernel->parameter_bytes =
             larger(kernel->parameter_bytes, kernel->parameters[i].offset + kernel->parameters[i].size);
-    }
     return run_on_big_stack(read_signature, kernel) ? kernel : NULL;
 }
 
@@ -123,6 +164,8 @@ static bool still_describes(const struct kernel *kernel, CUfunction function) {
     const char *mangled;
     if (ask_name(function, kernel->is_library_kernel, &mangled) != CUDA_SUCCESS) return false;
     if (strcmp(mangled, kernel->mangled) != 0) return false;
+    if (modules_keep_every_image())
+        return kernel->laid_out_from == modules_find(kernel_origin_of(function).owner).module;
     if (kernel->typed || kernel->parameter_count == 0) return true;
     struct parameter last;
     return ask_parameter(function, kernel->is_library_kernel, kernel->parameter_count - 1, &last) ==
@@ -162,4 +205,44 @@ int kernel_attribute(const struct kernel *kernel, CUfunction_attribute attribute
             ? driver.cuKernelGetAttribute(&value, attribute, (CUkernel)kernel->key.start, device)
             : driver.cuFuncGetAttribute(&value, attribute, (CUfunction)kernel->key.start);
     return result == CUDA_SUCCESS ? value : -1;
+}
+
+CUlibrary kernel_library(CUkernel kernel) {
+    CUlibrary library = NULL;
+    if (kernel_origins_are_needed()) return (CUlibrary)kernel_origin_of((CUfunction)kernel).owner;
+    return driver.cuKernelGetLibrary(&library, kernel) == CUDA_SUCCESS ? library : NULL;
+}
+
+static uintptr_t ask_owner(const struct kernel *kernel) {
+    CUlibrary library = NULL;
+    CUmodule module = NULL;
+    if (kernel->is_library_kernel)
+        library = kernel_library((CUkernel)kernel->key.start);
+    else
+        driver.cuFuncGetModule(&module, (CUfunction)kernel->key.start);
+    return library ? (uintptr_t)library : (uintptr_t)module;
+}
+
+struct module *module_of_kernel(struct kernel *kernel) {
+    struct module *module = kernel->module;
+    if (module && !module->unloaded) return module;
+    // The handle now stands for a kernel of the same name in another module.
+    if (module) kernel->facts = (struct kernel_facts){0};
+    static struct module unseen = {UNCHECKED_IMAGE_UNSEEN};
+    struct loaded_module owner = modules_find(ask_owner(kernel));
+    module = owner.module;
+    kernel->context = context_memory_owner(owner.context);
+    // A library's CUfunction ends with its context, and the library does not.
+    kernel->handle_ended =
+        module && (kernel->is_library_kernel || module->context) ? &module->unloaded : NULL;
+    if (!module) module = &unseen;
+    kernel->module = module;
+    return module;
+}
+
+bool kernel_is_foreign(struct kernel *kernel, const struct context *context) {
+    if (kernel->is_library_kernel || !contexts_newest()->next) return false;
+    module_of_kernel(kernel);
+    const struct context *own = kernel->context;
+    return own && !own->ended && own != context_memory_owner(context);
 }

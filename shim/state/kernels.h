@@ -4,6 +4,7 @@
 #include "api/cuda_types.h"
 #include "common/range_map.h"
 #include "common/signature.h"
+#include "state/modules.h"
 
 struct parameter {
     uint32_t offset, size;
@@ -38,6 +39,7 @@ struct kernel_coverage {
 struct kernel {
     struct range key;
     bool is_library_kernel;      // The handle is a CUkernel, not a CUfunction.
+    bool layout_is_unknown;      // So it seems to have no parameters, and may reach any block.
     bool typed;                  // The signature gave the parameters' types.
     bool selected;               // The name filters let it through.
     bool breaks;                 // The option `break` names it.
@@ -51,7 +53,9 @@ struct kernel {
     _Atomic struct kernel_facts facts;
     _Atomic uint64_t inputs;       // With known facts: a bit for each parameter through which it only reads.
     struct module *_Atomic module; // See module_of_kernel().
+    const struct context *_Atomic context;    // The one that a CUfunction is for, if that has shown it.
     const _Atomic bool *_Atomic handle_ended; // NULL unless we would see its module go.
+    const struct module *laid_out_from;       // Where the driver did not give its parameters.
     struct kernel_coverage coverage;
     const char *mangled;
     const char *name;  // Safe to print, like `brief`.
@@ -68,3 +72,12 @@ struct kernel *kernel_of(CUfunction function);
 struct kernel *kernel_named(const char *mangled);
 // -1 if the driver cannot say.
 int kernel_attribute(const struct kernel *kernel, CUfunction_attribute attribute, CUdevice device);
+
+// Never NULL: one record stands for the modules that were loaded by a way that we do not see. Loads nothing.
+struct module *module_of_kernel(struct kernel *kernel);
+
+// True if it is a CUfunction of another context, so that the driver will refuse to launch it in this one.
+bool kernel_is_foreign(struct kernel *kernel, const struct context *context);
+
+// NULL if it is not known.
+CUlibrary kernel_library(CUkernel kernel);

@@ -98,7 +98,8 @@ static void gather_arguments(struct launch *launch, const struct launch_request 
     unsigned char *into = launch->arguments;
     size_t bytes = launch->argument_bytes;
     memset(into, 0, bytes);
-    launch->arguments_are_whole = bytes == kernel->parameter_bytes && !(request->arguments && request->extra);
+    launch->arguments_are_whole = !kernel->layout_is_unknown && bytes == kernel->parameter_bytes &&
+                                  !(request->arguments && request->extra);
     for (size_t i = 0; request->arguments && i < kernel->parameter_count; i++) {
         const struct parameter *parameter = &kernel->parameters[i];
         if (request->arguments[i] && parameter->offset + parameter->size <= bytes)
@@ -220,7 +221,8 @@ bool launch_is_prebuilt(const struct launch *launch) {
 }
 
 bool launch_is_collective(const struct launch *launch) {
-    return launch->kernel && starts_with(launch->kernel->name, "nccl");
+    // One of NVIDIA's that has no name may be one.
+    return launch->kernel ? starts_with(launch->kernel->name, "nccl") : launch->from_nvidia;
 }
 
 const CUlaunchAttributeValue *launch_attribute(const struct launch *launch, CUlaunchAttributeID id) {

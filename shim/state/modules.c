@@ -18,10 +18,13 @@
 struct handle_entry {
     struct range key;
     struct module *module;
+    const struct context *context;
     bool is_alias;
 };
 
 static struct range_map handles; // Under LOCK_MODULES.
+
+bool modules_keep_every_image(void) { return !DRIVER_HAS(cuFuncGetParamInfo); }
 
 bool module_hold_image(struct module *module) {
     for (int holders = module->image_holders; holders;)
@@ -42,21 +45,23 @@ static struct module *end_entry(struct handle_entry *entry) {
     return module;
 }
 
-static void set_entry(uintptr_t handle, struct module *module, bool is_alias) {
+static void set_entry(struct module_handle handle, struct module *module, bool is_alias) {
     HOLD(LOCK_MODULES);
-    struct handle_entry *entry = range_map_find(&handles, range_at(handle));
+    struct handle_entry *entry = range_map_find(&handles, range_at(handle.value));
     bool known = entry != NULL;
-    if (known && entry->module == module) return;
+    if (known && entry->module == module && entry->context == handle.context) return;
     end_entry(entry);
     if (!known && !(entry = arena_take(sizeof *entry))) return;
-    *entry = (struct handle_entry){range_at(handle), module, is_alias};
+    *entry = (struct handle_entry){range_at(handle.value), module, handle.context, is_alias};
     if (!known) range_map_insert(&handles, entry);
 }
 
-static struct module *find(uintptr_t handle) {
+struct loaded_module modules_find(uintptr_t handle) {
     HOLD(LOCK_MODULES);
     const struct handle_entry *entry = range_map_find(&handles, range_at(handle));
-    return entry && entry->module && !entry->module->unloaded ? entry->module : NULL;
+    return entry && entry->module && !entry->module->unloaded
+               ? (struct loaded_module){entry->module, entry->context}
+               : (struct loaded_module){0};
 }
 
 static bool is_cubin(const void *code) { return strncmp(code, ELFMAG, SELFMAG) == 0; }
@@ -105,9 +110,6 @@ static bool copy_parts(struct module *module, size_t size) {
 
 static enum unchecked_reason keep_image(struct module *module, struct range first, const void *const *linked,
                                         bool preserved) {
-    if (is_cubin((void *)first.start) &&
-        !memmem((void *)first.start, first.size, PTX_SECTION, strlen(PTX_SECTION)))
-        return UNCHECKED_NO_PTX;
     size_t count = 1;
     while (linked && linked[count - 1]) count++;
     if (!(module->parts = calloc(count, sizeof *module->parts))) return UNCHECKED_NO_MEMORY;
@@ -129,20 +131,31 @@ static void keep_reachable(struct module *module) {
     newest = module;
 }
 
+static enum unchecked_reason reason_not_to_instrument(struct module_handle handle, struct range first) {
+    if (handle.is_from_library) return UNCHECKED_LIBRARY;
+    const void *code = (const void *)first.start;
+    return is_cubin(code) && !memmem(code, first.size, PTX_SECTION, strlen(PTX_SECTION)) ? UNCHECKED_NO_PTX
+                                                                                         : UNCHECKED_NOT;
+}
+
 static void add(struct module_handle handle, struct range first, const void *const *linked, bool preserved) {
     struct module *module = calloc(1, sizeof *module);
     if (module) {
         keep_reachable(module);
         module->image_holders = 1;
         module->context = handle.context;
-        module->no_image = first.start ? keep_image(module, first, linked, preserved) : UNCHECKED_LIBRARY;
+        enum unchecked_reason reason = reason_not_to_instrument(handle, first);
+        if (!reason || modules_keep_every_image())
+            module->no_image = keep_image(module, first, linked, preserved);
+        if (reason) module->no_image = reason;
     }
-    set_entry(handle.value, module, false);
+    set_entry(handle, module, false);
 }
 
 void modules_add(struct module_handle handle, const void *image, bool preserved) {
     const __fatBinC_Wrapper_t *wrapper = as_wrapper(image);
-    add(handle, extent_of(module_image_start(image)),
+    bool is_read = !handle.is_from_library || modules_keep_every_image();
+    add(handle, is_read ? extent_of(module_image_start(image)) : (struct range){0},
         wrapper && wrapper->version == FATBINC_LINK_VERSION ? wrapper->filename_or_fatbins : NULL, preserved);
 }
 
@@ -153,17 +166,15 @@ void modules_add_file(struct module_handle handle, const char *path) {
     void *image = size >= SELFMAG ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
     if (file >= 0) close(file);
     if (image == MAP_FAILED) {
-        set_entry(handle.value, NULL, false);
+        set_entry(handle, NULL, false);
         return;
     }
     add(handle, (struct range){(uintptr_t)image, size}, NULL, false);
     munmap(image, size);
 }
 
-void modules_add_from_library(struct module_handle handle) { add(handle, (struct range){0}, NULL, true); }
-
-void modules_add_alias(CUmodule module, CUlibrary library) {
-    set_entry((uintptr_t)module, find((uintptr_t)library), true);
+void modules_add_alias(struct module_handle module, CUlibrary library) {
+    set_entry(module, modules_find((uintptr_t)library).module, true);
 }
 
 struct module *modules_remove(uintptr_t handle) {
@@ -179,29 +190,4 @@ static void end_if_in_context(void *record, void *context) {
 void modules_end_context(const struct context *context) {
     HOLD(LOCK_MODULES);
     range_map_visit(&handles, end_if_in_context, (void *)context);
-}
-
-static uintptr_t ask_owner(const struct kernel *kernel) {
-    CUlibrary library = NULL;
-    CUmodule module = NULL;
-    if (kernel->is_library_kernel)
-        driver.cuKernelGetLibrary(&library, (CUkernel)kernel->key.start);
-    else
-        driver.cuFuncGetModule(&module, (CUfunction)kernel->key.start);
-    return library ? (uintptr_t)library : (uintptr_t)module;
-}
-
-struct module *module_of_kernel(struct kernel *kernel) {
-    struct module *module = kernel->module;
-    if (module && !module->unloaded) return module;
-    // The handle now stands for a kernel of the same name in another module.
-    if (module) kernel->facts = (struct kernel_facts){0};
-    static struct module unseen = {UNCHECKED_IMAGE_UNSEEN};
-    module = find(ask_owner(kernel));
-    // A library's CUfunction ends with its context, and the library does not.
-    kernel->handle_ended =
-        module && (kernel->is_library_kernel || module->context) ? &module->unloaded : NULL;
-    if (!module) module = &unseen;
-    kernel->module = module;
-    return module;
 }

@@ -3,6 +3,7 @@
 #include "base/arena.h"
 #include "common/range_map.h"
 #include "report/summary.h"
+#include "state/contexts.h"
 
 #include <stdatomic.h>
 
@@ -23,6 +24,10 @@ static struct clock host;
 static struct range_map events;
 static struct recycler event_recycler = {.record_size = sizeof(struct event)};
 
+// For each device with a bit here, what all its later work follows.
+static struct clock barriers[MOST_DEVICES];
+static uint64_t devices_with_barrier;
+
 static unsigned gated_count;
 static _Atomic uint64_t operations;
 
@@ -33,6 +38,12 @@ static void join_first(struct clock *into, const struct clock *from, unsigned co
 static void join(struct clock *into, const struct clock *from) { join_first(into, from, queue_count); }
 
 void clock_join(struct clock *into, const struct clock *from) { join_first(into, from, MOST_QUEUES); }
+
+static bool is_among(int device, uint64_t devices) { return devices >> (unsigned)device % MOST_DEVICES & 1; }
+
+static void join_barrier(struct clock *into, int device) {
+    if (is_among(device, devices_with_barrier)) join(into, &barriers[(unsigned)device % MOST_DEVICES]);
+}
 
 static bool is_behind_gate(const struct clock *clock) {
     for (unsigned i = 0; gated_count && i < queue_count; i++)
@@ -67,6 +78,7 @@ static struct queue *queue_of(struct queue_name name) {
         queue->name = name;
     }
     join(&queue->clock, &host);
+    join_barrier(&queue->clock, name.device);
     enum queue_kind partner = name.kind == QUEUE_LEGACY ? QUEUE_BLOCKING : QUEUE_LEGACY;
     for (const struct queue *other = queues; name.kind != QUEUE_NON_BLOCKING && other < queues + queue_count;
          other++)
@@ -79,6 +91,19 @@ struct stamp order_enqueue(struct queue_name name) {
     unsigned number = (unsigned)(queue_of(name) - queues);
     atomic_store_explicit(&operations, operations + 1, memory_order_relaxed);
     return (struct stamp){number, ++queues[number].clock.ticks[number]};
+}
+
+struct stamp order_enqueue_between(struct queue_name name, uint64_t devices) {
+    struct stamp stamp = order_enqueue(name);
+    struct clock *clock = &queues[stamp.queue].clock;
+    for (unsigned i = 0; i < queue_count; i++)
+        if (is_among(queues[i].name.device, devices)) join(clock, &queues[i].clock);
+    for (int device = 0; device < MOST_DEVICES; device++)
+        if (is_among(device, devices)) join_barrier(clock, device);
+    for (int device = 0; device < MOST_DEVICES; device++)
+        if (is_among(device, devices)) barriers[device] = *clock;
+    devices_with_barrier |= devices;
+    return stamp;
 }
 
 static struct event *find_event(uintptr_t event) { return range_map_find(&events, range_at(event)); }
@@ -138,6 +163,7 @@ void order_host_saw_event(uintptr_t event) {
 }
 
 void order_host_saw_device(int device) {
+    join_barrier(&host, device);
     for (unsigned i = 0; i < queue_count; i++)
         if (queues[i].name.device == device) host_saw(&queues[i].clock);
 }

@@ -35,6 +35,8 @@ void clock_join(struct clock *into, const struct clock *from); // Needs no lock.
 
 // Each of these makes the stream's next operation.
 struct stamp order_enqueue(struct queue_name name);
+// It follows all that these devices have been given, and comes before all that they will be.
+struct stamp order_enqueue_between(struct queue_name name, uint64_t devices);
 void order_record_event(struct queue_name name, uintptr_t event);
 void order_await_event(struct queue_name name, uintptr_t event);
 // It waits for a flag or a semaphore, which any work may set, even work that is queued later.

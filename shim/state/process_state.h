@@ -7,7 +7,9 @@ extern struct process_state {
     _Atomic int user;            // The process that has made a CUDA call, or 0. A vfork() child is not it.
     _Atomic bool driver_started; // cuInit() has succeeded.
     bool inherited;              // A child forked after that has our records, but nothing that they describe.
-    _Atomic int unavailable;     // The error with which CUDA as a whole has failed, as it does with no GPU.
+    _Atomic bool
+        lost_track; // The program has made a call whose effect we do not know, so our records are stale.
+    _Atomic int unavailable; // The error with which CUDA as a whole has failed, as it does with no GPU.
 } process_state;
 
 bool process_uses_cuda(void);

@@ -28,7 +28,8 @@ static bool may_hold_pointers(const struct launch *launch, const struct referenc
 }
 
 bool launch_follows_pointers(const struct launch *launch) {
-    if (!launch->kernel || launch->reference_count == MOST_REFERENCES) return true;
+    if (!launch->kernel || launch->kernel->layout_is_unknown || launch->reference_count == MOST_REFERENCES)
+        return true;
     for (size_t i = 0; i < launch->reference_count; i++)
         if (may_hold_pointers(launch, &launch->references[i])) return true;
     // A kernel that is given no memory finds it through variables.
@@ -50,7 +51,8 @@ void reach_note_launch(struct launch *launch, bool follows_pointers) {
     struct entry *entry = entry_at(noted++);
     if (entry->launch) last_forgotten = entry->launch->number;
     launch_release(entry->launch);
-    *entry = (struct entry){launch_hold(launch), stream_identity(launch->stream), follows_pointers};
+    *entry = (struct entry){launch_hold(launch), queue_identity(launch->context, launch->stream),
+                            follows_pointers};
 }
 
 bool allocation_may_be_written_unseen(const struct allocation *allocation) {
@@ -59,12 +61,12 @@ bool allocation_may_be_written_unseen(const struct allocation *allocation) {
 
 static size_t oldest_remembered(void) { return noted - smaller(noted, COUNT_OF(history)); }
 
-struct checkpoint reach_checkpoint(CUstream stream, uint64_t latest) {
+struct checkpoint reach_checkpoint(const struct context *context, CUstream stream, uint64_t latest) {
     HOLD(LOCK_RECENT_LAUNCHES);
     first_unfinished = larger(first_unfinished, oldest_remembered());
     while (first_unfinished < noted && entry_at(first_unfinished)->launch->finished) first_unfinished++;
     uint64_t ended = first_unfinished < noted ? entry_at(first_unfinished)->launch->number - 1 : latest;
-    return (struct checkpoint){smaller(ended, latest), latest, stream ? stream_identity(stream) : 0};
+    return (struct checkpoint){smaller(ended, latest), latest, stream ? queue_identity(context, stream) : 0};
 }
 
 static bool may_lie_between(const struct entry *entry, struct checkpoint from, struct checkpoint to) {

@@ -24,7 +24,7 @@ struct checkpoint {
 };
 
 // For a kernel that is queued now, after launch number `latest`. `stream` is NULL for one of our own.
-struct checkpoint reach_checkpoint(CUstream stream, uint64_t latest);
+struct checkpoint reach_checkpoint(const struct context *context, CUstream stream, uint64_t latest);
 
 struct possible_writers {
     size_t count;

@@ -28,6 +28,10 @@ STAND_IN_CUDA = os.environ.get("STAND_IN_CUDA", "")
 STAND_IN = stand_in(STAND_IN_CUDA)
 
 
+def driver_is_before(cuda: int) -> bool:
+    return bool(STAND_IN_CUDA) and int(STAND_IN_CUDA) < cuda
+
+
 def scenario(
     words: str, options: str = "", *, preload: bool = True, env: Mapping[str, str] | None = None
 ) -> harness.Run:

@@ -1,10 +1,11 @@
 """However a process ends, its errors are found and set its status, and an unchecked run does not pass."""
 
 import signal
+import unittest
 
 import harness
 from end_to_end.report_files import FilesCase, entries, sarif_run
-from end_to_end.support import LAUNCHER, PROGRAMS, Case, place, scenario, summary
+from end_to_end.support import LAUNCHER, PROGRAMS, Case, driver_is_before, place, scenario, summary
 
 OVERRUN = ["error[out-of-bounds]"]
 EXECS = ["execl", "execle", "execlp", "execv", "execve", "execvp", "execvpe", "fexecve"]
@@ -52,6 +53,7 @@ class Exec(FilesCase):
             )
 
 
+@unittest.skipIf(driver_is_before(12050), "such a driver gives no dumps")
 class Dumps(Case):
     def test_a_fault_is_reported_if_the_program_is_stopped_during_its_dump(self):
         run = scenario("stopped_during_a_dump faulty", "sync=off", env={"STAND_IN_DUMPS": "1"})

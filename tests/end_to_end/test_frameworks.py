@@ -3,9 +3,10 @@
 import os
 import shutil
 import sys
+import unittest
 
 import harness
-from end_to_end.support import PROGRAMS, SOURCES, STAND_IN, Case, place, scenario
+from end_to_end.support import PROGRAMS, SOURCES, STAND_IN, Case, driver_is_before, place, scenario
 
 # PYTHONS names more interpreters to try, split by spaces.
 PYTHONS = [sys.executable, *os.environ.get("PYTHONS", "").split()]
@@ -132,6 +133,7 @@ class Tensors(Case):
         self.expect_clean(run)
         self.assertEqual(run.stdout, "held\nreused\nfinished\n")
 
+    @unittest.skipIf(driver_is_before(12050), "with streams, such a driver cannot say when a block is free")
     def test_a_graph_keeps_its_tensors_for_as_long_as_it_lives(self):
         run = scenario("tensor_in_graph", ROOMY)
         self.expect_clean(run)

@@ -1,9 +1,10 @@
 """Checking inside kernels: the real worker and rewriter, with a stand-in compiler and stand-in kernels."""
 
 import shutil
+from pathlib import Path
 
 import harness
-from end_to_end.support import Case, place, scenario
+from end_to_end.support import STAND_IN, Case, driver_is_before, place, scenario
 
 SOURCE = "scenarios/inside.c"
 
@@ -86,7 +87,10 @@ class Modules(InsideCase):
     def test_damaged_ptx_runs_unchecked(self):
         run = self.inside("damaged")
         self.expect_clean(run)
-        self.assertIn("not checked inside: fill, because its PTX is not understood", run.stderr)
+        if driver_is_before(12040):
+            self.assertIn("not checked: the arguments of some kernels", run.stderr)
+        else:
+            self.assertIn("not checked inside: fill, because its PTX is not understood", run.stderr)
 
 
 class NoHarm(InsideCase):
@@ -117,7 +121,7 @@ class NoHarm(InsideCase):
 
     def test_without_the_compiler(self):
         folder = self.temporary_folder()
-        shutil.copy(harness.BUILD / "tests/stand_in/libcuda.so.1", folder)
+        shutil.copy(Path(STAND_IN["LD_LIBRARY_PATH"], "libcuda.so.1"), folder)
         (folder / "libnvidia-ptxjitcompiler.so.1").symlink_to(folder / "libcuda.so.1")
         run = self.inside("overrun", env={"LD_LIBRARY_PATH": str(folder)})
         self.expect_clean(run)

@@ -27,14 +27,14 @@ def rewrite(module: Path, scratch: Path) -> list[tuple[str, str, Path]]:
     return [(f"{module.stem}: {name}", outcome, folder / f"{number}.ptx") for number, name, outcome in rows]
 
 
-def complaint_about(copy: Path) -> str:
+def complaint_about(copy: Path, architecture: str = "sm_90") -> str:
     command: list[str | Path] = [
         FOLDER / "ptxas",
-        "-arch=sm_90",
+        f"-arch={architecture}",
         "-O1",
         copy,
         "-o",
-        copy.with_suffix(".cubin"),
+        copy.with_suffix(f".{architecture}"),
     ]
     run = harness.run(command, preload=False, limit_s=300)
     return str(run) if run.status else ""
@@ -58,6 +58,17 @@ class Rewriter(unittest.TestCase):
             for (name, _), complaint in zip(chosen, pool.map(complaint_about, [copy for _, copy in chosen])):
                 with self.subTest(name):
                     self.assertEqual(complaint, "")
+
+    def test_each_check_assembles_for_each_card(self):
+        offered = set(
+            re.findall(r"'(sm_\d+)'", harness.run([FOLDER / "ptxas", "--help"], preload=False).stdout)
+        )
+        cards = sorted(offered & {"sm_75", "sm_80", "sm_86", "sm_89", "sm_100", "sm_120"})
+        with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
+            [(_, outcome, copy)] = rewrite(FOLDER / "oldest_card.ptx", Path(scratch))
+            self.assertEqual((outcome, "sm_75" in cards), ("ok", True))
+            complaints = pool.map(lambda card: complaint_about(copy, card), cards)
+            self.assertEqual(dict(zip(cards, complaints)), dict.fromkeys(cards, ""))
 
 
 SCALAR_READER = """

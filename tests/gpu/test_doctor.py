@@ -37,6 +37,8 @@ def run_example(example):
 class Examples(unittest.TestCase):
     def test_the_faulty_one_fires_its_rule_and_the_fixed_one_none(self):
         chosen = [each for each in examples.read() if each.language == "cuda" and each.rule not in HUNTED]
+        if not harness.gpu_attribute(75, device=1):
+            chosen = [each for each in chosen if each.rule != "wrong-device"]
         with ThreadPoolExecutor(harness.PARALLEL_RUNS) as pool:
             runs = list(pool.map(run_example, chosen))
         for example, run in zip(chosen, runs):

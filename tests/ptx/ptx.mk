@@ -26,12 +26,16 @@ $(PTX_OUT)/kernels/%.ptx: kernels/%.cu $(KERNEL_HEADERS) | setup
 	@mkdir -p $(@D)
 	$(NVCC) -w -std=c++17 -Ikernels -Iinclude -arch=compute_90 -ptx -o $@ $< $(filter-out -arch% -l%,$(kernel_own_flags))
 
+$(PTX_OUT)/oldest_card.ptx: tests/ptx/oldest_card.cu | setup
+	@mkdir -p $(@D)
+	$(NVCC) -w -arch=compute_75 -ptx -o $@ $<
+
 $(PTX_OUT)/ptxas: | setup
 	@mkdir -p $(@D)
 	ln -sf $(CUDA_HOME)/bin/ptxas $@
 
 .PHONY: rewriter-programs
-rewriter-programs: $(addprefix $(PTX_OUT)/,rewrite_module ptxas cases.ptx cases.debug.ptx) $(WITH_KERNELS:%.cu=$(PTX_OUT)/%.ptx)
+rewriter-programs: $(addprefix $(PTX_OUT)/,rewrite_module ptxas oldest_card.ptx cases.ptx cases.debug.ptx) $(WITH_KERNELS:%.cu=$(PTX_OUT)/%.ptx)
 end-to-end-programs: rewriter-programs
 kernels: $(addprefix $(PTX_OUT)/,cases cases.ptx cases.debug.ptx)
 

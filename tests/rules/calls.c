@@ -109,7 +109,7 @@ RULE_TEST(wait_for_a_destroyed_stream, BAD_HANDLE, "a stream that no longer exis
     struct call *call = new_call("cudaStreamSynchronize", (struct request){WAIT});
     call->stream = (CUstream)host;
     call->names_stream = true;
-    handles_create(VALUE_STREAM, (uintptr_t)call->stream);
+    handles_create(VALUE_STREAM, (uintptr_t)call->stream, NULL);
     if (faulty) handles_set_destroyed((uintptr_t)call->stream, new_place());
     return judge(check_handles, call, finding);
 }
@@ -134,6 +134,39 @@ RULE_TEST(failure_that_is_no_answer, FAILED_CALL, "cudaStreamQuery failed with")
     return judge_failure(new_call("cudaStreamQuery", (struct request){WAIT}),
                          faulty ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_NOT_READY,
                          (struct capture_breaker){0}, finding);
+}
+
+static CUresult give_own_address_as_id(CUcontext context, unsigned long long *id) {
+    *id = (uintptr_t)context;
+    return CUDA_SUCCESS;
+}
+
+static CUcontext current;
+
+static CUresult give_current(CUcontext *context) {
+    *context = current;
+    return CUDA_SUCCESS;
+}
+
+static CUresult give_its_device(CUdevice *device) {
+    *device = current != (CUcontext)host;
+    return CUDA_SUCCESS;
+}
+
+RULE_TEST(event_recorded_on_another_device, WRONG_DEVICE, "an event of device 0 while device 1 was current") {
+    driver.cuCtxGetCurrent = give_current;
+    driver.cuCtxGetId = give_own_address_as_id;
+    driver.cuCtxGetDevice = give_its_device;
+    uintptr_t event = (uintptr_t)new_place();
+    current = (CUcontext)host;
+    handles_create(VALUE_EVENT, event, NULL);
+    if (faulty) current = (CUcontext)(host + 1);
+    struct call *call = new_call("cudaEventRecord", (struct request){RECORD_EVENT});
+    call->arguments = &(struct argument){"event", VALUE_EVENT, sizeof event, &event};
+    call->argument_count = 1;
+    call->names_stream = true;
+    return judge_failure(call, CUDA_ERROR_INVALID_HANDLE, (struct capture_breaker){0}, finding) &&
+           finding->rule != RULE_FAILED_CALL;
 }
 
 RULE_TEST(capture_that_a_wait_ruined, BROKEN_CAPTURE, "cudaDeviceSynchronize ruined a stream capture") {

@@ -22,7 +22,7 @@ static struct plan plan_of(struct launch *launch, struct work_ahead ahead) {
 
 static struct plan next_plan(void) { return plan_of(new_scale(), (struct work_ahead){0}); }
 
-static void make_handle(enum value_type type) { handles_create(type, (uintptr_t)new_place()); }
+static void make_handle(enum value_type type) { handles_create(type, (uintptr_t)new_place(), NULL); }
 
 static void make_two_streams(void) {
     make_handle(VALUE_STREAM);
@@ -51,7 +51,10 @@ static CUresult give_two(int *count) {
     return CUDA_SUCCESS;
 }
 
-static void have_two_gpus(void) { driver.cuDeviceGetCount = give_two; }
+static void have_two_gpus(void) {
+    driver.cuDeviceGetCount = give_two;
+    program_note_ability(CAN_CHOOSE_DEVICE);
+}
 
 static void spend_budget(void) { budget_charge(100 * SECOND); }
 

@@ -13,6 +13,8 @@
 // sets an element of table[0].
 #define POKE_MEMBER_KERNEL "_Z11poke_member6target"
 #define POKE_STORED_KERNEL "_Z11poke_storedPPil"
+// count_down(int *counter): runs until it has been looked at that many times.
+#define COUNT_DOWN_KERNEL "_Z10count_downPi"
 // fail(int status): ends with that error.
 #define FAIL_KERNEL "_Z4faili"
 // Named like NVIDIA's. The first, (const int *values, long index), reads one element. The other is wait_for.

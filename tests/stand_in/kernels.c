@@ -82,6 +82,13 @@ static CUresult fail(const void *arguments, unsigned blocks, unsigned threads) {
     return *(const CUresult *)arguments;
 }
 
+static CUresult count_down(const void *arguments, unsigned blocks, unsigned threads) {
+    (void)blocks, (void)threads;
+    int *counter = device_bytes(load_word(arguments), sizeof *counter);
+    if (!counter) return CUDA_ERROR_ILLEGAL_ADDRESS;
+    return --*counter > 0 ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
 static CUresult wait_for(const void *arguments, unsigned blocks, unsigned threads) {
     (void)blocks, (void)threads;
     const volatile int *flag = device_bytes(load_word(arguments), sizeof *flag);
@@ -160,6 +167,7 @@ static struct CUfunc_st kernels[] = {
     {MIX_KERNEL, mix, {PARAMETER(mix, into), PARAMETER(mix, from)}},
     {POKE_MEMBER_KERNEL, poke_member, {{0, sizeof(struct poke_member)}}},
     {POKE_STORED_KERNEL, poke_stored, {PARAMETER(poke, values), PARAMETER(poke, index)}},
+    {COUNT_DOWN_KERNEL, count_down, {{0, sizeof(CUdeviceptr)}}},
     {FAIL_KERNEL, fail, {{0, sizeof(int)}}},
     {VENDOR_KERNEL, peek, {PARAMETER(poke, values), PARAMETER(poke, index)}},
     {COLLECTIVE_KERNEL, wait_for, {{0, sizeof(CUdeviceptr)}}},

@@ -26,6 +26,10 @@ __global__ void ncclKernel(const int *flag) {
 
 __global__ void cublas_peek(const int *values, long index) { (void)((const volatile int *)values)[index]; }
 
+__global__ void count_down(int *counter) {
+    while (--*(volatile int *)counter > 0) continue;
+}
+
 __global__ void fail(int) { __trap(); }
 
 __global__ void typed(const float *, int, unsigned, float, double) {}

@@ -65,11 +65,13 @@ void *region_bytes(CUdeviceptr address, size_t size) {
 
 // Pinned memory "is always directly accessible from all contexts on all devices that support unified
 // addressing", and managed memory "is accessible on the CPU and on all GPUs in the system". For a pool, see
-// cuMemPoolSetAccess(). Virtual memory has only the access that cuMemSetAccess() gave it.
+// cuMemPoolSetAccess(). With driver 580 a device's contexts share its memory. Virtual memory has only the
+// access that cuMemSetAccess() gave it.
 bool region_is_open_to(const struct region *region, CUcontext context, bool writing) {
     unsigned device = 1U << context->device;
     switch (region->kind) {
-    case REGION_DEVICE: return region->context == context || (context->peers & context_bit(region->context));
+    case REGION_DEVICE:
+        return region->device == context->device || (context->peers & context_bit(region->context));
     case REGION_POOL: return region->device == context->device || (region->pool->users & device);
     case REGION_MAPPED: return (writing ? region->writers : region->readers) & device;
     default: return true;

@@ -146,8 +146,9 @@ CUresult stream_submit_own(CUstream stream, CUfunction code, const void *argumen
 // NULL for a bad handle.
 CUcontext stream_context(CUstream stream);
 // Makes the stream's later work wait for all that `context` has queued, or that context's for the stream's.
-CUresult stream_follow_context(CUstream stream, CUcontext context);
-CUresult context_follow_stream(CUcontext context, CUstream stream);
+// Non-blocking streams count only with `all`.
+CUresult stream_follow_context(CUstream stream, CUcontext context, bool all);
+CUresult context_follow_stream(CUcontext context, CUstream stream, bool all);
 void streams_end_context(CUcontext context);
 // The wait within a free, which leaves captures alone.
 CUresult streams_finish_all(void);

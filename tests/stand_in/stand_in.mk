@@ -16,7 +16,14 @@ $(KERNEL_IMAGE): tests/stand_in/kernels.cu | setup
 	@mkdir -p $(@D)
 	$(NVCC) -w -cubin -arch=sm_90 -o $@.cubin $<
 	$(CUDA_HOME)/bin/bin2c --const --static --type longlong --name kernel_image $@.cubin > $@
-lint: $(KERNEL_IMAGE)
+
+# The same kernels for any GPU.
+$(KERNEL_PTX): tests/stand_in/kernels.cu | setup
+	@mkdir -p $(@D)
+	$(NVCC) -w -fatbin -lineinfo -arch=compute_75 -o $@.fatbin $<
+	$(CUDA_HOME)/bin/bin2c --const --static --type longlong --name kernel_ptx $@.fatbin > $@
+
+lint: $(KERNEL_IMAGE) $(KERNEL_PTX)
 
 .PHONY: test-older-drivers
 test-older-drivers: all end-to-end-programs

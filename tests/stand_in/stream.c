@@ -156,6 +156,10 @@ static CUresult follow(CUstream stream, struct point point) {
     return enqueue(stream, &work);
 }
 
+static bool is_among(CUstream stream, CUcontext context, bool all) {
+    return stream->context == context && (all || !(stream->flags & CU_STREAM_NON_BLOCKING));
+}
+
 // "Stream synchronization behavior": the default stream and its context's blocking streams wait for each
 // other.
 static CUresult follow_implicitly(CUstream stream) {
@@ -163,8 +167,7 @@ static CUresult follow_implicitly(CUstream stream) {
     if (!legacy || (stream->flags & CU_STREAM_NON_BLOCKING)) return CUDA_SUCCESS;
     if (stream != legacy) return follow(stream, end_of(legacy));
     FOR_EACH_STREAM (other) {
-        if (other->context == stream->context && !(other->flags & CU_STREAM_NON_BLOCKING))
-            RETURN_FAILURE(follow(stream, end_of(other)));
+        if (is_among(other, stream->context, false)) RETURN_FAILURE(follow(stream, end_of(other)));
     }
     return CUDA_SUCCESS;
 }
@@ -186,20 +189,20 @@ CUresult stream_submit_own(CUstream stream, CUfunction code, const void *argumen
     return stream_submit(stream, &work);
 }
 
-CUresult stream_follow_context(CUstream stream, CUcontext context) {
+CUresult stream_follow_context(CUstream stream, CUcontext context, bool all) {
     stream = resolve(stream);
     FOR_EACH_STREAM (other) {
-        if (other->context == context) RETURN_FAILURE(follow(stream, end_of(other)));
+        if (is_among(other, context, all)) RETURN_FAILURE(follow(stream, end_of(other)));
     }
     return CUDA_SUCCESS;
 }
 
 // A stream that is made later is not held back.
-CUresult context_follow_stream(CUcontext context, CUstream stream) {
+CUresult context_follow_stream(CUcontext context, CUstream stream, bool all) {
     struct point point = end_of(resolve(stream));
     default_stream(context);
     FOR_EACH_STREAM (other) {
-        if (other->context == context && other->live) RETURN_FAILURE(follow(other, point));
+        if (is_among(other, context, all) && other->live) RETURN_FAILURE(follow(other, point));
     }
     return CUDA_SUCCESS;
 }
@@ -327,6 +330,11 @@ CUresult cuEventCreate(CUevent *phEvent, unsigned Flags) {
     return CUDA_SUCCESS;
 }
 
+CUresult cuIpcOpenEventHandle(CUevent *phEvent, CUipcEventHandle handle) {
+    (void)handle;
+    return cuEventCreate(phEvent, 0);
+}
+
 CUresult cuEventDestroy_v2(CUevent hEvent) {
     ENTER();
     if (!hEvent->live) return CUDA_ERROR_INVALID_HANDLE;
@@ -372,7 +380,7 @@ CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned Flags) {
     ENTER();
     CUstream stream = resolve(hStream);
     if (!stream || !hEvent->live) return CUDA_ERROR_INVALID_HANDLE;
-    return hEvent->covers_context ? stream_follow_context(stream, hEvent->context)
+    return hEvent->covers_context ? stream_follow_context(stream, hEvent->context, true)
                                   : follow(stream, hEvent->point);
 }
 

@@ -31,11 +31,12 @@ static bool is_on_device(const struct region *region) {
            (region->kind == REGION_DEVICE || region->kind == REGION_POOL || region->kind == REGION_MAPPED);
 }
 
-enum copy_traits { BLOCKS = 1, TO_DEVICE = 2, FROM_DEVICE = 4 };
+enum copy_traits { BLOCKS = 1, TO_DEVICE = 2, FROM_DEVICE = 4, NAMES_CONTEXTS = 8 };
 
 // The programming guide: a copy in the NULL stream between two devices "does not start until all commands
 // previously issued to either device have completed and runs to completion before any commands issued after
-// the copy to either device can start".
+// the copy to either device can start". With driver 580, two contexts of one device are ordered so in their
+// NULL streams alone, and virtual memory counts as being in no context.
 static CUresult queue_copy(struct copy copy, CUstream stream, unsigned traits, bool *host_waits) {
     ENTER();
     CUcontext context = stream_context(stream);
@@ -50,12 +51,16 @@ static CUresult queue_copy(struct copy copy, CUstream stream, unsigned traits, b
     *host_waits = !to || !from ||
                   ((traits & BLOCKS) && (!on_devices || (context->flags & CU_CTX_SYNC_MEMOPS) ||
                                          to->syncs_memory_operations || from->syncs_memory_operations));
-    if (!(traits & BLOCKS) || !on_devices || to->device == from->device)
+    bool knows_contexts = on_devices && ((traits & NAMES_CONTEXTS) ||
+                                         (to->kind != REGION_MAPPED && from->kind != REGION_MAPPED));
+    if (!(traits & BLOCKS) || !knows_contexts || to->context == from->context)
         return stream_submit_own(stream, &copy_code, &copy, sizeof copy);
     CUcontext both[] = {to->context, from->context};
-    for (size_t i = 0; i < COUNT_OF(both); i++) RETURN_FAILURE(stream_follow_context(stream, both[i]));
+    for (size_t i = 0; i < COUNT_OF(both); i++)
+        RETURN_FAILURE(stream_follow_context(stream, both[i], to->device != from->device));
     RETURN_FAILURE(stream_submit_own(stream, &copy_code, &copy, sizeof copy));
-    for (size_t i = 0; i < COUNT_OF(both); i++) RETURN_FAILURE(context_follow_stream(both[i], stream));
+    for (size_t i = 0; i < COUNT_OF(both); i++)
+        RETURN_FAILURE(context_follow_stream(both[i], stream, to->device != from->device));
     return CUDA_SUCCESS;
 }
 
@@ -96,8 +101,8 @@ CUresult cuMemcpyDtoD_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t By
 
 CUresult cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice,
                       CUcontext srcContext, size_t ByteCount) {
-    return dstContext && srcContext ? cuMemcpyDtoD_v2(dstDevice, srcDevice, ByteCount)
-                                    : CUDA_ERROR_INVALID_CONTEXT;
+    if (!dstContext || !srcContext) return CUDA_ERROR_INVALID_CONTEXT;
+    return copy(dstDevice, srcDevice, ByteCount, NULL, BLOCKS | TO_DEVICE | FROM_DEVICE | NAMES_CONTEXTS);
 }
 
 CUresult cuMemcpyPeerAsync(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice,

@@ -10,6 +10,7 @@ import collections
 import re
 import sys
 import time
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,7 @@ import harness
 
 GENERATOR = harness.BUILD / "stress" / "generator"
 MARKER = re.compile(r"^@ (\d+)(?: (\S+) (\S+))?\n", re.MULTILINE)
+CONTEXT_GENERATOR = harness.BUILD / "stress" / "context_generator"
 SEEDS_FOR_EACH_PLANTING = 100
 # For starting CUDA and for a fault's dump, beyond the time that the sequences may take.
 GRACE_S = 20
@@ -99,7 +101,15 @@ def compare_correct(native: harness.Run, guarded: harness.Run) -> tuple[list[Pro
 
 
 def check_correct(
-    first: int, count: int, seconds: float, threads: int = 1, options: str = "", processes: int = 1
+    first: int,
+    count: int,
+    seconds: float,
+    threads: int = 1,
+    options: str = "",
+    processes: int = 1,
+    *,
+    generator: Path = GENERATOR,
+    env: Mapping[str, str] | None = None,
 ) -> tuple[list[Problem], str]:
     """Returns the problems, and an account of the runs. The runs under cudaguard get `seconds` in all.
     No two overlap, since processes take turns on a GPU, and that makes each several times slower."""
@@ -108,8 +118,8 @@ def check_correct(
     def generate(start: int, count: int, preload: bool) -> harness.Run:
         started = time.monotonic()
         left = max(seconds - taken[preload], 0)
-        command = [str(word) for word in (GENERATOR, "run", start, count, left, threads)]
-        run = harness.run(command, f"log=off,{options}", preload=preload, limit_s=left + GRACE_S)
+        command = [str(word) for word in (generator, "run", start, count, left, threads)]
+        run = harness.run(command, f"log=off,{options}", preload=preload, env=env, limit_s=left + GRACE_S)
         taken[preload] += time.monotonic() - started
         return run
 
@@ -236,7 +246,7 @@ def main() -> int:
     parser.add_argument("--processes", type=int, default=1, help="how many processes run them in turn")
     parser.add_argument("--threads", type=int, default=1, help="how many threads each process has")
     parser.add_argument("--options", default="", help="CUDAGUARD_OPTIONS")
-    parser.add_argument("--only", choices=["correct", "planted", "latent"])
+    parser.add_argument("--only", choices=["correct", "contexts", "planted", "latent"])
     given = parser.parse_args()
     if not harness.has_gpu():
         print("skipped: needs a GPU")
@@ -244,6 +254,15 @@ def main() -> int:
     checks = {
         "correct": lambda: check_correct(
             given.first, given.count, given.seconds, given.threads, given.options, given.processes
+        ),
+        "contexts": lambda: check_correct(
+            given.first,
+            given.count // 10,
+            given.seconds,
+            1,
+            given.options,
+            given.processes,
+            generator=CONTEXT_GENERATOR,
         ),
         "planted": lambda: check_planted(given.first, given.options),
         "latent": lambda: check_latent(given.first, given.options),

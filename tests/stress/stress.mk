@@ -59,3 +59,9 @@ kernels stress-gpu-programs: $(GENERATOR)
 $(GENERATOR): $(wildcard tests/stress/generator/*) | setup
 	@mkdir -p $(@D)
 	$(NVCC) -std=c++17 -O1 -g -lineinfo $(GPU_ARCH) -o $@ $(filter %.cu,$^) -ldl
+
+# The generator of programs for several devices or contexts, which runs on the stand-in too.
+
+stress-programs kernels stress-gpu-programs: $(STRESS_OUT)/context_generator
+$(STRESS_OUT)/context_generator: tests/stress/context_generator.c $(KERNEL_PTX) $(STAND_IN)
+	$(call build_c_program,$(STAND_IN))

@@ -1,9 +1,14 @@
 #include "inputs.h"
 
+#include "tool/base/files.h"
 #include "unit.h"
 
 #include <ctype.h>
+#include <fcntl.h>
+#include <limits.h>
+
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define LARGEST_FENCED (64 * KIB)
 
@@ -50,4 +55,17 @@ int file_holding(const void *bytes, size_t size) {
     int file = memfd_create("input", MFD_CLOEXEC);
     REQUIRE(file >= 0 && write_fully(file, bytes, size));
     return file;
+}
+
+char *built_file(const char *name, const char *kind, size_t *size) {
+    TEXT(path, PATH_MAX);
+    path.length = (size_t)readlink("/proc/self/exe", path.data, path.capacity / 2);
+    path.data[path.length] = '\0';
+    path.length = (size_t)(base_name(path.data) - path.data);
+    text_add(&path, "%s.%s", name, kind);
+    int file = open(path.data, O_RDONLY | O_CLOEXEC);
+    char *bytes = file_read_all(file, size);
+    ck_assert_msg(bytes, "%s is missing", path.data);
+    close(file);
+    return bytes;
 }

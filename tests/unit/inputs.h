@@ -23,3 +23,6 @@ bool has_control_characters(const char *text);
 
 // A file in memory that holds these bytes.
 int file_holding(const void *bytes, size_t size);
+
+// The bytes of NAME.KIND, which the build has put beside the tests. The caller frees them.
+char *built_file(const char *name, const char *kind, size_t *size);

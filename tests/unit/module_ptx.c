@@ -5,11 +5,6 @@
 #include "tool/helper/copy_text.h"
 #include "unit.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include "tool/base/files.h"
-
 static const char source[] = ".version 9.0\n"
                              ".visible .entry _Z5outerv()\n"
                              "{\n"
@@ -80,18 +75,7 @@ TEST(damaged_text_is_safe) {
 }
 
 // module_ptx.mk has nvcc build these from inlined_calls.cu.
-static char *built(const char *kind, size_t *size) {
-    TEXT(path, PATH_MAX);
-    path.length = (size_t)readlink("/proc/self/exe", path.data, path.capacity / 2);
-    path.data[path.length] = '\0';
-    path.length = (size_t)(base_name(path.data) - path.data);
-    text_add(&path, "inlined_calls.%s", kind);
-    int file = open(path.data, O_RDONLY | O_CLOEXEC);
-    char *bytes = file_read_all(file, size);
-    ck_assert_msg(bytes, "%s is missing", path.data);
-    close(file);
-    return bytes;
-}
+static char *built(const char *kind, size_t *size) { return built_file("inlined_calls", kind, size); }
 
 struct opened {
     struct module_ptx module;

@@ -1,7 +1,7 @@
 // How ptxas built a cubin, so that a copy of a kernel can be built alike.
 #pragma once
 
-#include "common/text.h"
+#include "common/wire.h"
 
 #include <gelf.h>
 
@@ -10,3 +10,6 @@ void cubin_add_options(struct text *options, Elf *cubin);
 
 // The registers that each thread of this kernel uses, or 0 if the cubin does not say.
 unsigned cubin_registers(Elf *cubin, const char *kernel);
+
+// Not known if the cubin lacks this kernel.
+void cubin_parameters(Elf *cubin, const char *kernel, struct parameter_layout *layout);

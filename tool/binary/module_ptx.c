@@ -67,26 +67,40 @@ static void open_fatbin(struct module_ptx *module, struct fatbin_reader rest, un
     }
     struct fatbin_entry code = fatbin_entry_for(container, gpu_sm);
     bool is_cubin = code.target.kind == CODE_CUBIN;
-    if (is_cubin)
-        take_cubin(module, fatbin_unpack(&code), code.unpacked_size, true);
-    else
-        take_any_cubin(module, container);
+    if (!is_cubin) take_any_cubin(module, container);
     struct fatbin_entry source = is_cubin ? fatbin_source_of(container, code.target) : code;
     if (source.bytes) add_entry(module, &source);
     if (!module->text && is_cubin) add_embedded_units(module);
     if (!module->text) add_parts(module, rest, is_cubin ? &code.target : NULL, gpu_sm);
 }
 
-void module_ptx_open(struct module_ptx *module, const char *image, size_t size, unsigned gpu_sm) {
+static bool is_cubin_image(const char *image, size_t size) {
+    return size >= SELFMAG && memcmp(image, ELFMAG, SELFMAG) == 0;
+}
+
+static bool is_fatbin_image(const char *image, size_t size) {
+    return size >= sizeof(uint64_t) && (uint32_t)load_word(image) == FATBIN_MAGIC;
+}
+
+void module_ptx_open_cubin(struct module_ptx *module, const char *image, size_t size, unsigned gpu_sm) {
+    struct fatbin_reader container;
     *module = (struct module_ptx){0};
-    if (size >= SELFMAG && memcmp(image, ELFMAG, SELFMAG) == 0) {
-        take_cubin(module, xmemdup(image, size, size + 1), size, true);
+    if (is_cubin_image(image, size)) take_cubin(module, xmemdup(image, size, size + 1), size, true);
+    if (!is_fatbin_image(image, size) ||
+        !fatbin_next_container(&(struct fatbin_reader){image, size, false}, &container))
+        return;
+    struct fatbin_entry code = fatbin_entry_for(container, gpu_sm);
+    if (code.target.kind == CODE_CUBIN) take_cubin(module, fatbin_unpack(&code), code.unpacked_size, true);
+}
+
+void module_ptx_open(struct module_ptx *module, const char *image, size_t size, unsigned gpu_sm) {
+    module_ptx_open_cubin(module, image, size, gpu_sm);
+    if (is_cubin_image(image, size))
         add_embedded_units(module);
-    } else if (size >= sizeof(uint64_t) && (uint32_t)load_word(image) == FATBIN_MAGIC) {
+    else if (is_fatbin_image(image, size))
         open_fatbin(module, (struct fatbin_reader){image, size, false}, gpu_sm);
-    } else {
+    else
         add_unit(module, image, strnlen(image, size), NULL);
-    }
 }
 
 void module_ptx_close(struct module_ptx *module) {

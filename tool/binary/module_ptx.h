@@ -28,6 +28,8 @@ struct module_ptx {
 
 // `image` is a cubin, PTX, or a fatbin followed by the parts that -rdc linked into it.
 void module_ptx_open(struct module_ptx *module, const char *image, size_t size, unsigned gpu_sm);
+// Only the cubin that such a GPU runs, if there is one, which is much less work.
+void module_ptx_open_cubin(struct module_ptx *module, const char *image, size_t size, unsigned gpu_sm);
 void module_ptx_close(struct module_ptx *module);
 
 // If the PTX line starts a function, its name, which is `length` bytes long. Otherwise NULL.

@@ -7,11 +7,13 @@
 #include "tool/formats/entry.h"
 #include "tool/formats/marks.h"
 #include "tool/formats/trace.h"
+#include "tool/helper/parameters.h"
 #include "tool/helper/publish.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static int copy_file = -1;
@@ -67,6 +69,22 @@ static void answer_dump(const char *path) {
     text_add(&source_path, "%s", moved);
     free(moved);
     wire_send(HELPER_SOCKET, WIRE_DUMP, &site, sizeof site);
+}
+
+static void answer_layout(char *question) {
+    static struct parameter_layout layout;
+    unsigned sm = (unsigned)strtoul(strsep(&question, " "), NULL, 10);
+    const char *path = strsep(&question, " ");
+    int file = question ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    off_t size = file >= 0 ? lseek(file, 0, SEEK_END) : 0;
+    void *image = size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
+    layout.known = false;
+    if (image != MAP_FAILED) {
+        parameters_read(image, (size_t)size, sm, question, &layout);
+        munmap(image, (size_t)size);
+    }
+    if (file >= 0) close(file);
+    wire_send(HELPER_SOCKET, WIRE_LAYOUT, &layout, sizeof layout);
 }
 
 static void answer_prepare(void) {
@@ -131,6 +149,7 @@ static void handle(enum wire_kind kind, char *payload, size_t length) {
     case WIRE_RECORD: record(payload); break;
     case WIRE_SOURCE: answer_source(payload); break;
     case WIRE_DUMP: answer_dump(payload); break;
+    case WIRE_LAYOUT: answer_layout(payload); break;
     }
 }
 

@@ -3,6 +3,7 @@
 #include "fuzz.h"
 #include "tool/binary/cubin_build.h"
 #include "tool/helper/copy_text.h"
+#include "tool/helper/parameters.h"
 
 #include <stdlib.h>
 
@@ -14,6 +15,8 @@ void make_seeds(void) {
 }
 
 void try_input(const uint8_t *bytes, size_t size) {
+    static struct parameter_layout layout;
+    parameters_read((const char *)bytes, size, 90, "k", &layout);
     struct module_ptx module;
     module_ptx_open(&module, (const char *)bytes, size, 90);
     cubin_registers(module.cubin, "k");

@@ -9,6 +9,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+// The version that every driver has.
+#undef cuEventElapsedTime
+CUresult cuEventElapsedTime(float *, CUevent, CUevent); // NOLINT(readability-redundant-declaration)
+
 enum { COUNT = 100, BYTES = COUNT * sizeof(int) };
 
 extern bool faulty;       // If not, a scenario runs its nearest correct twin.
