@@ -40,6 +40,12 @@ typedef struct {
 } CUgraphNodeParams;
 #endif
 
+#if CUDA_VERSION < 12030
+struct CUgraphEdgeData_st {
+    unsigned char unread[8];
+};
+#endif
+
 #if CUDA_VERSION < 12080
 enum { CU_MEMCPY_SRC_ACCESS_ORDER_STREAM = 1 };
 struct CUmemcpyAttributes_st {
@@ -87,6 +93,7 @@ typedef void *CUgraphRecaptureCallback;
 typedef struct CUDA_FABRIC_COPY_BATCH_OP_st CUDA_FABRIC_COPY_BATCH_OP;
 #endif
 
+// NOLINTBEGIN(readability-redundant-declaration, readability-named-parameter)
 CUresult cuCoredumpGetAttributeGlobal(CUcoredumpSettings, void *, size_t *);
 CUresult cuCoredumpSetAttribute(CUcoredumpSettings, void *, size_t *);
 CUresult cuCoredumpSetAttributeGlobal(CUcoredumpSettings, void *, size_t *);
@@ -94,6 +101,7 @@ CUresult cuCtxRecordEvent(CUcontext, CUevent);
 CUresult cuCtxSetFlags(unsigned);
 CUresult cuCtxSynchronize_v2(CUcontext);
 CUresult cuCtxWaitEvent(CUcontext, CUevent);
+CUresult cuEventElapsedTime_v2(float *, CUevent, CUevent);
 CUresult cuFabricCpyBatchAsync(size_t, CUDA_FABRIC_COPY_BATCH_OP *, unsigned long long, CUstream);
 CUresult cuFuncGetName(const char **, CUfunction);
 CUresult cuFuncGetParamInfo(CUfunction, size_t, size_t *, size_t *);
@@ -103,6 +111,7 @@ CUresult cuGraphAddNode_v2(CUgraphNode *, CUgraph, const CUgraphNode *, const CU
 CUresult cuGraphAddNode_v3(CUgraphNode *, CUgraph, const CUgraphNode *, const CUgraphEdgeData *, size_t,
                            CUgraphNodeParams *);
 CUresult cuGraphExecNodeSetParams(CUgraphExec, CUgraphNode, CUgraphNodeParams *);
+CUresult cuGraphGetEdges_v2(CUgraph, CUgraphNode *, CUgraphNode *, CUgraphEdgeData *, size_t *);
 CUresult cuGraphNodeSetParams(CUgraphNode, CUgraphNodeParams *);
 CUresult cuGraphNodeSetParams_v2(CUgraphNode, CUgraphNodeParams *);
 CUresult cuGreenCtxDestroy(CUgreenCtx);
@@ -130,3 +139,4 @@ CUresult cuStreamBeginRecaptureToGraph(CUstream, CUstreamCaptureMode, CUgraph, C
 CUresult cuStreamGetCaptureInfo_v3(CUstream, CUstreamCaptureStatus *, cuuint64_t *, CUgraph *,
                                    const CUgraphNode **, const CUgraphEdgeData **, size_t *);
 CUresult cuStreamGetGreenCtx(CUstream, CUgreenCtx *);
+// NOLINTEND(readability-redundant-declaration, readability-named-parameter)

@@ -157,8 +157,9 @@ bool explain_wrong_device_call(struct finding *finding, struct call *call) {
     struct party parties[5];
     const struct party *first = NULL;
     for (struct party *party = parties, *end = parties + list_parties(call, parties); party < end; party++) {
-        if (!first && party->context) first = party;
-        if (!party->context || party->context == first->context) continue;
+        if (!party->context) continue;
+        if (!first) first = party;
+        if (party->context == first->context) continue;
         explain_mismatch(finding, call, first, party);
         return true;
     }

@@ -119,7 +119,7 @@ static enum unchecked_reason keep_image(struct module *module, struct range firs
         size = saturating_add(size, module->parts[i].size);
     }
     module->part_count = count;
-    if (!size || size > MAX_IMAGE_BYTES) return UNCHECKED_DAMAGED;
+    if (!first.start || !size || size > MAX_IMAGE_BYTES) return UNCHECKED_DAMAGED;
     return preserved || copy_parts(module, size) ? UNCHECKED_NOT : UNCHECKED_NO_MEMORY;
 }
 
@@ -134,8 +134,9 @@ static void keep_reachable(struct module *module) {
 static enum unchecked_reason reason_not_to_instrument(struct module_handle handle, struct range first) {
     if (handle.is_from_library) return UNCHECKED_LIBRARY;
     const void *code = (const void *)first.start;
-    return is_cubin(code) && !memmem(code, first.size, PTX_SECTION, strlen(PTX_SECTION)) ? UNCHECKED_NO_PTX
-                                                                                         : UNCHECKED_NOT;
+    return code && is_cubin(code) && !memmem(code, first.size, PTX_SECTION, strlen(PTX_SECTION))
+               ? UNCHECKED_NO_PTX
+               : UNCHECKED_NOT;
 }
 
 static void add(struct module_handle handle, struct range first, const void *const *linked, bool preserved) {

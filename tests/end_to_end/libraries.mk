@@ -25,6 +25,12 @@ $(BLAS_OUT)/static: $(BLAS_SOURCE)/blas_user.c $(BLAS_SOURCE)/stand_in_blas.c $(
 $(BLAS_OUT)/seeker: $(BLAS_SOURCE)/blas_seeker.c $(STAND_IN)
 	$(call build_c_program,$(STAND_IN))
 
+# Not part of the product's build, which would fail where these headers are of another toolkit.
+end-to-end-programs: $(BLAS_OUT)/headers.o
+$(BLAS_OUT)/headers.o: $(BLAS_SOURCE)/headers.c $(wildcard shim/api/librar*)
+	@mkdir -p $(@D)
+	$(CC) $(C_FLAGS) -c -o $@ $<
+
 # One program for each MPI that is installed. The table is checked against that MPI's header on the way.
 INSTALLED_MPIS := $(foreach mpi,ompi-c mpich,$(shell pkg-config --exists $(mpi) 2> /dev/null && echo $(mpi)))
 mpi_headers = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(1)))
@@ -32,6 +38,6 @@ end-to-end-programs: $(INSTALLED_MPIS:%=$(BLAS_OUT)/mpi.%)
 lint: TEST_FLAGS += $(if $(INSTALLED_MPIS),$(call mpi_headers,$(firstword $(INSTALLED_MPIS))))
 
 $(BLAS_OUT)/mpi.%: $(BLAS_SOURCE)/mpi_user.c $(wildcard shim/api/librar*) $(STAND_IN)
-	$(CC) $(C_FLAGS) $(call mpi_headers,$*) -DWITH_MPI -fsyntax-only shim/api/library_headers.c
+	$(CC) $(C_FLAGS) $(call mpi_headers,$*) -DWITH_MPI -fsyntax-only $(BLAS_SOURCE)/headers.c
 	@mkdir -p $(@D)
 	$(CC) $(TEST_FLAGS) $(call mpi_headers,$*) -g -o $@ $< $(STAND_IN) $(shell pkg-config --libs $*) -ldl

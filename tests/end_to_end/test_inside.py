@@ -3,7 +3,6 @@
 import shutil
 from pathlib import Path
 
-import harness
 from end_to_end.support import STAND_IN, Case, driver_is_before, place, scenario
 
 SOURCE = "scenarios/inside.c"
@@ -156,7 +155,7 @@ class Cache(InsideCase):
         self.assertEqual(len(self.entries()), 2)
         self.assertEqual((self.cache / "kernels").stat().st_mode & 0o777, 0o700)
         folder = self.temporary_folder()
-        shutil.copy(harness.BUILD / "tests/stand_in/libcuda.so.1", folder)
+        shutil.copy(Path(STAND_IN["LD_LIBRARY_PATH"], "libcuda.so.1"), folder)
         run = self.inside("overrun", env={"LD_LIBRARY_PATH": str(folder)})
         self.assertIn("in 1 of 1 launch", run.stderr)
 

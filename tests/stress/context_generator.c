@@ -60,7 +60,7 @@ static uint64_t random_state;
 
 static size_t below(size_t limit) {
     random_state = random_state * 6364136223846793005U + 1442695040888963407U;
-    return (random_state >> 33) % limit;
+    return (random_state >> 32) * limit >> 32;
 }
 
 static bool one_in(size_t count) { return below(count) == 0; }
@@ -264,6 +264,13 @@ static void copy_in_stream(struct block *into) {
         NUMBER(from, blocks), NUMBER(queue, queues));
 }
 
+// It is the first of its context's.
+static struct queue *default_queue(const struct place *place) {
+    struct queue *queue = queues;
+    while (queue->place != place) queue++;
+    return queue;
+}
+
 // A blocking copy between two contexts' memory is ordered both ways with their default streams.
 static void copy_between_contexts(struct block *into) {
     struct block *from = another_block(into);
@@ -271,10 +278,7 @@ static void copy_between_contexts(struct block *into) {
     if (into->kind != DEVICE || from->kind != DEVICE || into->place == from->place || queue->kind != LEGACY ||
         into->place->green || from->place->green)
         return;
-    struct queue *ordered[2];
-    for (struct queue *each = queues; each < queues + queue_count; each++)
-        if (each->kind == LEGACY && (each->place == into->place || each->place == from->place))
-            ordered[each->place == from->place] = each;
+    struct queue *ordered[] = {default_queue(into->place), default_queue(from->place)};
     size_t bytes = 4 * smaller(into->words, from->words);
     bool by_peer_call = one_in(2);
     memcpy(into->expected, from->expected, bytes);
@@ -309,7 +313,7 @@ static void change_access(struct block *block) {
     *has_access = !*has_access;
     enter(user);
     CUmemoryPool pool;
-    CUmemAccessDesc access = {{CU_MEM_LOCATION_TYPE_DEVICE, user->device},
+    CUmemAccessDesc access = {{.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = user->device},
                               *has_access ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE
                                           : CU_MEM_ACCESS_FLAGS_PROT_NONE};
     cuDeviceGetMemPool(&pool, owner);

@@ -1,5 +1,5 @@
 // Has the compiler check libraries.def and library_facts.def against each library's header that is installed.
-// It makes no code. MPIs are many, so only the tests bring in their headers.
+// It makes no code. WITH_MPI adds the header of one MPI.
 #include "api/each.h"
 
 #include <stdint.h>
