@@ -2,6 +2,7 @@
 // this file.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum race_access {
@@ -73,12 +74,37 @@ struct race_shadow {
     uint32_t record_claims[RACE_RECORDS], agreement_claims[RACE_SITE_SLOTS];
 };
 
+// A race usually recurs in every block and every turn of a loop, so a launch checks a sample.
+//
+// In a wide launch, every block is checked for unwritten words, and for races in parts of each global buffer.
+// The blocks of the sample are checked for races in shared memory too. In a narrow launch, only those blocks
+// are checked for any of this, and only briefly. All zero makes a wide launch with no checks for races.
 struct race_parameters {
     uint64_t shadow; // struct race_shadow, or 0 for no checks.
     uint32_t launch; // From 1 to RACE_LAST_LAUNCH.
-    // The sample. Shared memory and barriers are checked in the last block, and in those whose number times
-    // `multiplier` is at most `block_threshold`, in 32 bits. The same odd multiplier picks the parts of a
-    // large buffer.
-    uint32_t multiplier, block_threshold;
+    uint32_t is_narrow;
+    // The sample holds the last block, and each run of blocks whose number times `multiplier` is at most
+    // `block_threshold`, in 32 bits. So it holds the first run.
+    uint32_t last_block, multiplier, block_threshold;
+    uint32_t
+        buffer_bits; // Of a global buffer, up to 2 to this power bytes are checked, as `multiplier` picks.
     uint32_t checks_per_loop; // A thread checks this many accesses to each space in each outermost loop.
+    uint32_t unused;
 };
+
+enum {
+    RACE_RUN_BITS = 2,        // Neighbouring blocks are the likeliest to race, so they are sampled in runs.
+    RACE_NARROW_BARRIERS = 8, // After so many, a block of a narrow launch may stop checking.
+};
+
+// Fills in all but the first two fields. Launches that differ in `random` take different samples.
+static inline void race_choose_sample(struct race_parameters *parameters, uint64_t blocks, bool is_narrow,
+                                      uint32_t random) {
+    uint64_t sampled = is_narrow ? 16 : 512;
+    parameters->is_narrow = is_narrow;
+    parameters->last_block = (uint32_t)(blocks - 1);
+    parameters->multiplier = random | 1;
+    parameters->block_threshold = blocks > sampled ? (uint32_t)(UINT32_MAX * sampled / blocks) : UINT32_MAX;
+    parameters->buffer_bits = is_narrow ? 63 : 17;
+    parameters->checks_per_loop = is_narrow ? 24 : 4096;
+}

@@ -17,6 +17,8 @@ extern "C" {
 
 const unsigned ALL_CHECKS =
     CHECK_BOUNDS | CHECK_FOOTPRINTS | CHECK_INDEX_OVERFLOW | CHECK_UNWRITTEN | CHECK_UNWRITTEN_SHARED;
+// What the library uses unless a block has 2 GiB.
+const unsigned USUAL_CHECKS = (ALL_CHECKS & ~CHECK_INDEX_OVERFLOW) | CHECK_RACES | CHECK_NAN;
 
 template <typename T> T *device_zeros(size_t count) {
     T *memory;
@@ -52,6 +54,9 @@ struct Host {
     bounds *table = device_zeros<bounds>(MAX_BLOCKS);
     heap_block *heap = device_zeros<heap_block>(HEAP_SLOTS);
     footprint *footprints = device_zeros<footprint>(FOOTPRINT_STRIPES * MAX_ROOTS + MAX_BLOCKS);
+    race_shadow *races = device_zeros<race_shadow>(1);
+    uint32_t launches = 0;
+    bool is_narrow = false; // See race_parameters.
     enum { MAX_BLOCKS = 256, MAX_ROOTS = 32 };
 
     explicit Host(std::string ptx) : text(ptx) {
@@ -151,6 +156,10 @@ struct Copy {
         added.header.root_footprints = (uint64_t)(host.footprints + Host::MAX_BLOCKS);
         added.header.block_footprints = (uint64_t)host.footprints;
         added.header.heap = (uint64_t)host.heap;
+        added.header.races = {(uint64_t)host.races, ++host.launches};
+        REQUIRE(host.launches <= RACE_LAST_LAUNCH);
+        race_choose_sample(&added.header.races, (uint64_t)shape.grid.x * shape.grid.y * shape.grid.z,
+                           host.is_narrow, (uint32_t)(hash_word(1, host.launches) >> 32));
         REQUIRE(rewrite.given_root_count <= Host::MAX_ROOTS);
         for (size_t i = 0; i < rewrite.given_root_count; i++)
             added.roots[i] = bounds_of(rewrite.roots[i], arguments);

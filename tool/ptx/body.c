@@ -11,15 +11,33 @@ static const struct pass *const passes[] = {
 #undef PASS
 };
 
-#define RUN_HOOKS(writer, hook, ...)                                                                         \
+#define LIGHT_ENTRY "$cg_light"
+
+// Which passes to run.
+enum { UNSAMPLED = 1, SAMPLED = 2 };
+
+static bool is_among(const struct body_writer *writer, size_t pass, unsigned kinds) {
+    return writer->states[pass] && kinds & (passes[pass]->is_sampled ? SAMPLED : UNSAMPLED);
+}
+
+static unsigned kinds_in_version(const struct body_writer *writer) {
+    return writer->e->is_light ? UNSAMPLED : UNSAMPLED | SAMPLED;
+}
+
+#define RUN_HOOKS_OF(writer, kinds, hook, ...)                                                               \
     for (size_t i = 0; i < COUNT_OF(passes); i++)                                                            \
-        if ((writer)->states[i] && passes[i]->hook)                                                          \
+        if (is_among(writer, i, kinds) && passes[i]->hook)                                                   \
     passes[i]->hook((writer)->e, (writer)->states[i], ##__VA_ARGS__)
+#define RUN_HOOKS(writer, hook, ...) RUN_HOOKS_OF(writer, kinds_in_version(writer), hook, __VA_ARGS__)
 
 struct body_writer body_writer_for(struct emitter *e) {
     struct body_writer writer = {e, POOL_NEW(e->pool, void *, COUNT_OF(passes)), plan_rounding(e->kernel)};
-    for (size_t i = 0; i < COUNT_OF(passes); i++)
+    bool has_sampled_pass = false;
+    for (size_t i = 0; i < COUNT_OF(passes); i++) {
         if (e->checks & passes[i]->checks) writer.states[i] = passes[i]->prepare ? passes[i]->prepare(e) : e;
+        has_sampled_pass |= is_among(&writer, i, SAMPLED);
+    }
+    if (has_sampled_pass) writer.versions = plan_versions(e->kernel);
     return writer;
 }
 
@@ -32,7 +50,7 @@ const char *parameter_declaration(struct emitter *e, const struct variable *vari
 const char *emit_needs_slow_version(const struct body_writer *writer, const struct access *access) {
     const char *any = NULL;
     for (size_t i = 0; i < COUNT_OF(passes); i++) {
-        if (!writer->states[i] || !passes[i]->needs_slow_version) continue;
+        if (!is_among(writer, i, kinds_in_version(writer)) || !passes[i]->needs_slow_version) continue;
         const char *needs = passes[i]->needs_slow_version(writer->e, writer->states[i], access);
         if (needs) any = emit_either(writer->e, any, needs);
     }
@@ -41,6 +59,7 @@ const char *emit_needs_slow_version(const struct body_writer *writer, const stru
 
 void write_entry(const struct body_writer *writer) {
     struct emitter *e = writer->e;
+    e->is_light = false;
     emit(e, ".reg .b64 %s; .reg .b32 %s; mov.b32 %s, 0", LAUNCH, REPORTED, REPORTED);
     emit(e, ".reg .b64 %s", THREAD);
     if (e->function == e->kernel->functions[0])
@@ -48,7 +67,32 @@ void write_entry(const struct body_writer *writer) {
     else
         emit(e, "ld.param.b64 %s, [%s]; ld.param.b64 %s, [$thread]", LAUNCH, LAUNCH_PARAMETER, THREAD);
     emit_suspects_entry(e);
-    RUN_HOOKS(writer, enter);
+    RUN_HOOKS_OF(writer, UNSAMPLED, enter);
+    if (writer->versions.has_light) emit_choice_of_version(e, LIGHT_ENTRY);
+    RUN_HOOKS_OF(writer, SAMPLED, enter);
+}
+
+bool write_light_entry(const struct body_writer *writer) {
+    writer->e->is_light = writer->versions.has_light;
+    if (writer->e->is_light) emit_label(writer->e, LIGHT_ENTRY);
+    return writer->e->is_light;
+}
+
+static bool precedes_light_version(const struct body_writer *writer) {
+    return writer->versions.has_light && !writer->e->is_light;
+}
+
+static void write_label(const struct body_writer *writer, const struct statement *statement) {
+    struct emitter *e = writer->e;
+    emit_label(e, label_name(e, statement->label));
+    if (!precedes_light_version(writer) || !writer->versions.may_change_at[statement->index]) return;
+    const char *change = new_label(e);
+    emit(e, "@%s bra.uni %s", emit_has_checked_enough(e), change);
+    FILE *hot = emit_to(e, e->cold);
+    emit_label(e, change);
+    RUN_HOOKS_OF(writer, SAMPLED, leave, statement);
+    emit_change_of_version(e, statement->label);
+    emit_to(e, hot);
 }
 
 // Our functions take LAUNCH and THREAD before their own arguments. The runtime's malloc takes LAUNCH, and its
@@ -102,6 +146,7 @@ static void write_instruction(const struct body_writer *writer, const struct sta
     }
     emit_bounds_update(e, statement);
     RUN_HOOKS(writer, after, statement);
+    if (precedes_light_version(writer)) emit_barrier_count(e, statement);
 }
 
 // A brace is never a function's last statement.
@@ -112,7 +157,7 @@ static bool opens_failed_assertion(const struct statement *brace) {
 
 void write_statement(const struct body_writer *writer, const struct statement *statement) {
     struct emitter *e = writer->e;
-    if (statement->label) emit_label(e, statement->label->name);
+    if (statement->label) write_label(writer, statement);
     switch (statement->kind) {
     case STATEMENT_INSTRUCTION: write_instruction(writer, statement); break;
     case STATEMENT_DIRECTIVE: emit(e, "%s", emit_operand(e, operand_at(statement, 0))); break;

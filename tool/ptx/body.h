@@ -2,11 +2,13 @@
 #pragma once
 
 #include "tool/ptx/pass.h"
+#include "tool/ptx/versions.h"
 
 struct body_writer {
     struct emitter *e;
     void **states; // Of each pass, or NULL where it is off.
     const struct rounding *rounding;
+    struct versions versions;
 };
 
 struct body_writer body_writer_for(struct emitter *e);
@@ -14,7 +16,9 @@ struct body_writer body_writer_for(struct emitter *e);
 // A predicate that is true if some pass wants the slow version of the access, or NULL.
 const char *emit_needs_slow_version(const struct body_writer *writer, const struct access *access);
 
+// These begin the full and the light version of a function. The second is false if there is none.
 void write_entry(const struct body_writer *writer);
+bool write_light_entry(const struct body_writer *writer);
 void write_statement(const struct body_writer *writer, const struct statement *statement);
 // Stands in for an access that is not made: its results become zero.
 void write_left_out(const struct body_writer *writer, const struct statement *statement);

@@ -50,6 +50,10 @@ void emit_line(struct emitter *e, uint32_t line) {
     e->line = line;
 }
 
+const char *label_name(struct emitter *e, const struct label *label) {
+    return e->is_light ? FORMAT(e, "%s%s", label->name, LIGHT_SUFFIX) : label->name;
+}
+
 const char *register_name(const struct emitter *e, const struct reg *reg) {
     return e->aliases[reg->index].name ? e->aliases[reg->index].name : reg->name;
 }
@@ -94,7 +98,7 @@ static const char *token_name(struct emitter *e, const struct token *token) {
     if (token->variable)
         return token->variable->is_redirected ? emit_variable_address(e, token->variable, 8, false)
                                               : token->variable->name;
-    if (token->label) return token->label->name;
+    if (token->label) return label_name(e, token->label);
     return token->function ? token->function->name : "";
 }
 

@@ -36,6 +36,7 @@ struct emitter {
     FILE *declarations;        // The start of the function.
     FILE *module_declarations; // Before all functions.
     bool is_in_slow_version;   // Of a region (bounds.h).
+    bool is_light;             // The version of the function (versions.h).
     uint32_t line;             // Of the input, as last given in a .loc.
     size_t register_counts[TYPE_COUNT], instruction_count, label_count, suspect_count;
     struct alias *aliases; // By reg.index.
@@ -59,6 +60,9 @@ struct emitter {
 // The kernel's added parameter.
 #define LAUNCH_PARAMETER "$cg_parameters"
 
+// Ends the names of the original's labels in the light version.
+#define LIGHT_SUFFIX "_light"
+
 #define FORMAT(e, ...) pool_format((e)->pool, __VA_ARGS__)
 
 // One instruction, without its semicolon.
@@ -74,6 +78,7 @@ FILE *emit_to(struct emitter *e, FILE *out);
 // What follows belongs to this line of the input.
 void emit_line(struct emitter *e, uint32_t line);
 
+const char *label_name(struct emitter *e, const struct label *label);
 const char *register_name(const struct emitter *e, const struct reg *reg);
 // The operand as an instruction can take it.
 const char *emit_operand(struct emitter *e, const struct operand *operand);

@@ -137,6 +137,7 @@ static void write_function(const struct body_writer *writer, struct region_finde
     emit_line(e, e->function->statements->line);
     write_entry(writer);
     write_checked_body(writer, finder);
+    if (write_light_entry(writer)) write_checked_body(writer, finder);
 
     emit_to(e, out);
     declare_locals(e);

@@ -2,8 +2,8 @@
 // row in passes.def. Code that runs on the device goes in device/, and is reached with CALL().
 //
 // Bounds checks come first, so a pass sees only accesses that are made. They keep a second, slower version of
-// many statements, so a hook may be called twice for one statement: take labels from new_label(), and sites
-// from site_for().
+// many statements, and each function has two versions too. So a hook may be called several times for one
+// statement: take labels from new_label(), and sites from site_for().
 #pragma once
 
 #include "tool/ptx/emit.h"
@@ -13,7 +13,8 @@ struct pass {
     unsigned checks; // Runs only if one of these is asked for: enum kernel_check.
     // Once for the kernel. The result is the `state` of the others. NULL turns the pass off for this kernel.
     void *(*prepare)(struct emitter *e);
-    // At the start of each function, e->function, and before each of its ret and exit instructions.
+    // At the start of each function, e->function, and before each of its ret and exit instructions. A
+    // sampled pass also leaves where a thread changes to the light version.
     void (*enter)(struct emitter *e, void *state);
     void (*leave)(struct emitter *e, void *state, const struct statement *statement);
     // Around each instruction, whatever its guard. Nothing may go before or after a call, or the st.param and
@@ -25,6 +26,7 @@ struct pass {
     // For an access that has bounds: a predicate, or NULL, that sends the thread to the slow version. So a
     // check that is seldom needed can be left to where e->is_in_slow_version.
     const char *(*needs_slow_version)(struct emitter *e, void *state, const struct access *access);
+    bool is_sampled; // It is left out of the light version (versions.h).
 };
 
 #define PASS(name) extern const struct pass name##_pass;

@@ -11,6 +11,7 @@
 #include "tool/ptx/statement.h"
 #include "tool/ptx/synchronization.h"
 #include "tool/ptx/tracking.h"
+#include "tool/ptx/versions.h"
 #include "tool/ptx/watched.h"
 
 // The thread's clock.
@@ -24,16 +25,16 @@
 #define SHARED_CHECKS "%cg_shared_checks"
 #define GLOBAL_CHECKS "%cg_global_checks"
 #define MULTIPLIER "%cg_multiplier"
+#define SAMPLE_BITS "%cg_sample_bits"
 #define STORED "$cg_stored"
 
 #define THREAD_FIELD(e, field) FORMAT(e, "[%s+%zu]", THREAD, offsetof(struct race_thread, field))
 
 enum {
-    // A large buffer is sampled in parts of 4 KiB, about 128 KiB in all. Blocks tend to meet at round
+    // A large buffer is sampled in parts of 4 KiB. Blocks tend to meet at round
     // offsets, so parts do not.
     PART_BITS = 12,
     PART_SHIFT = 2400,
-    SAMPLE_BITS = 17,
     MOST_ROOTS_COMPARED = 24,
 };
 
@@ -64,8 +65,7 @@ static void *prepare(struct emitter *e) {
     bool has_guarded_store = false;
     FOR_EACH_IN_KERNEL (statement, kernel) {
         barrier_count += is_aligned_barrier(statement);
-        has_roles |=
-            is_named_barrier(statement) || is_instruction(statement, "setmaxnreg wgmma tcgen05 mbarrier");
+        has_roles |= gives_warps_roles(statement);
         has_guarded_store |= statement->guard && is_instruction(statement, "st") &&
                              instruction_space(statement) == SPACE_GLOBAL;
         races->may_need_lockstep |= has_modifier(statement, "volatile");
@@ -77,7 +77,6 @@ static void *prepare(struct emitter *e) {
     // Triton gives several threads of a block the same element. All load it, and a predicate picks one to
     // store it.
     if (has_guarded_store) races->global_distance = RACE_IN_GRID;
-    // Warps with roles of their own meet at different barriers on purpose.
     races->compares_barriers = barrier_count > 1 && !has_roles;
     races->knows_aliases = e->origins->given_root_count <= MOST_ROOTS_COMPARED &&
                            !(e->origins->other_uses & (USE_WRITE | USE_ATOMIC));
@@ -85,31 +84,17 @@ static void *prepare(struct emitter *e) {
                                                                                                   : NULL;
 }
 
-static const char *emit_special(struct emitter *e, const char *name) {
-    return emit_value(e, TYPE_B32, "mov.u32", "%s", name);
-}
-
 static void emit_sample(struct emitter *e) {
     emit(e, "mov.b32 %s, %s", MULTIPLIER, LAUNCH_FIELD(e, TYPE_B32, races.multiplier));
-    const char *width = emit_special(e, "%nctaid.x");
-    const char *height = emit_special(e, "%nctaid.y");
-    const char *row = emit_value(e, TYPE_B32, "mad.lo.u32", "%s, %s, %s", emit_special(e, "%ctaid.z"), height,
-                                 emit_special(e, "%ctaid.y"));
-    const char *wide = emit_value(e, TYPE_B64, "mad.wide.u32", "%s, %s, %s", row, width,
-                                  emit_resized(e, emit_special(e, "%ctaid.x"), 4, 8));
+    emit(e, "mov.b32 %s, %s", SAMPLE_BITS, LAUNCH_FIELD(e, TYPE_B32, races.buffer_bits));
     const char *is_on =
         emit_value(e, TYPE_PRED, "setp.ne.u64", "%s, 0", LAUNCH_FIELD(e, TYPE_B64, races.shadow));
-    is_on = emit_value(e, TYPE_PRED, "setp.lt.and.u64", "%s, %d, %s", wide, 1 << RACE_BLOCK_BITS, is_on);
-    emit(e, "selp.b32 %s, %s, 0, %s", GLOBAL_CHECKS, LAUNCH_FIELD(e, TYPE_B32, races.checks_per_loop), is_on);
-
-    const char *block = emit_resized(e, wide, 8, 4);
-    const char *rows = emit_value(e, TYPE_B32, "mul.lo.u32", "%s, %s", height, emit_special(e, "%nctaid.z"));
-    const char *last = emit_value(e, TYPE_B32, "mad.lo.s32", "%s, %s, -1", rows, width);
-    const char *is_sampled = emit_value(e, TYPE_PRED, "setp.eq.u32", "%s, %s", block, last);
-    const char *hash = emit_value(e, TYPE_B32, "mul.lo.u32", "%s, %s", block, MULTIPLIER);
-    is_sampled = emit_value(e, TYPE_PRED, "setp.le.or.u32", "%s, %s, %s", hash,
-                            LAUNCH_FIELD(e, TYPE_B32, races.block_threshold), is_sampled);
-    emit(e, "selp.b32 %s, %s, 0, %s", SHARED_CHECKS, GLOBAL_CHECKS, is_sampled);
+    is_on = emit_value(e, TYPE_PRED, "setp.lt.and.u64", "%s, %d, %s", emit_block_number(e),
+                       1 << RACE_BLOCK_BITS, is_on);
+    const char *checks = emit_value(e, TYPE_B32, "selp.b32", "%s, 0, %s",
+                                    LAUNCH_FIELD(e, TYPE_B32, races.checks_per_loop), is_on);
+    emit(e, "selp.b32 %s, %s, 0, %s", SHARED_CHECKS, checks, emit_is_block_sampled(e));
+    emit(e, "selp.b32 %s, %s, %s, %s", GLOBAL_CHECKS, SHARED_CHECKS, checks, emit_is_narrow(e));
 }
 
 static void renew_checks(struct emitter *e) {
@@ -157,9 +142,9 @@ static void find_aliases(struct emitter *e) {
 
 static void enter(struct emitter *e, void *state) {
     const struct races *races = state;
-    emit(e, ".reg .b64 %s; .reg .b32 %s, %s, %s, %s, %s, %s, %s; .local .align 16 .b8 %s[%d]", PARTIAL_SYNCS,
-         BARRIERS, WARP_SYNCS, SHARED_LEFT, GLOBAL_LEFT, SHARED_CHECKS, GLOBAL_CHECKS, MULTIPLIER, STORED,
-         RACE_WIDEST_ACCESS);
+    emit(e, ".reg .b64 %s; .reg .b32 %s, %s, %s, %s, %s, %s, %s, %s; .local .align 16 .b8 %s[%d]",
+         PARTIAL_SYNCS, BARRIERS, WARP_SYNCS, SHARED_LEFT, GLOBAL_LEFT, SHARED_CHECKS, GLOBAL_CHECKS,
+         MULTIPLIER, SAMPLE_BITS, STORED, RACE_WIDEST_ACCESS);
     emit_sample(e);
     if (!is_in_kernel(e)) {
         pass_state(e, false);
@@ -302,7 +287,7 @@ static const char *aliased_if(struct emitter *e, const struct races *races, cons
 
 // Each doubling of a buffer halves the chance of a part. The first is always taken.
 static const char *emit_is_sampled(struct emitter *e, const struct target *target, const char *condition) {
-    const char *samples = emit_value(e, TYPE_B64, "shr.u64", "%s, %d", target->bounds.size, SAMPLE_BITS);
+    const char *samples = emit_value(e, TYPE_B64, "shr.u64", "%s, %s", target->bounds.size, SAMPLE_BITS);
     const char *halvings =
         emit_value(e, TYPE_B32, "add.u32", "%s, 1", emit_value(e, TYPE_B32, "bfind.u64", "%s", samples));
     const char *threshold = emit_value(e, TYPE_B32, "shr.u32", "0xffffffff, %s", halvings);
@@ -431,4 +416,5 @@ static void after(struct emitter *e, void *state, const struct statement *statem
 }
 
 const struct pass races_pass = {
-    CHECK_RACES, prepare, enter, leave, before, after, .needs_slow_version = needs_slow_version};
+    CHECK_RACES,       prepare, enter, leave, before, after, .needs_slow_version = needs_slow_version,
+    .is_sampled = true};

@@ -22,6 +22,10 @@ bool is_named_barrier(const struct statement *statement) {
            !is_block_barrier(statement);
 }
 
+bool gives_warps_roles(const struct statement *statement) {
+    return is_named_barrier(statement) || is_instruction(statement, "setmaxnreg wgmma tcgen05 mbarrier");
+}
+
 bool is_warp_sync(const struct statement *statement) {
     if (is_instruction(statement, "bar barrier")) return has_modifier(statement, "warp");
     return statement->kind == STATEMENT_INSTRUCTION && has_modifier(statement, "sync");

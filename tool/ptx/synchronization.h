@@ -15,6 +15,9 @@ bool has_full_mask(const struct statement *statement);
 // bar.arrive, or a barrier for a given number of threads.
 bool is_named_barrier(const struct statement *statement);
 
+// Kernels that have one give their warps different work, and those meet at different barriers on purpose.
+bool gives_warps_roles(const struct statement *statement);
+
 enum {
     IN_SHARED = 1,
     IN_GLOBAL = 2,

@@ -3,37 +3,35 @@
 // A read taints its result (taint.h), and a store to shared memory passes the taint on. It is a use when a
 // value computed from one is stored to global memory, and for global words also when one decides a branch or
 // an address, or when an atomic changes it. So copying padding is no fault.
-#include "tool/ptx/device/suspect.h"
+#include "tool/ptx/marks.h"
 #include "tool/ptx/pass.h"
 #include "tool/ptx/shared_states.h"
 #include "tool/ptx/statement.h"
-#include "tool/ptx/suspects.h"
 #include "tool/ptx/taint.h"
 #include "tool/ptx/tracking.h"
+#include "tool/ptx/versions.h"
 
 #define ADDRESSES "$cg_unwritten_addresses" // uint64_t[UNWRITTEN_SLOTS], in local memory.
 
-#define USED "%cg_used" // The taint of the first value that the thread used.
+#define USED "%cg_used"             // The taint of the first value that the thread used.
+#define READS_LEFT "%cg_reads_left" // How many more reads of global memory it checks.
 
 struct unwritten {
     struct taints taints;
     uint32_t shared_bytes;
 };
 
-static bool may_be_in(const struct emitter *e, const struct access *access, enum space space) {
+static bool may_have_states(const struct emitter *e, const struct access *access) {
     const struct root *root = provenance_of_access(e->origins, access).root;
-    if (!(e->checks & (space == SPACE_GLOBAL ? CHECK_UNWRITTEN : CHECK_UNWRITTEN_SHARED))) return false;
-    if (root)
-        return space == SPACE_SHARED ? root_space(root) == SPACE_SHARED
-                                     : root->described.kind == ROOT_PARAMETER;
-    return access->space == space || access->space == SPACE_GENERIC;
+    if (!(e->checks & CHECK_UNWRITTEN_SHARED)) return false;
+    if (root) return root_space(root) == SPACE_SHARED;
+    return access->space == SPACE_SHARED || access->space == SPACE_GENERIC;
 }
 
 static bool is_source(const struct emitter *e, const struct statement *statement) {
     struct access accesses[MAX_ACCESSES];
     if (!is_instruction(statement, "ld ldu") || statement_accesses(statement, accesses) == 0) return false;
-    return may_be_in(e, accesses, SPACE_SHARED) ||
-           (may_be_in(e, accesses, SPACE_GLOBAL) && !accesses->is_strong);
+    return may_have_states(e, accesses) || (may_have_marks(e, accesses) && !accesses->is_strong);
 }
 
 static void *prepare(struct emitter *e) {
@@ -49,6 +47,8 @@ static void enter(struct emitter *e, void *state) {
     const struct unwritten *unwritten = state;
     emit(e, ".local .align 8 .b8 %s[%zu]", ADDRESSES, UNWRITTEN_SLOTS * sizeof(uint64_t));
     emit(e, ".reg .b32 %s; mov.b32 %s, 0", USED, USED);
+    emit(e, ".reg .b32 %s; selp.b32 %s, %s, %d, %s", READS_LEFT, READS_LEFT,
+         LAUNCH_FIELD(e, TYPE_B32, races.checks_per_loop), INT32_MAX, emit_is_narrow(e));
     declare_taints(e, &unwritten->taints);
     if (unwritten->shared_bytes && e->function == e->kernel->functions[0])
         emit_shared_states_entry(e, unwritten->shared_bytes);
@@ -87,85 +87,19 @@ static uint32_t site_flags(struct emitter *e, const struct access *access) {
     return site < TAINT_SITES ? site << TAINT_SITE_SHIFT | TAINT_PRESENT : 0;
 }
 
-// The place for the address of a word that this read finds unwritten, as an operand.
-static const char *address_slot(struct emitter *e, uint32_t flags) {
-    return FORMAT(e, "%s+%zu", ADDRESSES, (flags >> TAINT_SITE_SHIFT) % UNWRITTEN_SLOTS * sizeof(uint64_t));
+static struct reading global_reading(struct emitter *e, const struct access *access) {
+    uint32_t flags = site_flags(e, access);
+    size_t slot = (flags >> TAINT_SITE_SHIFT) % UNWRITTEN_SLOTS;
+    const char *states = emit_read_marks(e, access, FORMAT(e, "%s+%zu", ADDRESSES, slot * sizeof(uint64_t)));
+    emit(e, "sub.sat.s32 %s, %s, 1", READS_LEFT, READS_LEFT);
+    return (struct reading){states, FORMAT(e, "%u", flags)};
 }
 
-static const char *emit_has_shadow(struct emitter *e, const struct access *access) {
-    const struct root *root = provenance_of_access(e->origins, access).root;
-    if (root) return emit_value(e, TYPE_PRED, "setp.ne.u64", "%s, 0", ROOT_FIELD(e, root, shadow));
-    return emit_has_flag(e, emit_access_bounds(e, access).origin, ORIGIN_SHADOWED);
-}
-
-// For a small access from a parameter. It has no call, which would cost registers even where there is no
-// shadow.
-static const char *emit_root_shadow(struct emitter *e, const struct access *access, enum shadow_action action,
-                                    uint32_t flags) {
-    const struct root *root = provenance_of_access(e->origins, access).root;
-    const char *address = emit_address(e, access);
-    const char *offset = emit_value(e, TYPE_B64, "sub.s64", "%s, %s", address, ROOT_FIELD(e, root, start));
-    const char *shadow = ROOT_FIELD(e, root, shadow);
-    const char *applies =
-        emit_both(e, emit_happens(e, access), emit_value(e, TYPE_PRED, "setp.ne.u64", "%s, 0", shadow));
-    if (e->is_in_slow_version) {
-        const char *is_outside =
-            emit_is_outside(e, offset, emit_length(e, access), ROOT_FIELD(e, root, size), 8);
-        applies = emit_both(e, applies, emit_value(e, TYPE_PRED, "not.pred", "%s", is_outside));
-    }
-    const char *states = emit_value(e, TYPE_B32, "mov.b32", "0");
-    const char *done = new_label(e);
-    emit(e, "@!%s bra %s", applies, done);
-    const char *marks = emit_value(e, TYPE_B64, "add.s64", "%s, %s", shadow,
-                                   emit_value(e, TYPE_B64, "shr.u64", "%s, 2", offset));
-    for (uint32_t word = (access->size + 3) / 4; word-- > 0;) {
-        if (action != MARKS_ONLY) {
-            const char *mark = emit_value(e, TYPE_B32, "ld.global.cg.u8", "[%s+%u]", marks, word);
-            const char *is_unwritten = emit_value(e, TYPE_PRED, "setp.eq.u32", "%s, 0", mark);
-            emit(e, "or.b32 %s, %s, %s", states, states,
-                 emit_value(e, TYPE_B32, "selp.b32", "%u, 0, %s", TAINT_PRESENT << 2 * word, is_unwritten));
-            emit(e, "@%s st.local.b64 [%s], %s", is_unwritten, address_slot(e, flags),
-                 emit_sum(e, address, 8, 4 * (int64_t)word));
-        }
-        if (action != READS_ONLY) emit(e, "st.global.u8 [%s+%u], 1", marks, word);
-    }
-    emit_label(e, done);
-    return states;
-}
-
-static const char *call_shadow(struct emitter *e, const struct access *access, enum shadow_action action,
-                               uint32_t flags) {
-    const char *states = emit_value(e, TYPE_B32, "mov.b32", "0");
-    const char *origin = emit_access_bounds(e, access).origin;
-    const char *applies = emit_has_shadow(e, access);
-    // A pointer that lies in no block may still lead to one.
-    if (action != READS_ONLY) applies = emit_either(e, applies, emit_has_flag(e, origin, ORIGIN_NONE));
-    e->looks_up_blocks |= action != READS_ONLY && !provenance_of_access(e->origins, access).root;
-    const char *done = new_label(e);
-    emit(e, "@!%s bra %s", emit_both(e, emit_happens(e, access), applies), done);
-    const char *address = emit_address(e, access);
-    const char *slot = emit_value(e, TYPE_B64, "mov.u64", "%s", address_slot(e, flags));
-    emit(e, "mov.b32 %s, %s", states,
-         CALL(e, NULL, "cudaguard_shadow", address, emit_length(e, access), origin, FORMAT(e, "%d", action),
-              slot));
-    emit_label(e, done);
-    return states;
-}
-
-static struct reading emit_shadow(struct emitter *e, const struct access *access, enum shadow_action action) {
-    uint32_t flags = action == MARKS_ONLY ? 0 : site_flags(e, access);
-    bool is_plain =
-        provenance_of_access(e->origins, access).root && access->size > 0 && access->size <= 4 * MOST_STATES;
-    return (struct reading){(is_plain ? emit_root_shadow : call_shadow)(e, access, action, flags),
-                            FORMAT(e, "%u", flags)};
-}
-
-// Most blocks that are read have no shadow, so the quick version of a read does not look.
+// Most blocks that are read have no marks, so the quick version of a read does not look.
 static const char *needs_slow_version(struct emitter *e, void *state, const struct access *access) {
     (void)state;
-    bool is_looked_at =
-        is_source(e, access->statement) && may_be_in(e, access, SPACE_GLOBAL) && !access->is_strong;
-    return is_looked_at ? emit_has_shadow(e, access) : NULL;
+    if (!is_source(e, access->statement) || !may_have_marks(e, access) || access->is_strong) return NULL;
+    return emit_value(e, TYPE_PRED, "setp.gt.and.s32", "%s, 0, %s", READS_LEFT, emit_has_marks(e, access));
 }
 
 static struct reading shared_reading(struct emitter *e, const struct access *access, const char *states) {
@@ -197,9 +131,9 @@ static const char *emit_element_taint(struct emitter *e, const struct access *ac
 static void taint_results(struct emitter *e, const struct unwritten *unwritten, const struct access *access) {
     struct reading readings[2];
     size_t count = 0;
-    if (e->is_in_slow_version && may_be_in(e, access, SPACE_GLOBAL) && !access->is_strong)
-        readings[count++] = emit_shadow(e, access, READS_ONLY);
-    if (may_be_in(e, access, SPACE_SHARED))
+    if (e->is_in_slow_version && may_have_marks(e, access) && !access->is_strong)
+        readings[count++] = global_reading(e, access);
+    if (may_have_states(e, access))
         readings[count++] = shared_reading(e, access, emit_shared_read(e, unwritten->shared_bytes, access));
     for (unsigned element = written_count(access->statement); element-- > 0;) {
         const char *own = taint_of(e, &unwritten->taints, written_register(access->statement, element));
@@ -267,12 +201,11 @@ static void check_access(struct emitter *e, const struct unwritten *unwritten, c
     note_use(e, taint_of(e, &unwritten->taints, access->address->reg), TAINT_PRESENT | TAINT_FROM_SHARED,
              TAINT_PRESENT, happens);
     if (access->action == SITE_READ || !has_known_extent(access)) return;
-    if (may_be_in(e, access, SPACE_SHARED)) write_shared(e, unwritten, access);
-    if (may_be_in(e, access, SPACE_GLOBAL)) {
-        bool reads = is_instruction(statement, "atom red") && !has_modifier(statement, "exch");
-        struct reading reading = emit_shadow(e, access, reads ? READS_AND_MARKS : MARKS_ONLY);
-        if (reads) note_use(e, emit_element_taint(e, access, reading, 0), TAINT_PRESENT, TAINT_PRESENT, NULL);
-    }
+    if (may_have_states(e, access)) write_shared(e, unwritten, access);
+    if (may_have_marks(e, access) && is_instruction(statement, "atom red") &&
+        !has_modifier(statement, "exch"))
+        note_use(e, emit_element_taint(e, access, global_reading(e, access), 0), TAINT_PRESENT, TAINT_PRESENT,
+                 NULL);
     // Volatile and ordered stores pass messages, whose unused parts may hold anything.
     const char *taint =
         access->is_strong && access->action == SITE_WRITE ? NULL : emit_stored_taint(e, unwritten, statement);
@@ -304,10 +237,10 @@ static void left_out(struct emitter *e, void *state, const struct statement *sta
     // What it would have written is not to be reported again as unwritten.
     struct access accesses[MAX_ACCESSES];
     if (is_instruction(statement, "cp") && statement_accesses(statement, accesses) > 0 &&
-        may_be_in(e, accesses, SPACE_SHARED))
+        may_have_states(e, accesses))
         emit_shared_write(e, unwritten->shared_bytes, accesses, NULL);
 }
 
 const struct pass unwritten_pass = {
-    CHECK_UNWRITTEN | CHECK_UNWRITTEN_SHARED, prepare, enter, leave, before, .left_out = left_out,
-    .needs_slow_version = needs_slow_version};
+    CHECK_UNWRITTEN | CHECK_UNWRITTEN_SHARED, prepare,           enter, leave, before, .left_out = left_out,
+    .needs_slow_version = needs_slow_version, .is_sampled = true};

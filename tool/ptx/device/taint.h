@@ -18,5 +18,3 @@ enum { MOST_STATES = 8 };
 
 // Each thread keeps the addresses of its reads of unwritten global words, by site % UNWRITTEN_SLOTS.
 enum { UNWRITTEN_SLOTS = 7 };
-
-enum shadow_action { READS_ONLY, MARKS_ONLY, READS_AND_MARKS };

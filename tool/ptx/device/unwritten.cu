@@ -2,24 +2,40 @@
 #include "tool/ptx/device/blocks.h"
 #include "tool/ptx/device/taint.h"
 
-// Returns the states of the first words, and marks them all written if asked. If one is unwritten, stores its
-// address at `first_unwritten`, in local space.
-ENTRY uint32_t cudaguard_shadow(launch_t launch, uint64_t address, uint32_t length, uint32_t origin,
-                                uint32_t action, size_t first_unwritten) {
-    bool marks = action != READS_ONLY;
+struct marks {
+    volatile uint8_t *first;
+    uint32_t count;
+};
+
+HELPER const bounds *own_block(launch_t launch, uint64_t address, uint32_t origin) {
     const bounds *block = bounds_of(launch, origin);
-    if (!block || block->state != BOUNDS_LIVE || address - block->start >= block->size)
-        block = marks && __isGlobal((void *)address) ? row_holding(launch, address) : nullptr;
-    if (!block || !block->shadow) return 0;
+    return block && block->state == BOUNDS_LIVE && address - block->start < block->size ? block : nullptr;
+}
+
+HELPER marks marks_of(const bounds *block, uint64_t address, uint32_t length) {
+    if (!block || !block->shadow) return {};
     uint64_t offset = address - block->start;
-    uint32_t count = (min(offset + length, block->size) + 3) / 4 - offset / 4;
-    auto *shadow = (volatile uint8_t *)block->shadow + offset / 4;
+    return {(volatile uint8_t *)block->shadow + offset / 4,
+            uint32_t((min(offset + length, block->size) + 3) / 4 - offset / 4)};
+}
+
+ENTRY void cudaguard_mark(launch_t launch, uint64_t address, uint32_t length, uint32_t origin) {
+    const bounds *block = own_block(launch, address, origin);
+    if (!block && __isGlobal((void *)address)) block = row_holding(launch, address);
+    marks words = marks_of(block, address, length);
+#pragma unroll 1
+    for (uint32_t i = 0; i < words.count; i++) words.first[i] = 1;
+}
+
+// Returns the states of the first words. If one is unwritten, stores its address at `first_unwritten`, in
+// local space.
+ENTRY uint32_t cudaguard_read_marks(launch_t launch, uint64_t address, uint32_t length, uint32_t origin,
+                                    size_t first_unwritten) {
+    marks words = marks_of(own_block(launch, address, origin), address, length);
     uint32_t states = 0;
 #pragma unroll 1
-    for (uint32_t i = 0; i < count; i++) {
-        if (action != MARKS_ONLY && i < MOST_STATES && !shadow[i]) states |= TAINT_PRESENT << 2 * i;
-        if (marks) shadow[i] = 1;
-    }
+    for (uint32_t i = 0; i < words.count && i < MOST_STATES; i++)
+        if (!words.first[i]) states |= TAINT_PRESENT << 2 * i;
     if (states) *(uint64_t *)__cvta_local_to_generic(first_unwritten) = address + (__ffs(states) - 1) / 2 * 4;
     return states;
 }

@@ -1,0 +1,102 @@
+#include "tool/ptx/marks.h"
+
+#include "tool/ptx/device/suspect.h"
+#include "tool/ptx/device/taint.h"
+#include "tool/ptx/pass.h"
+#include "tool/ptx/suspects.h"
+#include "tool/ptx/tracking.h"
+
+static const struct root *root_of(const struct emitter *e, const struct access *access) {
+    return provenance_of_access(e->origins, access).root;
+}
+
+bool may_have_marks(const struct emitter *e, const struct access *access) {
+    const struct root *root = root_of(e, access);
+    if (!(e->checks & CHECK_UNWRITTEN)) return false;
+    if (root) return root->described.kind == ROOT_PARAMETER;
+    return access->space == SPACE_GLOBAL || access->space == SPACE_GENERIC;
+}
+
+const char *emit_has_marks(struct emitter *e, const struct access *access) {
+    const struct root *root = root_of(e, access);
+    if (root) return emit_value(e, TYPE_PRED, "setp.ne.u64", "%s, 0", ROOT_FIELD(e, root, shadow));
+    return emit_has_flag(e, emit_access_bounds(e, access).origin, ORIGIN_SHADOWED);
+}
+
+// A small access from a parameter needs no call, which would cost registers even where there are no marks.
+static bool is_plain(const struct emitter *e, const struct access *access) {
+    return root_of(e, access) && access->size > 0 && access->size <= 4 * MOST_STATES;
+}
+
+// Where the marks of a plain access lie, and a predicate that says if it has any.
+struct marks {
+    const char *address, *applies;
+};
+
+static struct marks emit_marks(struct emitter *e, const struct access *access) {
+    const struct root *root = root_of(e, access);
+    const char *offset =
+        emit_value(e, TYPE_B64, "sub.s64", "%s, %s", emit_address(e, access), ROOT_FIELD(e, root, start));
+    const char *shadow = ROOT_FIELD(e, root, shadow);
+    const char *applies =
+        emit_both(e, emit_happens(e, access), emit_value(e, TYPE_PRED, "setp.ne.u64", "%s, 0", shadow));
+    if (e->is_in_slow_version) {
+        const char *is_outside =
+            emit_is_outside(e, offset, emit_length(e, access), ROOT_FIELD(e, root, size), 8);
+        applies = emit_both(e, applies, emit_value(e, TYPE_PRED, "not.pred", "%s", is_outside));
+    }
+    const char *words = emit_value(e, TYPE_B64, "shr.u64", "%s, 2", offset);
+    return (struct marks){emit_value(e, TYPE_B64, "add.s64", "%s, %s", shadow, words), applies};
+}
+
+static uint32_t word_count(const struct access *access) { return (access->size + 3) / 4; }
+
+const char *emit_read_marks(struct emitter *e, const struct access *access, const char *slot) {
+    const char *states = emit_value(e, TYPE_B32, "mov.b32", "0");
+    const char *address = emit_address(e, access);
+    const char *done = new_label(e);
+    if (!is_plain(e, access)) {
+        emit(e, "@!%s bra %s", emit_both(e, emit_happens(e, access), emit_has_marks(e, access)), done);
+        emit(e, "mov.b32 %s, %s", states,
+             CALL(e, NULL, "cudaguard_read_marks", address, emit_length(e, access),
+                  emit_access_bounds(e, access).origin, emit_value(e, TYPE_B64, "mov.u64", "%s", slot)));
+        emit_label(e, done);
+        return states;
+    }
+    struct marks marks = emit_marks(e, access);
+    emit(e, "@!%s bra %s", marks.applies, done);
+    for (uint32_t word = word_count(access); word-- > 0;) {
+        const char *mark = emit_value(e, TYPE_B32, "ld.global.cg.u8", "[%s+%u]", marks.address, word);
+        const char *is_unwritten = emit_value(e, TYPE_PRED, "setp.eq.u32", "%s, 0", mark);
+        emit(e, "or.b32 %s, %s, %s", states, states,
+             emit_value(e, TYPE_B32, "selp.b32", "%u, 0, %s", TAINT_PRESENT << 2 * word, is_unwritten));
+        emit(e, "@%s st.local.b64 [%s], %s", is_unwritten, slot, emit_sum(e, address, 8, 4 * (int64_t)word));
+    }
+    emit_label(e, done);
+    return states;
+}
+
+static void mark(struct emitter *e, const struct access *access) {
+    if (is_plain(e, access)) {
+        struct marks marks = emit_marks(e, access);
+        for (uint32_t word = 0; word < word_count(access); word++)
+            emit(e, "@%s st.global.u8 [%s+%u], 1", marks.applies, marks.address, word);
+        return;
+    }
+    // A pointer that lies in no block may still lead to one.
+    const char *origin = emit_access_bounds(e, access).origin;
+    const char *applies = emit_either(e, emit_has_marks(e, access), emit_has_flag(e, origin, ORIGIN_NONE));
+    e->looks_up_blocks |= !root_of(e, access);
+    CALL(e, emit_both(e, emit_happens(e, access), applies), "cudaguard_mark", emit_address(e, access),
+         emit_length(e, access), origin);
+}
+
+static void before(struct emitter *e, void *state, const struct statement *statement) {
+    (void)state;
+    struct access accesses[MAX_ACCESSES];
+    if (statement_accesses(statement, accesses) > 0 && accesses->action != SITE_READ &&
+        has_known_extent(accesses) && may_have_marks(e, accesses))
+        mark(e, accesses);
+}
+
+const struct pass marks_pass = {CHECK_UNWRITTEN, .before = before};

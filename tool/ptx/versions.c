@@ -1,0 +1,102 @@
+#include "tool/ptx/versions.h"
+
+#include "tool/ptx/statement.h"
+#include "tool/ptx/synchronization.h"
+
+#define BARRIERS_LEFT "%cg_barriers_left"
+
+// For a longer kernel, the time to compile a second version would outweigh what it saves.
+enum { MOST_STATEMENTS = 8000 };
+
+static const struct statement *target_of(const struct statement *statement) {
+    const struct operand *target = operand_at(statement, 0);
+    bool has_label = is_instruction(statement, "bra") && target->token_count && target->tokens->label;
+    return has_label ? target->tokens->label->statement : NULL;
+}
+
+// Every thread that starts this outermost loop comes to a barrier before it leaves the loop or starts it
+// again. So if one thread of the block comes here before its next barrier, all do.
+static bool leads_to_barrier(const struct statement *start) {
+    const struct statement *end = start->function->statements + start->function->statement_count;
+    const struct statement *farthest = start;
+    for (const struct statement *statement = start; statement != end && statement->is_in_loop; statement++) {
+        const struct statement *target = target_of(statement);
+        if (target == start) return false;
+        if (target > farthest) farthest = target;
+        if (is_block_barrier(statement) && !statement->guard && farthest < statement) return true;
+    }
+    return false;
+}
+
+static void find_places_to_change(const struct function *kernel, bool *may_change_at) {
+    const struct statement *earliest = NULL; // Of the targets of the later branches.
+    for (const struct statement *statement = kernel->statements + kernel->statement_count;
+         statement-- != kernel->statements;) {
+        const struct statement *target = target_of(statement);
+        if (target && target < statement && (!earliest || target < earliest)) earliest = target;
+        if (statement == earliest) may_change_at[statement->index] = leads_to_barrier(statement);
+    }
+}
+
+struct versions plan_versions(const struct kernel *kernel) {
+    struct versions versions = {!kernel->module->is_debug && kernel->statement_count <= MOST_STATEMENTS,
+                                POOL_NEW(kernel->pool, bool, kernel->statement_count)};
+    bool may_change = versions.has_light;
+    FOR_EACH_IN_KERNEL (statement, kernel)
+        if (gives_warps_roles(statement) || is_instruction(statement, "brx")) may_change = false;
+    if (may_change) find_places_to_change(kernel->functions[0], versions.may_change_at);
+    return versions;
+}
+
+static const char *emit_special(struct emitter *e, const char *name) {
+    return emit_value(e, TYPE_B32, "mov.u32", "%s", name);
+}
+
+const char *emit_block_number(struct emitter *e) {
+    const char *row = emit_value(e, TYPE_B32, "mad.lo.u32", "%s, %s, %s", emit_special(e, "%ctaid.z"),
+                                 emit_special(e, "%nctaid.y"), emit_special(e, "%ctaid.y"));
+    return emit_value(e, TYPE_B64, "mad.wide.u32", "%s, %s, %s", row, emit_special(e, "%nctaid.x"),
+                      emit_resized(e, emit_special(e, "%ctaid.x"), 4, 8));
+}
+
+const char *emit_is_narrow(struct emitter *e) {
+    return emit_value(e, TYPE_PRED, "setp.ne.u32", "%s, 0", LAUNCH_FIELD(e, TYPE_B32, races.is_narrow));
+}
+
+const char *emit_is_block_sampled(struct emitter *e) {
+    const char *block = emit_resized(e, emit_block_number(e), 8, 4);
+    const char *is_last =
+        emit_value(e, TYPE_PRED, "setp.eq.u32", "%s, %s", block, LAUNCH_FIELD(e, TYPE_B32, races.last_block));
+    const char *run = emit_value(e, TYPE_B32, "shr.u32", "%s, %d", block, RACE_RUN_BITS);
+    const char *hash =
+        emit_value(e, TYPE_B32, "mul.lo.u32", "%s, %s", run, LAUNCH_FIELD(e, TYPE_B32, races.multiplier));
+    return emit_value(e, TYPE_PRED, "setp.le.or.u32", "%s, %s, %s", hash,
+                      LAUNCH_FIELD(e, TYPE_B32, races.block_threshold), is_last);
+}
+
+// A function that is called tells the version from THREAD, which is 0 in the light one.
+void emit_choice_of_version(struct emitter *e, const char *light) {
+    if (e->function != e->kernel->functions[0]) {
+        emit(e, "@%s bra %s", emit_value(e, TYPE_PRED, "setp.eq.u64", "%s, 0", THREAD), light);
+        return;
+    }
+    const char *is_narrow = emit_is_narrow(e);
+    const char *is_left_out = emit_value(e, TYPE_PRED, "not.pred", "%s", emit_is_block_sampled(e));
+    emit(e, "@%s bra.uni %s", emit_both(e, is_narrow, is_left_out), light);
+    emit(e, ".reg .b32 %s; selp.b32 %s, %d, %d, %s", BARRIERS_LEFT, BARRIERS_LEFT, RACE_NARROW_BARRIERS,
+         INT32_MAX, is_narrow);
+    emit(e, "mov.b64 %s, 1", THREAD);
+}
+
+void emit_barrier_count(struct emitter *e, const struct statement *statement) {
+    if (is_block_barrier(statement) && !statement->guard && e->function == e->kernel->functions[0])
+        emit(e, "sub.s32 %s, %s, 1", BARRIERS_LEFT, BARRIERS_LEFT);
+}
+
+const char *emit_has_checked_enough(struct emitter *e) {
+    return emit_value(e, TYPE_PRED, "setp.le.s32", "%s, 0", BARRIERS_LEFT);
+}
+
+void emit_change_of_version(struct emitter *e, const struct label *label) {
+    emit(e, "mov.b64 %s, 0; bra.uni %s%s", THREAD, label->name, LIGHT_SUFFIX);
+}

@@ -1,0 +1,31 @@
+// Each function is written twice. Its full version has every check. Its light version has only those that
+// must see every access, such as bounds, and costs little more than the original.
+//
+// In a narrow launch (race_parameters.is_narrow), only a sample of the blocks runs the full version. One slow
+// block would hold up the whole launch, so those too change to the light version after a few barriers. Both
+// versions use the same registers, so that takes just a branch.
+#pragma once
+
+#include "tool/ptx/emit.h"
+
+struct versions {
+    bool has_light;
+    // By statement.index: the start of a loop, where all the threads of a block can change version together.
+    bool *may_change_at;
+};
+
+struct versions plan_versions(const struct kernel *kernel);
+
+// The block's number in the grid, in 64 bits.
+const char *emit_block_number(struct emitter *e);
+// Two predicates.
+const char *emit_is_narrow(struct emitter *e);
+const char *emit_is_block_sampled(struct emitter *e);
+
+// At the start of a function. Goes to the label `light` unless the thread runs the full version.
+void emit_choice_of_version(struct emitter *e, const char *light);
+// After each statement of the full version.
+void emit_barrier_count(struct emitter *e, const struct statement *statement);
+// A predicate that is true once the block is to change version, and the change, to the same label.
+const char *emit_has_checked_enough(struct emitter *e);
+void emit_change_of_version(struct emitter *e, const struct label *label);
