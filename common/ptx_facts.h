@@ -42,8 +42,9 @@ struct ptx_site {
     enum site_space space;
     enum site_action action;
     uint32_t root; // Its index plus 1, if the address always comes from one root. Otherwise 0.
-    // For races: it is a cp.async, or a read that may follow an atomic with no fence.
-    bool is_asynchronous, follows_counter;
+    // For races: it is a cp.async; and the enum race_scope of the flags that may come before and after it.
+    bool is_asynchronous;
+    uint8_t acquired, released;
 };
 
 // What the kernel and the functions that it calls may do.

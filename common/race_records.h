@@ -16,6 +16,9 @@ enum race_access {
     RACE_IDEMPOTENT,   // An atomic min, max, and or or.
 };
 
+// How far a flag, a lock or a counter orders accesses: see tool/ptx/flags.h.
+enum race_scope { RACE_NO_SCOPE, RACE_BLOCK_SCOPE, RACE_GRID_SCOPE };
+
 enum race_problem {
     RACE_NO_PROBLEM,
     RACE_IN_SHARED,
@@ -42,20 +45,21 @@ struct race_record {
     uint32_t mask, source_lane;
 };
 
-enum { RACE_RECORDS = 32, RACE_SITE_SLOTS = 256 };
+enum { RACE_RECORDS = 32, RACE_SITE_BITS = 8, RACE_SITES = 1 << RACE_SITE_BITS };
 
 // In mapped host memory, and zero at the launch. A correct launch may leave it changed.
 struct race_log {
     uint32_t is_changed;
     struct race_record records[RACE_RECORDS]; // In no order, with gaps.
-    // By site % RACE_SITE_SLOTS: it wrote a value that another thread wrote to the same place.
-    uint8_t writes_agree[RACE_SITE_SLOTS];
+    // By site: it wrote a value that another thread wrote to the same place.
+    uint8_t writes_agree[RACE_SITES];
 };
 
 // One access, as the shadow remembers it. It is loaded and stored in one piece.
 struct race_entry {
     uint64_t place; // The launch, the block, and the bits of the address that the cell's index lacks.
-    uint64_t event; // The thread, its clock, the site, the kind of access, and a hash of the value.
+    uint32_t event; // The site, the kind of access, the thread, and a hash of the value.
+    uint32_t clock; // The thread's.
 };
 
 struct race_cell {
@@ -71,7 +75,7 @@ enum { RACE_CELL_BITS = 18, RACE_LAUNCH_BITS = 14, RACE_LAST_LAUNCH = (1 << RACE
 struct race_shadow {
     struct race_cell cells[1 << RACE_CELL_BITS];
     // The last launch to write each part of its log, which spares most threads a trip to the host.
-    uint32_t record_claims[RACE_RECORDS], agreement_claims[RACE_SITE_SLOTS];
+    uint32_t record_claims[RACE_RECORDS], agreement_claims[RACE_SITES];
 };
 
 // A race usually recurs in every block and every turn of a loop, so a launch checks a sample.

@@ -39,6 +39,22 @@ static const char *verb_of(const struct race_party *party) {
 static bool is_atomic(const struct race_party *party) { return party->access >= RACE_ATOMIC; }
 static bool is_read(const struct race_party *party) { return party->access <= RACE_COMPARED_READ; }
 
+// The read follows a flag, a lock or a counter, which does not order it after the write.
+static void advise_on_flag(struct finding *finding, const struct ptx_site *write, bool is_in_block) {
+    if (is_in_block || write->released == RACE_NO_SCOPE)
+        finding_help(finding,
+                     "if a flag or a lock hands the data over, the write must come before it is set: "
+                     "none is set after this one");
+    else if (write->released == RACE_BLOCK_SCOPE)
+        finding_help(finding,
+                     "if a flag, a lock or a counter hands the data over, put __threadfence() between "
+                     "the write and that atomic or store; the scope of a block is not enough");
+    else
+        finding_help(finding,
+                     "the reader needs a fence too: put __threadfence() between seeing the flag, the "
+                     "lock or the counter and this read; the scope of a block is not enough");
+}
+
 static void advise_on_race(struct finding *finding, const struct kernel_copy *copy,
                            const struct race_record *race, bool is_one_line) {
     const struct race_party *earlier = &race->earlier;
@@ -47,12 +63,12 @@ static void advise_on_race(struct finding *finding, const struct kernel_copy *co
         finding_help(
             finding,
             "the thread that starts a copy must wait for it (__pipeline_wait_prior, cp.async.wait_group) "
-            "before the barrier that hands the data over");
+            "before the barrier that hands the data over; or else the reader must wait at the copy's "
+            "mbarrier");
         return;
     }
-    if (earlier->block != later->block && copy->sites[later->site].access.follows_counter && is_read(later)) {
-        finding_help(finding, "if an atomic counter hands the data over, put __threadfence() between the "
-                              "write and that atomic");
+    if (copy->sites[later->site].access.acquired) {
+        advise_on_flag(finding, &copy->sites[earlier->site].access, earlier->block == later->block);
         return;
     }
     if (is_atomic(earlier) && is_atomic(later)) {
@@ -60,10 +76,12 @@ static void advise_on_race(struct finding *finding, const struct kernel_copy *co
                      "an atomic whose scope is one block is not atomic to other blocks: drop the _block");
         return;
     }
-    if (earlier->block != later->block)
-        finding_help(
-            finding,
-            "no __syncthreads() orders two blocks: write to another buffer, or split the kernel in two");
+    if (earlier->block != later->block && race->problem == RACE_IN_SHARED)
+        finding_help(finding, "no __syncthreads() orders two blocks: put cluster.sync() between the two");
+    else if (earlier->block != later->block)
+        finding_help(finding,
+                     "no __syncthreads() orders two blocks: write to another buffer, split the kernel in "
+                     "two, or put grid.sync() between them");
     else if (earlier->thread / WARP_SIZE != later->thread / WARP_SIZE)
         finding_help(
             finding,

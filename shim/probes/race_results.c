@@ -9,7 +9,7 @@ static bool is_real(const struct checked_run *run, const struct race_log *log,
     if (!record->may_be_redundant) return true;
     const struct race_party *write =
         record->later.access <= RACE_COMPARED_READ ? &record->earlier : &record->later;
-    return !faulted && !log->writes_agree[write->site % RACE_SITE_SLOTS];
+    return !faulted && !log->writes_agree[write->site % RACE_SITES];
 }
 
 // Barriers and masks come before the races that they cause, and then the earlier in the kernel.

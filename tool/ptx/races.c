@@ -1,24 +1,19 @@
 // Checks for races within a launch, and for threads of a block at different barriers.
 //
-// Each thread keeps a clock that counts its barriers and warp syncs, and hands it to the runtime with each
+// Each thread keeps a clock that counts its synchronization (clock.h), and hands it to the runtime with each
 // watched access (device/race_shadow.h). The shadow lies in global memory, so the copy needs no more shared
 // memory and no barrier of its own. Only a sample is checked (struct race_parameters); the rest costs a test
 // and a branch.
 #include "tool/ptx/device/race_site.h"
 
+#include "tool/ptx/clock.h"
+#include "tool/ptx/detour.h"
 #include "tool/ptx/pass.h"
 #include "tool/ptx/region.h"
 #include "tool/ptx/statement.h"
-#include "tool/ptx/synchronization.h"
 #include "tool/ptx/tracking.h"
 #include "tool/ptx/versions.h"
-#include "tool/ptx/watched.h"
 
-// The thread's clock.
-#define BARRIERS "%cg_barriers"
-#define WARP_SYNCS "%cg_warp_syncs"
-#define PARTIAL_SYNCS "%cg_partial_syncs"
-#define CLOCK BARRIERS, WARP_SYNCS, PARTIAL_SYNCS
 // How many more checks it may make in this loop, and how many in a new one. Outside the sample, none.
 #define SHARED_LEFT "%cg_shared_left"
 #define GLOBAL_LEFT "%cg_global_left"
@@ -50,10 +45,18 @@ struct races {
 
 static bool is_in_kernel(const struct emitter *e) { return e->function == e->kernel->functions[0]; }
 
-// As __syncthreads() gives. All threads of the block must run the same one.
-static bool is_aligned_barrier(const struct statement *statement) {
-    return is_block_barrier(statement) &&
-           (is_instruction(statement, "bar") || has_modifier(statement, "aligned"));
+static uint32_t barrier_site(struct emitter *e, const struct statement *statement) {
+    return site_for(e, statement, "barrier", (struct ptx_site){.action = SITE_OTHER});
+}
+
+// The shadow has room only for the first RACE_SITES, so ours come before those of the other checks.
+static void number_sites(struct emitter *e, const struct races *races) {
+    FOR_EACH_IN_KERNEL (statement, e->kernel) {
+        const struct watch *watch = &races->watches.by_statement[statement->index];
+        if (watch->in_shared || watch->in_global) site_for_access(e, &watch->access, "races");
+    }
+    FOR_EACH_IN_KERNEL (statement, e->kernel)
+        if (races->compares_barriers && is_aligned_barrier(statement)) barrier_site(e, statement);
 }
 
 static void *prepare(struct emitter *e) {
@@ -76,12 +79,15 @@ static void *prepare(struct emitter *e) {
     }
     // Triton gives several threads of a block the same element. All load it, and a predicate picks one to
     // store it.
-    if (has_guarded_store) races->global_distance = RACE_IN_GRID;
+    // Waits, too, are followed only in the sampled blocks.
+    if (has_guarded_store || races->watches.phases.kind == WAIT_PHASES) races->global_distance = RACE_IN_GRID;
     races->compares_barriers = barrier_count > 1 && !has_roles;
     races->knows_aliases = e->origins->given_root_count <= MOST_ROOTS_COMPARED &&
                            !(e->origins->other_uses & (USE_WRITE | USE_ATOMIC));
-    return races->watches.shared_grain || races->watches.global_grain || races->compares_barriers ? races
-                                                                                                  : NULL;
+    if (!races->watches.shared_grain && !races->watches.global_grain && !races->compares_barriers)
+        return NULL;
+    number_sites(e, races);
+    return races;
 }
 
 static void emit_sample(struct emitter *e) {
@@ -108,6 +114,8 @@ static void pass_state(struct emitter *e, bool is_stored) {
         int bits;
         size_t offset;
     } fields[] = {{PARTIAL_SYNCS, 64, offsetof(struct race_thread, partial_syncs)},
+                  {PHASE, 64, offsetof(struct race_thread, phase)},
+                  {ARRIVALS, 32, offsetof(struct race_thread, arrivals)},
                   {WARP_SYNCS, 32, offsetof(struct race_thread, warp_syncs)},
                   {BARRIERS, 32, offsetof(struct race_thread, barriers)},
                   {SHARED_LEFT, 32, offsetof(struct race_thread, shared_checks_left)},
@@ -142,15 +150,14 @@ static void find_aliases(struct emitter *e) {
 
 static void enter(struct emitter *e, void *state) {
     const struct races *races = state;
-    emit(e, ".reg .b64 %s; .reg .b32 %s, %s, %s, %s, %s, %s, %s, %s; .local .align 16 .b8 %s[%d]",
-         PARTIAL_SYNCS, BARRIERS, WARP_SYNCS, SHARED_LEFT, GLOBAL_LEFT, SHARED_CHECKS, GLOBAL_CHECKS,
-         MULTIPLIER, SAMPLE_BITS, STORED, RACE_WIDEST_ACCESS);
+    emit(e, ".reg .b32 %s, %s, %s, %s, %s, %s; .local .align 16 .b8 %s[%d]", SHARED_LEFT, GLOBAL_LEFT,
+         SHARED_CHECKS, GLOBAL_CHECKS, MULTIPLIER, SAMPLE_BITS, STORED, RACE_WIDEST_ACCESS);
+    declare_clock(e);
     emit_sample(e);
     if (!is_in_kernel(e)) {
         pass_state(e, false);
         return;
     }
-    emit(e, "mov.b32 %s, 0; mov.b32 %s, 0; mov.b64 %s, 0", CLOCK);
     renew_checks(e);
     if (races->knows_aliases) find_aliases(e);
     if (!races->has_calls && !races->watches.has_copies) return;
@@ -165,53 +172,36 @@ static void leave(struct emitter *e, void *state, const struct statement *statem
     if (!is_in_kernel(e) && is_instruction(statement, "ret")) pass_state(e, true);
 }
 
-// Code out of the usual path, which runs if the statement does and a condition holds.
-struct detour {
-    FILE *from;
-    const char *end;
-};
-
-static const char *emit_nonzero(struct emitter *e, const char *value) {
-    return emit_value(e, TYPE_PRED, "setp.ne.u32", "%s, 0", value);
-}
-
-static struct detour begin_detour(struct emitter *e, const struct statement *statement,
-                                  const char *condition) {
-    const char *start = new_label(e);
-    const char *end = new_label(e);
-    emit(e, "@%s bra %s", condition, start);
-    emit_label(e, end);
-    FILE *from = emit_to(e, e->cold);
-    emit_label(e, start);
-    emit_line(e, statement->line);
-    if (statement->guard)
-        emit(e, "@%s%s bra %s", statement->guard_is_negated ? "" : "!", statement->guard->name, end);
-    return (struct detour){from, end};
-}
-
-static void end_detour(struct emitter *e, const struct statement *statement, struct detour detour) {
-    emit(e, "bra %s", detour.end);
-    emit_to(e, detour.from);
-    emit_line(e, statement->line);
-}
-
-// What a store writes, or where a copy reads, as two words. Storing it to local memory suits every type.
-static void emit_stored_value(struct emitter *e, const struct watch *watch, const char *words[2]) {
+// What a store writes, or where a copy reads. Storing it to local memory suits every type.
+static const char *emit_stored_value(struct emitter *e, const struct watch *watch) {
     const struct statement *statement = watch->access.statement;
-    words[0] = words[1] = "0";
     if (watch->kind == RACE_COPY) {
         struct access source = {statement, operand_at(statement, 1), SPACE_GLOBAL};
-        words[0] = emit_address(e, &source);
+        emit(e, "st.local.b64 [%s], %s", STORED, emit_address(e, &source));
     } else if (watch->kind == RACE_WRITE) {
         const char *vector = has_modifier(statement, "v2") ? ".v2" : "";
         if (has_modifier(statement, "v4")) vector = ".v4";
         if (has_modifier(statement, "v8")) vector = ".v8";
         emit(e, "st.local%s.%.*s [%s], %s", vector, SLICE(instruction_type(statement)), STORED,
              emit_operand(e, operand_at(statement, 1)));
-        unsigned bits = (unsigned)smaller(watch->access.size * 8, 64);
-        words[0] = emit_value(e, TYPE_B64, FORMAT(e, "ld.local.u%u", bits), "[%s]", STORED);
-        if (watch->access.size > 8) words[1] = emit_value(e, TYPE_B64, "ld.local.u64", "[%s+8]", STORED);
     }
+    return emit_value(e, TYPE_B32, "mov.u32", "%s", STORED);
+}
+
+// Where blocks reach each other's shared memory, the phase goes with a number for the block that holds the
+// generic `address`. NULL stands for the thread's own.
+static const char *emit_shared_phase(struct emitter *e, const struct races *races, const char *address) {
+    if (!races->watches.phases.shares_in_cluster) return PHASE;
+    const char *cluster = "0";
+    for (const char *axis = "zyx"; *axis; axis++)
+        cluster = emit_value(e, TYPE_B32, "mad.lo.u32", "%s, %s, %s",
+                             emit_value(e, TYPE_B32, "mov.u32", "%%nclusterid.%c", *axis), cluster,
+                             emit_value(e, TYPE_B32, "mov.u32", "%%clusterid.%c", *axis));
+    const char *rank = address ? emit_value(e, TYPE_B32, "getctarank.u64", "%s", address)
+                               : emit_value(e, TYPE_B32, "mov.u32", "%%cluster_ctarank");
+    const char *owner = emit_value(e, TYPE_B32, "mad.lo.u32", "%s, %s, %s", cluster,
+                                   emit_value(e, TYPE_B32, "mov.u32", "%%cluster_nctarank"), rank);
+    return emit_value(e, TYPE_B64, "mov.b64", "{%s, %s}", emit_resized(e, PHASE, 8, 4), owner);
 }
 
 // An access with its operands.
@@ -230,49 +220,56 @@ static struct target emit_target(struct emitter *e, const struct access *access)
     return target;
 }
 
-static void emit_check(struct emitter *e, const struct watch *watch, const struct target *target,
-                       uint32_t description, struct detour detour) {
-    const char *address = emit_resized(e, target->address, address_size(&watch->access), 8);
-    bool is_shared = description & RACE_IS_SHARED;
-    if (watch->access.space == SPACE_GENERIC)
-        emit(e, "@!%s bra %s",
-             emit_value(e, TYPE_PRED, is_shared ? "isspacep.shared" : "isspacep.global", "%s", address),
-             detour.end);
-    else
-        address = emit_value(e, TYPE_B64, is_shared ? "cvta.shared.u64" : "cvta.global.u64", "%s", address);
-    emit(e, "sub.u32 %s, %s, 1", is_shared ? SHARED_LEFT : GLOBAL_LEFT,
-         is_shared ? SHARED_LEFT : GLOBAL_LEFT);
-    const char *described = FORMAT(e, "%u", description);
-    if (watch->kind == RACE_COPY)
-        emit(e, "@!%s bra %s",
-             emit_nonzero(e, CALL(e, NULL, "cudaguard_begin_copy", THREAD, described, target->address)),
-             detour.end);
-    const char *words[2];
-    emit_stored_value(e, watch, words);
-    CALL(e, NULL, "cudaguard_race", described, address, CLOCK, words[0], words[1], target->bounds.origin,
-         target->offset);
+// Leaves the detour unless the access is in that space.
+static const char *emit_generic_address(struct emitter *e, const struct access *access, const char *address,
+                                        const char *space, struct detour detour) {
+    address = emit_resized(e, address, address_size(access), 8);
+    if (access->space != SPACE_GENERIC)
+        return emit_value(e, TYPE_B64, FORMAT(e, "cvta.%s.u64", space), "%s", address);
+    emit(e, "@!%s bra %s", emit_value(e, TYPE_PRED, FORMAT(e, "isspacep.%s", space), "%s", address),
+         detour.end);
+    return address;
 }
 
-// All but the space. 0 if there are too many sites.
+static void emit_check(struct emitter *e, const struct watch *watch, const struct target *target,
+                       uint32_t description, const char *address, const char *phase) {
+    const char *left = description & RACE_IS_SHARED ? SHARED_LEFT : GLOBAL_LEFT;
+    emit(e, "sub.u32 %s, %s, 1", left, left);
+    CALL(e, NULL, "cudaguard_race", FORMAT(e, "%u", description), address, BARRIERS, WARP_SYNCS,
+         PARTIAL_SYNCS, phase, emit_stored_value(e, watch), target->bounds.origin, target->offset);
+}
+
+// All but the space.
 static uint32_t describe(struct emitter *e, const struct watch *watch, uint32_t grain,
-                         enum race_distance distance) {
+                         enum race_distance distance, enum race_scope acquired) {
     uint32_t site = site_for_access(e, &watch->access, "races");
-    if (site >> RACE_SITE_BITS) return 0;
     e->sites[site].is_asynchronous = watch->kind == RACE_COPY;
-    e->sites[site].follows_counter = watch->follows_counter;
-    return site | watch->kind << RACE_ACCESS_SHIFT | watch->access.size << RACE_SIZE_SHIFT |
+    e->sites[site].acquired = (uint8_t)acquired;
+    e->sites[site].released = (uint8_t)watch->released;
+    return site | watch->kind << RACE_ACCESS_SHIFT | watch->released << RACE_RELEASED_SHIFT |
+           acquired << RACE_ACQUIRED_SHIFT | watch->access.size << RACE_SIZE_SHIFT |
            (uint32_t)__builtin_ctz(grain) << RACE_GRAIN_SHIFT | distance << RACE_DISTANCE_SHIFT;
 }
 
 static void check_shared(struct emitter *e, const struct races *races, const struct watch *watch) {
     const struct statement *statement = watch->access.statement;
     // The whole warp reads a matrix, whichever lane gives each row's address.
-    uint32_t description = describe(e, watch, races->watches.shared_grain,
-                                    is_warp_sync(statement) ? RACE_IN_BLOCK : RACE_IN_WARP);
-    if (!description) return;
+    uint32_t description =
+        describe(e, watch, races->watches.shared_grain,
+                 is_warp_sync(statement) ? RACE_IN_BLOCK : RACE_IN_WARP, watch->acquired_in_shared);
+    bool is_in_cluster = races->watches.phases.shares_in_cluster;
+    description |= RACE_IS_SHARED | (is_in_cluster ? RACE_IN_CLUSTER : 0);
     struct detour detour = begin_detour(e, statement, emit_nonzero(e, SHARED_LEFT));
     struct target target = emit_target(e, &watch->access);
-    emit_check(e, watch, &target, description | RACE_IS_SHARED, detour);
+    const char *address = emit_generic_address(e, &watch->access, target.address,
+                                               is_in_cluster ? "shared::cluster" : "shared", detour);
+    // No group holds a bulk copy.
+    if (watch->kind == RACE_COPY && !has_modifier(statement, "bulk")) {
+        const char *is_kept =
+            CALL(e, NULL, "cudaguard_begin_copy", THREAD, FORMAT(e, "%u", description), target.address);
+        emit(e, "@!%s bra %s", emit_nonzero(e, is_kept), detour.end);
+    }
+    emit_check(e, watch, &target, description, address, emit_shared_phase(e, races, address));
     end_detour(e, statement, detour);
 }
 
@@ -300,15 +297,16 @@ static const char *emit_is_sampled(struct emitter *e, const struct target *targe
 
 static void check_global(struct emitter *e, const struct races *races, const struct watch *watch) {
     const struct statement *statement = watch->access.statement;
-    uint32_t description = describe(e, watch, races->watches.global_grain,
-                                    watch->follows_counter ? RACE_IN_GRID : races->global_distance);
-    if (!description) return;
+    uint32_t description =
+        describe(e, watch, races->watches.global_grain, races->global_distance, watch->acquired_in_global);
     struct target target = emit_target(e, &watch->access);
     const char *is_wanted = emit_both(e, aliased_if(e, races, &watch->access), emit_nonzero(e, GLOBAL_LEFT));
     is_wanted = emit_value(e, TYPE_PRED, "setp.lt.and.u64", "%s, %s, %s", target.offset, target.bounds.size,
                            is_wanted);
     struct detour detour = begin_detour(e, statement, emit_is_sampled(e, &target, is_wanted));
-    emit_check(e, watch, &target, description, detour);
+    emit_check(e, watch, &target, description,
+               emit_generic_address(e, &watch->access, target.address, "global", detour),
+               races->watches.phases.kind == WAIT_PHASES ? "0" : PHASE);
     end_detour(e, statement, detour);
 }
 
@@ -334,27 +332,8 @@ static const char *needs_slow_version(struct emitter *e, void *state, const stru
     return emit_either(e, is_wanted, emit_is_sampled(e, &target, has_checks));
 }
 
-static void count_warp_sync(struct emitter *e, const struct statement *statement) {
-    const char *guard = guard_prefix(e, statement);
-    if (!has_full_mask(statement)) {
-        const char *mask =
-            emit_value(e, TYPE_B32, "mov.b32", "%s", emit_operand(e, warp_sync_mask(statement)));
-        const char *is_partial = emit_value(e, TYPE_PRED, "setp.ne.and.u32", "%s, 0xffffffff, %s", mask,
-                                            emit_nonzero(e, SHARED_CHECKS));
-        struct detour detour = begin_detour(e, statement, is_partial);
-        emit(e, "mov.b64 %s, %s", PARTIAL_SYNCS, CALL(e, NULL, "cudaguard_sync_lanes", mask, PARTIAL_SYNCS));
-        end_detour(e, statement, detour);
-        const char *is_whole = emit_value(e, TYPE_PRED, "setp.eq.u32", "%s, 0xffffffff", mask);
-        if (statement->guard)
-            is_whole = emit_value(e, TYPE_PRED, "and.pred", "%s, %s", is_whole,
-                                  emit_happens(e, &(struct access){statement}));
-        guard = FORMAT(e, "@%s ", is_whole);
-    }
-    emit(e, "%sadd.sat.s32 %s, %s, 1; %smov.b64 %s, 0", guard, WARP_SYNCS, WARP_SYNCS, guard, PARTIAL_SYNCS);
-}
-
 static void visit_barrier(struct emitter *e, const struct statement *statement, bool is_leaving) {
-    uint32_t site = site_for(e, statement, "barrier", (struct ptx_site){.action = SITE_OTHER});
+    uint32_t site = barrier_site(e, statement);
     if (site >> RACE_SITE_BITS) return;
     struct detour detour = begin_detour(e, statement, emit_nonzero(e, SHARED_LEFT));
     CALL(e, NULL, is_leaving ? "cudaguard_leave_barrier" : "cudaguard_arrive_at_barrier",
@@ -363,7 +342,7 @@ static void visit_barrier(struct emitter *e, const struct statement *statement, 
     end_detour(e, statement, detour);
 }
 
-static void follow_copies(struct emitter *e, const struct statement *statement) {
+static void follow_copies(struct emitter *e, const struct races *races, const struct statement *statement) {
     if (has_modifier(statement, "bulk") || !has_modifier(statement, "commit_group wait_group wait_all"))
         return;
     struct detour detour = begin_detour(e, statement, emit_nonzero(e, SHARED_CHECKS));
@@ -374,7 +353,8 @@ static void follow_copies(struct emitter *e, const struct statement *statement) 
     } else {
         const char *pending =
             has_modifier(statement, "wait_all") ? "-1" : emit_operand(e, operand_at(statement, 0));
-        CALL(e, NULL, "cudaguard_wait_for_copies", THREAD, pending, CLOCK);
+        CALL(e, NULL, "cudaguard_wait_for_copies", THREAD, pending, BARRIERS, WARP_SYNCS, PARTIAL_SYNCS,
+             emit_shared_phase(e, races, NULL));
     }
     end_detour(e, statement, detour);
 }
@@ -399,7 +379,7 @@ static void before(struct emitter *e, void *state, const struct statement *state
         if (watch->in_shared) check_shared(e, races, watch);
         if (watch->in_global) check_global(e, races, watch);
     }
-    if (is_warp_sync(statement)) count_warp_sync(e, statement);
+    emit_clock_before(e, &races->watches, statement, SHARED_CHECKS);
     if (races->compares_barriers && is_aligned_barrier(statement)) visit_barrier(e, statement, false);
     if (calls_own_function(statement)) pass_state(e, true);
 }
@@ -407,12 +387,9 @@ static void before(struct emitter *e, void *state, const struct statement *state
 static void after(struct emitter *e, void *state, const struct statement *statement) {
     const struct races *races = state;
     if (calls_own_function(statement)) pass_state(e, false);
-    if (races->watches.has_copies && is_instruction(statement, "cp")) follow_copies(e, statement);
-    if (!is_block_barrier(statement)) return;
+    if (races->watches.has_copies && is_instruction(statement, "cp")) follow_copies(e, races, statement);
     if (races->compares_barriers && is_aligned_barrier(statement)) visit_barrier(e, statement, true);
-    const char *guard = guard_prefix(e, statement);
-    emit(e, "%sadd.sat.s32 %s, %s, 1", guard, BARRIERS, BARRIERS);
-    emit(e, "%smov.b32 %s, 0; %smov.b64 %s, 0", guard, WARP_SYNCS, guard, PARTIAL_SYNCS);
+    emit_clock_after(e, &races->watches, statement, SHARED_CHECKS);
 }
 
 const struct pass races_pass = {

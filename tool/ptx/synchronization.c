@@ -1,20 +1,18 @@
 #include "tool/ptx/synchronization.h"
 
-#include "tool/ptx/derivation.h"
-#include "tool/ptx/harmless_reads.h"
 #include "tool/ptx/statement.h"
 
-enum {
-    EVERYWHERE = IN_SHARED | IN_GLOBAL,
-    LASTING = IN_GLOBAL | AFTER_COUNTER,
-    MOST_ROUNDS = 64,
-    MOST_FOLLOWED_USES = 64
-};
+enum { LONGEST_CHAIN = 6, LONGEST_GRID_SYNC = 32 };
 
 bool is_block_barrier(const struct statement *statement) {
     if (!is_instruction(statement, "bar barrier") || has_modifier(statement, "warp cluster arrive"))
         return false;
     return statement->operand_count == (has_modifier(statement, "red") ? 3 : 1);
+}
+
+bool is_aligned_barrier(const struct statement *statement) {
+    return is_block_barrier(statement) &&
+           (is_instruction(statement, "bar") || has_modifier(statement, "aligned"));
 }
 
 bool is_named_barrier(const struct statement *statement) {
@@ -43,161 +41,98 @@ bool has_full_mask(const struct statement *statement) {
     return !mask || (mask->kind == OPERAND_INTEGER && (uint32_t)mask->value == UINT32_MAX);
 }
 
-// What becomes of the result of an atomic.
-struct uses {
-    const struct kernel *kernel;
-    size_t count;
-    bool makes_address, is_compared, goes_elsewhere;
-};
-
-static void follow_result(struct uses *uses, const struct statement *statement);
-
-// Under -G an atomic is a function of its own, whose callers load the result.
-// NOLINTNEXTLINE(misc-no-recursion)
-static void follow_to_callers(struct uses *uses, const struct function *function) {
-    FOR_EACH_IN_KERNEL (statement, uses->kernel) {
-        const struct variable *variable =
-            is_instruction(statement, "ld") ? operand_at(statement, 1)->variable : NULL;
-        if (variable && variable->taker == function) follow_result(uses, statement);
-    }
-}
-
-// NOLINTNEXTLINE(misc-no-recursion)
-static void follow_use(struct uses *uses, const struct reg *value, const struct statement *use) {
-    struct access accesses[MAX_ACCESSES];
-    const struct variable *stored_in = is_instruction(use, "st") ? operand_at(use, 0)->variable : NULL;
-    if (statement_accesses(use, accesses) > 0 && accesses->address->reg == value)
-        uses->makes_address = true;
-    else if (is_instruction(use, "setp") && !has_modifier(use, "eq ne"))
-        uses->is_compared = true;
-    else if (is_instruction(use, "mov cvt cvta add sub mul mad shl shr and"))
-        follow_result(uses, use);
-    else if (stored_in && use->function->result_count && stored_in == use->function->results[0])
-        follow_to_callers(uses, use->function);
-    else
-        uses->goes_elsewhere = true;
-}
-
-// NOLINTNEXTLINE(misc-no-recursion)
-static void follow_result(struct uses *uses, const struct statement *statement) {
-    for (unsigned element = written_count(statement); element-- > 0;) {
-        const struct reg *value = written_register(statement, element);
-        for (const struct reference *read = value ? value->reads : NULL; read && !uses->goes_elsewhere;
-             read = read->next) {
-            uses->goes_elsewhere = ++uses->count > MOST_FOLLOWED_USES;
-            if (!uses->goes_elsewhere) follow_use(uses, value, read->statement);
-        }
-    }
-}
-
-static bool is_counter(const struct statement *statement) {
-    return is_instruction(statement, "atom") && has_modifier(statement, "add inc");
-}
-
-struct traits {
-    bool has_fence, compares_a_load;
-};
-
-static bool is_fence(const struct statement *statement) {
+bool is_fence(const struct statement *statement) {
     return is_instruction(statement, "fence membar") && !has_modifier(statement, "proxy");
 }
 
-// The thread can learn from this volatile, relaxed or atomic read what another has done. Taking a slot with
-// atomicAdd, and testing it against a capacity, is the one use that we trust not to.
-static bool learns_from(const struct kernel *kernel, struct traits traits, const struct statement *read) {
-    struct uses uses = {kernel};
-    follow_result(&uses, read);
-    if (uses.goes_elsewhere) return true;
-    if (!uses.makes_address) return uses.is_compared;
-    return traits.has_fence || !is_counter(read);
+bool bypasses_first_cache(const struct statement *statement) {
+    return is_instruction(statement, "ld st") && has_modifier(statement, "cg cv wt");
 }
 
-static bool may_acquire(const struct kernel *kernel, struct traits traits,
-                        const struct statement *statement) {
-    if (statement->kind != STATEMENT_INSTRUCTION) return false;
-    // A flag that is polled with a plain load shows itself by a fence, a sleep or a cache operator.
-    if (is_fence(statement) || is_instruction(statement, "nanosleep")) return traits.compares_a_load;
-    if (is_instruction(statement, "ld") && has_modifier(statement, "cv cg")) return is_compared(statement);
+bool is_cluster_barrier(const struct statement *statement) {
+    return is_instruction(statement, "barrier") && has_modifier(statement, "cluster");
+}
 
-    if (is_named_barrier(statement) || has_modifier(statement, "acquire acq_rel") ||
-        (is_instruction(statement, "barrier") && has_modifier(statement, "cluster")) ||
-        (is_instruction(statement, "mbarrier") && statement->has_result) ||
-        is_instruction(statement, "multimem") || calls_external(statement, "malloc"))
-        return true;
+bool is_wait(const struct statement *statement) {
+    if (is_instruction(statement, "mbarrier")) return has_modifier(statement, "test_wait try_wait");
+    return is_named_barrier(statement) && !has_modifier(statement, "arrive");
+}
+
+bool is_arrival(const struct statement *statement) {
+    if (is_instruction(statement, "cp")) return has_modifier(statement, "mbarrier");
+    return (is_instruction(statement, "mbarrier") || is_named_barrier(statement)) &&
+           has_modifier(statement, "arrive arrive_drop");
+}
+
+const struct statement *branch_target(const struct statement *statement) {
+    const struct operand *target = operand_at(statement, 0);
+    bool has_label = is_instruction(statement, "bra") && target->token_count && target->tokens->label;
+    return has_label ? target->tokens->label->statement : NULL;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static bool comes_from_driver(const struct operand *operand, int depth) {
+    if (!operand->reg) return operand->token_count && slice_starts_with(operand->tokens->text, "%envreg");
+    const struct statement *write = depth < LONGEST_CHAIN ? only_write(operand->reg) : NULL;
+    return write && is_instruction(write, "mov cvt cvta add or shl bfi") &&
+           comes_from_driver(operand_at(write, 1), depth + 1);
+}
+
+bool is_in_grid_sync(const struct statement *statement) {
     struct access accesses[MAX_ACCESSES];
-    return statement->has_result && statement_accesses(statement, accesses) > 0 && accesses->is_strong &&
-           learns_from(kernel, traits, statement);
+    return statement_accesses(statement, accesses) > 0 && accesses->is_strong &&
+           comes_from_driver(accesses->address, 0);
 }
 
-struct flow {
-    const struct kernel *kernel;
-    uint8_t *acquired, *before; // By statement.index.
-    uint8_t *at_return;         // By the index of a function's first statement.
-    // What reaches any barrier or warp sync. Threads can meet at different instructions, so it leaves them
-    // all.
-    uint8_t at_syncs;
-    bool is_changed;
-};
-
-static void add(struct flow *flow, uint8_t *spaces, unsigned more) {
-    flow->is_changed |= (more & ~*spaces) != 0;
-    *spaces |= (uint8_t)more;
-}
-
-static void add_to_targets(struct flow *flow, const struct statement *branch, unsigned spaces) {
-    const struct operand *target = operand_at(branch, 0);
-    if (is_instruction(branch, "ret")) {
-        add(flow, &flow->at_return[branch->function->statements->index], spaces);
-    } else if (is_instruction(branch, "bra") && target->token_count && target->tokens->label) {
-        add(flow, &flow->before[target->tokens->label->statement->index], spaces);
-    } else if (is_instruction(branch, "brx") && spaces) {
-        FOR_EACH_STATEMENT (statement, branch->function)
-            if (statement->label) add(flow, &flow->before[statement->index], spaces);
+// The barrier at which the block waits for the thread that polls, or NULL if the code is not as expected.
+static const struct statement *end_of_grid_sync(const struct statement *poll) {
+    const struct statement *end = poll->function->statements + poll->function->statement_count;
+    const struct statement *statement = poll + 1;
+    for (int steps = 0; statement != end && steps < LONGEST_GRID_SYNC; steps++) {
+        const struct statement *target = branch_target(statement);
+        if (is_block_barrier(statement)) return statement->guard ? NULL : statement;
+        bool polls_again = target && statement->guard && target < poll && poll - target < LONGEST_CHAIN;
+        if (!polls_again && is_branch(statement) && (statement->guard || !target)) return NULL;
+        statement = target && !polls_again ? target : statement + 1;
     }
+    return NULL;
 }
 
-static void step(struct flow *flow, const struct statement *statement) {
-    const struct function *function = statement->function;
-    unsigned spaces = flow->acquired[statement->index] | flow->before[statement->index];
-    if (is_block_barrier(statement) || is_warp_sync(statement)) {
-        add(flow, &flow->at_syncs, spaces & LASTING);
-        spaces |= flow->at_syncs;
-    }
-    if (is_block_barrier(statement) && !statement->guard) spaces &= LASTING;
-    if (statement->callee && statement->callee->statement_count) {
-        size_t entry = statement->callee->statements->index;
-        add(flow, &flow->before[entry], spaces);
-        spaces = flow->at_return[entry] | (statement->guard ? spaces : 0);
-    }
-    if (is_branch(statement)) add_to_targets(flow, statement, spaces);
-    if (is_branch(statement) && !statement->guard) return;
-    bool is_last = statement + 1 == function->statements + function->statement_count;
-    add(flow, is_last ? &flow->at_return[function->statements->index] : &flow->before[statement->index + 1],
-        spaces);
-}
-
-const uint8_t *find_unfollowed_order(const struct kernel *kernel) {
-    size_t count = kernel->statement_count;
-    struct flow flow = {kernel, POOL_NEW(kernel->pool, uint8_t, count),
-                        POOL_NEW(kernel->pool, uint8_t, count), POOL_NEW(kernel->pool, uint8_t, count),
-                        .is_changed = true};
-    struct traits traits = {0};
+static bool find_grid_syncs(const struct kernel *kernel, bool *ends_phase) {
+    bool has_any = false;
     FOR_EACH_IN_KERNEL (statement, kernel) {
-        struct access accesses[MAX_ACCESSES];
-        traits.has_fence |= is_fence(statement) || has_modifier(statement, "release acq_rel");
-        traits.compares_a_load |= is_instruction(statement, "ld") &&
-                                  statement_accesses(statement, accesses) > 0 && is_compared(statement);
+        if (!is_instruction(statement, "ld") || !is_in_grid_sync(statement)) continue;
+        const struct statement *end = end_of_grid_sync(statement);
+        if (!end) return false;
+        has_any = ends_phase[end->index] = true;
     }
+    return has_any;
+}
+
+static bool reaches_other_blocks(const struct statement *statement) {
+    return is_instruction(statement, "mapa") || has_modifier(statement, "multicast::cluster");
+}
+
+struct phases find_phases(const struct kernel *kernel) {
+    struct phases phases = {NO_PHASES, POOL_NEW(kernel->pool, bool, kernel->statement_count)};
+    bool has_cluster_barriers = false;
+    bool has_waits = false;
     FOR_EACH_IN_KERNEL (statement, kernel) {
-        if (!may_acquire(kernel, traits, statement)) continue;
-        bool is_bare_counter =
-            is_counter(statement) && !traits.has_fence && !has_modifier(statement, "acquire");
-        flow.acquired[statement->index] = is_bare_counter ? IN_SHARED | AFTER_COUNTER : EVERYWHERE;
+        phases.shares_in_cluster |= reaches_other_blocks(statement);
+        has_cluster_barriers |= is_cluster_barrier(statement);
+        has_waits |= is_wait(statement);
     }
-    for (int round = 0; flow.is_changed; round++) {
-        if (round == MOST_ROUNDS) return memset(flow.before, EVERYWHERE, count);
-        flow.is_changed = false;
-        FOR_EACH_IN_KERNEL (statement, kernel) step(&flow, statement);
+    if (find_grid_syncs(kernel, phases.ends_phase))
+        phases.kind = GRID_PHASES;
+    else if (has_cluster_barriers)
+        phases.kind = CLUSTER_PHASES;
+    else if (has_waits && !phases.shares_in_cluster)
+        phases.kind = WAIT_PHASES;
+    FOR_EACH_IN_KERNEL (statement, kernel) {
+        bool ends_phase = phases.kind == CLUSTER_PHASES
+                              ? is_cluster_barrier(statement) && has_modifier(statement, "wait")
+                              : phases.kind == WAIT_PHASES && is_wait(statement);
+        if (phases.kind != GRID_PHASES) phases.ends_phase[statement->index] = ends_phase;
     }
-    return flow.before;
+    return phases;
 }

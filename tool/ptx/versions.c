@@ -8,19 +8,13 @@
 // For a longer kernel, the time to compile a second version would outweigh what it saves.
 enum { MOST_STATEMENTS = 8000 };
 
-static const struct statement *target_of(const struct statement *statement) {
-    const struct operand *target = operand_at(statement, 0);
-    bool has_label = is_instruction(statement, "bra") && target->token_count && target->tokens->label;
-    return has_label ? target->tokens->label->statement : NULL;
-}
-
 // Every thread that starts this outermost loop comes to a barrier before it leaves the loop or starts it
 // again. So if one thread of the block comes here before its next barrier, all do.
 static bool leads_to_barrier(const struct statement *start) {
     const struct statement *end = start->function->statements + start->function->statement_count;
     const struct statement *farthest = start;
     for (const struct statement *statement = start; statement != end && statement->is_in_loop; statement++) {
-        const struct statement *target = target_of(statement);
+        const struct statement *target = branch_target(statement);
         if (target == start) return false;
         if (target > farthest) farthest = target;
         if (is_block_barrier(statement) && !statement->guard && farthest < statement) return true;
@@ -32,7 +26,7 @@ static void find_places_to_change(const struct function *kernel, bool *may_chang
     const struct statement *earliest = NULL; // Of the targets of the later branches.
     for (const struct statement *statement = kernel->statements + kernel->statement_count;
          statement-- != kernel->statements;) {
-        const struct statement *target = target_of(statement);
+        const struct statement *target = branch_target(statement);
         if (target && target < statement && (!earliest || target < earliest)) earliest = target;
         if (statement == earliest) may_change_at[statement->index] = leads_to_barrier(statement);
     }

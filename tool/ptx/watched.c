@@ -3,17 +3,17 @@
 #include "tool/ptx/device/race_site.h"
 #include "tool/ptx/harmless_reads.h"
 #include "tool/ptx/statement.h"
-#include "tool/ptx/synchronization.h"
 
-enum { MOST_WATCHES = 128 };
+enum { MOST_WATCHES = RACE_SITES / 2 };
+enum { IN_SHARED = 1, IN_GLOBAL = 2 };
 
 // Volatile and relaxed accesses, exchanges and compare-and-swaps are how threads race on purpose.
 static bool can_watch(const struct access *access) {
     const struct statement *statement = access->statement;
-    if (access->size == 0 || access->size > RACE_WIDEST_ACCESS ||
-        has_modifier(statement, "shared::cluster bulk"))
-        return false;
-    if (access->is_asynchronous) return is_instruction(statement, "cp");
+    if (access->is_asynchronous)
+        return is_instruction(statement, "cp") && access->space == SPACE_SHARED &&
+               access->action == SITE_WRITE;
+    if (access->size == 0 || access->size > RACE_WIDEST_ACCESS) return false;
     if (access->action == SITE_ATOMIC) return !has_modifier(statement, "cas exch");
     return !access->is_strong && is_instruction(statement, "ld ldu st ldmatrix");
 }
@@ -93,33 +93,49 @@ static void take_grain(uint32_t *grain, uint32_t size) {
     if (*grain == 0 || size < *grain) *grain = size;
 }
 
+// An access that may follow a flag is still judged in part, and remembered for others.
+static struct watch watch_for(const struct origins *origins, struct watches *watches,
+                              const struct access *access, unsigned written) {
+    const struct statement *statement = access->statement;
+    const struct flag_order *order = &watches->flag_order[statement->index];
+    enum race_access kind = kind_of(access);
+    unsigned spaces = possible_spaces(origins, access) & written & ~harmless_spaces(origins, access, kind);
+    struct watch watch = {*access, .kind = kind, .acquired_in_global = order->acquired,
+                          .released = order->released};
+    if (order->has_acquired_since_barrier || (order->acquired && watches->phases.shares_in_cluster))
+        watch.acquired_in_shared = RACE_GRID_SCOPE;
+    // Of a bulk copy, just the start is checked.
+    if (has_modifier(statement, "bulk")) watch.access.size = RACE_WIDEST_ACCESS;
+
+    bool is_copy_unfollowed = kind == RACE_COPY && watches->has_waits && watches->phases.kind != WAIT_PHASES;
+    watches->has_unwatched_accesses |=
+        (spaces & IN_SHARED && (watch.acquired_in_shared || is_copy_unfollowed)) ||
+        (spaces & IN_GLOBAL && watch.acquired_in_global) || (spaces && order->follows_wait);
+    bool may_be_relaxed = bypasses_first_cache(statement) && (order->acquired || order->released);
+    if (is_copy_unfollowed || may_be_relaxed) spaces = 0;
+    watch.in_shared = spaces & IN_SHARED;
+    watch.in_global = spaces & IN_GLOBAL;
+    return watch;
+}
+
 struct watches choose_watches(const struct origins *origins) {
     const struct kernel *kernel = origins->kernel;
     struct watches watches = {POOL_NEW(kernel->pool, struct watch, kernel->statement_count)};
-    bool has_mbarriers = false;
     FOR_EACH_IN_KERNEL (statement, kernel) {
-        has_mbarriers |= is_instruction(statement, "mbarrier") || has_modifier(statement, "mbarrier");
+        watches.has_waits |= is_wait(statement);
         // Warpgroups hand over through shared memory and hold their registers in ways that a check would
         // upset.
         watches.has_unwatched_accesses |= is_instruction(statement, "wgmma tcgen05 setmaxnreg");
     }
     if (watches.has_unwatched_accesses) return watches;
 
-    const uint8_t *unfollowed = find_unfollowed_order(kernel);
+    watches.phases = find_phases(kernel);
+    watches.flag_order = find_flag_order(origins, &watches.phases);
     unsigned written = written_spaces(origins);
     FOR_EACH_IN_KERNEL (statement, kernel) {
         struct access accesses[MAX_ACCESSES];
-        if (statement_accesses(statement, accesses) == 0 || !can_watch(accesses)) continue;
-        enum race_access kind = kind_of(accesses);
-        unsigned spaces =
-            possible_spaces(origins, accesses) & written & ~harmless_spaces(origins, accesses, kind);
-        // An mbarrier can stand for the wait that ends a copy.
-        unsigned unknown = kind == RACE_COPY && has_mbarriers ? IN_SHARED : unfollowed[statement->index];
-        if (unknown & AFTER_COUNTER && kind != RACE_READ) unknown |= IN_GLOBAL;
-        watches.has_unwatched_accesses |= (spaces & unknown) != 0;
-        spaces &= ~unknown;
-        watches.by_statement[statement->index] =
-            (struct watch){*accesses, spaces & IN_SHARED, spaces & IN_GLOBAL, kind, unknown & AFTER_COUNTER};
+        if (statement_accesses(statement, accesses) > 0 && can_watch(accesses))
+            watches.by_statement[statement->index] = watch_for(origins, &watches, accesses, written);
     }
     watches.has_unwatched_accesses |= !limit_watches(kernel, watches.by_statement);
     FOR_EACH_IN_KERNEL (statement, kernel) {

@@ -1,24 +1,25 @@
 // Chooses the accesses that the checks for races watch.
 #pragma once
 
-#include "common/race_records.h"
-#include "tool/ptx/provenance.h"
+#include "tool/ptx/flags.h"
 
 // What to make of a statement's first access. A generic address may be watched in both spaces.
 struct watch {
     struct access access;
     bool in_shared, in_global;
     enum race_access kind;
-    bool follows_counter; // See AFTER_COUNTER.
+    enum race_scope acquired_in_shared, acquired_in_global, released; // See flags.h.
 };
 
 struct watches {
     struct watch *by_statement;
     // The smallest watched access to each space, in bytes, or 0 if there is none.
     uint32_t shared_grain, global_grain;
-    bool has_copies;
-    // Some access is not watched because it follows synchronization that we do not model, or the kernel is
-    // too long.
+    bool has_copies, has_waits;
+    struct phases phases;
+    const struct flag_order *flag_order; // NULL if nothing is watched.
+    // Some access is judged in part or not at all, because it follows a flag or a wait, or the kernel is too
+    // long.
     bool has_unwatched_accesses;
 };
 

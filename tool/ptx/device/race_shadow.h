@@ -7,7 +7,6 @@
 // The including file defines HELPER, and then the functions that are only declared below.
 #pragma once
 
-#include "common/race_records.h"
 #include "tool/ptx/device/race_site.h"
 
 #include <stdbool.h>
@@ -19,23 +18,39 @@
 #define NOT_UNROLLED
 #endif
 
-// A thread's clock counts block barriers, then syncs of its whole warp since the last of those, then syncs of
-// part of the warp since the last of either. A count that reaches its limit orders everything.
-enum { LAST_BARRIER = (1 << 14) - 1, LAST_WARP_SYNC = (1 << 10) - 1, LAST_PARTIAL_SYNC = (1 << 4) - 1 };
+// A thread's clock counts its phases (tool/ptx/synchronization.h) and its block barriers; then syncs of its
+// whole warp since the last barrier; then syncs of part of the warp since the last of either. A count that
+// reaches its limit orders everything.
+enum {
+    LAST_PHASE = (1 << 6) - 1,
+    LAST_BARRIER = (1 << 14) - 1,
+    LAST_WARP_SYNC = (1 << 8) - 1,
+    LAST_PARTIAL_SYNC = (1 << 4) - 1
+};
 
-// The layout of race_entry.event.
-enum { THREAD_AT = 16, VALUE_AT = 26, PARTIAL_AT = 34, WARP_SYNCS_AT = 38, BARRIERS_AT = 48 };
+// The layouts of race_entry.clock and race_entry.event.
+enum { WARP_SYNCS_AT = 4, BARRIERS_AT = 12, PHASE_AT = 26 };
+enum { THREAD_AT = RACE_ACQUIRED_SHIFT, VALUE_AT = 24 };
 
 enum { WARP_SIZE = 32, SHARED_ADDRESS_BITS = 18, ADDRESS_BITS = 47 };
+
+// What a thread knows of its synchronization.
+struct race_clock {
+    uint32_t barriers, warp_syncs;
+    // The low half counts the partial syncs. The high half has a bit for each lane that the thread has heard
+    // from in them.
+    uint64_t partial_syncs;
+    // The low half counts the phases. The high half is a hash of the waits that ended them, or, with
+    // RACE_IN_CLUSTER, names the block whose shared memory the thread is about to use.
+    uint64_t phase;
+};
 
 // One thread at one access.
 struct race_visit {
     struct race_shadow *shadow;
     uint32_t launch, block, thread;
-    uint32_t barriers, warp_syncs;
-    // The low half counts the partial syncs. The high half has a bit for each lane that the thread has heard
-    // from in them.
-    uint64_t partial_syncs;
+    uint32_t clock, heard_lanes;
+    uint32_t owner;       // Which shared memory it uses: see visit_of().
     uint32_t description; // See race_site.h.
     void *reporter;       // For the including file.
 };
@@ -45,7 +60,7 @@ HELPER void store_entry(const struct race_visit *visit, struct race_entry *entry
 HELPER uint64_t exchange_word(uint64_t *word, uint64_t value);
 HELPER void report_race(const struct race_visit *visit, struct race_entry earlier, struct race_entry later,
                         bool may_be_redundant);
-HELPER void report_agreement(const struct race_visit *visit, uint32_t site);
+HELPER void report_agreement(const struct race_visit *visit, uint32_t site, uint32_t other_site);
 
 HELPER uint32_t bits_of(uint64_t word, int at, int count) {
     return (uint32_t)(word >> at) & ((1U << count) - 1);
@@ -57,8 +72,12 @@ HELPER uint32_t thread_of(struct race_entry entry) { return bits_of(entry.event,
 HELPER uint32_t value_of(struct race_entry entry) { return bits_of(entry.event, VALUE_AT, 8); }
 HELPER uint32_t block_of(struct race_entry entry) { return bits_of(entry.place, 0, RACE_BLOCK_BITS); }
 
-HELPER bool is_same_place(struct race_entry a, struct race_entry b) {
-    return (a.place ^ b.place) >> RACE_BLOCK_BITS == 0;
+HELPER bool is_for_one_block(const struct race_visit *visit) {
+    return (visit->description & (RACE_IS_SHARED | RACE_IN_CLUSTER)) == RACE_IS_SHARED;
+}
+
+HELPER bool is_same_place(const struct race_visit *visit, struct race_entry a, struct race_entry b) {
+    return (a.place ^ b.place) >> (is_for_one_block(visit) ? 0 : RACE_BLOCK_BITS) == 0;
 }
 
 HELPER uint32_t hash_of(uint64_t word) {
@@ -78,11 +97,36 @@ HELPER uint64_t after_partial_sync(uint64_t joined, uint32_t mask) {
     return (joined | (uint64_t)mask << 32) + (bits_of(joined, 0, 4) < LAST_PARTIAL_SYNC);
 }
 
-// The granule of memory that a cell stands for, as one number. Each block has its own shared memory.
+// A wait at a named barrier or an mbarrier ends a phase. `wait` says which one it was, and `arrivals` is a
+// hash of the thread's arrivals so far. Threads that agree in all their waits have not been ordered by them.
+HELPER uint64_t after_wait(uint64_t phase, uint32_t wait, uint32_t arrivals) {
+    uint64_t history = hash_of(hash_of(phase ^ wait) | (uint64_t)arrivals << 32);
+    return history << 32 | ((uint32_t)phase + ((uint32_t)phase < LAST_PHASE));
+}
+
+HELPER uint32_t at_most(uint32_t count, uint32_t last) { return count < last ? count : last; }
+
+// Each block has its own shared memory. Threads whose waits differ may be ordered, so they use different
+// cells too, and never meet.
+HELPER struct race_visit visit_of(struct race_shadow *shadow, uint32_t launch, uint32_t block,
+                                  uint32_t thread, struct race_clock clock, uint32_t description) {
+    struct race_visit visit = {shadow, launch, block, thread};
+    visit.clock = at_most((uint32_t)clock.phase, LAST_PHASE) << PHASE_AT |
+                  at_most(clock.barriers, LAST_BARRIER) << BARRIERS_AT |
+                  at_most(clock.warp_syncs, LAST_WARP_SYNC) << WARP_SYNCS_AT |
+                  bits_of(clock.partial_syncs, 0, 4);
+    visit.heard_lanes = (uint32_t)(clock.partial_syncs >> 32);
+    visit.owner = bits_of(clock.phase, 32, ADDRESS_BITS - SHARED_ADDRESS_BITS) ^
+                  (description & RACE_IN_CLUSTER ? 0 : block);
+    visit.description = description;
+    return visit;
+}
+
+// The granule of memory that a cell stands for, as one number.
 HELPER uint64_t key_of(const struct race_visit *visit, uint64_t address) {
     uint64_t granule = address >> bits_of(visit->description, RACE_GRAIN_SHIFT, 3);
     if (!(visit->description & RACE_IS_SHARED)) return granule;
-    return (uint64_t)1 << ADDRESS_BITS | (uint64_t)visit->block << SHARED_ADDRESS_BITS | granule;
+    return (uint64_t)1 << ADDRESS_BITS | (uint64_t)visit->owner << SHARED_ADDRESS_BITS | granule;
 }
 
 HELPER struct race_cell *cell_of(const struct race_visit *visit, uint64_t key) {
@@ -92,15 +136,12 @@ HELPER struct race_cell *cell_of(const struct race_visit *visit, uint64_t key) {
 
 HELPER struct race_entry entry_for(const struct race_visit *visit, uint64_t key, uint32_t access,
                                    uint32_t value_hash) {
-    uint64_t barriers = visit->barriers < LAST_BARRIER ? visit->barriers : (uint32_t)LAST_BARRIER;
-    uint64_t syncs = visit->warp_syncs < LAST_WARP_SYNC ? visit->warp_syncs : (uint32_t)LAST_WARP_SYNC;
     struct race_entry entry;
     entry.place =
         (key >> RACE_CELL_BITS << RACE_LAUNCH_BITS | visit->launch) << RACE_BLOCK_BITS | visit->block;
-    entry.event = bits_of(visit->description, 0, RACE_SITE_BITS) | access << RACE_ACCESS_SHIFT |
-                  visit->thread << THREAD_AT | (uint64_t)(value_hash & 0xff) << VALUE_AT |
-                  (uint64_t)bits_of(visit->partial_syncs, 0, 4) << PARTIAL_AT | syncs << WARP_SYNCS_AT |
-                  barriers << BARRIERS_AT;
+    entry.event = (bits_of(visit->description, 0, THREAD_AT) & ~(7U << RACE_ACCESS_SHIFT)) |
+                  access << RACE_ACCESS_SHIFT | visit->thread << THREAD_AT | value_hash << VALUE_AT;
+    entry.clock = visit->clock;
     return entry;
 }
 
@@ -110,21 +151,24 @@ HELPER uint32_t threads_apart(struct race_entry a, struct race_entry b) {
     return thread_of(a) != thread_of(b) ? RACE_IN_WARP : RACE_ORDERED;
 }
 
+// Whether a count of the clock, which starts at bit `at`, may have changed between two entries.
+HELPER bool may_differ(struct race_entry mine, struct race_entry other, int at, uint32_t last) {
+    return ((mine.clock ^ other.clock) >> at & last) != 0 || (mine.clock >> at & last) == last;
+}
+
 // An enum race_distance. An entry about another place or launch counts as ordered.
 HELPER uint32_t distance_to(const struct race_visit *visit, struct race_entry mine, struct race_entry other) {
-    if (!is_same_place(mine, other)) return RACE_ORDERED;
+    if (!is_same_place(visit, mine, other) || may_differ(mine, other, PHASE_AT, LAST_PHASE))
+        return RACE_ORDERED;
     uint32_t distance = threads_apart(mine, other);
     if (distance == RACE_IN_GRID) return distance;
-    uint32_t barriers = bits_of(mine.event, BARRIERS_AT, 14);
-    if (barriers != bits_of(other.event, BARRIERS_AT, 14) || barriers == LAST_BARRIER) return RACE_ORDERED;
+    if (may_differ(mine, other, BARRIERS_AT, LAST_BARRIER)) return RACE_ORDERED;
     if (distance != RACE_IN_WARP) return distance;
 
-    uint32_t syncs = bits_of(mine.event, WARP_SYNCS_AT, 10);
-    if (syncs != bits_of(other.event, WARP_SYNCS_AT, 10) || syncs == LAST_WARP_SYNC) return RACE_ORDERED;
-    uint32_t partial = bits_of(mine.event, PARTIAL_AT, 4);
-    bool is_later = partial > bits_of(other.event, PARTIAL_AT, 4) || partial == LAST_PARTIAL_SYNC;
-    bool has_heard = bits_of(visit->partial_syncs, 32 + (int)(thread_of(other) % WARP_SIZE), 1);
-    return is_later && has_heard ? RACE_ORDERED : RACE_IN_WARP;
+    if (may_differ(mine, other, WARP_SYNCS_AT, LAST_WARP_SYNC)) return RACE_ORDERED;
+    uint32_t partial = mine.clock & LAST_PARTIAL_SYNC;
+    bool is_later = partial > (other.clock & LAST_PARTIAL_SYNC) || partial == LAST_PARTIAL_SYNC;
+    return is_later && visit->heard_lanes >> thread_of(other) % WARP_SIZE & 1 ? RACE_ORDERED : RACE_IN_WARP;
 }
 
 HELPER bool is_write(uint32_t access) { return access >= RACE_WRITE && access <= RACE_COPY; }
@@ -138,15 +182,30 @@ HELPER bool need_order(struct race_entry a, struct race_entry b, uint32_t distan
         return second >= RACE_WRITE && second != RACE_SAME_WRITE;
     }
     if (is_write(second)) return first != RACE_COPY && value_of(a) != value_of(b);
-    return is_write(first) ||
-           (distance == RACE_IN_GRID && (first == RACE_BLOCK_ATOMIC || second == RACE_BLOCK_ATOMIC));
+    return is_write(first) || (distance == RACE_IN_GRID && !is_shared &&
+                               (first == RACE_BLOCK_ATOMIC || second == RACE_BLOCK_ATOMIC));
+}
+
+// A flag that lacks a fence still keeps what follows it from happening early. Only a read can then go wrong,
+// by finding an old value.
+HELPER bool may_be_ordered_by_flag(const struct race_visit *visit, struct race_entry mine,
+                                   struct race_entry other, uint32_t distance) {
+    uint32_t acquired = bits_of(visit->description, RACE_ACQUIRED_SHIFT, 2);
+    if (acquired == RACE_NO_SCOPE) return false;
+    uint32_t needed = distance == RACE_IN_GRID ? RACE_GRID_SCOPE : RACE_BLOCK_SCOPE;
+    return access_of(mine) != RACE_READ ||
+           (acquired >= needed && bits_of(other.event, RACE_RELEASED_SHIFT, 2) >= needed);
 }
 
 HELPER bool races(const struct race_visit *visit, struct race_entry mine, struct race_entry other) {
-    // No barrier orders a copy that has not been waited for.
-    if (access_of(other) == RACE_COPY) return is_same_place(mine, other) && access_of(mine) != RACE_COPY;
+    // No barrier orders a copy that has not been waited for. A flag may tell of a wait by another thread.
+    if (access_of(other) == RACE_COPY)
+        return is_same_place(visit, mine, other) && access_of(mine) != RACE_COPY &&
+               bits_of(visit->description, RACE_ACQUIRED_SHIFT, 2) == RACE_NO_SCOPE;
     uint32_t distance = distance_to(visit, mine, other);
-    if (distance < bits_of(visit->description, RACE_DISTANCE_SHIFT, 2)) return false;
+    if (distance < bits_of(visit->description, RACE_DISTANCE_SHIFT, 2) ||
+        may_be_ordered_by_flag(visit, mine, other, distance))
+        return false;
     bool is_first = access_of(mine) <= access_of(other);
     return need_order(is_first ? mine : other, is_first ? other : mine, distance,
                       visit->description & RACE_IS_SHARED);
@@ -179,8 +238,8 @@ HELPER void judge(const struct race_visit *visit, struct race_entry mine, struct
 
 // The entry is this thread's own, from the same kind of access with no sync since.
 HELPER bool is_repeat(struct race_entry mine, struct race_entry other) {
-    uint64_t ignored = ((uint64_t)1 << RACE_SITE_BITS) - 1;
-    return mine.place == other.place && ((mine.event ^ other.event) & ~ignored) == 0;
+    return mine.place == other.place && mine.clock == other.clock &&
+           (mine.event ^ other.event) >> RACE_SITE_BITS == 0;
 }
 
 // Where to remember an access, or NULL if the cell says as much already. Of the reads and atomics, it keeps
@@ -196,7 +255,7 @@ HELPER struct race_entry *slot_for(const struct race_visit *visit, struct race_e
     uint32_t distance = distance_to(visit, mine, view.first);
     bool is_second_ordered = distance_to(visit, mine, view.second) == RACE_ORDERED;
     // An entry that is ordered before this one gives way to it, and one of the same kind does so first.
-    bool is_like_first = !is_same_place(mine, view.first) || access_of(mine) == access_of(view.first);
+    bool is_like_first = !is_same_place(visit, mine, view.first) || access_of(mine) == access_of(view.first);
     if (distance == RACE_ORDERED && (is_like_first || !is_second_ordered)) return &cell->others[0];
     return is_second_ordered || distance > threads_apart(view.first, view.second) ? &cell->others[1] : 0;
 }
@@ -209,21 +268,20 @@ HELPER uint32_t writer_of(struct race_entry entry) { return block_of(entry) << 1
 HELPER void meet_last_writer(const struct race_visit *visit, struct race_cell *cell, struct race_entry mine,
                              uint32_t value_hash) {
     enum { WRITER_AT = 8, HASHED_VALUE_AT = 38, HASHED_PLACE_AT = 52, MOST_TRIES = 8 };
-    uint64_t barriers = visit->description & RACE_IS_SHARED ? visit->barriers : 0;
+    uint64_t barriers = visit->description & RACE_IS_SHARED ? visit->clock >> BARRIERS_AT : 0;
     uint64_t place = hash_of(mine.place >> RACE_BLOCK_BITS ^ barriers << 44);
     uint64_t word = place << HASHED_PLACE_AT | (uint64_t)bits_of(value_hash, 0, 14) << HASHED_VALUE_AT |
-                    (uint64_t)writer_of(mine) << WRITER_AT | site_of(mine) % RACE_SITE_SLOTS;
+                    (uint64_t)writer_of(mine) << WRITER_AT | site_of(mine);
     uint64_t last = exchange_word(&cell->last_writer, word);
     uint32_t last_writer = bits_of(last, WRITER_AT, 30);
     if ((last ^ word) >> HASHED_PLACE_AT || last_writer == writer_of(mine)) return;
     if ((last ^ word) >> HASHED_VALUE_AT == 0) {
-        report_agreement(visit, site_of(mine) % RACE_SITE_SLOTS);
-        report_agreement(visit, bits_of(last, 0, WRITER_AT));
+        report_agreement(visit, site_of(mine), bits_of(last, 0, WRITER_AT));
         return;
     }
     NOT_UNROLLED
     for (int tries = 0; tries < MOST_TRIES; tries++)
-        if (is_same_place(mine, load_entry(visit, &cell->write))) return;
+        if (is_same_place(visit, mine, load_entry(visit, &cell->write))) return;
 }
 
 // Judges and remembers an access to one granule, which holds `held`. `value` is what a write stores, or the
@@ -234,8 +292,7 @@ HELPER void visit_granule(const struct race_visit *visit, uint64_t address, uint
     uint32_t access = bits_of(visit->description, RACE_ACCESS_SHIFT, 3);
     uint32_t value_hash = hash_of(is_write(access) ? value : held);
     // Until a block has synchronized, its shared memory holds what it does by chance.
-    bool is_defined = !(visit->description & RACE_IS_SHARED) || visit->barriers || visit->warp_syncs ||
-                      visit->partial_syncs;
+    bool is_defined = !(visit->description & RACE_IS_SHARED) || visit->clock;
     if (access == RACE_WRITE && held == value && is_defined) access = RACE_SAME_WRITE;
     struct race_entry mine = entry_for(visit, key, access, value_hash);
     if (is_write(access)) meet_last_writer(visit, cell, mine, value_hash);
@@ -264,7 +321,7 @@ HELPER void finish_copy(const struct race_visit *visit, uint64_t address) {
 // Each thread writes its site here before a barrier, and compares afterwards. These cells stand for addresses
 // past any shared memory. Two take turns, since a thread may reach the next barrier before another compares.
 HELPER uint64_t barrier_key(const struct race_visit *visit) {
-    return key_of(visit, (1U << SHARED_ADDRESS_BITS) - 1 - visit->barriers % 2);
+    return key_of(visit, (1U << SHARED_ADDRESS_BITS) - 1 - (visit->clock >> BARRIERS_AT) % 2);
 }
 
 HELPER void arrive_at_barrier(const struct race_visit *visit) {
@@ -272,12 +329,12 @@ HELPER void arrive_at_barrier(const struct race_visit *visit) {
     store_entry(visit, &cell_of(visit, key)->write, entry_for(visit, key, RACE_WRITE, 0));
 }
 
-// visit->barriers is as it was on arrival.
+// The clock is as it was on arrival.
 HELPER void leave_barrier(const struct race_visit *visit) {
     uint64_t key = barrier_key(visit);
     struct race_entry mine = entry_for(visit, key, RACE_WRITE, 0);
     struct race_entry other = load_entry(visit, &cell_of(visit, key)->write);
-    if (visit->barriers < LAST_BARRIER && other.place == mine.place &&
-        bits_of(other.event, BARRIERS_AT, 14) == visit->barriers && site_of(other) != site_of(mine))
+    if (other.place == mine.place && !may_differ(mine, other, BARRIERS_AT, LAST_BARRIER) &&
+        site_of(other) != site_of(mine))
         report_race(visit, other, mine, false);
 }

@@ -1,13 +1,18 @@
 // How the rewriter describes an access to cudaguard_race(), in one word. Both C and CUDA C include this file.
 #pragma once
 
+#include "common/race_records.h"
+
 enum {
-    RACE_SITE_BITS = 13,
+    // After the site, these two are as in race_entry.event.
     RACE_ACCESS_SHIFT = RACE_SITE_BITS, // 3 bits: enum race_access.
+    RACE_RELEASED_SHIFT = 11,           // 2 bits: enum race_scope.
+    RACE_ACQUIRED_SHIFT = 13,           // 2 bits: the same.
     RACE_SIZE_SHIFT = 16,               // 5 bits.
     RACE_GRAIN_SHIFT = 21,              // 3 bits: a cell stands for 2 to this power bytes.
     RACE_DISTANCE_SHIFT = 24,           // 2 bits: the least race_distance at which threads are judged.
     RACE_IS_SHARED = 1 << 26,
+    RACE_IN_CLUSTER = 1 << 27, // Shared memory that other blocks can reach.
     RACE_WIDEST_ACCESS = 16,
     RACE_BLOCK_BITS = 20, // Later blocks are not checked.
 };
@@ -19,9 +24,9 @@ enum { RACE_MOST_COPIES = 32 };
 
 // In a thread's local memory.
 struct race_thread {
-    // These five live in registers, and come here only to pass through a call.
-    unsigned long long partial_syncs;
-    unsigned barriers, warp_syncs, shared_checks_left, global_checks_left;
+    // These live in registers, and come here only to pass through a call.
+    unsigned long long partial_syncs, phase;
+    unsigned barriers, warp_syncs, arrivals, shared_checks_left, global_checks_left;
 
     unsigned committed_groups, copy_count;
     struct race_copy {

@@ -5,35 +5,40 @@
 #include "tool/ptx/device/race_shadow.h"
 
 constexpr uint64_t LOWEST_ADDRESS = 1 << 16;
+constexpr uint32_t WINDOW_MASK = (1 << 24) - 1; // The bits above give the block's rank in its cluster.
 
-// What a record needs beside the two entries.
+// A check takes its registers from the kernel, which must then spill. So what it seldom needs waits here, in
+// local memory, and it reports once the rest is done.
 struct race_reporter {
     launch_t launch;
-    race_problem problem;
-    uint32_t origin;
     uint64_t offset;
+    uint32_t origin;
+    uint32_t has_race, may_be_redundant;
+    uint32_t has_agreement, agreeing_sites[2];
+    race_entry earlier, later;
 };
 
-// Only one block uses a cell for its shared memory, so the first cache may serve it.
+HELPER volatile race_reporter *reporter_of(const race_visit *visit) {
+    return (race_reporter *)visit->reporter;
+}
+
+// Only one block uses a cell for its own shared memory, so the first cache may serve it.
 HELPER race_entry load_entry(const race_visit *visit, const race_entry *entry) {
-    race_entry value;
-    if (visit->description & RACE_IS_SHARED)
-        asm volatile("ld.relaxed.cta.global.v2.u64 {%0, %1}, [%2];"
-                     : "=l"(value.place), "=l"(value.event)
-                     : "l"(entry));
+    uint64_t place, rest;
+    if (is_for_one_block(visit))
+        asm volatile("ld.relaxed.cta.global.v2.u64 {%0, %1}, [%2];" : "=l"(place), "=l"(rest) : "l"(entry));
     else
-        asm volatile("ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2];"
-                     : "=l"(value.place), "=l"(value.event)
-                     : "l"(entry));
-    return value;
+        asm volatile("ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2];" : "=l"(place), "=l"(rest) : "l"(entry));
+    return {place, (uint32_t)rest, (uint32_t)(rest >> 32)};
 }
 
 HELPER void store_entry(const race_visit *visit, race_entry *entry, race_entry value) {
-    if (visit->description & RACE_IS_SHARED)
-        asm volatile("st.relaxed.cta.global.v2.u64 [%2], {%0, %1};" ::"l"(value.place), "l"(value.event),
+    uint64_t rest = (uint64_t)value.clock << 32 | value.event;
+    if (is_for_one_block(visit))
+        asm volatile("st.relaxed.cta.global.v2.u64 [%2], {%0, %1};" ::"l"(value.place), "l"(rest),
                      "l"(entry));
     else
-        asm volatile("st.relaxed.gpu.global.v2.u64 [%2], {%0, %1};" ::"l"(value.place), "l"(value.event),
+        asm volatile("st.relaxed.gpu.global.v2.u64 [%2], {%0, %1};" ::"l"(value.place), "l"(rest),
                      "l"(entry));
 }
 
@@ -75,38 +80,68 @@ HELPER void write_party(volatile race_party *party, race_entry entry) {
 
 HELPER void report_race(const race_visit *visit, race_entry earlier, race_entry later,
                         bool may_be_redundant) {
-    auto *reporter = (const race_reporter *)visit->reporter;
-    uint32_t slot = hash_of(site_of(earlier) << 16 | site_of(later) << 1 | may_be_redundant) % RACE_RECORDS;
-    volatile race_record *record = claim_record(reporter->launch, slot);
+    volatile race_reporter *reporter = reporter_of(visit);
+    if (reporter->has_race && may_be_redundant) return;
+    reporter->has_race = true;
+    reporter->may_be_redundant = may_be_redundant;
+    reporter->earlier.place = earlier.place, reporter->earlier.event = earlier.event;
+    reporter->later.place = later.place, reporter->later.event = later.event;
+}
+
+HELPER void report_agreement(const race_visit *visit, uint32_t site, uint32_t other_site) {
+    volatile race_reporter *reporter = reporter_of(visit);
+    reporter->has_agreement = true;
+    reporter->agreeing_sites[0] = site, reporter->agreeing_sites[1] = other_site;
+}
+
+HELPER void log_race(volatile race_reporter *reporter, race_problem problem) {
+    launch_t launch = reporter->launch;
+    uint32_t sites = (uint8_t)reporter->earlier.event << 16 | (uint8_t)reporter->later.event << 1;
+    uint32_t slot = hash_of(sites | reporter->may_be_redundant) % RACE_RECORDS;
+    volatile race_record *record = claim_record(launch, slot);
     if (!record) return;
-    record->may_be_redundant = may_be_redundant;
-    write_party(&record->earlier, earlier);
-    write_party(&record->later, later);
+    record->may_be_redundant = reporter->may_be_redundant;
+    write_party(&record->earlier, {reporter->earlier.place, reporter->earlier.event});
+    write_party(&record->later, {reporter->later.place, reporter->later.event});
     record->origin = reporter->origin & ~ORIGIN_PRIVATE_FLAGS;
     record->offset = reporter->offset;
-    publish_record(reporter->launch, slot, reporter->problem);
+    publish_record(launch, slot, problem);
 }
 
-HELPER void report_agreement(const race_visit *visit, uint32_t site) {
-    uint32_t *claim = &visit->shadow->agreement_claims[site];
-    if (*(volatile uint32_t *)claim == visit->launch || atomicExch(claim, visit->launch) == visit->launch)
-        return;
-    volatile race_log *log = log_of(((const race_reporter *)visit->reporter)->launch);
-    log->writes_agree[site] = 1;
-    log->is_changed = 1;
+HELPER void log_agreement(launch_t launch, uint32_t site) {
+    uint32_t *claim = &((race_shadow *)launch->races.shadow)->agreement_claims[site];
+    uint32_t mine = launch->races.launch;
+    if (*(volatile uint32_t *)claim == mine || atomicExch(claim, mine) == mine) return;
+    log_of(launch)->writes_agree[site] = 1;
+    log_of(launch)->is_changed = 1;
 }
 
-HELPER race_visit visit_for(race_reporter *reporter, uint32_t description, uint32_t barriers,
-                            uint32_t warp_syncs, uint64_t partial_syncs) {
-    return {(race_shadow *)reporter->launch->races.shadow,
-            reporter->launch->races.launch,
-            (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x,
-            (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x,
-            barriers,
-            warp_syncs,
-            partial_syncs,
-            description,
-            reporter};
+// `address` is that of a race_reporter, in local space.
+ENTRY void cudaguard_log_race(size_t address, race_problem problem) {
+    auto *reporter = (volatile race_reporter *)__cvta_local_to_generic(address);
+#pragma unroll 1
+    for (int i = 0; reporter->has_agreement && i < 2; i++)
+        log_agreement(reporter->launch, reporter->agreeing_sites[i]);
+    if (reporter->has_race) log_race(reporter, problem);
+}
+
+HELPER void log_findings(race_reporter *reporter, race_problem problem) {
+    if (reporter->has_race | reporter->has_agreement)
+        cudaguard_log_race(__cvta_generic_to_local(reporter), problem);
+}
+
+HELPER void start_reporter(volatile race_reporter *reporter, launch_t launch) {
+    reporter->launch = launch;
+    reporter->has_race = reporter->has_agreement = false;
+}
+
+HELPER uint32_t own_block() { return (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x; }
+HELPER uint32_t own_thread() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
+HELPER uint32_t own_lane() { return own_thread() % WARP_SIZE; }
+
+HELPER race_visit visit_for(launch_t launch, race_clock clock, uint32_t description) {
+    return visit_of((race_shadow *)launch->races.shadow, launch->races.launch, own_block(), own_thread(),
+                    clock, description);
 }
 
 HELPER uint32_t size_of(uint32_t description) { return bits_of(description, RACE_SIZE_SHIFT, 5); }
@@ -123,31 +158,32 @@ HELPER uint64_t held_at(const volatile void *at, uint32_t grain) {
     return grain == 8 ? words[0] : folded(words[0], words[1]);
 }
 
-HELPER uint64_t part_of(uint64_t low, uint64_t high, uint32_t first, uint32_t grain) {
-    if (grain == 16) return folded(low, high);
-    return (first < 8 ? low : high) >> first % 8 * 8 & UINT64_MAX >> (64 - 8 * grain);
-}
-
-// Runs just before an access, whose address is generic. `low` and `high` hold the bytes that a store writes.
+// Runs just before an access, whose address is generic. `stored` is in local space, and holds the bytes that
+// a store writes, or where a copy reads.
 ENTRY void cudaguard_race(launch_t launch, uint32_t description, uint64_t address, uint32_t barriers,
-                          uint32_t warp_syncs, uint64_t partial_syncs, uint64_t low, uint64_t high,
+                          uint32_t warp_syncs, uint64_t partial_syncs, uint64_t phase, uint32_t stored,
                           uint32_t origin, uint64_t offset) {
     bool is_shared = description & RACE_IS_SHARED;
     uint32_t grain = grain_of(description);
-    uint64_t place = is_shared ? __cvta_generic_to_shared((void *)address) : address;
+    uint64_t place = is_shared ? __cvta_generic_to_shared((void *)address) & WINDOW_MASK : address;
     bool is_possible = is_shared ? place < (1U << SHARED_ADDRESS_BITS) - RACE_WIDEST_ACCESS
                                  : address >= LOWEST_ADDRESS && address >> ADDRESS_BITS == 0;
     if (!is_possible || place & (grain - 1)) return;
 
-    race_reporter reporter = {launch, is_shared ? RACE_IN_SHARED : RACE_IN_GLOBAL, origin, offset};
-    race_visit visit = visit_for(&reporter, description, barriers, warp_syncs, partial_syncs);
+    race_reporter reporter;
+    race_visit visit = visit_for(launch, {barriers, warp_syncs, partial_syncs, phase}, description);
+    visit.reporter = &reporter;
+    start_reporter(&reporter, launch);
+    reporter_of(&visit)->origin = origin, reporter_of(&visit)->offset = offset;
     uint32_t access = bits_of(description, RACE_ACCESS_SHIFT, 3);
 #pragma unroll 1
     for (uint32_t first = 0; first < size_of(description); first += grain) {
         uint64_t held = access <= RACE_WRITE ? held_at((void *)(address + first), grain) : 0;
-        visit_granule(&visit, place + first, held,
-                      access == RACE_COPY ? low + first : part_of(low, high, first, grain));
+        uint64_t value = access == RACE_COPY ? *(uint64_t *)__cvta_local_to_generic(stored) + first : 0;
+        if (access == RACE_WRITE) value = held_at(__cvta_local_to_generic(stored + first), grain);
+        visit_granule(&visit, place + first, held, value);
     }
+    log_findings(&reporter, is_shared ? RACE_IN_SHARED : RACE_IN_GLOBAL);
 }
 
 // Whether the thread can keep track of one more cp.async. If so, the caller checks it as an access.
@@ -159,8 +195,7 @@ ENTRY uint32_t cudaguard_begin_copy(launch_t, race_thread *thread, uint32_t desc
 
 // The thread has waited for all but its `pending` latest groups. With -1, for uncommitted copies too.
 ENTRY void cudaguard_wait_for_copies(launch_t launch, race_thread *thread, int32_t pending, uint32_t barriers,
-                                     uint32_t warp_syncs, uint64_t partial_syncs) {
-    race_reporter reporter = {launch};
+                                     uint32_t warp_syncs, uint64_t partial_syncs, uint64_t phase) {
     uint32_t kept = 0;
 #pragma unroll 1
     for (uint32_t i = 0; i < thread->copy_count; i++) {
@@ -169,20 +204,16 @@ ENTRY void cudaguard_wait_for_copies(launch_t launch, race_thread *thread, int32
             thread->copies[kept++] = copy;
             continue;
         }
-        race_visit visit = visit_for(&reporter, copy.description, barriers, warp_syncs, partial_syncs);
+        race_visit visit = visit_for(launch, {barriers, warp_syncs, partial_syncs, phase}, copy.description);
 #pragma unroll 1
         for (uint32_t first = 0; first < size_of(copy.description); first += grain_of(copy.description))
-            finish_copy(&visit, copy.address + first);
+            finish_copy(&visit, (copy.address & WINDOW_MASK) + first);
     }
     thread->copy_count = kept;
 }
 
-HELPER uint32_t own_lane() {
-    return ((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x) % WARP_SIZE;
-}
-
 // Goes with an instruction at which the lanes of `mask` meet, so they all come here too. Takes and returns
-// race_visit.partial_syncs.
+// race_clock.partial_syncs.
 ENTRY uint64_t cudaguard_sync_lanes(launch_t, uint32_t mask, uint64_t clock) {
     int all_agree;
     __match_all_sync(mask, clock, &all_agree);
@@ -193,16 +224,30 @@ ENTRY uint64_t cudaguard_sync_lanes(launch_t, uint32_t mask, uint64_t clock) {
     return after_partial_sync(joined, mask);
 }
 
+// The same for race_clock.phase. A lane that hears from one with other waits may be ordered after anything,
+// so it gets a history of its own.
+ENTRY uint64_t cudaguard_sync_phases(launch_t, uint32_t mask, uint64_t phase) {
+    int all_agree;
+    __match_all_sync(mask, phase, &all_agree);
+    return all_agree ? phase : after_wait(phase, UINT32_MAX, own_thread());
+}
+
+ENTRY uint64_t cudaguard_pass_wait(launch_t, uint64_t phase, uint32_t wait, uint32_t arrivals) {
+    return after_wait(phase, wait, arrivals);
+}
+
 ENTRY void cudaguard_arrive_at_barrier(launch_t launch, uint32_t site, uint32_t barriers) {
-    race_reporter reporter = {launch};
-    race_visit visit = visit_for(&reporter, site | RACE_IS_SHARED, barriers, 0, 0);
+    race_visit visit = visit_for(launch, {barriers}, site | RACE_IS_SHARED);
     arrive_at_barrier(&visit);
 }
 
 ENTRY void cudaguard_leave_barrier(launch_t launch, uint32_t site, uint32_t barriers) {
-    race_reporter reporter = {launch, RACE_DIFFERENT_BARRIERS};
-    race_visit visit = visit_for(&reporter, site | RACE_IS_SHARED, barriers, 0, 0);
+    race_reporter reporter;
+    race_visit visit = visit_for(launch, {barriers}, site | RACE_IS_SHARED);
+    visit.reporter = &reporter;
+    start_reporter(&reporter, launch);
     leave_barrier(&visit);
+    log_findings(&reporter, RACE_DIFFERENT_BARRIERS);
 }
 
 // `lane`, this thread's own or the one that it reads from, is not in the mask.
@@ -210,11 +255,9 @@ ENTRY void cudaguard_bad_mask(launch_t launch, uint32_t site, uint32_t mask, uin
     if (!launch->races.shadow) return;
     uint32_t slot = hash_of(site) % RACE_RECORDS;
     if (volatile race_record *record = claim_record(launch, slot)) {
-        race_reporter reporter = {launch};
-        race_visit visit = visit_for(&reporter, 0, 0, 0, 0);
         record->later.site = site;
-        record->later.block = visit.block;
-        record->later.thread = visit.thread;
+        record->later.block = own_block();
+        record->later.thread = own_thread();
         record->mask = mask;
         record->source_lane = lane;
         publish_record(launch, slot, lane == own_lane() ? RACE_LANE_NOT_IN_MASK : RACE_SOURCE_NOT_IN_MASK);

@@ -1,0 +1,96 @@
+#include "tool/ptx/clock.h"
+
+#include "tool/ptx/detour.h"
+#include "tool/ptx/statement.h"
+
+#define ODD_NUMBER "0x9e3779b1"
+
+void declare_clock(struct emitter *e) {
+    emit(e, ".reg .b32 %s, %s, %s; .reg .b64 %s, %s", BARRIERS, WARP_SYNCS, ARRIVALS, PARTIAL_SYNCS, PHASE);
+    emit(e, "mov.b32 %s, 0; mov.b32 %s, 0; mov.b32 %s, 0", BARRIERS, WARP_SYNCS, ARRIVALS);
+    emit(e, "mov.b64 %s, 0; mov.b64 %s, 0", PARTIAL_SYNCS, PHASE);
+}
+
+static const char *emit_word(struct emitter *e, const struct operand *operand) {
+    return emit_value(e, TYPE_B32, "mov.b32", "%s", operand ? emit_operand(e, operand) : "0xffffffff");
+}
+
+static void count_warp_sync(struct emitter *e, const struct statement *statement, const char *is_sampled) {
+    const char *guard = guard_prefix(e, statement);
+    if (!has_full_mask(statement)) {
+        const char *mask = emit_word(e, warp_sync_mask(statement));
+        const char *is_partial = emit_value(e, TYPE_PRED, "setp.ne.and.u32", "%s, 0xffffffff, %s", mask,
+                                            emit_nonzero(e, is_sampled));
+        struct detour detour = begin_detour(e, statement, is_partial);
+        emit(e, "mov.b64 %s, %s", PARTIAL_SYNCS, CALL(e, NULL, "cudaguard_sync_lanes", mask, PARTIAL_SYNCS));
+        end_detour(e, statement, detour);
+        const char *is_whole = emit_value(e, TYPE_PRED, "setp.eq.u32", "%s, 0xffffffff", mask);
+        guard = FORMAT(e, "@%s ", emit_both(e, emit_happens(e, &(struct access){statement}), is_whole));
+    }
+    emit(e, "%sadd.sat.s32 %s, %s, 1; %smov.b64 %s, 0", guard, WARP_SYNCS, WARP_SYNCS, guard, PARTIAL_SYNCS);
+}
+
+// A lane may have waited on behalf of the others.
+static void join_phases(struct emitter *e, const struct statement *statement, const char *is_sampled) {
+    struct detour detour = begin_detour(e, statement, emit_nonzero(e, is_sampled));
+    emit(e, "mov.b64 %s, %s", PHASE,
+         CALL(e, NULL, "cudaguard_sync_phases", emit_word(e, warp_sync_mask(statement)), PHASE));
+    end_detour(e, statement, detour);
+}
+
+void emit_clock_before(struct emitter *e, const struct watches *watches, const struct statement *statement,
+                       const char *is_sampled) {
+    if (!is_warp_sync(statement)) return;
+    count_warp_sync(e, statement, is_sampled);
+    if (watches->phases.kind == WAIT_PHASES && watches->flag_order[statement->index].follows_wait)
+        join_phases(e, statement, is_sampled);
+}
+
+// The number of a named barrier, or the address of an mbarrier.
+static const char *emit_barrier_name(struct emitter *e, const struct statement *statement) {
+    const struct operand *name =
+        operand_at(statement, is_instruction(statement, "mbarrier") || has_modifier(statement, "red"));
+    if (name->kind != OPERAND_ADDRESS) return emit_word(e, name);
+    struct access object = {statement, name, instruction_space(statement)};
+    return emit_resized(e, emit_address(e, &object), address_size(&object), 4);
+}
+
+static void count_wait(struct emitter *e, const struct statement *statement, const char *is_sampled) {
+    const char *counts = emit_nonzero(e, is_sampled);
+    if (is_instruction(statement, "mbarrier"))
+        counts = emit_both(e, counts, emit_operand(e, operand_at(statement, 0)));
+    struct detour detour = begin_detour(e, statement, counts);
+    const char *wait = emit_barrier_name(e, statement);
+    if (has_modifier(statement, "parity")) // An mbarrier's address is even.
+        wait = emit_value(e, TYPE_B32, "add.u32", "%s, %s", wait, emit_word(e, operand_at(statement, 2)));
+    emit(e, "mov.b64 %s, %s", PHASE, CALL(e, NULL, "cudaguard_pass_wait", PHASE, wait, ARRIVALS));
+    end_detour(e, statement, detour);
+}
+
+static void count_arrival(struct emitter *e, const struct statement *statement) {
+    const char *name = emit_value(e, TYPE_B32, "add.u32", "%s, 1", emit_barrier_name(e, statement));
+    emit(e, "%smad.lo.u32 %s, %s, %s, %s", guard_prefix(e, statement), ARRIVALS, ARRIVALS, ODD_NUMBER, name);
+}
+
+static void count_barrier(struct emitter *e, const struct watches *watches,
+                          const struct statement *statement) {
+    const char *guard = guard_prefix(e, statement);
+    emit(e, "%sadd.sat.s32 %s, %s, 1", guard, BARRIERS, BARRIERS);
+    emit(e, "%smov.b32 %s, 0; %smov.b64 %s, 0", guard, WARP_SYNCS, guard, PARTIAL_SYNCS);
+    // The threads agree again, on a new history: one of them may have waited for a copy on behalf of all.
+    if (watches->phases.kind == WAIT_PHASES && watches->flag_order[statement->index].follows_wait)
+        emit(e, "%smov.b64 %s, {%s, %s}", guard, PHASE, emit_value(e, TYPE_B32, "mov.b32", "0"),
+             emit_value(e, TYPE_B32, "mul.lo.u32", "%s, %s", BARRIERS, ODD_NUMBER));
+}
+
+void emit_clock_after(struct emitter *e, const struct watches *watches, const struct statement *statement,
+                      const char *is_sampled) {
+    const struct phases *phases = &watches->phases;
+    if (is_block_barrier(statement)) count_barrier(e, watches, statement);
+    if (phases->kind == WAIT_PHASES && is_arrival(statement)) count_arrival(e, statement);
+    if (phases->kind == NO_PHASES || !phases->ends_phase[statement->index]) return;
+    if (phases->kind == WAIT_PHASES)
+        count_wait(e, statement, is_sampled);
+    else
+        emit(e, "%sadd.u64 %s, %s, 1", guard_prefix(e, statement), PHASE, PHASE);
+}
