@@ -62,8 +62,11 @@ struct race_entry {
     uint32_t clock; // The thread's.
 };
 
+// A write, and two reads or atomics.
+enum { RACE_LAST_WRITE, RACE_FIRST_OTHER, RACE_SECOND_OTHER, RACE_ENTRIES };
+
 struct race_cell {
-    struct race_entry write, others[2];
+    struct race_entry entries[RACE_ENTRIES];
     uint64_t last_writer;
     uint64_t unused;
 };

@@ -1,9 +1,11 @@
 // clean: Look-alikes of races: equal values, repeatable updates, volatile warps, masks and flags.
+// options: instrument=all
 #include "arrays.h"
 
 #include <cooperative_groups.h>
 #include <cooperative_groups/memcpy_async.h>
 #include <cooperative_groups/reduce.h>
+#include <cuda/barrier>
 
 namespace cg = cooperative_groups;
 
@@ -189,6 +191,65 @@ KERNEL(named_barriers) {
     }
 }
 
+// Two warps take turns to write, so each waits as often as the other.
+KERNEL(warps_take_turns) {
+    __shared__ int parcels[6][32];
+    __shared__ cuda::barrier<cuda::thread_scope_block> barriers[2];
+    int t = threadIdx.x, lane = t % 32;
+    if (t < 2) init(&barriers[t], 64);
+    __syncthreads();
+#pragma unroll 1
+    for (int turn = 0; turn < 6 && t < 64; turn++) {
+        if (t / 32 == turn % 2) {
+            parcels[turn][lane] = in[lane] + turn;
+            (void)barriers[turn % 2].arrive();
+        } else {
+            barriers[turn % 2].arrive_and_wait();
+            EXPECT(parcels[turn][31 - lane] + lane == 31 + turn);
+        }
+    }
+}
+
+// One lane waits on behalf of its warp.
+KERNEL(wait_passed_on) {
+    __shared__ int parcel[32];
+    __shared__ cuda::barrier<cuda::thread_scope_block> barrier;
+    int t = threadIdx.x;
+    if (t == 0) init(&barrier, 33);
+    __syncthreads();
+    if (t == 32) barrier.arrive_and_wait();
+    __syncwarp();
+    if (t < 32) {
+        parcel[t] = in[t];
+        (void)barrier.arrive();
+    } else if (t < 64) {
+        EXPECT(parcel[t - 32] + 32 == t);
+    }
+}
+
+// One warp has the fences, and the others only flags in shared memory.
+KERNEL(fences_on_behalf_of_a_warp) {
+    __shared__ int is_written, is_visible;
+    int t = threadIdx.x, me = blockIdx.x, next = (me + 1) % BLOCKS;
+    if (t == 0) is_written = is_visible = 0;
+    __syncthreads();
+    if (t == 0) {
+        scratch[BLOCKS + me] = in[me];
+        __threadfence_block();
+        atomicExch(&is_written, 1);
+        while (!atomicAdd(&is_visible, 0)) continue;
+        __threadfence_block();
+        EXPECT(scratch[BLOCKS + next] * 3 == next * 3);
+    } else if (t == 32) {
+        while (!atomicAdd(&is_written, 0)) continue;
+        __threadfence();
+        scratch[me] = 1;
+        while (!*(volatile int *)&scratch[next]) continue;
+        __threadfence();
+        atomicExch(&is_visible, 1);
+    }
+}
+
 KERNEL(last_block_sums) {
     __shared__ int ticket;
     if (threadIdx.x == 0) {
@@ -220,10 +281,11 @@ int main() {
     std::vector<int> rising(N);
     for (int i = 0; i < N; i++) rising[i] = i;
     DeviceArray<int> in(rising), wrong(1, 0);
-    for (auto kernel : {all_fill_one_table, each_warp_fills_one_table, test_then_set, test_then_atomic,
-                        shortest_paths, volatile_last_warp, handed_along_by_masks, tiles_and_groups,
-                        shuffles_past_the_mask, some_threads_leave, one_thread_owns_a_scalar,
-                        flag_between_warps, named_barriers, last_block_sums, last_block_resets, grid_sync}) {
+    for (auto kernel :
+         {all_fill_one_table, each_warp_fills_one_table, test_then_set, test_then_atomic, shortest_paths,
+          volatile_last_warp, handed_along_by_masks, tiles_and_groups, shuffles_past_the_mask,
+          some_threads_leave, one_thread_owns_a_scalar, flag_between_warps, named_barriers, warps_take_turns,
+          wait_passed_on, fences_on_behalf_of_a_warp, last_block_sums, last_block_resets, grid_sync}) {
         for (int round = 0; round < 8; round++) {
             DeviceArray<int> scratch(N, 0);
             void *arguments[] = {&in.data, &scratch.data, &wrong.data};

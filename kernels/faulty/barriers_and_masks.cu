@@ -1,4 +1,5 @@
 // fault: The threads of a block wait at different barriers, and shuffles name the wrong lanes.
+// options: instrument=all
 // expect: warning[barrier]
 // says: of one_in_each_branch has threads of one block at different barriers
 // says: of uneven_loop has threads of one block at different barriers

@@ -1,4 +1,5 @@
 // fault: Threads of one launch read and write the same global memory with nothing to order them.
+// options: instrument=all
 // expect: warning[kernel-race]
 // says: of smooth has a race on #
 // says: of count_in_one_warp has a race

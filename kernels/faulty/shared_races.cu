@@ -1,4 +1,5 @@
 // fault: Threads hand data over in shared memory without a barrier, a warp sync, an atomic or a wait.
+// options: instrument=all
 // expect: warning[kernel-race]
 // says: of refill_tile has a race on the shared variable tile
 // says: of reduce has a race

@@ -67,7 +67,7 @@ static void advise_on_race(struct finding *finding, const struct kernel_copy *co
             "mbarrier");
         return;
     }
-    if (copy->sites[later->site].access.acquired) {
+    if (copy->sites[later->site].access.acquired && is_read(later)) {
         advise_on_flag(finding, &copy->sites[earlier->site].access, earlier->block == later->block);
         return;
     }

@@ -32,6 +32,7 @@ static unsigned kinds_in_version(const struct body_writer *writer) {
 
 struct body_writer body_writer_for(struct emitter *e) {
     struct body_writer writer = {e, POOL_NEW(e->pool, void *, COUNT_OF(passes)), plan_rounding(e->kernel)};
+    FOR_EACH_IN_KERNEL (statement, e->kernel) e->may_need_lockstep |= has_modifier(statement, "volatile");
     bool has_sampled_pass = false;
     for (size_t i = 0; i < COUNT_OF(passes); i++) {
         if (e->checks & passes[i]->checks) writer.states[i] = passes[i]->prepare ? passes[i]->prepare(e) : e;
@@ -49,7 +50,7 @@ const char *parameter_declaration(struct emitter *e, const struct variable *vari
 
 const char *emit_needs_slow_version(const struct body_writer *writer, const struct access *access) {
     const char *any = NULL;
-    for (size_t i = 0; i < COUNT_OF(passes); i++) {
+    for (size_t i = 0; i < COUNT_OF(passes) && !writer->e->may_need_lockstep; i++) {
         if (!is_among(writer, i, kinds_in_version(writer)) || !passes[i]->needs_slow_version) continue;
         const char *needs = passes[i]->needs_slow_version(writer->e, writer->states[i], access);
         if (needs) any = emit_either(writer->e, any, needs);

@@ -28,6 +28,9 @@ struct emitter {
     unsigned checks;      // enum kernel_check
     const char *obstacle; // Set it to give up on the kernel.
     bool looks_up_blocks;
+    // Volatile code may rely on its lanes running in step, so they must not part between the two versions of
+    // a region.
+    bool may_need_lockstep;
 
     const struct function *function; // That is being written.
     FILE *out;                       // Where instructions go now.

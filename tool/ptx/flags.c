@@ -167,7 +167,7 @@ static unsigned signalled_by(const struct flow *flow, const struct statement *st
     const bool *unknown = &flow->holds_flag[flow->origins->root_count];
     const bool *own = holds_flag(flow, accesses);
     bool may_be_flag = *own || *unknown || (own == unknown && flow->has_flags);
-    return may_be_flag && is_wide ? STORES_TO_FLAG : 0;
+    return may_be_flag ? STORES_TO_FLAG : 0;
 }
 
 static void connect(struct flow *flow, size_t from, size_t to) {
@@ -240,7 +240,7 @@ static unsigned step_back(const struct node *node) {
     unsigned state = node->after | node->signals;
     if (!node->statement || !is_fence(node->statement)) return state;
     bool is_wide = !has_block_scope(node->statement) && state & (SIGNALS_GRID | STORES_TO_FLAG);
-    return state | SIGNALS | (is_wide ? RELEASES : 0);
+        return state | (state & STORES_TO_FLAG ? SIGNALS : 0) | (is_wide ? RELEASES : 0);
 }
 
 static bool add(uint8_t *state, unsigned more) {

@@ -9,7 +9,6 @@
 #include "tool/ptx/clock.h"
 #include "tool/ptx/detour.h"
 #include "tool/ptx/pass.h"
-#include "tool/ptx/region.h"
 #include "tool/ptx/statement.h"
 #include "tool/ptx/tracking.h"
 #include "tool/ptx/versions.h"
@@ -36,10 +35,7 @@ enum {
 struct races {
     struct watches watches;
 
-    bool has_loops, has_calls, compares_barriers, knows_aliases;
-    // Volatile code may rely on its lanes running in step, so they must not part between two versions of a
-    // region.
-    bool may_need_lockstep;
+    bool has_calls, has_partial_syncs, compares_barriers, knows_aliases;
     enum race_distance global_distance;
 };
 
@@ -71,15 +67,12 @@ static void *prepare(struct emitter *e) {
         has_roles |= gives_warps_roles(statement);
         has_guarded_store |= statement->guard && is_instruction(statement, "st") &&
                              instruction_space(statement) == SPACE_GLOBAL;
-        races->may_need_lockstep |= has_modifier(statement, "volatile");
-        races->has_loops |= statement->is_in_loop;
         races->has_calls |= statement->callee && statement->callee->symbol->is_defined;
-        // Syncs of part of a warp are followed only in the sampled blocks.
-        if (is_warp_sync(statement) && !has_full_mask(statement)) races->global_distance = RACE_IN_BLOCK;
+        races->has_partial_syncs |= is_warp_sync(statement) && !has_full_mask(statement);
     }
     // Triton gives several threads of a block the same element. All load it, and a predicate picks one to
     // store it.
-    // Waits, too, are followed only in the sampled blocks.
+    // Waits are followed only in the sampled blocks.
     if (has_guarded_store || races->watches.phases.kind == WAIT_PHASES) races->global_distance = RACE_IN_GRID;
     races->compares_barriers = barrier_count > 1 && !has_roles;
     races->knows_aliases = e->origins->given_root_count <= MOST_ROOTS_COMPARED &&
@@ -232,10 +225,9 @@ static const char *emit_generic_address(struct emitter *e, const struct access *
 }
 
 static void emit_check(struct emitter *e, const struct watch *watch, const struct target *target,
-                       uint32_t description, const char *address, const char *phase) {
-    const char *left = description & RACE_IS_SHARED ? SHARED_LEFT : GLOBAL_LEFT;
+                       const char *left, const char *description, const char *address, const char *phase) {
     emit(e, "sub.u32 %s, %s, 1", left, left);
-    CALL(e, NULL, "cudaguard_race", FORMAT(e, "%u", description), address, BARRIERS, WARP_SYNCS,
+    CALL(e, NULL, "cudaguard_race", description, address, BARRIERS, WARP_SYNCS,
          PARTIAL_SYNCS, phase, emit_stored_value(e, watch), target->bounds.origin, target->offset);
 }
 
@@ -269,7 +261,7 @@ static void check_shared(struct emitter *e, const struct races *races, const str
             CALL(e, NULL, "cudaguard_begin_copy", THREAD, FORMAT(e, "%u", description), target.address);
         emit(e, "@!%s bra %s", emit_nonzero(e, is_kept), detour.end);
     }
-    emit_check(e, watch, &target, description, address, emit_shared_phase(e, races, address));
+    emit_check(e, watch, &target, SHARED_LEFT, FORMAT(e, "%u", description), address, emit_shared_phase(e, races, address));
     end_detour(e, statement, detour);
 }
 
@@ -295,27 +287,31 @@ static const char *emit_is_sampled(struct emitter *e, const struct target *targe
     return emit_value(e, TYPE_PRED, "setp.le.and.u32", "%s, %s, %s", hash, threshold, condition);
 }
 
+static const char *emit_global_description(struct emitter *e, const struct races *races, const struct watch *watch) {
+    uint32_t grain = races->watches.global_grain;
+    uint32_t description = describe(e, watch, grain, races->global_distance, watch->acquired_in_global);
+    if (!races->has_partial_syncs || races->global_distance != RACE_IN_WARP) return FORMAT(e, "%u", description);
+    // Syncs of part of a warp are followed only in the sampled blocks.
+    return emit_value(e, TYPE_B32, "selp.b32", "%u, %u, %s", description,
+                      describe(e, watch, grain, RACE_IN_BLOCK, watch->acquired_in_global), emit_nonzero(e, SHARED_CHECKS));
+}
+
 static void check_global(struct emitter *e, const struct races *races, const struct watch *watch) {
     const struct statement *statement = watch->access.statement;
-    uint32_t description =
-        describe(e, watch, races->watches.global_grain, races->global_distance, watch->acquired_in_global);
     struct target target = emit_target(e, &watch->access);
     const char *is_wanted = emit_both(e, aliased_if(e, races, &watch->access), emit_nonzero(e, GLOBAL_LEFT));
     is_wanted = emit_value(e, TYPE_PRED, "setp.lt.and.u64", "%s, %s, %s", target.offset, target.bounds.size,
                            is_wanted);
     struct detour detour = begin_detour(e, statement, emit_is_sampled(e, &target, is_wanted));
-    emit_check(e, watch, &target, description,
-               emit_generic_address(e, &watch->access, target.address, "global", detour),
+    emit_check(e, watch, &target, GLOBAL_LEFT, emit_global_description(e, races, watch), emit_generic_address(e, &watch->access, target.address, "global", detour),
                races->watches.phases.kind == WAIT_PHASES ? "0" : PHASE);
     end_detour(e, statement, detour);
 }
 
-// The checks of an access with bounds go in the slow version of its region, so that threads outside the
-// sample run the fast one unbroken. `access` stands for all those at fixed distances from it.
+// `access` stands for all those at fixed distances from it.
 static const char *needs_slow_version(struct emitter *e, void *state, const struct access *access) {
     const struct races *races = state;
     const struct watch *watch = &races->watches.by_statement[access->statement->index];
-    if (races->may_need_lockstep) return NULL;
     const struct root *root = provenance_of_access(e->origins, access).root;
     bool is_shared = (root ? root_space(root) : access->space) == SPACE_SHARED;
     // Outside a loop the count is about to be renewed.
@@ -363,19 +359,11 @@ static bool calls_own_function(const struct statement *statement) {
     return statement->callee && statement->callee->symbol->is_defined;
 }
 
-static bool begins_block(const struct statement *statement) {
-    return statement != statement->function->statements &&
-           (statement[-1].block != statement->block || statement[-1].label);
-}
-
 static void before(struct emitter *e, void *state, const struct statement *statement) {
     const struct races *races = state;
     const struct watch *watch = &races->watches.by_statement[statement->index];
-    if (races->has_loops && is_in_kernel(e) && !statement->is_in_loop && begins_block(statement))
-        renew_checks(e);
-    if ((watch->in_shared || watch->in_global) &&
-        (e->is_in_slow_version || races->may_need_lockstep || is_collective(statement) ||
-         !needs_check(e, &watch->access))) {
+    if (renews_checks(e, statement)) renew_checks(e);
+    if ((watch->in_shared || watch->in_global) && is_checked_here(e, &watch->access)) {
         if (watch->in_shared) check_shared(e, races, watch);
         if (watch->in_global) check_global(e, races, watch);
     }

@@ -25,14 +25,13 @@ static enum flow flow_of(const struct statement *statement) {
                : FLOW_NONE;
 }
 
-struct taints find_taints(struct emitter *e,
-                          bool (*is_source)(const struct emitter *, const struct statement *)) {
+struct taints find_taints(struct emitter *e, const bool *is_source) {
     struct taints taints = {POOL_NEW(e->pool, bool, e->kernel->register_count)};
     struct worklist list = worklist_empty(e->kernel);
     FOR_EACH_IN_KERNEL (statement, e->kernel)
-        if (is_source(e, statement)) worklist_add(&list, statement);
+        if (is_source[statement->index]) worklist_add(&list, statement);
     for (const struct statement *statement; (statement = worklist_take(&list));) {
-        if (flow_of(statement) == FLOW_NONE && !is_source(e, statement)) continue;
+        if (flow_of(statement) == FLOW_NONE && !is_source[statement->index]) continue;
         for (unsigned element = written_count(statement); element-- > 0;) {
             const struct reg *reg = written_register(statement, element);
             if (!reg || taints.is_followed[reg->index]) continue;

@@ -12,9 +12,8 @@ struct taints {
     bool *is_followed; // By reg.index.
 };
 
-// Finds the registers that the results of the statements for which `is_source` holds can reach.
-struct taints find_taints(struct emitter *e,
-                          bool (*is_source)(const struct emitter *, const struct statement *));
+// Finds the registers that the results of the statements for which `is_source`, by index, holds can reach.
+struct taints find_taints(struct emitter *e, const bool *is_source);
 void declare_taints(struct emitter *e, const struct taints *taints);
 
 // The register that holds its taint, or NULL if it can have none. `reg` may be NULL.

@@ -8,15 +8,22 @@
 #include "tool/ptx/shared_states.h"
 #include "tool/ptx/statement.h"
 #include "tool/ptx/taint.h"
+#include "tool/ptx/thinning.h"
 #include "tool/ptx/tracking.h"
 #include "tool/ptx/versions.h"
 
 #define ADDRESSES "$cg_unwritten_addresses" // uint64_t[UNWRITTEN_SLOTS], in local memory.
 
-#define USED "%cg_used"             // The taint of the first value that the thread used.
-#define READS_LEFT "%cg_reads_left" // How many more reads of global memory it checks.
+#define USED "%cg_used" // The taint of the first value that the thread used.
+// How many more reads it checks. In a wide launch that is all those of global memory.
+#define GLOBAL_LEFT "%cg_global_reads_left"
+#define SHARED_LEFT "%cg_shared_reads_left"
+#define SHARED_CHECKS "%cg_shared_read_checks" // In each outermost loop.
+
+enum { WANTED_SOURCES = 48, MOST_SOURCES = 192 };
 
 struct unwritten {
+    bool *is_source; // By statement.index: a read that is checked.
     struct taints taints;
     uint32_t shared_bytes;
 };
@@ -28,7 +35,7 @@ static bool may_have_states(const struct emitter *e, const struct access *access
     return access->space == SPACE_SHARED || access->space == SPACE_GENERIC;
 }
 
-static bool is_source(const struct emitter *e, const struct statement *statement) {
+static bool may_read_unwritten(const struct emitter *e, const struct statement *statement) {
     struct access accesses[MAX_ACCESSES];
     if (!is_instruction(statement, "ld ldu") || statement_accesses(statement, accesses) == 0) return false;
     return may_have_states(e, accesses) || (may_have_marks(e, accesses) && !accesses->is_strong);
@@ -39,7 +46,11 @@ static void *prepare(struct emitter *e) {
     if (e->checks & CHECK_UNWRITTEN_SHARED) unwritten->shared_bytes = shared_bytes_to_follow(e);
     if (unwritten->shared_bytes == 0) e->checks &= ~(unsigned)CHECK_UNWRITTEN_SHARED;
     if (!(e->checks & (CHECK_UNWRITTEN | CHECK_UNWRITTEN_SHARED))) return NULL;
-    unwritten->taints = find_taints(e, is_source);
+    unwritten->is_source = POOL_NEW(e->pool, bool, e->kernel->statement_count);
+    FOR_EACH_IN_KERNEL (statement, e->kernel)
+        unwritten->is_source[statement->index] = may_read_unwritten(e, statement);
+    thin_out(e->origins, unwritten->is_source, WANTED_SOURCES, MOST_SOURCES);
+    unwritten->taints = find_taints(e, unwritten->is_source);
     return unwritten;
 }
 
@@ -47,8 +58,11 @@ static void enter(struct emitter *e, void *state) {
     const struct unwritten *unwritten = state;
     emit(e, ".local .align 8 .b8 %s[%zu]", ADDRESSES, UNWRITTEN_SLOTS * sizeof(uint64_t));
     emit(e, ".reg .b32 %s; mov.b32 %s, 0", USED, USED);
-    emit(e, ".reg .b32 %s; selp.b32 %s, %s, %d, %s", READS_LEFT, READS_LEFT,
-         LAUNCH_FIELD(e, TYPE_B32, races.checks_per_loop), INT32_MAX, emit_is_narrow(e));
+    const char *checks = LAUNCH_FIELD(e, TYPE_B32, races.checks_per_loop);
+    emit(e, ".reg .b32 %s, %s, %s", GLOBAL_LEFT, SHARED_LEFT, SHARED_CHECKS);
+    emit(e, "selp.b32 %s, %s, %d, %s", GLOBAL_LEFT, checks, INT32_MAX, emit_is_narrow(e));
+    emit(e, "selp.b32 %s, %s, 0, %s", SHARED_CHECKS, checks, emit_is_block_sampled(e));
+    emit(e, "mov.b32 %s, %s", SHARED_LEFT, SHARED_CHECKS);
     declare_taints(e, &unwritten->taints);
     if (unwritten->shared_bytes && e->function == e->kernel->functions[0])
         emit_shared_states_entry(e, unwritten->shared_bytes);
@@ -91,15 +105,24 @@ static struct reading global_reading(struct emitter *e, const struct access *acc
     uint32_t flags = site_flags(e, access);
     size_t slot = (flags >> TAINT_SITE_SHIFT) % UNWRITTEN_SLOTS;
     const char *states = emit_read_marks(e, access, FORMAT(e, "%s+%zu", ADDRESSES, slot * sizeof(uint64_t)));
-    emit(e, "sub.sat.s32 %s, %s, 1", READS_LEFT, READS_LEFT);
+    emit(e, "sub.sat.s32 %s, %s, 1", GLOBAL_LEFT, GLOBAL_LEFT);
     return (struct reading){states, FORMAT(e, "%u", flags)};
 }
 
-// Most blocks that are read have no marks, so the quick version of a read does not look.
+// Most blocks that are read have no marks. `access` stands for all those at fixed distances from it, which in
+// shared memory may be reads even if it is none.
 static const char *needs_slow_version(struct emitter *e, void *state, const struct access *access) {
     (void)state;
-    if (!is_source(e, access->statement) || !may_have_marks(e, access) || access->is_strong) return NULL;
-    return emit_value(e, TYPE_PRED, "setp.gt.and.s32", "%s, 0, %s", READS_LEFT, emit_has_marks(e, access));
+    const char *is_wanted = NULL;
+    if (may_have_states(e, access))
+        is_wanted = emit_value(e, TYPE_PRED, "setp.gt.s32", "%s, 0",
+                               access->statement->is_in_loop ? SHARED_LEFT : SHARED_CHECKS);
+    if (access->action != SITE_READ || access->is_strong || access->is_asynchronous ||
+        !may_have_marks(e, access))
+        return is_wanted;
+    return emit_either(
+        e, is_wanted,
+        emit_value(e, TYPE_PRED, "setp.gt.and.s32", "%s, 0, %s", GLOBAL_LEFT, emit_has_marks(e, access)));
 }
 
 static struct reading shared_reading(struct emitter *e, const struct access *access, const char *states) {
@@ -131,10 +154,13 @@ static const char *emit_element_taint(struct emitter *e, const struct access *ac
 static void taint_results(struct emitter *e, const struct unwritten *unwritten, const struct access *access) {
     struct reading readings[2];
     size_t count = 0;
-    if (e->is_in_slow_version && may_have_marks(e, access) && !access->is_strong)
+    bool is_checked = is_checked_here(e, access);
+    if (is_checked && may_have_marks(e, access) && !access->is_strong)
         readings[count++] = global_reading(e, access);
-    if (may_have_states(e, access))
+    if (is_checked && may_have_states(e, access)) {
         readings[count++] = shared_reading(e, access, emit_shared_read(e, unwritten->shared_bytes, access));
+        emit(e, "sub.sat.s32 %s, %s, 1", SHARED_LEFT, SHARED_LEFT);
+    }
     for (unsigned element = written_count(access->statement); element-- > 0;) {
         const char *own = taint_of(e, &unwritten->taints, written_register(access->statement, element));
         if (!own) continue;
@@ -220,12 +246,14 @@ static void check_access(struct emitter *e, const struct unwritten *unwritten, c
 static void before(struct emitter *e, void *state, const struct statement *statement) {
     const struct unwritten *unwritten = state;
     struct access accesses[MAX_ACCESSES];
+    if (unwritten->shared_bytes && renews_checks(e, statement))
+        emit(e, "mov.b32 %s, %s", SHARED_LEFT, SHARED_CHECKS);
     for (size_t i = statement_accesses(statement, accesses); i-- > 0;)
         check_access(e, unwritten, &accesses[i]);
     if (is_branch(statement))
         note_use(e, taint_of(e, &unwritten->taints, statement->guard), TAINT_PRESENT | TAINT_FROM_SHARED,
                  TAINT_PRESENT, NULL);
-    if (is_source(e, statement))
+    if (unwritten->is_source[statement->index])
         taint_results(e, unwritten, accesses);
     else
         emit_taint_update(e, &unwritten->taints, statement);

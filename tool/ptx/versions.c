@@ -1,5 +1,6 @@
 #include "tool/ptx/versions.h"
 
+#include "tool/ptx/region.h"
 #include "tool/ptx/statement.h"
 #include "tool/ptx/synchronization.h"
 
@@ -66,6 +67,19 @@ const char *emit_is_block_sampled(struct emitter *e) {
         emit_value(e, TYPE_B32, "mul.lo.u32", "%s, %s", run, LAUNCH_FIELD(e, TYPE_B32, races.multiplier));
     return emit_value(e, TYPE_PRED, "setp.le.or.u32", "%s, %s, %s", hash,
                       LAUNCH_FIELD(e, TYPE_B32, races.block_threshold), is_last);
+}
+
+bool is_checked_here(const struct emitter *e, const struct access *access) {
+    return e->is_in_slow_version || e->may_need_lockstep || is_collective(access->statement) ||
+           !needs_check(e, access);
+}
+
+// That is the start of each basic block outside the loops.
+bool renews_checks(const struct emitter *e, const struct statement *statement) {
+    if (e->function != e->kernel->functions[0] || statement->is_in_loop ||
+        statement == e->function->statements)
+        return false;
+    return statement[-1].block != statement->block || statement[-1].label;
 }
 
 // A function that is called tells the version from THREAD, which is 0 in the light one.

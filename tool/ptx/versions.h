@@ -22,6 +22,12 @@ const char *emit_block_number(struct emitter *e);
 const char *emit_is_narrow(struct emitter *e);
 const char *emit_is_block_sampled(struct emitter *e);
 
+// The sampled checks of an access with bounds go in the slow version of its region (bounds.h), so that
+// threads that make none run the quick one unbroken. This says whether they go where the emitter is now.
+bool is_checked_here(const struct emitter *e, const struct access *access);
+// A thread makes a limited number of checks in each outermost loop. The count starts again here.
+bool renews_checks(const struct emitter *e, const struct statement *statement);
+
 // At the start of a function. Goes to the label `light` unless the thread runs the full version.
 void emit_choice_of_version(struct emitter *e, const char *light);
 // After each statement of the full version.

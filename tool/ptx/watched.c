@@ -3,8 +3,9 @@
 #include "tool/ptx/device/race_site.h"
 #include "tool/ptx/harmless_reads.h"
 #include "tool/ptx/statement.h"
+#include "tool/ptx/thinning.h"
 
-enum { MOST_WATCHES = RACE_SITES / 2 };
+enum { WANTED_WATCHES = 24, MOST_WATCHES = 96 };
 enum { IN_SHARED = 1, IN_GLOBAL = 2 };
 
 // Volatile and relaxed accesses, exchanges and compare-and-swaps are how threads race on purpose.
@@ -59,34 +60,15 @@ static unsigned written_spaces(const struct origins *origins) {
     return spaces;
 }
 
-static bool is_watched(const struct watch *watch) { return watch->in_shared || watch->in_global; }
-
-// Keeps the first `run` of each action in each basic block and after each barrier, and returns how many those
-// are.
-static size_t thin_out(const struct kernel *kernel, struct watch *watches, size_t run, bool only_counts) {
-    size_t block = 0;
-    size_t seen[SITE_OTHER] = {0};
-    size_t kept = 0;
-    FOR_EACH_IN_KERNEL (statement, kernel) {
-        struct watch *watch = &watches[statement->index];
-        if (statement->block != block || is_block_barrier(statement)) memset(seen, 0, sizeof seen);
-        block = statement->block;
-        if (!is_watched(watch)) continue;
-        if (seen[watch->access.action]++ < run)
-            kept++;
-        else if (!only_counts)
-            *watch = (struct watch){0};
-    }
-    return kept;
-}
-
-// Each check costs the compiler some milliseconds. A long run of accesses is an unrolled loop, whose first
-// turns race if any do. False if even that leaves too many, and then none is watched.
-static bool limit_watches(const struct kernel *kernel, struct watch *watches) {
-    size_t run = MOST_WATCHES;
-    while (run > 0 && thin_out(kernel, watches, run, true) > MOST_WATCHES) run /= 2;
-    thin_out(kernel, watches, run, false);
-    return run > 0;
+// False if some runs of accesses are left out altogether.
+static bool limit_watches(const struct origins *origins, struct watch *watches) {
+    size_t count = origins->kernel->statement_count;
+    bool *is_watched = POOL_NEW(origins->kernel->pool, bool, count);
+    for (size_t i = 0; i < count; i++) is_watched[i] = watches[i].in_shared || watches[i].in_global;
+    bool has_all_runs = thin_out(origins, is_watched, WANTED_WATCHES, MOST_WATCHES);
+    for (size_t i = 0; i < count; i++)
+        if (!is_watched[i]) watches[i] = (struct watch){0};
+    return has_all_runs;
 }
 
 static void take_grain(uint32_t *grain, uint32_t size) {
@@ -137,7 +119,7 @@ struct watches choose_watches(const struct origins *origins) {
         if (statement_accesses(statement, accesses) > 0 && can_watch(accesses))
             watches.by_statement[statement->index] = watch_for(origins, &watches, accesses, written);
     }
-    watches.has_unwatched_accesses |= !limit_watches(kernel, watches.by_statement);
+    watches.has_unwatched_accesses |= !limit_watches(origins, watches.by_statement);
     FOR_EACH_IN_KERNEL (statement, kernel) {
         const struct watch *watch = &watches.by_statement[statement->index];
         if (watch->in_shared) take_grain(&watches.shared_grain, watch->access.size);

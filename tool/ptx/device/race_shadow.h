@@ -32,7 +32,7 @@ enum {
 enum { WARP_SYNCS_AT = 4, BARRIERS_AT = 12, PHASE_AT = 26 };
 enum { THREAD_AT = RACE_ACQUIRED_SHIFT, VALUE_AT = 24 };
 
-enum { WARP_SIZE = 32, SHARED_ADDRESS_BITS = 18, ADDRESS_BITS = 47 };
+enum { WARP_SIZE = 32, THREAD_BITS = 10, SHARED_ADDRESS_BITS = 18, ADDRESS_BITS = 47 };
 
 // What a thread knows of its synchronization.
 struct race_clock {
@@ -45,22 +45,40 @@ struct race_clock {
     uint64_t phase;
 };
 
-// One thread at one access.
+enum race_found { NO_RACE, REDUNDANT_RACE, SURE_RACE }; // See race_record.may_be_redundant.
+
+// One thread at one access. A check takes its registers from the kernel, which must then spill. So this is
+// volatile, which keeps it in local memory, and keeps the compiler from holding its parts through loops.
 struct race_visit {
     struct race_shadow *shadow;
     uint32_t launch, block, thread;
     uint32_t clock, heard_lanes;
-    uint32_t owner;       // Which shared memory it uses: see visit_of().
+    uint32_t owner;       // Which shared memory it uses: see start_visit().
     uint32_t description; // See race_site.h.
-    void *reporter;       // For the including file.
-};
 
-HELPER struct race_entry load_entry(const struct race_visit *visit, const struct race_entry *entry);
-HELPER void store_entry(const struct race_visit *visit, struct race_entry *entry, struct race_entry value);
+    // For the granule in hand.
+    struct race_cell *cell;
+    struct race_entry mine;
+
+    // What was found. An agreement is between two sites that wrote one value.
+    enum race_found race;
+    struct race_entry earlier, later;
+    uint32_t has_agreement, agreeing_sites[2];
+};
+typedef volatile struct race_visit *visit_t;
+
+HELPER struct race_entry load_entry(uint32_t description, const struct race_entry *entry);
+HELPER void store_entry(uint32_t description, struct race_entry *entry, struct race_entry value);
 HELPER uint64_t exchange_word(uint64_t *word, uint64_t value);
-HELPER void report_race(const struct race_visit *visit, struct race_entry earlier, struct race_entry later,
-                        bool may_be_redundant);
-HELPER void report_agreement(const struct race_visit *visit, uint32_t site, uint32_t other_site);
+
+HELPER struct race_entry kept_entry(const volatile struct race_entry *kept) {
+    struct race_entry entry = {kept->place, kept->event, kept->clock};
+    return entry;
+}
+
+HELPER void keep_entry(volatile struct race_entry *kept, struct race_entry entry) {
+    kept->place = entry.place, kept->event = entry.event, kept->clock = entry.clock;
+}
 
 HELPER uint32_t bits_of(uint64_t word, int at, int count) {
     return (uint32_t)(word >> at) & ((1U << count) - 1);
@@ -68,16 +86,16 @@ HELPER uint32_t bits_of(uint64_t word, int at, int count) {
 
 HELPER uint32_t site_of(struct race_entry entry) { return bits_of(entry.event, 0, RACE_SITE_BITS); }
 HELPER uint32_t access_of(struct race_entry entry) { return bits_of(entry.event, RACE_ACCESS_SHIFT, 3); }
-HELPER uint32_t thread_of(struct race_entry entry) { return bits_of(entry.event, THREAD_AT, 10); }
+HELPER uint32_t thread_of(struct race_entry entry) { return bits_of(entry.event, THREAD_AT, THREAD_BITS); }
 HELPER uint32_t value_of(struct race_entry entry) { return bits_of(entry.event, VALUE_AT, 8); }
 HELPER uint32_t block_of(struct race_entry entry) { return bits_of(entry.place, 0, RACE_BLOCK_BITS); }
 
-HELPER bool is_for_one_block(const struct race_visit *visit) {
-    return (visit->description & (RACE_IS_SHARED | RACE_IN_CLUSTER)) == RACE_IS_SHARED;
+HELPER bool is_for_one_block(uint32_t description) {
+    return (description & (RACE_IS_SHARED | RACE_IN_CLUSTER)) == RACE_IS_SHARED;
 }
 
-HELPER bool is_same_place(const struct race_visit *visit, struct race_entry a, struct race_entry b) {
-    return (a.place ^ b.place) >> (is_for_one_block(visit) ? 0 : RACE_BLOCK_BITS) == 0;
+HELPER bool is_same_place(uint32_t description, struct race_entry a, struct race_entry b) {
+    return (a.place ^ b.place) >> (is_for_one_block(description) ? 0 : RACE_BLOCK_BITS) == 0;
 }
 
 HELPER uint32_t hash_of(uint64_t word) {
@@ -108,47 +126,51 @@ HELPER uint32_t at_most(uint32_t count, uint32_t last) { return count < last ? c
 
 // Each block has its own shared memory. Threads whose waits differ may be ordered, so they use different
 // cells too, and never meet.
-HELPER struct race_visit visit_of(struct race_shadow *shadow, uint32_t launch, uint32_t block,
-                                  uint32_t thread, struct race_clock clock, uint32_t description) {
-    struct race_visit visit = {shadow, launch, block, thread};
-    visit.clock = at_most((uint32_t)clock.phase, LAST_PHASE) << PHASE_AT |
-                  at_most(clock.barriers, LAST_BARRIER) << BARRIERS_AT |
-                  at_most(clock.warp_syncs, LAST_WARP_SYNC) << WARP_SYNCS_AT |
-                  bits_of(clock.partial_syncs, 0, 4);
-    visit.heard_lanes = (uint32_t)(clock.partial_syncs >> 32);
-    visit.owner = bits_of(clock.phase, 32, ADDRESS_BITS - SHARED_ADDRESS_BITS) ^
-                  (description & RACE_IN_CLUSTER ? 0 : block);
-    visit.description = description;
-    return visit;
+HELPER void start_visit(visit_t visit, struct race_shadow *shadow, uint32_t launch, uint32_t block,
+                        uint32_t thread, struct race_clock clock, uint32_t description) {
+    visit->shadow = shadow, visit->launch = launch, visit->block = block, visit->thread = thread;
+    visit->clock = at_most((uint32_t)clock.phase, LAST_PHASE) << PHASE_AT |
+                   at_most(clock.barriers, LAST_BARRIER) << BARRIERS_AT |
+                   at_most(clock.warp_syncs, LAST_WARP_SYNC) << WARP_SYNCS_AT |
+                   bits_of(clock.partial_syncs, 0, 4);
+    visit->heard_lanes = (uint32_t)(clock.partial_syncs >> 32);
+    visit->owner = bits_of(clock.phase, 32, ADDRESS_BITS - SHARED_ADDRESS_BITS) ^
+                   (description & RACE_IN_CLUSTER ? 0 : block);
+    visit->description = description;
+    visit->race = NO_RACE;
+    visit->has_agreement = false;
 }
 
-// The granule of memory that a cell stands for, as one number.
-HELPER uint64_t key_of(const struct race_visit *visit, uint64_t address) {
-    uint64_t granule = address >> bits_of(visit->description, RACE_GRAIN_SHIFT, 3);
-    if (!(visit->description & RACE_IS_SHARED)) return granule;
-    return (uint64_t)1 << ADDRESS_BITS | (uint64_t)visit->owner << SHARED_ADDRESS_BITS | granule;
-}
-
-HELPER struct race_cell *cell_of(const struct race_visit *visit, uint64_t key) {
+// Finds the cell for the granule at `address`, and makes the entry for an access to it.
+HELPER void turn_to(visit_t visit, uint64_t address, uint32_t access, uint32_t value_hash) {
+    uint32_t description = visit->description;
+    uint64_t key = address >> bits_of(description, RACE_GRAIN_SHIFT, 3);
+    if (description & RACE_IS_SHARED)
+        key |= (uint64_t)1 << ADDRESS_BITS | (uint64_t)visit->owner << SHARED_ADDRESS_BITS;
     uint32_t displacement = (uint32_t)(key >> RACE_CELL_BITS) * 0x9e3779b1U >> (32 - RACE_CELL_BITS);
-    return &visit->shadow->cells[bits_of(key + displacement, 0, RACE_CELL_BITS)];
-}
-
-HELPER struct race_entry entry_for(const struct race_visit *visit, uint64_t key, uint32_t access,
-                                   uint32_t value_hash) {
-    struct race_entry entry;
-    entry.place =
+    visit->cell = &visit->shadow->cells[bits_of(key + displacement, 0, RACE_CELL_BITS)];
+    visit->mine.place =
         (key >> RACE_CELL_BITS << RACE_LAUNCH_BITS | visit->launch) << RACE_BLOCK_BITS | visit->block;
-    entry.event = (bits_of(visit->description, 0, THREAD_AT) & ~(7U << RACE_ACCESS_SHIFT)) |
-                  access << RACE_ACCESS_SHIFT | visit->thread << THREAD_AT | value_hash << VALUE_AT;
-    entry.clock = visit->clock;
-    return entry;
+    visit->mine.event = (bits_of(description, 0, THREAD_AT) & ~(7U << RACE_ACCESS_SHIFT)) |
+                        access << RACE_ACCESS_SHIFT | visit->thread << THREAD_AT | value_hash << VALUE_AT;
+    visit->mine.clock = visit->clock;
 }
 
-HELPER uint32_t threads_apart(struct race_entry a, struct race_entry b) {
-    if (block_of(a) != block_of(b)) return RACE_IN_GRID;
-    if (thread_of(a) / WARP_SIZE != thread_of(b) / WARP_SIZE) return RACE_IN_BLOCK;
-    return thread_of(a) != thread_of(b) ? RACE_IN_WARP : RACE_ORDERED;
+HELPER struct race_entry entry_at(visit_t visit, uint32_t slot) {
+    return load_entry(visit->description, &visit->cell->entries[slot]);
+}
+
+HELPER void remember(visit_t visit, uint32_t slot) {
+    store_entry(visit->description, &visit->cell->entries[slot], kept_entry(&visit->mine));
+}
+
+// The block and the thread, as one number.
+HELPER uint32_t party_of(struct race_entry entry) {
+    return block_of(entry) << THREAD_BITS | thread_of(entry);
+}
+
+HELPER uint32_t threads_apart(uint32_t a, uint32_t b) {
+    return (uint32_t)(a != b) + ((a ^ b) >= WARP_SIZE) + ((a ^ b) >> THREAD_BITS != 0);
 }
 
 // Whether a count of the clock, which starts at bit `at`, may have changed between two entries.
@@ -156,11 +178,10 @@ HELPER bool may_differ(struct race_entry mine, struct race_entry other, int at, 
     return ((mine.clock ^ other.clock) >> at & last) != 0 || (mine.clock >> at & last) == last;
 }
 
-// An enum race_distance. An entry about another place or launch counts as ordered.
-HELPER uint32_t distance_to(const struct race_visit *visit, struct race_entry mine, struct race_entry other) {
-    if (!is_same_place(visit, mine, other) || may_differ(mine, other, PHASE_AT, LAST_PHASE))
-        return RACE_ORDERED;
-    uint32_t distance = threads_apart(mine, other);
+// An enum race_distance, for two entries about the same place.
+HELPER uint32_t distance_to(visit_t visit, struct race_entry mine, struct race_entry other) {
+    if (may_differ(mine, other, PHASE_AT, LAST_PHASE)) return RACE_ORDERED;
+    uint32_t distance = threads_apart(party_of(mine), party_of(other));
     if (distance == RACE_IN_GRID) return distance;
     if (may_differ(mine, other, BARRIERS_AT, LAST_BARRIER)) return RACE_ORDERED;
     if (distance != RACE_IN_WARP) return distance;
@@ -188,52 +209,40 @@ HELPER bool need_order(struct race_entry a, struct race_entry b, uint32_t distan
 
 // A flag that lacks a fence still keeps what follows it from happening early. Only a read can then go wrong,
 // by finding an old value.
-HELPER bool may_be_ordered_by_flag(const struct race_visit *visit, struct race_entry mine,
-                                   struct race_entry other, uint32_t distance) {
-    uint32_t acquired = bits_of(visit->description, RACE_ACQUIRED_SHIFT, 2);
-    if (acquired == RACE_NO_SCOPE) return false;
+HELPER bool may_be_ordered_by_flag(uint32_t description, struct race_entry mine, struct race_entry other,
+                                   uint32_t distance) {
+    uint32_t acquired = bits_of(description, RACE_ACQUIRED_SHIFT, 2);
+    uint32_t released = bits_of(other.event, RACE_RELEASED_SHIFT, 2);
+    if (acquired == RACE_NO_SCOPE || released == RACE_NO_SCOPE) return false;
     uint32_t needed = distance == RACE_IN_GRID ? RACE_GRID_SCOPE : RACE_BLOCK_SCOPE;
     return access_of(mine) != RACE_READ ||
-           (acquired >= needed && bits_of(other.event, RACE_RELEASED_SHIFT, 2) >= needed);
+           (acquired >= needed && released >= needed);
 }
 
-HELPER bool races(const struct race_visit *visit, struct race_entry mine, struct race_entry other) {
+HELPER bool races(uint32_t description, struct race_entry mine, struct race_entry other, uint32_t distance) {
     // No barrier orders a copy that has not been waited for. A flag may tell of a wait by another thread.
     if (access_of(other) == RACE_COPY)
-        return is_same_place(visit, mine, other) && access_of(mine) != RACE_COPY &&
-               bits_of(visit->description, RACE_ACQUIRED_SHIFT, 2) == RACE_NO_SCOPE;
-    uint32_t distance = distance_to(visit, mine, other);
-    if (distance < bits_of(visit->description, RACE_DISTANCE_SHIFT, 2) ||
-        may_be_ordered_by_flag(visit, mine, other, distance))
+        return access_of(mine) != RACE_COPY && bits_of(description, RACE_ACQUIRED_SHIFT, 2) == RACE_NO_SCOPE;
+    if (distance < bits_of(description, RACE_DISTANCE_SHIFT, 2) ||
+        may_be_ordered_by_flag(description, mine, other, distance))
         return false;
     bool is_first = access_of(mine) <= access_of(other);
     return need_order(is_first ? mine : other, is_first ? other : mine, distance,
-                      visit->description & RACE_IS_SHARED);
+                      description & RACE_IS_SHARED);
 }
 
-struct cell_view {
-    struct race_entry write, first, second;
-};
-
-HELPER struct cell_view view_of(const struct race_visit *visit, const struct race_cell *cell) {
-    struct cell_view view;
-    view.write = load_entry(visit, &cell->write);
-    view.first = load_entry(visit, &cell->others[0]);
-    view.second = load_entry(visit, &cell->others[1]);
-    return view;
+HELPER void note_race(visit_t visit, struct race_entry mine, struct race_entry other, bool may_be_redundant) {
+    if (visit->race >= (may_be_redundant ? REDUNDANT_RACE : SURE_RACE)) return;
+    visit->race = may_be_redundant ? REDUNDANT_RACE : SURE_RACE;
+    keep_entry(&visit->earlier, other);
+    keep_entry(&visit->later, mine);
 }
 
-HELPER void judge(const struct race_visit *visit, struct race_entry mine, struct cell_view view) {
-    struct race_entry other = view.write;
-    NOT_UNROLLED
-    for (int tried = 1; !races(visit, mine, other); tried++) {
-        if (tried == 3) return;
-        other = tried == 1 ? view.first : view.second;
-    }
+HELPER void note_conflict(visit_t visit, struct race_entry mine, struct race_entry other) {
     bool reads_write = access_of(mine) <= RACE_COMPARED_READ && is_write(access_of(other));
     bool overwrites_read = access_of(other) <= RACE_COMPARED_READ && is_write(access_of(mine));
     bool saw_other_value = access_of(mine) == RACE_WRITE && value_of(mine) != value_of(other);
-    report_race(visit, other, mine, reads_write || (overwrites_read && !saw_other_value));
+    note_race(visit, mine, other, reads_write || (overwrites_read && !saw_other_value));
 }
 
 // The entry is this thread's own, from the same kind of access with no sync since.
@@ -242,99 +251,121 @@ HELPER bool is_repeat(struct race_entry mine, struct race_entry other) {
            (mine.event ^ other.event) >> RACE_SITE_BITS == 0;
 }
 
-// Where to remember an access, or NULL if the cell says as much already. Of the reads and atomics, it keeps
-// two threads that are as far apart as any, so that a writer is at least that far from one of them.
-HELPER struct race_entry *slot_for(const struct race_visit *visit, struct race_entry mine,
-                                   struct race_cell *cell, struct cell_view view) {
-    if (is_write(access_of(mine))) {
-        bool is_weaker =
-            access_of(mine) == RACE_SAME_WRITE && distance_to(visit, mine, view.write) != RACE_ORDERED;
-        return is_weaker || is_repeat(mine, view.write) ? 0 : &cell->write;
+// How an access stands to the entries of a cell.
+struct cell_view {
+    uint32_t distances, repeats; // Two bits and one bit for each entry.
+    uint32_t is_like_first;      // The first other entry is of the same kind, or about another place.
+    uint32_t others_apart;       // The distance between the threads of those two.
+};
+
+HELPER struct cell_view judge(visit_t visit) {
+    struct cell_view view = {0};
+    uint32_t previous = 0;
+    NOT_UNROLLED
+    for (uint32_t i = 0; i < RACE_ENTRIES; i++) {
+        struct race_entry other = entry_at(visit, i);
+        struct race_entry mine = kept_entry(&visit->mine);
+        uint32_t description = visit->description;
+        bool is_same = is_same_place(description, mine, other);
+        uint32_t distance = is_same ? distance_to(visit, mine, other) : RACE_ORDERED;
+        if (is_same && races(description, mine, other, distance)) note_conflict(visit, mine, other);
+        view.distances |= distance << 2 * i;
+        view.repeats |= (uint32_t)is_repeat(mine, other) << i;
+        if (i == RACE_FIRST_OTHER) view.is_like_first = !is_same || access_of(mine) == access_of(other);
+        view.others_apart = threads_apart(previous, party_of(other));
+        previous = party_of(other);
     }
-    if (is_repeat(mine, view.first) || is_repeat(mine, view.second)) return 0;
-    uint32_t distance = distance_to(visit, mine, view.first);
-    bool is_second_ordered = distance_to(visit, mine, view.second) == RACE_ORDERED;
-    // An entry that is ordered before this one gives way to it, and one of the same kind does so first.
-    bool is_like_first = !is_same_place(visit, mine, view.first) || access_of(mine) == access_of(view.first);
-    if (distance == RACE_ORDERED && (is_like_first || !is_second_ordered)) return &cell->others[0];
-    return is_second_ordered || distance > threads_apart(view.first, view.second) ? &cell->others[1] : 0;
+    return view;
 }
 
-HELPER uint32_t writer_of(struct race_entry entry) { return block_of(entry) << 10 | thread_of(entry); }
+// Which entry is to remember an access, or RACE_ENTRIES if the cell says as much already. Of the reads and
+// atomics, it keeps two threads that are as far apart as any, so that a writer is at least that far from one
+// of them.
+HELPER uint32_t slot_for(struct race_entry mine, struct cell_view view) {
+    if (is_write(access_of(mine))) {
+        bool is_weaker = access_of(mine) == RACE_SAME_WRITE && bits_of(view.distances, 0, 2) != RACE_ORDERED;
+        return is_weaker || view.repeats & 1 ? RACE_ENTRIES : RACE_LAST_WRITE;
+    }
+    if (view.repeats >> RACE_FIRST_OTHER) return RACE_ENTRIES;
+    uint32_t distance = bits_of(view.distances, 2 * RACE_FIRST_OTHER, 2);
+    bool is_second_ordered = bits_of(view.distances, 2 * RACE_SECOND_OTHER, 2) == RACE_ORDERED;
+    // An entry that is ordered before this one gives way to it, and one of the same kind does so first.
+    if (distance == RACE_ORDERED && (view.is_like_first || !is_second_ordered)) return RACE_FIRST_OTHER;
+    return is_second_ordered || distance > view.others_apart ? RACE_SECOND_OTHER : RACE_ENTRIES;
+}
 
 // Two threads that write at the same moment could each miss the other's entry, so they also exchange one
 // word, of hashes. If they store one value, their sites are noted, or we would accuse their reads. If not,
 // the second waits a little for the first one's entry.
-HELPER void meet_last_writer(const struct race_visit *visit, struct race_cell *cell, struct race_entry mine,
-                             uint32_t value_hash) {
-    enum { WRITER_AT = 8, HASHED_VALUE_AT = 38, HASHED_PLACE_AT = 52, MOST_TRIES = 8 };
-    uint64_t barriers = visit->description & RACE_IS_SHARED ? visit->clock >> BARRIERS_AT : 0;
+HELPER void meet_last_writer(visit_t visit, uint32_t value_hash) {
+    enum { WRITER_AT = RACE_SITE_BITS, HASHED_VALUE_AT = 38, HASHED_PLACE_AT = 52, MOST_TRIES = 8 };
+    struct race_entry mine = kept_entry(&visit->mine);
+    uint64_t barriers = visit->description & RACE_IS_SHARED ? mine.clock >> BARRIERS_AT : 0;
     uint64_t place = hash_of(mine.place >> RACE_BLOCK_BITS ^ barriers << 44);
     uint64_t word = place << HASHED_PLACE_AT | (uint64_t)bits_of(value_hash, 0, 14) << HASHED_VALUE_AT |
-                    (uint64_t)writer_of(mine) << WRITER_AT | site_of(mine);
-    uint64_t last = exchange_word(&cell->last_writer, word);
-    uint32_t last_writer = bits_of(last, WRITER_AT, 30);
-    if ((last ^ word) >> HASHED_PLACE_AT || last_writer == writer_of(mine)) return;
+                    (uint64_t)party_of(mine) << WRITER_AT | site_of(mine);
+    uint64_t last = exchange_word(&visit->cell->last_writer, word);
+    if ((last ^ word) >> HASHED_PLACE_AT || bits_of(last ^ word, WRITER_AT, 30) == 0) return;
     if ((last ^ word) >> HASHED_VALUE_AT == 0) {
-        report_agreement(visit, site_of(mine), bits_of(last, 0, WRITER_AT));
+        visit->has_agreement = true;
+        visit->agreeing_sites[0] = bits_of(word, 0, WRITER_AT);
+        visit->agreeing_sites[1] = bits_of(last, 0, WRITER_AT);
         return;
     }
     NOT_UNROLLED
     for (int tries = 0; tries < MOST_TRIES; tries++)
-        if (is_same_place(visit, mine, load_entry(visit, &cell->write))) return;
+        if (is_same_place(visit->description, kept_entry(&visit->mine), entry_at(visit, RACE_LAST_WRITE)))
+            return;
 }
 
 // Judges and remembers an access to one granule, which holds `held`. `value` is what a write stores, or the
 // source of a copy.
-HELPER void visit_granule(const struct race_visit *visit, uint64_t address, uint64_t held, uint64_t value) {
-    uint64_t key = key_of(visit, address);
-    struct race_cell *cell = cell_of(visit, key);
+HELPER void visit_granule(visit_t visit, uint64_t address, uint64_t held, uint64_t value) {
     uint32_t access = bits_of(visit->description, RACE_ACCESS_SHIFT, 3);
     uint32_t value_hash = hash_of(is_write(access) ? value : held);
     // Until a block has synchronized, its shared memory holds what it does by chance.
     bool is_defined = !(visit->description & RACE_IS_SHARED) || visit->clock;
     if (access == RACE_WRITE && held == value && is_defined) access = RACE_SAME_WRITE;
-    struct race_entry mine = entry_for(visit, key, access, value_hash);
-    if (is_write(access)) meet_last_writer(visit, cell, mine, value_hash);
+    turn_to(visit, address, access, value_hash);
+    if (is_write(access)) meet_last_writer(visit, value_hash);
 
     // Looking again after the store finds a thread that came at the same moment, and may have taken the slot.
     NOT_UNROLLED
     for (int round = 0; round < 2; round++) {
-        struct cell_view view = view_of(visit, cell);
-        judge(visit, mine, view);
-        struct race_entry *slot = slot_for(visit, mine, cell, view);
-        if (!slot || (round > 0 && is_write(access))) return;
-        store_entry(visit, slot, mine);
+        struct cell_view view = judge(visit);
+        uint32_t slot = slot_for(kept_entry(&visit->mine), view);
+        if (slot == RACE_ENTRIES || (round > 0 && slot == RACE_LAST_WRITE)) return;
+        remember(visit, slot);
     }
 }
 
 // The thread has waited for its copy to this granule, which from now on is a write like any other.
-HELPER void finish_copy(const struct race_visit *visit, uint64_t address) {
-    uint64_t key = key_of(visit, address);
-    struct race_cell *cell = cell_of(visit, key);
-    struct race_entry pending = load_entry(visit, &cell->write);
-    struct race_entry mine = entry_for(visit, key, RACE_WRITE, value_of(pending));
-    if (pending.place == mine.place && access_of(pending) == RACE_COPY && thread_of(pending) == visit->thread)
-        store_entry(visit, &cell->write, mine);
+HELPER void finish_copy(visit_t visit, uint64_t address) {
+    turn_to(visit, address, RACE_WRITE, 0);
+    struct race_entry pending = entry_at(visit, RACE_LAST_WRITE);
+    visit->mine.event |= value_of(pending) << VALUE_AT;
+    if (pending.place == visit->mine.place && access_of(pending) == RACE_COPY &&
+        thread_of(pending) == visit->thread)
+        remember(visit, RACE_LAST_WRITE);
 }
 
 // Each thread writes its site here before a barrier, and compares afterwards. These cells stand for addresses
 // past any shared memory. Two take turns, since a thread may reach the next barrier before another compares.
-HELPER uint64_t barrier_key(const struct race_visit *visit) {
-    return key_of(visit, (1U << SHARED_ADDRESS_BITS) - 1 - (visit->clock >> BARRIERS_AT) % 2);
+HELPER void turn_to_barrier(visit_t visit) {
+    turn_to(visit, (1U << SHARED_ADDRESS_BITS) - 1 - (visit->clock >> BARRIERS_AT) % 2, RACE_WRITE, 0);
 }
 
-HELPER void arrive_at_barrier(const struct race_visit *visit) {
-    uint64_t key = barrier_key(visit);
-    store_entry(visit, &cell_of(visit, key)->write, entry_for(visit, key, RACE_WRITE, 0));
+HELPER void arrive_at_barrier(visit_t visit) {
+    turn_to_barrier(visit);
+    remember(visit, RACE_LAST_WRITE);
 }
 
 // The clock is as it was on arrival.
-HELPER void leave_barrier(const struct race_visit *visit) {
-    uint64_t key = barrier_key(visit);
-    struct race_entry mine = entry_for(visit, key, RACE_WRITE, 0);
-    struct race_entry other = load_entry(visit, &cell_of(visit, key)->write);
+HELPER void leave_barrier(visit_t visit) {
+    turn_to_barrier(visit);
+    struct race_entry mine = kept_entry(&visit->mine);
+    struct race_entry other = entry_at(visit, RACE_LAST_WRITE);
     if (other.place == mine.place && !may_differ(mine, other, BARRIERS_AT, LAST_BARRIER) &&
         site_of(other) != site_of(mine))
-        report_race(visit, other, mine, false);
+        note_race(visit, mine, other, false);
 }

@@ -7,34 +7,27 @@
 constexpr uint64_t LOWEST_ADDRESS = 1 << 16;
 constexpr uint32_t WINDOW_MASK = (1 << 24) - 1; // The bits above give the block's rank in its cluster.
 
-// A check takes its registers from the kernel, which must then spill. So what it seldom needs waits here, in
-// local memory, and it reports once the rest is done.
-struct race_reporter {
+// A visit, with what its report needs.
+struct race_check {
+    race_visit visit;
     launch_t launch;
-    uint64_t offset;
-    uint32_t origin;
-    uint32_t has_race, may_be_redundant;
-    uint32_t has_agreement, agreeing_sites[2];
-    race_entry earlier, later;
+    uint64_t address, offset;
+    uint32_t origin, stored;
 };
 
-HELPER volatile race_reporter *reporter_of(const race_visit *visit) {
-    return (race_reporter *)visit->reporter;
-}
-
 // Only one block uses a cell for its own shared memory, so the first cache may serve it.
-HELPER race_entry load_entry(const race_visit *visit, const race_entry *entry) {
+HELPER race_entry load_entry(uint32_t description, const race_entry *entry) {
     uint64_t place, rest;
-    if (is_for_one_block(visit))
+    if (is_for_one_block(description))
         asm volatile("ld.relaxed.cta.global.v2.u64 {%0, %1}, [%2];" : "=l"(place), "=l"(rest) : "l"(entry));
     else
         asm volatile("ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2];" : "=l"(place), "=l"(rest) : "l"(entry));
     return {place, (uint32_t)rest, (uint32_t)(rest >> 32)};
 }
 
-HELPER void store_entry(const race_visit *visit, race_entry *entry, race_entry value) {
+HELPER void store_entry(uint32_t description, race_entry *entry, race_entry value) {
     uint64_t rest = (uint64_t)value.clock << 32 | value.event;
-    if (is_for_one_block(visit))
+    if (is_for_one_block(description))
         asm volatile("st.relaxed.cta.global.v2.u64 [%2], {%0, %1};" ::"l"(value.place), "l"(rest),
                      "l"(entry));
     else
@@ -78,34 +71,19 @@ HELPER void write_party(volatile race_party *party, race_entry entry) {
     party->access = access_of(entry);
 }
 
-HELPER void report_race(const race_visit *visit, race_entry earlier, race_entry later,
-                        bool may_be_redundant) {
-    volatile race_reporter *reporter = reporter_of(visit);
-    if (reporter->has_race && may_be_redundant) return;
-    reporter->has_race = true;
-    reporter->may_be_redundant = may_be_redundant;
-    reporter->earlier.place = earlier.place, reporter->earlier.event = earlier.event;
-    reporter->later.place = later.place, reporter->later.event = later.event;
-}
-
-HELPER void report_agreement(const race_visit *visit, uint32_t site, uint32_t other_site) {
-    volatile race_reporter *reporter = reporter_of(visit);
-    reporter->has_agreement = true;
-    reporter->agreeing_sites[0] = site, reporter->agreeing_sites[1] = other_site;
-}
-
-HELPER void log_race(volatile race_reporter *reporter, race_problem problem) {
-    launch_t launch = reporter->launch;
-    uint32_t sites = (uint8_t)reporter->earlier.event << 16 | (uint8_t)reporter->later.event << 1;
-    uint32_t slot = hash_of(sites | reporter->may_be_redundant) % RACE_RECORDS;
-    volatile race_record *record = claim_record(launch, slot);
+HELPER void log_race(volatile race_check *check, race_problem problem) {
+    visit_t visit = &check->visit;
+    bool may_be_redundant = visit->race == REDUNDANT_RACE;
+    uint32_t sites = site_of(kept_entry(&visit->earlier)) << 16 | site_of(kept_entry(&visit->later)) << 1;
+    uint32_t slot = hash_of(sites | may_be_redundant) % RACE_RECORDS;
+    volatile race_record *record = claim_record(check->launch, slot);
     if (!record) return;
-    record->may_be_redundant = reporter->may_be_redundant;
-    write_party(&record->earlier, {reporter->earlier.place, reporter->earlier.event});
-    write_party(&record->later, {reporter->later.place, reporter->later.event});
-    record->origin = reporter->origin & ~ORIGIN_PRIVATE_FLAGS;
-    record->offset = reporter->offset;
-    publish_record(launch, slot, problem);
+    record->may_be_redundant = may_be_redundant;
+    write_party(&record->earlier, kept_entry(&visit->earlier));
+    write_party(&record->later, kept_entry(&visit->later));
+    record->origin = check->origin & ~ORIGIN_PRIVATE_FLAGS;
+    record->offset = check->offset;
+    publish_record(check->launch, slot, problem);
 }
 
 HELPER void log_agreement(launch_t launch, uint32_t site) {
@@ -116,32 +94,28 @@ HELPER void log_agreement(launch_t launch, uint32_t site) {
     log_of(launch)->is_changed = 1;
 }
 
-// `address` is that of a race_reporter, in local space.
+// `address` is that of a race_check, in local space.
 ENTRY void cudaguard_log_race(size_t address, race_problem problem) {
-    auto *reporter = (volatile race_reporter *)__cvta_local_to_generic(address);
+    auto *check = (volatile race_check *)__cvta_local_to_generic(address);
 #pragma unroll 1
-    for (int i = 0; reporter->has_agreement && i < 2; i++)
-        log_agreement(reporter->launch, reporter->agreeing_sites[i]);
-    if (reporter->has_race) log_race(reporter, problem);
+    for (int i = 0; check->visit.has_agreement && i < 2; i++)
+        log_agreement(check->launch, check->visit.agreeing_sites[i]);
+    if (check->visit.race) log_race(check, problem);
 }
 
-HELPER void log_findings(race_reporter *reporter, race_problem problem) {
-    if (reporter->has_race | reporter->has_agreement)
-        cudaguard_log_race(__cvta_generic_to_local(reporter), problem);
-}
-
-HELPER void start_reporter(volatile race_reporter *reporter, launch_t launch) {
-    reporter->launch = launch;
-    reporter->has_race = reporter->has_agreement = false;
+HELPER void log_findings(volatile race_check *check, race_problem problem) {
+    if (check->visit.race || check->visit.has_agreement)
+        cudaguard_log_race(__cvta_generic_to_local((void *)check), problem);
 }
 
 HELPER uint32_t own_block() { return (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x; }
 HELPER uint32_t own_thread() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
 HELPER uint32_t own_lane() { return own_thread() % WARP_SIZE; }
 
-HELPER race_visit visit_for(launch_t launch, race_clock clock, uint32_t description) {
-    return visit_of((race_shadow *)launch->races.shadow, launch->races.launch, own_block(), own_thread(),
-                    clock, description);
+HELPER void start_check(volatile race_check *check, launch_t launch, race_clock clock, uint32_t description) {
+    check->launch = launch;
+    start_visit(&check->visit, (race_shadow *)launch->races.shadow, launch->races.launch, own_block(),
+                own_thread(), clock, description);
 }
 
 HELPER uint32_t size_of(uint32_t description) { return bits_of(description, RACE_SIZE_SHIFT, 5); }
@@ -158,32 +132,41 @@ HELPER uint64_t held_at(const volatile void *at, uint32_t grain) {
     return grain == 8 ? words[0] : folded(words[0], words[1]);
 }
 
+HELPER uint64_t place_of(uint64_t address, uint32_t description) {
+    return description & RACE_IS_SHARED ? __cvta_generic_to_shared((void *)address) & WINDOW_MASK : address;
+}
+
+// The granule that starts `first` bytes into the access.
+HELPER void check_granule(volatile race_check *check, uint32_t first) {
+    uint32_t description = check->visit.description;
+    uint32_t access = bits_of(description, RACE_ACCESS_SHIFT, 3);
+    uint32_t grain = grain_of(description);
+    uint64_t address = check->address + first;
+    uint64_t held = access <= RACE_WRITE ? held_at((void *)address, grain) : 0;
+    uint64_t value = access == RACE_COPY ? *(uint64_t *)__cvta_local_to_generic(check->stored) + first : 0;
+    if (access == RACE_WRITE) value = held_at(__cvta_local_to_generic(check->stored + first), grain);
+    visit_granule(&check->visit, place_of(address, description), held, value);
+}
+
 // Runs just before an access, whose address is generic. `stored` is in local space, and holds the bytes that
 // a store writes, or where a copy reads.
 ENTRY void cudaguard_race(launch_t launch, uint32_t description, uint64_t address, uint32_t barriers,
                           uint32_t warp_syncs, uint64_t partial_syncs, uint64_t phase, uint32_t stored,
                           uint32_t origin, uint64_t offset) {
-    bool is_shared = description & RACE_IS_SHARED;
-    uint32_t grain = grain_of(description);
-    uint64_t place = is_shared ? __cvta_generic_to_shared((void *)address) & WINDOW_MASK : address;
-    bool is_possible = is_shared ? place < (1U << SHARED_ADDRESS_BITS) - RACE_WIDEST_ACCESS
-                                 : address >= LOWEST_ADDRESS && address >> ADDRESS_BITS == 0;
-    if (!is_possible || place & (grain - 1)) return;
+    uint64_t place = place_of(address, description);
+    bool is_possible = description & RACE_IS_SHARED
+                           ? place < (1U << SHARED_ADDRESS_BITS) - RACE_WIDEST_ACCESS
+                           : address >= LOWEST_ADDRESS && address >> ADDRESS_BITS == 0;
+    if (!is_possible || place & (grain_of(description) - 1)) return;
 
-    race_reporter reporter;
-    race_visit visit = visit_for(launch, {barriers, warp_syncs, partial_syncs, phase}, description);
-    visit.reporter = &reporter;
-    start_reporter(&reporter, launch);
-    reporter_of(&visit)->origin = origin, reporter_of(&visit)->offset = offset;
-    uint32_t access = bits_of(description, RACE_ACCESS_SHIFT, 3);
+    volatile race_check check;
+    start_check(&check, launch, {barriers, warp_syncs, partial_syncs, phase}, description);
+    check.address = address, check.offset = offset, check.origin = origin, check.stored = stored;
 #pragma unroll 1
-    for (uint32_t first = 0; first < size_of(description); first += grain) {
-        uint64_t held = access <= RACE_WRITE ? held_at((void *)(address + first), grain) : 0;
-        uint64_t value = access == RACE_COPY ? *(uint64_t *)__cvta_local_to_generic(stored) + first : 0;
-        if (access == RACE_WRITE) value = held_at(__cvta_local_to_generic(stored + first), grain);
-        visit_granule(&visit, place + first, held, value);
-    }
-    log_findings(&reporter, is_shared ? RACE_IN_SHARED : RACE_IN_GLOBAL);
+    for (uint32_t first = 0; first < size_of(check.visit.description);
+         first += grain_of(check.visit.description))
+        check_granule(&check, first);
+    log_findings(&check, check.visit.description & RACE_IS_SHARED ? RACE_IN_SHARED : RACE_IN_GLOBAL);
 }
 
 // Whether the thread can keep track of one more cp.async. If so, the caller checks it as an access.
@@ -204,10 +187,11 @@ ENTRY void cudaguard_wait_for_copies(launch_t launch, race_thread *thread, int32
             thread->copies[kept++] = copy;
             continue;
         }
-        race_visit visit = visit_for(launch, {barriers, warp_syncs, partial_syncs, phase}, copy.description);
+        volatile race_check check;
+        start_check(&check, launch, {barriers, warp_syncs, partial_syncs, phase}, copy.description);
 #pragma unroll 1
         for (uint32_t first = 0; first < size_of(copy.description); first += grain_of(copy.description))
-            finish_copy(&visit, (copy.address & WINDOW_MASK) + first);
+            finish_copy(&check.visit, (copy.address & WINDOW_MASK) + first);
     }
     thread->copy_count = kept;
 }
@@ -237,17 +221,16 @@ ENTRY uint64_t cudaguard_pass_wait(launch_t, uint64_t phase, uint32_t wait, uint
 }
 
 ENTRY void cudaguard_arrive_at_barrier(launch_t launch, uint32_t site, uint32_t barriers) {
-    race_visit visit = visit_for(launch, {barriers}, site | RACE_IS_SHARED);
-    arrive_at_barrier(&visit);
+    volatile race_check check;
+    start_check(&check, launch, {barriers}, site | RACE_IS_SHARED);
+    arrive_at_barrier(&check.visit);
 }
 
 ENTRY void cudaguard_leave_barrier(launch_t launch, uint32_t site, uint32_t barriers) {
-    race_reporter reporter;
-    race_visit visit = visit_for(launch, {barriers}, site | RACE_IS_SHARED);
-    visit.reporter = &reporter;
-    start_reporter(&reporter, launch);
-    leave_barrier(&visit);
-    log_findings(&reporter, RACE_DIFFERENT_BARRIERS);
+    volatile race_check check;
+    start_check(&check, launch, {barriers}, site | RACE_IS_SHARED);
+    leave_barrier(&check.visit);
+    log_findings(&check, RACE_DIFFERENT_BARRIERS);
 }
 
 // `lane`, this thread's own or the one that it reads from, is not in the mask.

@@ -1,0 +1,163 @@
+// fault: Blocks hand data over through counters, flags, locks and grid syncs, with a fence or a sync missing.
+// options: instrument=all
+// expect: warning[kernel-race]
+// says: of reader_without_fence has a race
+// says: the reader needs a fence too
+// says: of writer_without_fence has a race
+// says: put __threadfence() between the write and that atomic
+// says: of fence_for_one_block has a race
+// says: of write_after_the_flag has a race
+// says: of lock_without_release has a race
+// says: of lock_without_acquire has a race
+// says: of relaxed_flag has a race
+// says: of flag_for_one_block has a race
+// says: of flag_too_early_in_a_block has a race
+// says: of one_grid_sync_of_two has a race
+#include "arrays.h"
+
+#include <cooperative_groups.h>
+#include <cuda/atomic>
+
+#ifdef FIXED
+#define FIX(...) __VA_ARGS__
+#define CHOOSE(faulty, fixed) fixed
+#else
+#define FIX(...)
+#define CHOOSE(faulty, fixed) faulty
+#endif
+
+const int BLOCKS = 8, THREADS = 64;
+
+// Each kernel starts with zeros, and leaves BLOCKS in *out if it got what it should.
+#define KERNEL(name) __global__ void name(int *data, int *flags, int *out)
+
+KERNEL(reader_without_fence) {
+    if (threadIdx.x > 0) return;
+    data[blockIdx.x] = blockIdx.x + 1; // BUG-DEVICE
+    __threadfence();
+    if (atomicAdd(flags, 1) != BLOCKS - 1) return;
+    FIX(__threadfence());
+    int sum = 0;
+    for (int i = 0; i < gridDim.x; i++) sum += data[i] - i; // BUG-DEVICE
+    *out = sum;
+}
+
+KERNEL(writer_without_fence) {
+    __shared__ bool is_last;
+    data[blockIdx.x * THREADS + threadIdx.x] = blockIdx.x + 1;
+    FIX(__threadfence());
+    __syncthreads();
+    if (threadIdx.x == 0) is_last = atomicAdd(flags, 1) == BLOCKS - 1;
+    __syncthreads();
+    if (!is_last || threadIdx.x >= BLOCKS) return;
+    __threadfence();
+    out[1 + threadIdx.x] = data[threadIdx.x * THREADS] - threadIdx.x;
+    if (threadIdx.x == 0) *flags = 0, *out = BLOCKS;
+}
+
+__device__ void await(int *flag) {
+    while (*(volatile int *)flag == 0) continue;
+    __threadfence();
+}
+
+KERNEL(fence_for_one_block) {
+    int me = blockIdx.x, next = (me + 1) % BLOCKS;
+    if (threadIdx.x > 0) return;
+    data[me] = me + 1;
+    CHOOSE(__threadfence_block(), __threadfence());
+    atomicExch(&flags[me], 1);
+    await(&flags[next]);
+    out[me] = data[next] - next + BLOCKS - 1;
+}
+
+KERNEL(write_after_the_flag) {
+    if (threadIdx.x > 0) return;
+    if (blockIdx.x == 0) {
+        data[0] = 3;
+        FIX(data[1] = 5);
+        __threadfence();
+        atomicExch(flags, 1);
+        CHOOSE(data[1] = 5, );
+    } else {
+        await(flags);
+        out[blockIdx.x - 1] = data[0] + data[1];
+    }
+}
+
+template <bool acquires, bool releases> __device__ void count_under_lock(int *lock, int *count) {
+    if (threadIdx.x > 0) return;
+    while (atomicCAS(lock, 0, 1) != 0) continue;
+    if (acquires) __threadfence();
+    *count += 1;
+    if (releases) __threadfence();
+    atomicExch(lock, 0);
+}
+
+KERNEL(lock_without_release) { count_under_lock<true, CHOOSE(false, true)>(flags, out); }
+KERNEL(lock_without_acquire) { count_under_lock<CHOOSE(false, true), true>(flags, out); }
+
+template <cuda::thread_scope scope>
+__device__ void hand_over(int *data, int *flags, int *out, cuda::memory_order order) {
+    cuda::atomic_ref<int, scope> flag(*flags);
+    if (blockIdx.x == 0) {
+        data[threadIdx.x] = BLOCKS;
+        __syncthreads();
+        if (threadIdx.x == 0) flag.store(1, order);
+    } else if (blockIdx.x == 1) {
+        while (cuda::atomic_ref<int, cuda::thread_scope_device>(*flags).load(cuda::memory_order_acquire) == 0)
+            continue;
+        out[threadIdx.x] = data[threadIdx.x];
+    }
+}
+
+KERNEL(relaxed_flag) {
+    hand_over<cuda::thread_scope_device>(data, flags, out,
+                                         CHOOSE(cuda::memory_order_relaxed, cuda::memory_order_release));
+}
+
+KERNEL(flag_for_one_block) {
+    hand_over<CHOOSE(cuda::thread_scope_block, cuda::thread_scope_device)>(data, flags, out,
+                                                                           cuda::memory_order_release);
+}
+
+KERNEL(flag_too_early_in_a_block) {
+    __shared__ int parcel[2], is_ready;
+    if (threadIdx.x == 0) is_ready = 0;
+    __syncthreads();
+    if (threadIdx.x == 0) {
+        FIX(parcel[data[0]] = BLOCKS; __threadfence_block());
+        atomicExch(&is_ready, 1);
+        CHOOSE(parcel[data[0]] = BLOCKS, );
+    } else if (threadIdx.x == 32) {
+        while (atomicAdd(&is_ready, 0) == 0) continue;
+        __nanosleep(100000);
+        __threadfence_block();
+        out[blockIdx.x] = parcel[data[1]];
+    }
+}
+
+KERNEL(one_grid_sync_of_two) {
+    auto grid = cooperative_groups::this_grid();
+    int me = grid.thread_rank();
+#pragma unroll 1
+    for (int step = 0; step < BLOCKS; step++) {
+        int value = data[(me + THREADS) % grid.size()] + 1;
+        grid.sync();
+        data[me] = value;
+        FIX(grid.sync());
+    }
+    if (me == 0) *out = data[0];
+}
+
+int main() {
+    bool ok = true;
+    for (auto kernel : {reader_without_fence, writer_without_fence, fence_for_one_block, write_after_the_flag,
+                        lock_without_release, lock_without_acquire, relaxed_flag, flag_for_one_block,
+                        flag_too_early_in_a_block, one_grid_sync_of_two}) {
+        DeviceArray<int> data(BLOCKS * THREADS, 0), flags(BLOCKS, 0), out(THREADS, 0);
+        void *arguments[] = {&data.data, &flags.data, &out.data};
+        CHECK(cudaLaunchCooperativeKernel((void *)kernel, BLOCKS, THREADS, arguments));
+        ok &= out.download()[0] == BLOCKS;
+    }
+    print_result(ok);
+}
