@@ -3,10 +3,14 @@
 #include "check/kernel_race.h"
 #include "facts.h"
 
-// Sites 0 and 1 are on two lines of PTX, and site 2 is on the same line as site 1.
+// Sites 0 and 1 are on two lines of PTX, and site 2 is on the same line as site 1. The rest are near flags.
 static bool judge(struct race_record record, struct finding *finding) {
-    static const struct copy_site sites[] = {
-        {{10, 4, SITE_SHARED}}, {{20, 4, SITE_SHARED}}, {{20, 4, SITE_SHARED}}};
+    static const struct copy_site sites[] = {{{10, 4, SITE_SHARED}},
+                                             {{20, 4, SITE_SHARED}},
+                                             {{20, 4, SITE_SHARED}},
+                                             {{30, .released = RACE_BLOCK_SCOPE}},
+                                             {{40, .released = RACE_GRID_SCOPE}},
+                                             {{50, .acquired = RACE_BLOCK_SCOPE}}};
     static const struct kernel_copy copy = {.sites = sites, .strings = ""};
     const struct launch *launch = LAUNCH_OF(TAKES_INTS, 256, 0, 0);
     struct violation access = {.site = record.later.site, .origin = ORIGIN_NONE, .address = 28, .size = 1024};
@@ -39,6 +43,12 @@ static const struct advice {
     {{RACE_IN_SHARED, .earlier = {0, 0, 7, RACE_COPY}, .later = {1, 0, 7, RACE_READ}}, "must wait for it"},
     {{RACE_IN_SHARED, .earlier = {1, 0, 7, RACE_READ}, .later = {2, 0, 8, RACE_WRITE}}, "atomicAdd"},
     {{RACE_IN_GLOBAL, .earlier = {0, 1, 7, RACE_READ}, .later = {1, 0, 7, RACE_WRITE}}, "another buffer"},
+    {{RACE_IN_SHARED, .earlier = {0, 1, 7, RACE_WRITE}, .later = {1, 0, 7, RACE_READ}}, "cluster.sync()"},
+    {{RACE_IN_GLOBAL, .earlier = {0, 1, 7, RACE_WRITE}, .later = {5, 0, 7, RACE_READ}}, "before it is set"},
+    {{RACE_IN_GLOBAL, .earlier = {3, 1, 7, RACE_WRITE}, .later = {5, 0, 7, RACE_READ}},
+     "between the write and"},
+    {{RACE_IN_GLOBAL, .earlier = {4, 1, 7, RACE_WRITE}, .later = {5, 0, 7, RACE_READ}},
+     "reader needs a fence"},
     {{RACE_LANE_NOT_IN_MASK, .mask = 0xffff, .source_lane = 16}, "a bit for each lane"},
     {{RACE_SOURCE_NOT_IN_MASK, .mask = 0xffff, .source_lane = 16}, "undefined"},
 };

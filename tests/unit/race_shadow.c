@@ -13,6 +13,7 @@ struct event {
     bool is_shared;
     bool is_pending; // A copy that has not been waited for.
     uint32_t time;
+    enum race_scope acquired, released;
 };
 
 static struct race_shadow shadow;
@@ -20,7 +21,7 @@ static uint32_t launch_number;
 
 static struct simulation {
     uint32_t barriers[THREADS], warp_syncs[THREADS];
-    uint64_t partial_syncs[THREADS];
+    uint64_t partial_syncs[THREADS], phases[THREADS];
     uint32_t known[THREADS][THREADS]; // Vector clocks.
     struct event events[MOST_EVENTS];
     size_t event_count;
@@ -28,13 +29,13 @@ static struct simulation {
     bool has_race, is_accused, is_doubted, writes_agree;
 } now;
 
-HELPER struct race_entry load_entry(const struct race_visit *visit, const struct race_entry *entry) {
-    (void)visit;
+HELPER struct race_entry load_entry(uint32_t description, const struct race_entry *entry) {
+    (void)description;
     return *entry;
 }
 
-HELPER void store_entry(const struct race_visit *visit, struct race_entry *entry, struct race_entry value) {
-    (void)visit;
+HELPER void store_entry(uint32_t description, struct race_entry *entry, struct race_entry value) {
+    (void)description;
     *entry = value;
 }
 
@@ -44,15 +45,10 @@ HELPER uint64_t exchange_word(uint64_t *word, uint64_t value) {
     return old;
 }
 
-HELPER void report_race(const struct race_visit *visit, struct race_entry earlier, struct race_entry later,
-                        bool may_be_redundant) {
-    (void)visit, (void)earlier, (void)later;
-    *(may_be_redundant ? &now.is_doubted : &now.is_accused) = true;
-}
-
-HELPER void report_agreement(const struct race_visit *visit, uint32_t site) {
-    (void)visit, (void)site;
-    now.writes_agree = true;
+static void take_findings(const struct race_visit *visit) {
+    now.is_accused |= visit->race == SURE_RACE;
+    now.is_doubted |= visit->race == REDUNDANT_RACE;
+    now.writes_agree |= visit->has_agreement != 0;
 }
 
 static bool is_reported(void) { return now.is_accused || (now.is_doubted && !now.writes_agree); }
@@ -66,20 +62,19 @@ static void start_launch(void) {
 static uint32_t block_number(uint32_t thread) { return thread / (WARPS * LANES); }
 
 static struct race_visit visit_by(uint32_t thread, uint32_t description) {
-    return (struct race_visit){&shadow,
-                               launch_number,
-                               block_number(thread),
-                               thread / LANES % WARPS * WARP_SIZE + thread % LANES,
-                               now.barriers[thread],
-                               now.warp_syncs[thread],
-                               now.partial_syncs[thread],
-                               description};
+    struct race_visit visit = {0};
+    struct race_clock clock = {now.barriers[thread], now.warp_syncs[thread], now.partial_syncs[thread],
+                               now.phases[thread]};
+    start_visit(&visit, &shadow, launch_number, block_number(thread),
+                thread / LANES % WARPS * WARP_SIZE + thread % LANES, clock, description);
+    return visit;
 }
 
 static struct race_visit visit_for(const struct event *event) {
-    return visit_by(event->thread, event->access << RACE_ACCESS_SHIFT | GRAIN_BITS << RACE_GRAIN_SHIFT |
-                                       RACE_IN_WARP << RACE_DISTANCE_SHIFT |
-                                       (event->is_shared ? RACE_IS_SHARED : 0));
+    return visit_by(event->thread,
+                    event->access << RACE_ACCESS_SHIFT | GRAIN_BITS << RACE_GRAIN_SHIFT |
+                        RACE_IN_WARP << RACE_DISTANCE_SHIFT | event->acquired << RACE_ACQUIRED_SHIFT |
+                        event->released << RACE_RELEASED_SHIFT | (event->is_shared ? RACE_IS_SHARED : 0));
 }
 
 static uint64_t address_of(const struct event *event) {
@@ -102,6 +97,7 @@ static void make_access(struct event event, uint32_t held) {
     struct race_visit visit = visit_for(&event);
     now.has_race |= truly_races(&event);
     visit_granule(&visit, address_of(&event), held, event.value);
+    take_findings(&visit);
     event.time = now.known[event.thread][event.thread];
     event.is_pending = event.access == RACE_COPY;
     now.events[now.event_count++] = event;
@@ -139,6 +135,11 @@ static void sync_block(uint32_t block) {
         now.warp_syncs[thread] = 0;
         now.partial_syncs[thread] = 0;
     }
+}
+
+static void sync_grid(void) {
+    meet((1U << THREADS) - 1);
+    for (uint32_t thread = 0; thread < THREADS; thread++) now.phases[thread]++;
 }
 
 static void sync_lanes(uint32_t warp, uint32_t mask) {
@@ -268,11 +269,53 @@ TEST(a_count_that_runs_out_orders_everything) {
     ck_assert(!is_reported());
 }
 
+TEST_RUNS(a_grid_sync_orders_two_blocks, 2) {
+    start_launch();
+    sync_grid();
+    write_word(0, 0, 1);
+    if (run) sync_grid();
+    read_word(THREADS - 1, 1);
+    ck_assert_int_eq(is_reported(), !run);
+}
+
+static const struct hand_over {
+    enum race_scope released, acquired;
+    uint32_t thread, access; // Of the second access. The first is a write by thread 0.
+    bool races;
+} hand_overs[] = {
+    {RACE_GRID_SCOPE, RACE_GRID_SCOPE, THREADS - 1, RACE_READ, false},
+    {RACE_BLOCK_SCOPE, RACE_GRID_SCOPE, THREADS - 1, RACE_READ, true},
+    {RACE_GRID_SCOPE, RACE_BLOCK_SCOPE, THREADS - 1, RACE_READ, true},
+    {RACE_BLOCK_SCOPE, RACE_BLOCK_SCOPE, THREADS - 1, RACE_WRITE, false},
+    {RACE_BLOCK_SCOPE, RACE_BLOCK_SCOPE, LANES, RACE_READ, false},
+    {RACE_NO_SCOPE, RACE_GRID_SCOPE, LANES, RACE_WRITE, true},
+    {RACE_GRID_SCOPE, RACE_NO_SCOPE, LANES, RACE_WRITE, true},
+};
+
+TEST_EACH(a_flag_needs_a_release_and_an_acquire_of_enough_scope, hand_overs) {
+    const struct hand_over *row = &hand_overs[run];
+    start_launch();
+    make_access((struct event){0, 0, RACE_WRITE, 1, .released = row->released}, 0);
+    make_access((struct event){row->thread, 0, row->access, 2, .acquired = row->acquired}, 1);
+    ck_assert_int_eq(is_reported(), row->races);
+}
+
+// The runs differ in the barrier that the reader waited at, in its arrivals, and then in nothing.
+TEST_RUNS(threads_race_only_if_their_waits_agree, 3) {
+    start_launch();
+    now.phases[0] = after_wait(0, 8, 1);
+    now.phases[LANES] = after_wait(0, run == 0 ? 16 : 8, run == 1 ? 2 : 1);
+    make_access((struct event){0, 0, RACE_WRITE, 1, .is_shared = true}, 0);
+    make_access((struct event){LANES, 0, RACE_READ, .is_shared = true}, 1);
+    ck_assert_int_eq(is_reported(), run == 2);
+}
+
 TEST_RUNS(threads_must_be_at_one_barrier, 2) {
     start_launch();
     struct race_visit visits[] = {visit_by(0, RACE_IS_SHARED),
                                   visit_by(LANES, RACE_IS_SHARED | (uint32_t)run)};
     FOR_EACH_ITEM (visit, visits) arrive_at_barrier(visit);
     FOR_EACH_ITEM (visit, visits) leave_barrier(visit);
+    FOR_EACH_ITEM (visit, visits) take_findings(visit);
     ck_assert_int_eq(is_reported(), run);
 }

@@ -240,7 +240,7 @@ static unsigned step_back(const struct node *node) {
     unsigned state = node->after | node->signals;
     if (!node->statement || !is_fence(node->statement)) return state;
     bool is_wide = !has_block_scope(node->statement) && state & (SIGNALS_GRID | STORES_TO_FLAG);
-        return state | (state & STORES_TO_FLAG ? SIGNALS : 0) | (is_wide ? RELEASES : 0);
+    return state | (state & STORES_TO_FLAG ? SIGNALS : 0) | (is_wide ? RELEASES : 0);
 }
 
 static bool add(uint8_t *state, unsigned more) {

@@ -227,8 +227,8 @@ static const char *emit_generic_address(struct emitter *e, const struct access *
 static void emit_check(struct emitter *e, const struct watch *watch, const struct target *target,
                        const char *left, const char *description, const char *address, const char *phase) {
     emit(e, "sub.u32 %s, %s, 1", left, left);
-    CALL(e, NULL, "cudaguard_race", description, address, BARRIERS, WARP_SYNCS,
-         PARTIAL_SYNCS, phase, emit_stored_value(e, watch), target->bounds.origin, target->offset);
+    CALL(e, NULL, "cudaguard_race", description, address, BARRIERS, WARP_SYNCS, PARTIAL_SYNCS, phase,
+         emit_stored_value(e, watch), target->bounds.origin, target->offset);
 }
 
 // All but the space.
@@ -261,7 +261,8 @@ static void check_shared(struct emitter *e, const struct races *races, const str
             CALL(e, NULL, "cudaguard_begin_copy", THREAD, FORMAT(e, "%u", description), target.address);
         emit(e, "@!%s bra %s", emit_nonzero(e, is_kept), detour.end);
     }
-    emit_check(e, watch, &target, SHARED_LEFT, FORMAT(e, "%u", description), address, emit_shared_phase(e, races, address));
+    emit_check(e, watch, &target, SHARED_LEFT, FORMAT(e, "%u", description), address,
+               emit_shared_phase(e, races, address));
     end_detour(e, statement, detour);
 }
 
@@ -287,13 +288,16 @@ static const char *emit_is_sampled(struct emitter *e, const struct target *targe
     return emit_value(e, TYPE_PRED, "setp.le.and.u32", "%s, %s, %s", hash, threshold, condition);
 }
 
-static const char *emit_global_description(struct emitter *e, const struct races *races, const struct watch *watch) {
+static const char *emit_global_description(struct emitter *e, const struct races *races,
+                                           const struct watch *watch) {
     uint32_t grain = races->watches.global_grain;
     uint32_t description = describe(e, watch, grain, races->global_distance, watch->acquired_in_global);
-    if (!races->has_partial_syncs || races->global_distance != RACE_IN_WARP) return FORMAT(e, "%u", description);
+    if (!races->has_partial_syncs || races->global_distance != RACE_IN_WARP)
+        return FORMAT(e, "%u", description);
     // Syncs of part of a warp are followed only in the sampled blocks.
     return emit_value(e, TYPE_B32, "selp.b32", "%u, %u, %s", description,
-                      describe(e, watch, grain, RACE_IN_BLOCK, watch->acquired_in_global), emit_nonzero(e, SHARED_CHECKS));
+                      describe(e, watch, grain, RACE_IN_BLOCK, watch->acquired_in_global),
+                      emit_nonzero(e, SHARED_CHECKS));
 }
 
 static void check_global(struct emitter *e, const struct races *races, const struct watch *watch) {
@@ -303,7 +307,8 @@ static void check_global(struct emitter *e, const struct races *races, const str
     is_wanted = emit_value(e, TYPE_PRED, "setp.lt.and.u64", "%s, %s, %s", target.offset, target.bounds.size,
                            is_wanted);
     struct detour detour = begin_detour(e, statement, emit_is_sampled(e, &target, is_wanted));
-    emit_check(e, watch, &target, GLOBAL_LEFT, emit_global_description(e, races, watch), emit_generic_address(e, &watch->access, target.address, "global", detour),
+    emit_check(e, watch, &target, GLOBAL_LEFT, emit_global_description(e, races, watch),
+               emit_generic_address(e, &watch->access, target.address, "global", detour),
                races->watches.phases.kind == WAIT_PHASES ? "0" : PHASE);
     end_detour(e, statement, detour);
 }

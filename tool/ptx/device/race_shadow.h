@@ -215,8 +215,7 @@ HELPER bool may_be_ordered_by_flag(uint32_t description, struct race_entry mine,
     uint32_t released = bits_of(other.event, RACE_RELEASED_SHIFT, 2);
     if (acquired == RACE_NO_SCOPE || released == RACE_NO_SCOPE) return false;
     uint32_t needed = distance == RACE_IN_GRID ? RACE_GRID_SCOPE : RACE_BLOCK_SCOPE;
-    return access_of(mine) != RACE_READ ||
-           (acquired >= needed && released >= needed);
+    return access_of(mine) != RACE_READ || (acquired >= needed && released >= needed);
 }
 
 HELPER bool races(uint32_t description, struct race_entry mine, struct race_entry other, uint32_t distance) {
