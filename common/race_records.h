@@ -45,7 +45,7 @@ struct race_record {
     uint32_t mask, source_lane;
 };
 
-enum { RACE_RECORDS = 32, RACE_SITE_BITS = 8, RACE_SITES = 1 << RACE_SITE_BITS };
+enum { RACE_RECORDS = 32, RACE_SITE_BITS = 8, RACE_SITES = 1 << RACE_SITE_BITS, RACE_MOST_THREADS = 1024 };
 
 // In mapped host memory, and zero at the launch. A correct launch may leave it changed.
 struct race_log {
@@ -53,6 +53,9 @@ struct race_log {
     struct race_record records[RACE_RECORDS]; // In no order, with gaps.
     // By site: it wrote a value that another thread wrote to the same place.
     uint8_t writes_agree[RACE_SITES];
+    // For each thread of the first block and then of the last: 1 plus the site of the barrier at which it
+    // waits now, or 0.
+    uint16_t waiting[2][RACE_MOST_THREADS];
 };
 
 // One access, as the shadow remembers it. It is loaded and stored in one piece.

@@ -178,3 +178,32 @@ bool check_kernel_race(struct line_violations line, const struct race_record *re
     note_launch(finding, &line);
     return true;
 }
+
+static void note_waiting_in_block(struct finding *finding, const struct launch *launch,
+                                  const struct kernel_copy *copy, const uint16_t *waiting, uint32_t block) {
+    enum { MOST_NOTED = 4 };
+    uint16_t sites[RACE_MOST_THREADS];
+    memcpy(sites, waiting, sizeof sites);
+    uint32_t threads = (uint32_t)smaller(dim3_volume(launch->shape.block), RACE_MOST_THREADS);
+    for (uint32_t first = 0, noted = 0; first < threads && noted < MOST_NOTED; first++) {
+        uint32_t site = sites[first];
+        if (site == 0 || site > copy->reply.site_count) continue;
+        uint32_t count = 0;
+        for (uint32_t thread = first; thread < threads; thread++) {
+            count += sites[thread] == site;
+            if (sites[thread] == site) sites[thread] = 0;
+        }
+        finding_note(finding, "at the barrier at %s wait %u of the block's %u threads, starting with %s",
+                     site_phrase(copy, site - 1).text, count, threads,
+                     thread_phrase(launch, &(struct race_party){0, block, first}, true).text);
+        note_callers(finding, copy, site - 1, "that barrier is called from");
+        noted++;
+    }
+}
+
+void note_waiting_threads(struct finding *finding, const struct launch *launch,
+                          const struct kernel_copy *copy, const struct race_log *log) {
+    note_waiting_in_block(finding, launch, copy, log->waiting[0], 0);
+    note_waiting_in_block(finding, launch, copy, log->waiting[1],
+                          (uint32_t)(dim3_volume(launch->shape.grid) - 1));
+}

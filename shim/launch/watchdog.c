@@ -7,6 +7,7 @@
 #include "common/options.h"
 #include "device/dump.h"
 #include "launch/pending.h"
+#include "probes/instrument.h"
 #include "real/driver.h"
 #include "report/verdict.h"
 #include "state/describe.h"
@@ -58,6 +59,7 @@ static void warn_if_stalled(uint64_t patience, bool interrupted) {
     if (is_hang && !debugger_is_attached() && !has_faulted(stall.launch->context)) {
         struct finding finding;
         check_hang(&(struct hang){stall.launch, stall.batch_size - 1, stall.duration, interrupted}, &finding);
+        instrument_note_waiting(stall.launch, &finding);
         report(&finding);
     }
     launch_release(stall.launch);

@@ -2,6 +2,7 @@
 
 #include "base/debugger.h"
 #include "base/lock.h"
+#include "check/kernel_race.h"
 #include "common/options.h"
 #include "device/copy_loader.h"
 #include "device/shadows.h"
@@ -219,6 +220,18 @@ void instrument_report_unfinished(void) {
     for (struct instrumented *oldest; (oldest = TAILQ_FIRST(&unfinished));) {
         count_and_unlist(oldest);
         for (size_t i = 0; i < oldest->count; i++) run_report(oldest->runs[i], oldest->launch, false);
+    }
+}
+
+void instrument_note_waiting(const struct launch *launch, struct finding *finding) {
+    HOLD(LOCK_UNFINISHED_RUNS);
+    const struct instrumented *instrumented;
+    TAILQ_FOREACH(instrumented, &unfinished, in_unfinished) {
+        for (size_t i = 0; instrumented->launch == launch && i < instrumented->count; i++) {
+            const struct checked_run *run = instrumented->runs[i];
+            note_waiting_threads(finding, run->launch, run->copy,
+                                 &((struct violation_log *)run->log->host)->races);
+        }
     }
 }
 

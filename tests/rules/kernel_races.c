@@ -59,6 +59,23 @@ TEST_EACH(the_advice_suits_the_two_threads, advice) {
     ck_assert_ptr_nonnull(strstr(finding.body, advice[run].text));
 }
 
+TEST(a_hang_says_who_waits_where) {
+    static const struct copy_site sites[] = {{{10}}, {{20}}};
+    static const struct kernel_copy copy = {.reply.site_count = 2, .sites = sites, .strings = ""};
+    static struct race_log log;
+    static struct finding finding;
+    const struct launch *launch = LAUNCH_OF(TAKES_INTS, 256, 0, 0);
+    log.waiting[0][3] = log.waiting[0][9] = 2;
+    log.waiting[0][4] = 1;
+    log.waiting[0][5] = 3;
+    check_hang(&(struct hang){launch}, &finding);
+    note_waiting_threads(&finding, launch, &copy, &log);
+    ck_assert_ptr_nonnull(strstr(
+        finding.body, "line 20 of the PTX wait 2 of the block's 256 threads, starting with thread (3,0,0)"));
+    ck_assert_ptr_nonnull(strstr(finding.body, "line 10 of the PTX wait 1 of"));
+    ck_assert_ptr_null(strstr(finding.body, "(5,0,0)"));
+}
+
 RULE_TEST(dependent_launch_that_does_not_wait, MISSING_SYNC, "without waiting for launch") {
     static const struct copy_site site = {{10, 4, SITE_GLOBAL}};
     static const struct kernel_copy copy = {.sites = &site, .strings = ""};

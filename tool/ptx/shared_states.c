@@ -2,6 +2,7 @@
 
 #include "tool/ptx/device/taint.h"
 #include "tool/ptx/statement.h"
+#include "tool/ptx/versions.h"
 
 #define STATES "$cg_shared_states"
 
@@ -55,12 +56,8 @@ void emit_shared_states_entry(struct emitter *e, uint32_t followed_bytes) {
     (void)fprintf(e->module_declarations, ".shared .align 16 .b8 %s[%u];\n", STATES,
                   own_bytes(followed_bytes));
     const char *sizes[3];
-    const char *thread = "0";
-    for (int i = 2; i >= 0; i--) {
-        sizes[i] = emit_value(e, TYPE_B32, "mov.u32", "%%ntid.%c", "xyz"[i]);
-        thread = emit_value(e, TYPE_B32, "mad.lo.u32", "%s, %s, %s", sizes[i], thread,
-                            emit_value(e, TYPE_B32, "mov.u32", "%%tid.%c", "xyz"[i]));
-    }
+    for (int i = 0; i < 3; i++) sizes[i] = emit_value(e, TYPE_B32, "mov.u32", "%%ntid.%c", "xyz"[i]);
+    const char *thread = emit_thread_number(e);
     const char *threads = emit_value(e, TYPE_B32, "mul.lo.u32", "%s, %s", sizes[0],
                                      emit_value(e, TYPE_B32, "mul.lo.u32", "%s, %s", sizes[1], sizes[2]));
     const char *states = emit_value(e, TYPE_B32, "mov.u32", "%s", STATES);

@@ -54,6 +54,13 @@ const char *emit_block_number(struct emitter *e) {
                       emit_resized(e, emit_special(e, "%ctaid.x"), 4, 8));
 }
 
+const char *emit_thread_number(struct emitter *e) {
+    const char *row = emit_value(e, TYPE_B32, "mad.lo.u32", "%s, %s, %s", emit_special(e, "%tid.z"),
+                                 emit_special(e, "%ntid.y"), emit_special(e, "%tid.y"));
+    return emit_value(e, TYPE_B32, "mad.lo.u32", "%s, %s, %s", row, emit_special(e, "%ntid.x"),
+                      emit_special(e, "%tid.x"));
+}
+
 const char *emit_is_narrow(struct emitter *e) {
     return emit_value(e, TYPE_PRED, "setp.ne.u32", "%s, 0", LAUNCH_FIELD(e, TYPE_B32, races.is_narrow));
 }

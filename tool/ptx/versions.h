@@ -16,8 +16,9 @@ struct versions {
 
 struct versions plan_versions(const struct kernel *kernel);
 
-// The block's number in the grid, in 64 bits.
+// The block's number in the grid, in 64 bits, and the thread's in its block, in 32.
 const char *emit_block_number(struct emitter *e);
+const char *emit_thread_number(struct emitter *e);
 // Two predicates.
 const char *emit_is_narrow(struct emitter *e);
 const char *emit_is_block_sampled(struct emitter *e);
