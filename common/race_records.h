@@ -116,5 +116,6 @@ static inline void race_choose_sample(struct race_parameters *parameters, uint64
     parameters->multiplier = random | 1;
     parameters->block_threshold = blocks > sampled ? (uint32_t)(UINT32_MAX * sampled / blocks) : UINT32_MAX;
     parameters->buffer_bits = is_narrow ? 63 : 17;
-    parameters->checks_per_loop = is_narrow ? 24 : 4096;
+    // A check takes a thread some microseconds, so only one narrow launch in eight goes far into a loop.
+    parameters->checks_per_loop = is_narrow ? (random >> 29 ? 8 : 40) : 4096;
 }

@@ -84,40 +84,51 @@ KERNEL(write_after_the_flag) {
     }
 }
 
-template <bool acquires, bool releases> __device__ void count_under_lock(int *lock, int *count) {
-    if (threadIdx.x > 0) return;
-    while (atomicCAS(lock, 0, 1) != 0) continue;
-    if (acquires) __threadfence();
-    *count += 1;
-    if (releases) __threadfence();
-    atomicExch(lock, 0);
+__device__ void lock(int *flag) {
+    while (atomicCAS(flag, 0, 1) != 0) continue;
 }
 
-KERNEL(lock_without_release) { count_under_lock<true, CHOOSE(false, true)>(flags, out); }
-KERNEL(lock_without_acquire) { count_under_lock<CHOOSE(false, true), true>(flags, out); }
+KERNEL(lock_without_release) {
+    if (threadIdx.x > 0) return;
+    lock(flags);
+    __threadfence();
+    *out += 1;
+    FIX(__threadfence());
+    atomicExch(flags, 0);
+}
 
-template <cuda::thread_scope scope>
-__device__ void hand_over(int *data, int *flags, int *out, cuda::memory_order order) {
-    cuda::atomic_ref<int, scope> flag(*flags);
+KERNEL(lock_without_acquire) {
+    if (threadIdx.x > 0) return;
+    lock(flags);
+    FIX(__threadfence());
+    *out += 1;
+    __threadfence();
+    atomicExch(flags, 0);
+}
+
+using Flag = cuda::atomic_ref<int, cuda::thread_scope_device>;
+
+KERNEL(relaxed_flag) {
     if (blockIdx.x == 0) {
         data[threadIdx.x] = BLOCKS;
         __syncthreads();
-        if (threadIdx.x == 0) flag.store(1, order);
+        if (threadIdx.x == 0) Flag(*flags).store(1, CHOOSE(cuda::memory_order_relaxed, cuda::memory_order_release));
     } else if (blockIdx.x == 1) {
-        while (cuda::atomic_ref<int, cuda::thread_scope_device>(*flags).load(cuda::memory_order_acquire) == 0)
-            continue;
+        while (Flag(*flags).load(cuda::memory_order_acquire) == 0) continue;
         out[threadIdx.x] = data[threadIdx.x];
     }
 }
 
-KERNEL(relaxed_flag) {
-    hand_over<cuda::thread_scope_device>(data, flags, out,
-                                         CHOOSE(cuda::memory_order_relaxed, cuda::memory_order_release));
-}
-
 KERNEL(flag_for_one_block) {
-    hand_over<CHOOSE(cuda::thread_scope_block, cuda::thread_scope_device)>(data, flags, out,
-                                                                           cuda::memory_order_release);
+    using OwnFlag = cuda::atomic_ref<int, CHOOSE(cuda::thread_scope_block, cuda::thread_scope_device)>;
+    if (threadIdx.x > 0) return;
+    if (blockIdx.x == 0) {
+        *data = BLOCKS;
+        OwnFlag(*flags).store(1, cuda::memory_order_release);
+    } else {
+        while (Flag(*flags).load(cuda::memory_order_acquire) == 0) continue;
+        out[blockIdx.x - 1] = *data;
+    }
 }
 
 KERNEL(flag_too_early_in_a_block) {

@@ -33,12 +33,11 @@ static unsigned kinds_in_version(const struct body_writer *writer) {
 struct body_writer body_writer_for(struct emitter *e) {
     struct body_writer writer = {e, POOL_NEW(e->pool, void *, COUNT_OF(passes)), plan_rounding(e->kernel)};
     FOR_EACH_IN_KERNEL (statement, e->kernel) e->may_need_lockstep |= has_modifier(statement, "volatile");
-    bool has_sampled_pass = false;
     for (size_t i = 0; i < COUNT_OF(passes); i++) {
         if (e->checks & passes[i]->checks) writer.states[i] = passes[i]->prepare ? passes[i]->prepare(e) : e;
-        has_sampled_pass |= is_among(&writer, i, SAMPLED);
+        e->has_sampled_checks |= is_among(&writer, i, SAMPLED);
     }
-    if (has_sampled_pass) writer.versions = plan_versions(e->kernel);
+    if (e->has_sampled_checks) writer.versions = plan_versions(e->kernel);
     return writer;
 }
 

@@ -59,9 +59,11 @@ const char *register_name(const struct emitter *e, const struct reg *reg) {
 }
 
 const char *emit_launch_field(struct emitter *e, enum value_type type, size_t offset) {
-    bool is_direct = e->function == e->kernel->functions[0] && !e->is_in_slow_version;
-    // Otherwise ptxas computes what only the slow version needs before a loop, and holds it in registers.
-    const char *kind = e->is_in_slow_version ? ".volatile" : "";
+    // Otherwise ptxas computes what only the slow version needs before a loop, and holds it in registers. But
+    // such loads are very slow, and sampled checks run the slow version in a correct program.
+    bool is_opaque = e->is_in_slow_version && (e->is_light || !e->has_sampled_checks);
+    bool is_direct = e->function == e->kernel->functions[0] && !is_opaque;
+    const char *kind = is_opaque ? ".volatile" : "";
     const char *opcode = FORMAT(e, "ld%s.b%d", is_direct ? ".param" : kind, type == TYPE_B64 ? 64 : 32);
     return emit_value(e, type, opcode, "[%s+%zu]", is_direct ? LAUNCH_PARAMETER : LAUNCH, offset);
 }

@@ -27,7 +27,7 @@ struct emitter {
 
     unsigned checks;      // enum kernel_check
     const char *obstacle; // Set it to give up on the kernel.
-    bool looks_up_blocks;
+    bool looks_up_blocks, has_sampled_checks;
     // Volatile code may rely on its lanes running in step, so they must not part between the two versions of
     // a region.
     bool may_need_lockstep;

@@ -80,8 +80,10 @@ struct flow {
     const struct origins *origins;
     const struct phases *phases;
     bool has_fence, has_roles;
-    bool *holds_flag; // By root.index. The last stands for unknown roots.
-    bool has_flags;
+    // By root.index, with one more for the unknown roots and one for any: some thread may learn from it, or from
+    // a part of it that is no counter.
+    bool *is_acquired, *holds_flag;
+    bool signals_known_root; // Some strong write is to a root that is acquired.
 
     struct node {
         const struct statement *statement; // Or NULL.
@@ -134,9 +136,19 @@ static unsigned learned_from(const struct flow *flow, const struct access *acces
     return !root || root->described.uses & (USE_WRITE | USE_ATOMIC | USE_ESCAPE) ? POLLED : 0;
 }
 
-static bool *holds_flag(const struct flow *flow, const struct access *access) {
+static size_t root_number(const struct flow *flow, const struct access *access) {
     const struct root *root = provenance_of_access(flow->origins, access).root;
-    return &flow->holds_flag[root ? root->index : flow->origins->root_count];
+    return root ? root->index : flow->origins->root_count;
+}
+
+static void add_root(const struct flow *flow, bool *roots, const struct access *access) {
+    roots[root_number(flow, access)] = roots[flow->origins->root_count + 1] = true;
+}
+
+static bool may_be_read(const struct flow *flow, const bool *roots, const struct access *write) {
+    size_t unknown = flow->origins->root_count;
+    size_t own = root_number(flow, write);
+    return roots[own == unknown ? unknown + 1 : own] || roots[unknown];
 }
 
 static void find_acquires(struct flow *flow) {
@@ -146,10 +158,16 @@ static void find_acquires(struct flow *flow) {
         node->statement = statement;
         if (statement_accesses(statement, accesses) > 0) node->learns = (uint8_t)learned_from(flow, accesses);
         // A plain store to a counter resets it.
-        if (node->learns && !is_counter(statement)) flow->has_flags = *holds_flag(flow, accesses) = true;
+        if (node->learns && !is_counter(statement)) add_root(flow, flow->holds_flag, accesses);
+        if (node->learns) add_root(flow, flow->is_acquired, accesses);
         bool only_signals = is_arrival(statement) || is_instruction(statement, "cp st red");
         if (is_uncounted(flow, statement) && !only_signals) node->learns = READ_FLAG | ACQUIRED;
         if (is_wait(statement)) node->learns |= WAITED;
+    }
+    FOR_EACH_IN_KERNEL (statement, flow->origins->kernel) {
+        struct access accesses[MAX_ACCESSES];
+        flow->signals_known_root |= statement_accesses(statement, accesses) > 0 && accesses->is_strong &&
+                                    accesses->action != SITE_READ && flow->is_acquired[root_number(flow, accesses)];
     }
 }
 
@@ -161,13 +179,12 @@ static unsigned signalled_by(const struct flow *flow, const struct statement *st
         return 0;
     bool is_wide = accesses->space != SPACE_SHARED || flow->phases->shares_in_cluster;
     if (accesses->is_strong || bypasses_first_cache(statement)) {
+        // A sum that no thread waits for is no signal, unless the kernel has no other, and so uses an alias.
+        if (flow->signals_known_root && is_instruction(statement, "atom red") && has_modifier(statement, "add") && !may_be_read(flow, flow->is_acquired, accesses)) return 0;
         if (!is_wide || has_block_scope(statement)) return SIGNALS;
         return SIGNALS | SIGNALS_GRID | (has_modifier(statement, "release acq_rel") ? RELEASES : 0);
     }
-    const bool *unknown = &flow->holds_flag[flow->origins->root_count];
-    const bool *own = holds_flag(flow, accesses);
-    bool may_be_flag = *own || *unknown || (own == unknown && flow->has_flags);
-    return may_be_flag ? STORES_TO_FLAG : 0;
+    return may_be_read(flow, flow->holds_flag, accesses) ? STORES_TO_FLAG : 0;
 }
 
 static void connect(struct flow *flow, size_t from, size_t to) {
@@ -201,24 +218,27 @@ static void connect_in_thread(struct flow *flow, const struct statement *stateme
 static bool meets_others_elsewhere(const struct flow *flow, const struct statement *statement) {
     if (is_wait(statement) || is_arrival(statement) || is_cluster_barrier(statement)) return true;
     if (!is_instruction(statement, "bar barrier")) return false;
-    return flow->has_roles || !is_aligned_barrier(statement);
+    return is_warp_sync(statement) || !is_aligned_barrier(statement) || flow->has_roles;
 }
 
-static bool may_stay_in_block(const struct statement *statement) {
-    return instruction_space(statement) != SPACE_GLOBAL || has_block_scope(statement);
+static bool may_stay_in_block(const struct flow *flow, const struct statement *statement) {
+    struct access accesses[MAX_ACCESSES];
+    if (statement_accesses(statement, accesses) == 0 || has_block_scope(statement)) return true;
+    const struct root *root = provenance_of_access(flow->origins, accesses).root;
+    return (root ? root_space(root) : accesses->space) != SPACE_GLOBAL;
 }
 
 // One thread may acquire or release on behalf of others in its block.
 static void connect_threads(struct flow *flow, const struct node *node) {
     const struct statement *statement = node->statement;
-    if (meets_others_elsewhere(flow, statement)) {
+        if (meets_others_elsewhere(flow, statement)) {
         connect(flow, statement->index, other_node(flow, SYNC_NODE));
         connect(flow, other_node(flow, SYNC_NODE), statement->index);
     }
-    if (is_fence(statement) || (node->signals & SIGNALS && may_stay_in_block(statement)))
+    if (is_fence(statement) || (node->signals & SIGNALS && may_stay_in_block(flow, statement)))
         connect(flow, statement->index, other_node(flow, FLAG_NODE));
     bool reads_flag = node->learns & LEARNED || (node->learns & POLLED && statement->is_in_loop);
-    if (reads_flag && may_stay_in_block(statement))
+    if (reads_flag && may_stay_in_block(flow, statement))
         connect(flow, other_node(flow, FLAG_NODE), statement->index);
 }
 
@@ -264,6 +284,13 @@ static bool settle(struct flow *flow) {
     return false;
 }
 
+// An atomic on a flag or a counter needs nothing else to order it before what its readers do.
+static unsigned own_release(const struct flow *flow, const struct node *node) {
+    struct access accesses[MAX_ACCESSES];
+    if (!(node->signals & SIGNALS) || statement_accesses(node->statement, accesses) == 0) return 0;
+    return may_be_read(flow, flow->is_acquired, accesses) ? SIGNALS | RELEASES : SIGNALS;
+}
+
 static struct flag_order order_at(unsigned before, unsigned after) {
     struct flag_order order = {before & LEARNED_SINCE_BARRIER, .follows_wait = before & WAITED};
     if (before & LEARNED) order.acquired = before & ACQUIRED ? RACE_GRID_SCOPE : RACE_BLOCK_SCOPE;
@@ -273,7 +300,8 @@ static struct flag_order order_at(unsigned before, unsigned after) {
 
 const struct flag_order *find_flag_order(const struct origins *origins, const struct phases *phases) {
     const struct kernel *kernel = origins->kernel;
-    struct flow flow = {origins, phases, .holds_flag = POOL_NEW(kernel->pool, bool, origins->root_count + 1),
+    struct flow flow = {origins, phases, .is_acquired = POOL_NEW(kernel->pool, bool, origins->root_count + 2),
+.holds_flag = POOL_NEW(kernel->pool, bool, origins->root_count + 2),
                         .nodes =
                             POOL_NEW(kernel->pool, struct node, 3 * kernel->statement_count + OTHER_NODES)};
     FOR_EACH_IN_KERNEL (statement, kernel) {
@@ -290,6 +318,6 @@ const struct flag_order *find_flag_order(const struct origins *origins, const st
     bool is_settled = settle(&flow);
     struct flag_order *orders = POOL_NEW(kernel->pool, struct flag_order, kernel->statement_count);
     for (size_t i = 0; i < kernel->statement_count; i++)
-        orders[i] = is_settled ? order_at(flow.nodes[i].before, flow.nodes[i].after) : order_at(~0U, ~0U);
+        orders[i] = is_settled ? order_at(flow.nodes[i].before, flow.nodes[i].after | own_release(&flow, &flow.nodes[i])) : order_at(~0U, ~0U);
     return orders;
 }

@@ -17,7 +17,7 @@ bool may_have_marks(const struct emitter *e, const struct access *access) {
     return access->space == SPACE_GLOBAL || access->space == SPACE_GENERIC;
 }
 
-const char *emit_has_marks(struct emitter *e, const struct access *access) {
+static const char *emit_has_marks(struct emitter *e, const struct access *access) {
     const struct root *root = root_of(e, access);
     if (root) return emit_value(e, TYPE_PRED, "setp.ne.u64", "%s, 0", ROOT_FIELD(e, root, shadow));
     return emit_has_flag(e, emit_access_bounds(e, access).origin, ORIGIN_SHADOWED);
@@ -51,28 +51,34 @@ static struct marks emit_marks(struct emitter *e, const struct access *access) {
 
 static uint32_t word_count(const struct access *access) { return (access->size + 3) / 4; }
 
-const char *emit_read_marks(struct emitter *e, const struct access *access, const char *slot) {
+static const char *call_for_marks(struct emitter *e, const struct access *access, const char *slot) {
     const char *states = emit_value(e, TYPE_B32, "mov.b32", "0");
-    const char *address = emit_address(e, access);
     const char *done = new_label(e);
-    if (!is_plain(e, access)) {
-        emit(e, "@!%s bra %s", emit_both(e, emit_happens(e, access), emit_has_marks(e, access)), done);
-        emit(e, "mov.b32 %s, %s", states,
-             CALL(e, NULL, "cudaguard_read_marks", address, emit_length(e, access),
-                  emit_access_bounds(e, access).origin, emit_value(e, TYPE_B64, "mov.u64", "%s", slot)));
-        emit_label(e, done);
-        return states;
-    }
+    emit(e, "@!%s bra %s", emit_both(e, emit_happens(e, access), emit_has_marks(e, access)), done);
+    emit(e, "mov.b32 %s, %s", states,
+         CALL(e, NULL, "cudaguard_read_marks", emit_address(e, access), emit_length(e, access),
+              emit_access_bounds(e, access).origin, emit_value(e, TYPE_B64, "mov.u64", "%s", slot)));
+    emit_label(e, done);
+    return states;
+}
+
+// It has no branch, so that ptxas can still group the loads around it. A mark is never cleared, so only a
+// zero from the first cache can be out of date.
+const char *emit_read_marks(struct emitter *e, const struct access *access, const char *slot) {
+    if (!is_plain(e, access)) return call_for_marks(e, access, slot);
     struct marks marks = emit_marks(e, access);
-    emit(e, "@!%s bra %s", marks.applies, done);
+    const char *address = emit_address(e, access);
+    const char *states = NULL;
     for (uint32_t word = word_count(access); word-- > 0;) {
-        const char *mark = emit_value(e, TYPE_B32, "ld.global.cg.u8", "[%s+%u]", marks.address, word);
+        const char *mark = emit_value(e, TYPE_B32, "mov.b32", "1");
+        emit(e, "@%s ld.global.u8 %s, [%s+%u]", marks.applies, mark, marks.address, word);
+        emit(e, "@%s ld.global.cg.u8 %s, [%s+%u]", emit_value(e, TYPE_PRED, "setp.eq.u32", "%s, 0", mark), mark,
+             marks.address, word);
         const char *is_unwritten = emit_value(e, TYPE_PRED, "setp.eq.u32", "%s, 0", mark);
-        emit(e, "or.b32 %s, %s, %s", states, states,
-             emit_value(e, TYPE_B32, "selp.b32", "%u, 0, %s", TAINT_PRESENT << 2 * word, is_unwritten));
+        const char *state = emit_value(e, TYPE_B32, "selp.b32", "%u, 0, %s", TAINT_PRESENT << 2 * word, is_unwritten);
+        states = states ? emit_value(e, TYPE_B32, "or.b32", "%s, %s", states, state) : state;
         emit(e, "@%s st.local.b64 [%s], %s", is_unwritten, slot, emit_sum(e, address, 8, 4 * (int64_t)word));
     }
-    emit_label(e, done);
     return states;
 }
 

@@ -4,9 +4,9 @@
 
 #include "tool/ptx/emit.h"
 
-// Whether the access may lie in a block that has marks, and a predicate that says if it does.
+// Whether the access may lie in a block that has marks.
 bool may_have_marks(const struct emitter *e, const struct access *access);
-const char *emit_has_marks(struct emitter *e, const struct access *access);
+
 
 // Returns the states of the access's words (device/taint.h). If one is unwritten, its address goes to `slot`,
 // an address in local memory.

@@ -15,10 +15,9 @@
 #define ADDRESSES "$cg_unwritten_addresses" // uint64_t[UNWRITTEN_SLOTS], in local memory.
 
 #define USED "%cg_used" // The taint of the first value that the thread used.
-// How many more reads it checks. In a wide launch that is all those of global memory.
-#define GLOBAL_LEFT "%cg_global_reads_left"
+// How many more reads of shared memory it checks, and how many in each outermost loop.
 #define SHARED_LEFT "%cg_shared_reads_left"
-#define SHARED_CHECKS "%cg_shared_read_checks" // In each outermost loop.
+#define SHARED_CHECKS "%cg_shared_read_checks"
 
 enum { WANTED_SOURCES = 48, MOST_SOURCES = 192 };
 
@@ -59,8 +58,7 @@ static void enter(struct emitter *e, void *state) {
     emit(e, ".local .align 8 .b8 %s[%zu]", ADDRESSES, UNWRITTEN_SLOTS * sizeof(uint64_t));
     emit(e, ".reg .b32 %s; mov.b32 %s, 0", USED, USED);
     const char *checks = LAUNCH_FIELD(e, TYPE_B32, races.checks_per_loop);
-    emit(e, ".reg .b32 %s, %s, %s", GLOBAL_LEFT, SHARED_LEFT, SHARED_CHECKS);
-    emit(e, "selp.b32 %s, %s, %d, %s", GLOBAL_LEFT, checks, INT32_MAX, emit_is_narrow(e));
+    emit(e, ".reg .b32 %s, %s", SHARED_LEFT, SHARED_CHECKS);
     emit(e, "selp.b32 %s, %s, 0, %s", SHARED_CHECKS, checks, emit_is_block_sampled(e));
     emit(e, "mov.b32 %s, %s", SHARED_LEFT, SHARED_CHECKS);
     declare_taints(e, &unwritten->taints);
@@ -105,24 +103,14 @@ static struct reading global_reading(struct emitter *e, const struct access *acc
     uint32_t flags = site_flags(e, access);
     size_t slot = (flags >> TAINT_SITE_SHIFT) % UNWRITTEN_SLOTS;
     const char *states = emit_read_marks(e, access, FORMAT(e, "%s+%zu", ADDRESSES, slot * sizeof(uint64_t)));
-    emit(e, "sub.sat.s32 %s, %s, 1", GLOBAL_LEFT, GLOBAL_LEFT);
     return (struct reading){states, FORMAT(e, "%u", flags)};
 }
 
-// Most blocks that are read have no marks. `access` stands for all those at fixed distances from it, which in
-// shared memory may be reads even if it is none.
+// `access` stands for all those at fixed distances from it, which may be reads even if it is none.
 static const char *needs_slow_version(struct emitter *e, void *state, const struct access *access) {
     (void)state;
-    const char *is_wanted = NULL;
-    if (may_have_states(e, access))
-        is_wanted = emit_value(e, TYPE_PRED, "setp.gt.s32", "%s, 0",
-                               access->statement->is_in_loop ? SHARED_LEFT : SHARED_CHECKS);
-    if (access->action != SITE_READ || access->is_strong || access->is_asynchronous ||
-        !may_have_marks(e, access))
-        return is_wanted;
-    return emit_either(
-        e, is_wanted,
-        emit_value(e, TYPE_PRED, "setp.gt.and.s32", "%s, 0, %s", GLOBAL_LEFT, emit_has_marks(e, access)));
+    if (!may_have_states(e, access)) return NULL;
+    return emit_value(e, TYPE_PRED, "setp.gt.s32", "%s, 0", access->statement->is_in_loop ? SHARED_LEFT : SHARED_CHECKS);
 }
 
 static struct reading shared_reading(struct emitter *e, const struct access *access, const char *states) {
@@ -154,10 +142,9 @@ static const char *emit_element_taint(struct emitter *e, const struct access *ac
 static void taint_results(struct emitter *e, const struct unwritten *unwritten, const struct access *access) {
     struct reading readings[2];
     size_t count = 0;
-    bool is_checked = is_checked_here(e, access);
-    if (is_checked && may_have_marks(e, access) && !access->is_strong)
+    if (may_have_marks(e, access) && !access->is_strong)
         readings[count++] = global_reading(e, access);
-    if (is_checked && may_have_states(e, access)) {
+    if (is_checked_here(e, access) && may_have_states(e, access)) {
         readings[count++] = shared_reading(e, access, emit_shared_read(e, unwritten->shared_bytes, access));
         emit(e, "sub.sat.s32 %s, %s, 1", SHARED_LEFT, SHARED_LEFT);
     }

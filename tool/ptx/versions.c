@@ -2,6 +2,7 @@
 
 #include "tool/ptx/region.h"
 #include "tool/ptx/statement.h"
+#include "tool/ptx/suspects.h"
 #include "tool/ptx/synchronization.h"
 
 #define BARRIERS_LEFT "%cg_barriers_left"
@@ -112,6 +113,23 @@ const char *emit_has_checked_enough(struct emitter *e) {
     return emit_value(e, TYPE_PRED, "setp.le.s32", "%s, 0", BARRIERS_LEFT);
 }
 
+static bool may_be_live_at(const struct reg *reg, const struct statement *statement) {
+    bool is_written = false;
+    bool is_read = false;
+    for (const struct reference *write = reg->writes; write; write = write->next)
+        is_written |= write->statement->index < statement->index;
+    for (const struct reference *read = reg->reads; read; read = read->next)
+        is_read |= read->statement->index > statement->index;
+    return is_written && is_read;
+}
+
+// To ptxas each register gets a new value here. Otherwise one that the full version spills would be spilled in
+// the light version too.
 void emit_change_of_version(struct emitter *e, const struct label *label) {
+    for (size_t i = e->function->first_register; i < e->function->end_of_registers; i++) {
+        const struct reg *reg = e->kernel->registers[i];
+        if ((reg->size == 4 || reg->size == 8) && !reg->is_parameter && may_be_live_at(reg, label->statement))
+            emit(e, "mov.b%u %s, %s", 8 * reg->size, reg->name, emit_opaque(e, reg->name, reg->size));
+    }
     emit(e, "mov.b64 %s, 0; bra.uni %s%s", THREAD, label->name, LIGHT_SUFFIX);
 }
