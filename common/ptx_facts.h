@@ -42,9 +42,9 @@ struct ptx_site {
     enum site_space space;
     enum site_action action;
     uint32_t root; // Its index plus 1, if the address always comes from one root. Otherwise 0.
-    // For races: it is a cp.async; and the enum race_scope of the flags that may come before and after it.
-    bool is_asynchronous;
-    uint8_t acquired, released;
+    // For races: it is a cp.async; it may follow a flag; and the enum race_scope of those that may follow it.
+    bool is_asynchronous, may_follow_flag;
+    uint8_t released;
 };
 
 // What the kernel and the functions that it calls may do.

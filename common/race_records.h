@@ -74,12 +74,19 @@ struct race_cell {
     uint64_t unused;
 };
 
-enum { RACE_CELL_BITS = 18, RACE_LAUNCH_BITS = 14, RACE_LAST_LAUNCH = (1 << RACE_LAUNCH_BITS) - 1 };
+enum {
+    RACE_CELL_BITS = 18,
+    RACE_SIGNAL_BITS = 16,
+    RACE_LAUNCH_BITS = 14,
+    RACE_LAST_LAUNCH = (1 << RACE_LAUNCH_BITS) - 1
+};
 
 // In device memory, for all the launches of a context. It is a cache: an access that loses its cell to
 // another is forgotten. It must be zeroed before a launch number is used again.
 struct race_shadow {
     struct race_cell cells[1 << RACE_CELL_BITS];
+    // By a hash of the block and the warp: the last launch in which such a warp was about to set a flag.
+    uint32_t signals[1 << RACE_SIGNAL_BITS];
     // The last launch to write each part of its log, which spares most threads a trip to the host.
     uint32_t record_claims[RACE_RECORDS], agreement_claims[RACE_SITES];
 };

@@ -244,7 +244,7 @@ KERNEL(fences_on_behalf_of_a_warp) {
         while (!atomicAdd(&is_written, 0)) continue;
         __threadfence();
         scratch[me] = 1;
-        while (!*(volatile int *)&scratch[next]) continue;
+        while (!atomicAdd(&scratch[next], 0)) continue;
         __threadfence();
         atomicExch(&is_visible, 1);
     }

@@ -12,6 +12,8 @@
 // says: of relaxed_flag has a race
 // says: of flag_for_one_block has a race
 // says: of flag_too_early_in_a_block has a race
+// says: of flag_before_the_barrier has a race
+// says: of one_thread_waits has a race
 // says: of one_grid_sync_of_two has a race
 #include "arrays.h"
 
@@ -112,7 +114,8 @@ KERNEL(relaxed_flag) {
     if (blockIdx.x == 0) {
         data[threadIdx.x] = BLOCKS;
         __syncthreads();
-        if (threadIdx.x == 0) Flag(*flags).store(1, CHOOSE(cuda::memory_order_relaxed, cuda::memory_order_release));
+        if (threadIdx.x == 0)
+            Flag(*flags).store(1, CHOOSE(cuda::memory_order_relaxed, cuda::memory_order_release));
     } else if (blockIdx.x == 1) {
         while (Flag(*flags).load(cuda::memory_order_acquire) == 0) continue;
         out[threadIdx.x] = data[threadIdx.x];
@@ -128,6 +131,33 @@ KERNEL(flag_for_one_block) {
     } else {
         while (Flag(*flags).load(cuda::memory_order_acquire) == 0) continue;
         out[blockIdx.x - 1] = *data;
+    }
+}
+
+KERNEL(flag_before_the_barrier) {
+    int t = threadIdx.x;
+    if (blockIdx.x == 0) {
+        data[t] = BLOCKS;
+        __threadfence();
+        FIX(__syncthreads());
+        if (t == 0) atomicExch(flags, 1);
+    } else if (blockIdx.x == 1) {
+        await(flags);
+        out[t] = data[THREADS - 1 - t];
+    }
+}
+
+KERNEL(one_thread_waits) {
+    int t = threadIdx.x;
+    if (blockIdx.x == 0) {
+        data[t] = BLOCKS;
+        __threadfence();
+        __syncthreads();
+        if (t == 0) atomicExch(flags, 1);
+    } else if (blockIdx.x == 1) {
+        if (t == 0) await(flags);
+        CHOOSE(__nanosleep(100000), __syncthreads());
+        out[t] = data[THREADS - 1 - t];
     }
 }
 
@@ -162,9 +192,10 @@ KERNEL(one_grid_sync_of_two) {
 
 int main() {
     bool ok = true;
-    for (auto kernel : {reader_without_fence, writer_without_fence, fence_for_one_block, write_after_the_flag,
-                        lock_without_release, lock_without_acquire, relaxed_flag, flag_for_one_block,
-                        flag_too_early_in_a_block, one_grid_sync_of_two}) {
+    for (auto kernel :
+         {reader_without_fence, writer_without_fence, fence_for_one_block, write_after_the_flag,
+          lock_without_release, lock_without_acquire, relaxed_flag, flag_for_one_block,
+          flag_before_the_barrier, one_thread_waits, flag_too_early_in_a_block, one_grid_sync_of_two}) {
         DeviceArray<int> data(BLOCKS * THREADS, 0), flags(BLOCKS, 0), out(THREADS, 0);
         void *arguments[] = {&data.data, &flags.data, &out.data};
         CHECK(cudaLaunchCooperativeKernel((void *)kernel, BLOCKS, THREADS, arguments));

@@ -42,17 +42,16 @@ static bool is_read(const struct race_party *party) { return party->access <= RA
 // The read follows a flag, a lock or a counter, which does not order it after the write.
 static void advise_on_flag(struct finding *finding, const struct ptx_site *write, bool is_in_block) {
     if (is_in_block || write->released == RACE_NO_SCOPE)
-        finding_help(finding,
-                     "if a flag or a lock hands the data over, the write must come before it is set: "
-                     "none is set after this one");
+        finding_help(finding, "if a flag or a lock hands the data over, it must be set after this write, and "
+                              "seen before the read");
     else if (write->released == RACE_BLOCK_SCOPE)
         finding_help(finding,
                      "if a flag, a lock or a counter hands the data over, put __threadfence() between "
                      "the write and that atomic or store; the scope of a block is not enough");
     else
-        finding_help(finding,
-                     "the reader needs a fence too: put __threadfence() between seeing the flag, the "
-                     "lock or the counter and this read; the scope of a block is not enough");
+        finding_help(finding, "the reader needs a fence too: put __threadfence() between seeing the flag, "
+                              "the lock or the counter and this read; and where one thread sets or reads it "
+                              "for its block, __syncthreads() between that thread and the others");
 }
 
 static void advise_on_race(struct finding *finding, const struct kernel_copy *copy,
@@ -67,7 +66,7 @@ static void advise_on_race(struct finding *finding, const struct kernel_copy *co
             "mbarrier");
         return;
     }
-    if (copy->sites[later->site].access.acquired && is_read(later)) {
+    if (copy->sites[later->site].access.may_follow_flag && is_read(later)) {
         advise_on_flag(finding, &copy->sites[earlier->site].access, earlier->block == later->block);
         return;
     }

@@ -10,7 +10,7 @@ static bool judge(struct race_record record, struct finding *finding) {
                                              {{20, 4, SITE_SHARED}},
                                              {{30, .released = RACE_BLOCK_SCOPE}},
                                              {{40, .released = RACE_GRID_SCOPE}},
-                                             {{50, .acquired = RACE_BLOCK_SCOPE}}};
+                                             {{50, .may_follow_flag = true}}};
     static const struct kernel_copy copy = {.sites = sites, .strings = ""};
     const struct launch *launch = LAUNCH_OF(TAKES_INTS, 256, 0, 0);
     struct violation access = {.site = record.later.site, .origin = ORIGIN_NONE, .address = 28, .size = 1024};
@@ -44,7 +44,8 @@ static const struct advice {
     {{RACE_IN_SHARED, .earlier = {1, 0, 7, RACE_READ}, .later = {2, 0, 8, RACE_WRITE}}, "atomicAdd"},
     {{RACE_IN_GLOBAL, .earlier = {0, 1, 7, RACE_READ}, .later = {1, 0, 7, RACE_WRITE}}, "another buffer"},
     {{RACE_IN_SHARED, .earlier = {0, 1, 7, RACE_WRITE}, .later = {1, 0, 7, RACE_READ}}, "cluster.sync()"},
-    {{RACE_IN_GLOBAL, .earlier = {0, 1, 7, RACE_WRITE}, .later = {5, 0, 7, RACE_READ}}, "before it is set"},
+    {{RACE_IN_GLOBAL, .earlier = {0, 1, 7, RACE_WRITE}, .later = {5, 0, 7, RACE_READ}},
+     "set after this write"},
     {{RACE_IN_GLOBAL, .earlier = {3, 1, 7, RACE_WRITE}, .later = {5, 0, 7, RACE_READ}},
      "between the write and"},
     {{RACE_IN_GLOBAL, .earlier = {4, 1, 7, RACE_WRITE}, .later = {5, 0, 7, RACE_READ}},

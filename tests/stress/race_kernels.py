@@ -47,7 +47,7 @@ class WarpSync:
 
 @dataclass(frozen=True)
 class Fence:
-    """By itself, so it orders nothing."""
+    """Run by every thread."""
 
     scope: str
 
@@ -90,17 +90,24 @@ def groups_that_meet(step: Step) -> list[list[int]]:
 
 def has_race(steps: tuple[Step, ...]) -> bool:
     """Compares every pair of accesses to each word. Each access has a bit, and each thread a set of those
-    that happen before it. Every write stores a value of its own."""
+    that happen before it. Every write stores a value of its own. As docs/kernel-races.md says, a sync after
+    the flag counts as the reader's fence."""
     known = [0] * len(EVERY_THREAD)
     history: dict[tuple[str, int, int], list[tuple[int, str, int]]] = defaultdict(list)
     bit = 1
+    heard = [0] * len(EVERY_THREAD)  # What a thread will know after its next fence or sync.
+    fenced = list(known)  # What it knew at its last fence.
     for step in steps:
-        if isinstance(step, HandOver) and step.release == step.acquire == "gl":
-            known[step.receiver] |= known[step.sender]
+        if isinstance(step, HandOver):
+            sent = known[step.sender] if step.release == "gl" else fenced[step.sender]
+            (known if step.acquire == "gl" else heard)[step.receiver] |= sent
+        if step == Fence("gl"):
+            fenced = known
+            known = [own | more for own, more in zip(known, heard)]
         for group in groups_that_meet(step):
             joined = 0
             for thread in group:
-                joined |= known[thread]
+                joined |= known[thread] | heard[thread]
             for thread in group:
                 known[thread] = joined
         if not isinstance(step, Access):

@@ -48,7 +48,7 @@ static const struct acquire {
     {"ld.acquire.cta.u32 %r2, [%g+4];", true, RACE_BLOCK_SCOPE},
     {"ld.acquire.gpu.u32 %r2, [%g+4]; @%p0 bar.sync 0;", true, RACE_GRID_SCOPE},
     {"@%p0 bra M;" POLL "membar.gl; ret; M:", false, RACE_NO_SCOPE},
-    {"@%p0 bra M;" POLL "membar.gl; bar.warp.sync -1; ret; M: bar.warp.sync -1;", true, RACE_GRID_SCOPE},
+    {"@%p0 bra M;" POLL "membar.gl; barrier.sync 0; ret; M: barrier.sync 0;", false, RACE_GRID_SCOPE},
     // The clock counts one of these kinds, and a second is treated as a flag.
     {"bar.sync 1, 64;", false, RACE_NO_SCOPE},
     {"mbarrier.try_wait.parity.shared.b64 %p0, [s], 0;", false, RACE_NO_SCOPE},
@@ -61,9 +61,9 @@ static const struct acquire {
 TEST_EACH(what_an_access_may_have_acquired, acquires) {
     size_t count;
     struct watches watches = watches_in(acquires[run].body, &count);
-    ck_assert_int_eq(watches.by_statement[count - 3].acquired_in_shared != RACE_NO_SCOPE,
-                     acquires[run].follows_flag_in_block);
-    ck_assert_int_eq(watches.by_statement[count - 2].acquired_in_global, acquires[run].in_global);
+    unsigned acquired = watches.flag_order[count - 2].acquired;
+    ck_assert_int_eq((acquired & LEARNED_SINCE_BARRIER) != 0, acquires[run].follows_flag_in_block);
+    ck_assert_int_eq(!!(acquired & LEARNED) + !!(acquired & ACQUIRED), acquires[run].in_global);
     ck_assert(watches.has_unwatched_accesses || acquires[run].in_global == RACE_NO_SCOPE);
 }
 
@@ -84,13 +84,14 @@ static const struct release {
     {WRITE TICKET "membar.gl;", RACE_BLOCK_SCOPE},
     {WRITE "membar.gl;" SIGNAL, RACE_GRID_SCOPE},
     {WRITE "bar.sync 0; @%p0 bra M; membar.gl;" SIGNAL "M:", RACE_GRID_SCOPE},
+    {WRITE "bar.warp.sync -1; ret; bar.warp.sync -1; membar.gl;" SIGNAL, RACE_GRID_SCOPE},
     {WRITE "st.release.gpu.u32 [%g+4], 1;", RACE_GRID_SCOPE},
     {WRITE "@%p0 bra M; membar.gl; st.global.u32 [%g+4], 1; ret; M:" POLL, RACE_GRID_SCOPE},
 };
 
 TEST_EACH(what_may_release_an_access, releases) {
     size_t count;
-    ck_assert_int_eq(watches_in(releases[run].body, &count).by_statement[FIRST_OF_BODY].released,
+    ck_assert_int_eq(watches_in(releases[run].body, &count).flag_order[FIRST_OF_BODY].released,
                      releases[run].scope);
 }
 

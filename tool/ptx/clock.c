@@ -5,10 +5,28 @@
 
 #define ODD_NUMBER "0x9e3779b1"
 
+enum { HAS_SIGNALLED = ALL_ACQUIRED + 1 };
+
 void declare_clock(struct emitter *e) {
     emit(e, ".reg .b32 %s, %s, %s; .reg .b64 %s, %s", BARRIERS, WARP_SYNCS, ARRIVALS, PARTIAL_SYNCS, PHASE);
     emit(e, "mov.b32 %s, 0; mov.b32 %s, 0; mov.b32 %s, 0", BARRIERS, WARP_SYNCS, ARRIVALS);
-    emit(e, "mov.b64 %s, 0; mov.b64 %s, 0", PARTIAL_SYNCS, PHASE);
+    emit(e, "mov.b64 %s, 0; mov.b64 %s, 0; .reg .b32 %s; mov.b32 %s, 0", PARTIAL_SYNCS, PHASE, FLAGS, FLAGS);
+}
+
+const char *emit_acquired_scope(struct emitter *e, bool is_for_one_block) {
+    const char *has_learned = emit_has_flag(e, FLAGS, is_for_one_block ? LEARNED_SINCE_BARRIER : LEARNED);
+    const char *scope = emit_value(e, TYPE_B32, "selp.b32", "%d, %d, %s", RACE_GRID_SCOPE, RACE_BLOCK_SCOPE,
+                                   emit_has_flag(e, FLAGS, ACQUIRED));
+    return emit_value(e, TYPE_B32, "selp.b32", "%s, %d, %s", scope, RACE_NO_SCOPE, has_learned);
+}
+
+void emit_signal(struct emitter *e, const struct statement *statement) {
+    const char *done = new_label(e);
+    emit(e, "@%s bra %s", emit_has_flag(e, FLAGS, HAS_SIGNALLED), done);
+    if (statement->guard) emit(e, "@!%s bra %s", emit_happens(e, &(struct access){statement}), done);
+    emit_call(e, NULL, "cudaguard_signal", NULL);
+    emit(e, "or.b32 %s, %s, %d", FLAGS, FLAGS, HAS_SIGNALLED);
+    emit_label(e, done);
 }
 
 static const char *emit_word(struct emitter *e, const struct operand *operand) {
@@ -38,10 +56,21 @@ static void join_phases(struct emitter *e, const struct statement *statement, co
     end_detour(e, statement, detour);
 }
 
+// Or it may have read a flag for them.
+static void join_flags(struct emitter *e, const struct statement *statement) {
+    const char *any = emit_value(e, TYPE_PRED, "mov.pred", "0");
+    const char *has_learned = emit_has_flag(e, FLAGS, LEARNED);
+    const char *mask = emit_word(e, warp_sync_mask(statement));
+    emit(e, "%svote.sync.any.pred %s, %s, %s", guard_prefix(e, statement), any, has_learned, mask);
+    emit(e, "@%s or.b32 %s, %s, %d", any, FLAGS, FLAGS, ALL_ACQUIRED);
+}
+
 void emit_clock_before(struct emitter *e, const struct watches *watches, const struct statement *statement,
                        const char *is_sampled) {
+    if (watches->has_flags && watches->flag_order[statement->index].signals) emit_signal(e, statement);
     if (!is_warp_sync(statement)) return;
     count_warp_sync(e, statement, is_sampled);
+    if (watches->has_flags) join_flags(e, statement);
     if (watches->phases.kind == WAIT_PHASES && watches->flag_order[statement->index].follows_wait)
         join_phases(e, statement, is_sampled);
 }
@@ -83,9 +112,20 @@ static void count_barrier(struct emitter *e, const struct watches *watches,
              emit_value(e, TYPE_B32, "mul.lo.u32", "%s, %s", BARRIERS, ODD_NUMBER));
 }
 
+static void follow_flags(struct emitter *e, const struct flag_order *order,
+                         const struct statement *statement) {
+    const char *guard = guard_prefix(e, statement);
+    if (is_block_barrier(statement))
+        emit(e, "%sand.b32 %s, %s, %d", guard, FLAGS, FLAGS, ~LEARNED_SINCE_BARRIER);
+    if (order->gained) emit(e, "%sor.b32 %s, %s, %u", guard, FLAGS, FLAGS, order->gained);
+    if (is_fence(statement) && !has_modifier(statement, "cta"))
+        emit(e, "@%s or.b32 %s, %s, %d", emit_has_flag(e, FLAGS, LEARNED), FLAGS, FLAGS, ACQUIRED);
+}
+
 void emit_clock_after(struct emitter *e, const struct watches *watches, const struct statement *statement,
                       const char *is_sampled) {
     const struct phases *phases = &watches->phases;
+    if (watches->has_flags) follow_flags(e, &watches->flag_order[statement->index], statement);
     if (is_block_barrier(statement)) count_barrier(e, watches, statement);
     if (phases->kind == WAIT_PHASES && is_arrival(statement)) count_arrival(e, statement);
     if (phases->kind == NO_PHASES || !phases->ends_phase[statement->index]) return;

@@ -10,8 +10,15 @@
 #define PHASE "%cg_phase"
 #define ARRIVALS "%cg_arrivals" // A hash of those at named barriers and mbarriers.
 
+#define FLAGS "%cg_flags" // enum acquired, and HAS_SIGNALLED.
+
 // At the start of each function. The clock is zero.
 void declare_clock(struct emitter *e);
+
+// The enum race_scope of what the thread has acquired, for global memory or for its block's own.
+const char *emit_acquired_scope(struct emitter *e, bool is_for_one_block);
+// From here on, the thread's warp counts as one that has set a flag.
+void emit_signal(struct emitter *e, const struct statement *statement);
 
 // Around each statement. What only shared memory needs is kept only where `is_sampled`, of 32 bits, is not 0.
 void emit_clock_before(struct emitter *e, const struct watches *watches, const struct statement *statement,

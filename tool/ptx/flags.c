@@ -6,12 +6,9 @@
 
 enum { MOST_ROUNDS = 64, MOST_FOLLOWED_USES = 64 };
 
-// What a thread may have done before a statement.
+// What a thread may have done before a statement, beside enum acquired.
 enum {
-    POLLED = 1 << 0,  // It has compared a plain load, which a fence or a sleep would show to be a flag.
-    LEARNED = 1 << 1, // It has read a flag,
-    LEARNED_SINCE_BARRIER = 1 << 2,
-    ACQUIRED = 1 << 3, // and then did what makes the writes of other blocks visible.
+    POLLED = 1 << 3, // It has compared a plain load, which a fence or a sleep would show to be a flag.
     WAITED = 1 << 4,
     READ_FLAG = LEARNED | LEARNED_SINCE_BARRIER,
 };
@@ -21,7 +18,8 @@ enum {
     STORES_TO_FLAG = 1 << 0, // With a plain store, which counts only after a fence.
     SIGNALS = 1 << 1,
     SIGNALS_GRID = 1 << 2,
-    RELEASES = 1 << 3, // It signals the grid, after a fence of that scope.
+    RELEASES = 1 << 3,      // It signals the grid, after a fence of that scope.
+    OTHERS_SIGNAL = 1 << 4, // It meets another warp, which then signals.
 };
 
 // What becomes of the result of an atomic.
@@ -73,15 +71,16 @@ static void follow_result(struct uses *uses, const struct statement *statement) 
     }
 }
 
-// The statements are nodes of a graph, and so are these two, and two for each function.
-enum { SYNC_NODE, FLAG_NODE, OTHER_NODES };
+// The statements are nodes of a graph, and so are these, and two for each function. What lanes learn from
+// each other is followed as the kernel runs, so only releases pass through the first.
+enum { WARP_NODE, BARRIER_NODE, MBARRIER_NODE, FLAG_NODE, OTHER_NODES };
 
 struct flow {
     const struct origins *origins;
     const struct phases *phases;
     bool has_fence, has_roles;
-    // By root.index, with one more for the unknown roots and one for any: some thread may learn from it, or from
-    // a part of it that is no counter.
+    // By root.index, with one more for the unknown roots and one for any: some thread may learn from it, or
+    // from a part of it that is no counter.
     bool *is_acquired, *holds_flag;
     bool signals_known_root; // Some strong write is to a root that is acquired.
 
@@ -167,20 +166,23 @@ static void find_acquires(struct flow *flow) {
     FOR_EACH_IN_KERNEL (statement, flow->origins->kernel) {
         struct access accesses[MAX_ACCESSES];
         flow->signals_known_root |= statement_accesses(statement, accesses) > 0 && accesses->is_strong &&
-                                    accesses->action != SITE_READ && flow->is_acquired[root_number(flow, accesses)];
+                                    accesses->action != SITE_READ &&
+                                    flow->is_acquired[root_number(flow, accesses)];
     }
 }
 
 static unsigned signalled_by(const struct flow *flow, const struct statement *statement) {
     struct access accesses[MAX_ACCESSES];
-    if (is_uncounted(flow, statement)) return SIGNALS | RELEASES;
+    if (is_uncounted(flow, statement)) return SIGNALS | RELEASES | OTHERS_SIGNAL;
     if (statement_accesses(statement, accesses) == 0 || accesses->action == SITE_READ ||
         accesses->space == SPACE_LOCAL || is_in_grid_sync(statement))
         return 0;
     bool is_wide = accesses->space != SPACE_SHARED || flow->phases->shares_in_cluster;
     if (accesses->is_strong || bypasses_first_cache(statement)) {
         // A sum that no thread waits for is no signal, unless the kernel has no other, and so uses an alias.
-        if (flow->signals_known_root && is_instruction(statement, "atom red") && has_modifier(statement, "add") && !may_be_read(flow, flow->is_acquired, accesses)) return 0;
+        if (flow->signals_known_root && is_instruction(statement, "atom red") &&
+            has_modifier(statement, "add") && !may_be_read(flow, flow->is_acquired, accesses))
+            return 0;
         if (!is_wide || has_block_scope(statement)) return SIGNALS;
         return SIGNALS | SIGNALS_GRID | (has_modifier(statement, "release acq_rel") ? RELEASES : 0);
     }
@@ -218,7 +220,7 @@ static void connect_in_thread(struct flow *flow, const struct statement *stateme
 static bool meets_others_elsewhere(const struct flow *flow, const struct statement *statement) {
     if (is_wait(statement) || is_arrival(statement) || is_cluster_barrier(statement)) return true;
     if (!is_instruction(statement, "bar barrier")) return false;
-    return is_warp_sync(statement) || !is_aligned_barrier(statement) || flow->has_roles;
+    return flow->has_roles || !is_aligned_barrier(statement);
 }
 
 static bool may_stay_in_block(const struct flow *flow, const struct statement *statement) {
@@ -231,15 +233,22 @@ static bool may_stay_in_block(const struct flow *flow, const struct statement *s
 // One thread may acquire or release on behalf of others in its block.
 static void connect_threads(struct flow *flow, const struct node *node) {
     const struct statement *statement = node->statement;
-        if (meets_others_elsewhere(flow, statement)) {
-        connect(flow, statement->index, other_node(flow, SYNC_NODE));
-        connect(flow, other_node(flow, SYNC_NODE), statement->index);
+    if (meets_others_elsewhere(flow, statement)) {
+        size_t kind = is_instruction(statement, "bar barrier") ? BARRIER_NODE : MBARRIER_NODE;
+ size_t meeting = other_node(flow, is_warp_sync(statement) ? WARP_NODE : kind);
+        connect(flow, statement->index, meeting);
+        connect(flow, meeting, statement->index);
     }
     if (is_fence(statement) || (node->signals & SIGNALS && may_stay_in_block(flow, statement)))
         connect(flow, statement->index, other_node(flow, FLAG_NODE));
     bool reads_flag = node->learns & LEARNED || (node->learns & POLLED && statement->is_in_loop);
     if (reads_flag && may_stay_in_block(flow, statement))
         connect(flow, other_node(flow, FLAG_NODE), statement->index);
+}
+
+static bool meets_other_warps(const struct statement *statement) {
+    return is_instruction(statement, "bar barrier") ? !is_warp_sync(statement)
+                                                    : is_wait(statement) || is_arrival(statement);
 }
 
 // NVIDIA's own last-block reductions have only a barrier between the counter and the reads, so that counts
@@ -249,7 +258,7 @@ static unsigned step_forward(const struct node *node) {
     unsigned state = node->before | node->learns;
     if (!statement) return state;
     if (state & POLLED && (is_fence(statement) || is_instruction(statement, "nanosleep"))) state |= READ_FLAG;
-    bool is_sync = is_instruction(statement, "bar barrier mbarrier") || is_warp_sync(statement);
+    bool is_sync = meets_other_warps(statement) || is_warp_sync(statement);
     if (state & LEARNED && (is_sync || (is_fence(statement) && !has_block_scope(statement))))
         state |= ACQUIRED;
     return is_block_barrier(statement) && !statement->guard ? state & ~(unsigned)LEARNED_SINCE_BARRIER
@@ -258,6 +267,7 @@ static unsigned step_forward(const struct node *node) {
 
 static unsigned step_back(const struct node *node) {
     unsigned state = node->after | node->signals;
+    if (node->statement && meets_other_warps(node->statement) && state & SIGNALS) state |= OTHERS_SIGNAL;
     if (!node->statement || !is_fence(node->statement)) return state;
     bool is_wide = !has_block_scope(node->statement) && state & (SIGNALS_GRID | STORES_TO_FLAG);
     return state | (state & STORES_TO_FLAG ? SIGNALS : 0) | (is_wide ? RELEASES : 0);
@@ -276,7 +286,8 @@ static bool settle(struct flow *flow) {
         for (size_t i = 0; i < flow->edge_count; i++) {
             struct edge forth = flow->edges[i];
             struct edge back = flow->edges[flow->edge_count - 1 - i];
-            is_changed |= add(&flow->nodes[forth.to].before, step_forward(&flow->nodes[forth.from]));
+            if (forth.to != other_node(flow, WARP_NODE))
+                is_changed |= add(&flow->nodes[forth.to].before, step_forward(&flow->nodes[forth.from]));
             is_changed |= add(&flow->nodes[back.from].after, step_back(&flow->nodes[back.to]));
         }
         if (!is_changed) return true;
@@ -291,17 +302,24 @@ static unsigned own_release(const struct flow *flow, const struct node *node) {
     return may_be_read(flow, flow->is_acquired, accesses) ? SIGNALS | RELEASES : SIGNALS;
 }
 
-static struct flag_order order_at(unsigned before, unsigned after) {
-    struct flag_order order = {before & LEARNED_SINCE_BARRIER, .follows_wait = before & WAITED};
-    if (before & LEARNED) order.acquired = before & ACQUIRED ? RACE_GRID_SCOPE : RACE_BLOCK_SCOPE;
+static struct flag_order order_at(const struct flow *flow, const struct node *node) {
+    const struct statement *statement = node->statement;
+    unsigned after = node->after | own_release(flow, node);
+    struct flag_order order = {.acquired = node->before & ALL_ACQUIRED,
+                               .signals = node->signals && !is_uncounted(flow, statement),
+                               .is_released_by_own_warp = !(after & OTHERS_SIGNAL),
+                               .follows_wait = node->before & WAITED};
     if (after & SIGNALS) order.released = after & RELEASES ? RACE_GRID_SCOPE : RACE_BLOCK_SCOPE;
+    bool ends_poll = node->before & POLLED && (is_fence(statement) || is_instruction(statement, "nanosleep"));
+    if (node->learns & LEARNED || ends_poll || meets_other_warps(statement))
+        order.gained = step_forward(node) & ALL_ACQUIRED;
     return order;
 }
 
 const struct flag_order *find_flag_order(const struct origins *origins, const struct phases *phases) {
     const struct kernel *kernel = origins->kernel;
     struct flow flow = {origins, phases, .is_acquired = POOL_NEW(kernel->pool, bool, origins->root_count + 2),
-.holds_flag = POOL_NEW(kernel->pool, bool, origins->root_count + 2),
+                        .holds_flag = POOL_NEW(kernel->pool, bool, origins->root_count + 2),
                         .nodes =
                             POOL_NEW(kernel->pool, struct node, 3 * kernel->statement_count + OTHER_NODES)};
     FOR_EACH_IN_KERNEL (statement, kernel) {
@@ -317,7 +335,9 @@ const struct flag_order *find_flag_order(const struct origins *origins, const st
     }
     bool is_settled = settle(&flow);
     struct flag_order *orders = POOL_NEW(kernel->pool, struct flag_order, kernel->statement_count);
-    for (size_t i = 0; i < kernel->statement_count; i++)
-        orders[i] = is_settled ? order_at(flow.nodes[i].before, flow.nodes[i].after | own_release(&flow, &flow.nodes[i])) : order_at(~0U, ~0U);
+    for (size_t i = 0; i < kernel->statement_count; i++) {
+        if (!is_settled) flow.nodes[i].before = flow.nodes[i].after = UINT8_MAX;
+        orders[i] = order_at(&flow, &flow.nodes[i]);
+    }
     return orders;
 }

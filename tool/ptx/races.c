@@ -108,6 +108,7 @@ static void pass_state(struct emitter *e, bool is_stored) {
         size_t offset;
     } fields[] = {{PARTIAL_SYNCS, 64, offsetof(struct race_thread, partial_syncs)},
                   {PHASE, 64, offsetof(struct race_thread, phase)},
+                  {FLAGS, 32, offsetof(struct race_thread, flags)},
                   {ARRIVALS, 32, offsetof(struct race_thread, arrivals)},
                   {WARP_SYNCS, 32, offsetof(struct race_thread, warp_syncs)},
                   {BARRIERS, 32, offsetof(struct race_thread, barriers)},
@@ -161,8 +162,10 @@ static void enter(struct emitter *e, void *state) {
 }
 
 static void leave(struct emitter *e, void *state, const struct statement *statement) {
-    (void)state;
+    const struct races *races = state;
     if (!is_in_kernel(e) && is_instruction(statement, "ret")) pass_state(e, true);
+    // The light version would not say when it does.
+    if (statement->label && races->watches.has_flags) emit_signal(e, statement);
 }
 
 // What a store writes, or where a copy reads. Storing it to local memory suits every type.
@@ -224,6 +227,27 @@ static const char *emit_generic_address(struct emitter *e, const struct access *
     return address;
 }
 
+// Without the space, and what is known only at run time.
+static uint32_t describe(struct emitter *e, const struct races *races, const struct watch *watch,
+                         uint32_t grain, enum race_distance distance) {
+    const struct flag_order *order = &races->watches.flag_order[watch->access.statement->index];
+    uint32_t site = site_for_access(e, &watch->access, "races");
+    e->sites[site].is_asynchronous = watch->kind == RACE_COPY;
+    e->sites[site].may_follow_flag = order->acquired;
+    e->sites[site].released = (uint8_t)order->released;
+    return site | watch->kind << RACE_ACCESS_SHIFT | order->released << RACE_RELEASED_SHIFT |
+           (order->is_released_by_own_warp ? RACE_NEEDS_OWN_SIGNAL : 0) |
+           watch->access.size << RACE_SIZE_SHIFT | (uint32_t)__builtin_ctz(grain) << RACE_GRAIN_SHIFT |
+           distance << RACE_DISTANCE_SHIFT;
+}
+
+static const char *emit_with_acquired(struct emitter *e, const struct races *races, const char *description,
+                                      bool is_for_one_block) {
+    if (!races->watches.has_flags) return description;
+    return emit_value(e, TYPE_B32, "mad.lo.u32", "%s, %d, %s", emit_acquired_scope(e, is_for_one_block),
+                      1 << RACE_ACQUIRED_SHIFT, description);
+}
+
 static void emit_check(struct emitter *e, const struct watch *watch, const struct target *target,
                        const char *left, const char *description, const char *address, const char *phase) {
     emit(e, "sub.u32 %s, %s, 1", left, left);
@@ -231,24 +255,11 @@ static void emit_check(struct emitter *e, const struct watch *watch, const struc
          emit_stored_value(e, watch), target->bounds.origin, target->offset);
 }
 
-// All but the space.
-static uint32_t describe(struct emitter *e, const struct watch *watch, uint32_t grain,
-                         enum race_distance distance, enum race_scope acquired) {
-    uint32_t site = site_for_access(e, &watch->access, "races");
-    e->sites[site].is_asynchronous = watch->kind == RACE_COPY;
-    e->sites[site].acquired = (uint8_t)acquired;
-    e->sites[site].released = (uint8_t)watch->released;
-    return site | watch->kind << RACE_ACCESS_SHIFT | watch->released << RACE_RELEASED_SHIFT |
-           acquired << RACE_ACQUIRED_SHIFT | watch->access.size << RACE_SIZE_SHIFT |
-           (uint32_t)__builtin_ctz(grain) << RACE_GRAIN_SHIFT | distance << RACE_DISTANCE_SHIFT;
-}
-
 static void check_shared(struct emitter *e, const struct races *races, const struct watch *watch) {
     const struct statement *statement = watch->access.statement;
     // The whole warp reads a matrix, whichever lane gives each row's address.
-    uint32_t description =
-        describe(e, watch, races->watches.shared_grain,
-                 is_warp_sync(statement) ? RACE_IN_BLOCK : RACE_IN_WARP, watch->acquired_in_shared);
+    uint32_t description = describe(e, races, watch, races->watches.shared_grain,
+                                    is_warp_sync(statement) ? RACE_IN_BLOCK : RACE_IN_WARP);
     bool is_in_cluster = races->watches.phases.shares_in_cluster;
     description |= RACE_IS_SHARED | (is_in_cluster ? RACE_IN_CLUSTER : 0);
     struct detour detour = begin_detour(e, statement, emit_nonzero(e, SHARED_LEFT));
@@ -261,7 +272,8 @@ static void check_shared(struct emitter *e, const struct races *races, const str
             CALL(e, NULL, "cudaguard_begin_copy", THREAD, FORMAT(e, "%u", description), target.address);
         emit(e, "@!%s bra %s", emit_nonzero(e, is_kept), detour.end);
     }
-    emit_check(e, watch, &target, SHARED_LEFT, FORMAT(e, "%u", description), address,
+    emit_check(e, watch, &target, SHARED_LEFT,
+               emit_with_acquired(e, races, FORMAT(e, "%u", description), !is_in_cluster), address,
                emit_shared_phase(e, races, address));
     end_detour(e, statement, detour);
 }
@@ -291,13 +303,12 @@ static const char *emit_is_sampled(struct emitter *e, const struct target *targe
 static const char *emit_global_description(struct emitter *e, const struct races *races,
                                            const struct watch *watch) {
     uint32_t grain = races->watches.global_grain;
-    uint32_t description = describe(e, watch, grain, races->global_distance, watch->acquired_in_global);
+    uint32_t description = describe(e, races, watch, grain, races->global_distance);
     if (!races->has_partial_syncs || races->global_distance != RACE_IN_WARP)
         return FORMAT(e, "%u", description);
     // Syncs of part of a warp are followed only in the sampled blocks.
     return emit_value(e, TYPE_B32, "selp.b32", "%u, %u, %s", description,
-                      describe(e, watch, grain, RACE_IN_BLOCK, watch->acquired_in_global),
-                      emit_nonzero(e, SHARED_CHECKS));
+                      describe(e, races, watch, grain, RACE_IN_BLOCK), emit_nonzero(e, SHARED_CHECKS));
 }
 
 static void check_global(struct emitter *e, const struct races *races, const struct watch *watch) {
@@ -307,7 +318,8 @@ static void check_global(struct emitter *e, const struct races *races, const str
     is_wanted = emit_value(e, TYPE_PRED, "setp.lt.and.u64", "%s, %s, %s", target.offset, target.bounds.size,
                            is_wanted);
     struct detour detour = begin_detour(e, statement, emit_is_sampled(e, &target, is_wanted));
-    emit_check(e, watch, &target, GLOBAL_LEFT, emit_global_description(e, races, watch),
+    emit_check(e, watch, &target, GLOBAL_LEFT,
+               emit_with_acquired(e, races, emit_global_description(e, races, watch), false),
                emit_generic_address(e, &watch->access, target.address, "global", detour),
                races->watches.phases.kind == WAIT_PHASES ? "0" : PHASE);
     end_detour(e, statement, detour);

@@ -82,19 +82,18 @@ static struct watch watch_for(const struct origins *origins, struct watches *wat
     const struct flag_order *order = &watches->flag_order[statement->index];
     enum race_access kind = kind_of(access);
     unsigned spaces = possible_spaces(origins, access) & written & ~harmless_spaces(origins, access, kind);
-    struct watch watch = {*access, .kind = kind, .acquired_in_global = order->acquired,
-                          .released = order->released};
-    if (order->has_acquired_since_barrier || (order->acquired && watches->phases.shares_in_cluster))
-        watch.acquired_in_shared = RACE_GRID_SCOPE;
+    struct watch watch = {*access, .kind = kind};
     // Of a bulk copy, just the start is checked.
     if (has_modifier(statement, "bulk")) watch.access.size = RACE_WIDEST_ACCESS;
 
     bool is_copy_unfollowed = kind == RACE_COPY && watches->has_waits && watches->phases.kind != WAIT_PHASES;
+    unsigned learned =
+        spaces == IN_SHARED && !watches->phases.shares_in_cluster ? LEARNED_SINCE_BARRIER : LEARNED;
     watches->has_unwatched_accesses |=
-        (spaces & IN_SHARED && (watch.acquired_in_shared || is_copy_unfollowed)) ||
-        (spaces & IN_GLOBAL && watch.acquired_in_global) || (spaces && order->follows_wait);
+        spaces && (order->acquired & learned || order->follows_wait || is_copy_unfollowed);
     bool may_be_relaxed = bypasses_first_cache(statement) && (order->acquired || order->released);
-    if (is_copy_unfollowed || may_be_relaxed) spaces = 0;
+    bool may_poll = statement->is_in_loop && order->acquired && (order->gained || kind == RACE_COMPARED_READ);
+    if (is_copy_unfollowed || may_be_relaxed || may_poll) spaces = 0;
     watch.in_shared = spaces & IN_SHARED;
     watch.in_global = spaces & IN_GLOBAL;
     return watch;
@@ -116,6 +115,7 @@ struct watches choose_watches(const struct origins *origins) {
     unsigned written = written_spaces(origins);
     FOR_EACH_IN_KERNEL (statement, kernel) {
         struct access accesses[MAX_ACCESSES];
+        watches.has_flags |= watches.flag_order[statement->index].gained != 0;
         if (statement_accesses(statement, accesses) > 0 && can_watch(accesses))
             watches.by_statement[statement->index] = watch_for(origins, &watches, accesses, written);
     }

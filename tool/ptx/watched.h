@@ -8,14 +8,13 @@ struct watch {
     struct access access;
     bool in_shared, in_global;
     enum race_access kind;
-    enum race_scope acquired_in_shared, acquired_in_global, released; // See flags.h.
 };
 
 struct watches {
     struct watch *by_statement;
     // The smallest watched access to each space, in bytes, or 0 if there is none.
     uint32_t shared_grain, global_grain;
-    bool has_copies, has_waits;
+    bool has_copies, has_waits, has_flags;
     struct phases phases;
     const struct flag_order *flag_order; // NULL if nothing is watched.
     // Some access is judged in part or not at all, because it follows a flag or a wait, or the kernel is too

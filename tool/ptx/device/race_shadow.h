@@ -207,27 +207,33 @@ HELPER bool need_order(struct race_entry a, struct race_entry b, uint32_t distan
                                (first == RACE_BLOCK_ATOMIC || second == RACE_BLOCK_ATOMIC));
 }
 
-// A flag that lacks a fence still keeps what follows it from happening early. Only a read can then go wrong,
-// by finding an old value.
-HELPER bool may_be_ordered_by_flag(uint32_t description, struct race_entry mine, struct race_entry other,
-                                   uint32_t distance) {
-    uint32_t acquired = bits_of(description, RACE_ACQUIRED_SHIFT, 2);
-    uint32_t released = bits_of(other.event, RACE_RELEASED_SHIFT, 2);
-    if (acquired == RACE_NO_SCOPE || released == RACE_NO_SCOPE) return false;
-    uint32_t needed = distance == RACE_IN_GRID ? RACE_GRID_SCOPE : RACE_BLOCK_SCOPE;
-    return access_of(mine) != RACE_READ || (acquired >= needed && released >= needed);
+HELPER uint32_t *signal_of(struct race_shadow *shadow, uint32_t party) {
+    return &shadow->signals[party / WARP_SIZE * 0x9e3779b1U >> (32 - RACE_SIGNAL_BITS)];
 }
 
-HELPER bool races(uint32_t description, struct race_entry mine, struct race_entry other, uint32_t distance) {
+// A flag that lacks a fence still keeps what follows it from happening early. Only a read can then go wrong,
+// by finding an old value.
+HELPER bool may_be_ordered_by_flag(visit_t visit, struct race_entry mine, struct race_entry other,
+                                   uint32_t distance) {
+    uint32_t acquired = bits_of(visit->description, RACE_ACQUIRED_SHIFT, 2);
+    uint32_t released = bits_of(other.event, RACE_RELEASED_SHIFT, 2);
+    uint32_t needed =
+        distance == RACE_IN_GRID && access_of(mine) == RACE_READ ? RACE_GRID_SCOPE : RACE_BLOCK_SCOPE;
+    if (acquired < needed || released < needed) return false;
+    return !(other.event & RACE_NEEDS_OWN_SIGNAL) ||
+           *(volatile uint32_t *)signal_of(visit->shadow, party_of(other)) >= visit->launch;
+}
+
+HELPER bool races(visit_t visit, struct race_entry mine, struct race_entry other, uint32_t distance) {
+    uint32_t description = visit->description;
     // No barrier orders a copy that has not been waited for. A flag may tell of a wait by another thread.
     if (access_of(other) == RACE_COPY)
         return access_of(mine) != RACE_COPY && bits_of(description, RACE_ACQUIRED_SHIFT, 2) == RACE_NO_SCOPE;
-    if (distance < bits_of(description, RACE_DISTANCE_SHIFT, 2) ||
-        may_be_ordered_by_flag(description, mine, other, distance))
-        return false;
+    if (distance < bits_of(description, RACE_DISTANCE_SHIFT, 2)) return false;
     bool is_first = access_of(mine) <= access_of(other);
     return need_order(is_first ? mine : other, is_first ? other : mine, distance,
-                      description & RACE_IS_SHARED);
+                      description & RACE_IS_SHARED) &&
+           !may_be_ordered_by_flag(visit, mine, other, distance);
 }
 
 HELPER void note_race(visit_t visit, struct race_entry mine, struct race_entry other, bool may_be_redundant) {
@@ -264,10 +270,9 @@ HELPER struct cell_view judge(visit_t visit) {
     for (uint32_t i = 0; i < RACE_ENTRIES; i++) {
         struct race_entry other = entry_at(visit, i);
         struct race_entry mine = kept_entry(&visit->mine);
-        uint32_t description = visit->description;
-        bool is_same = is_same_place(description, mine, other);
+        bool is_same = is_same_place(visit->description, mine, other);
         uint32_t distance = is_same ? distance_to(visit, mine, other) : RACE_ORDERED;
-        if (is_same && races(description, mine, other, distance)) note_conflict(visit, mine, other);
+        if (is_same && races(visit, mine, other, distance)) note_conflict(visit, mine, other);
         view.distances |= distance << 2 * i;
         view.repeats |= (uint32_t)is_repeat(mine, other) << i;
         if (i == RACE_FIRST_OTHER) view.is_like_first = !is_same || access_of(mine) == access_of(other);

@@ -4,10 +4,11 @@
 #include "common/race_records.h"
 
 enum {
-    // After the site, these two are as in race_entry.event.
+    // After the site, these three are as in race_entry.event.
     RACE_ACCESS_SHIFT = RACE_SITE_BITS, // 3 bits: enum race_access.
     RACE_RELEASED_SHIFT = 11,           // 2 bits: enum race_scope.
-    RACE_ACQUIRED_SHIFT = 13,           // 2 bits: the same.
+    RACE_NEEDS_OWN_SIGNAL = 1 << 13,    // Only its own warp can release it.
+    RACE_ACQUIRED_SHIFT = 14,           // 2 bits: enum race_scope.
     RACE_SIZE_SHIFT = 16,               // 5 bits.
     RACE_GRAIN_SHIFT = 21,              // 3 bits: a cell stands for 2 to this power bytes.
     RACE_DISTANCE_SHIFT = 24,           // 2 bits: the least race_distance at which threads are judged.
@@ -26,7 +27,7 @@ enum { RACE_MOST_COPIES = 32 };
 struct race_thread {
     // These live in registers, and come here only to pass through a call.
     unsigned long long partial_syncs, phase;
-    unsigned barriers, warp_syncs, arrivals, shared_checks_left, global_checks_left;
+    unsigned barriers, warp_syncs, arrivals, flags, shared_checks_left, global_checks_left;
 
     unsigned committed_groups, copy_count;
     struct race_copy {

@@ -216,6 +216,15 @@ ENTRY uint64_t cudaguard_sync_phases(launch_t, uint32_t mask, uint64_t phase) {
     return all_agree ? phase : after_wait(phase, UINT32_MAX, own_thread());
 }
 
+// The thread is about to set a flag. A fence here would make up for one that the program lacks, so it waits
+// for the atomic instead, in a loop that never repeats.
+ENTRY void cudaguard_signal(launch_t launch) {
+    auto *shadow = (race_shadow *)launch->races.shadow;
+    if (!shadow) return;
+    uint32_t *signal = signal_of(shadow, own_block() << THREAD_BITS | own_thread());
+    while (atomicMax(signal, launch->races.launch) > RACE_LAST_LAUNCH) continue;
+}
+
 ENTRY uint64_t cudaguard_pass_wait(launch_t, uint64_t phase, uint32_t wait, uint32_t arrivals) {
     return after_wait(phase, wait, arrivals);
 }
