@@ -7,6 +7,7 @@
 #include <random>
 
 const int COUNT = 1 << 24, SIDE = 4096, MATRIX = 1024, BODIES = 1 << 15, ROW = 1024;
+const int LAUNCHES = 32; // Each narrow one checks another sample.
 
 // All take the same arguments: two inputs in [0.5, 1.5), random indices, and the output.
 #define ARGUMENTS const float *a, const float *b, const int *indices, float *out, int n
@@ -238,26 +239,26 @@ const struct Workload {
 const struct {
     const char *name;
     unsigned checks;
-} variants[] = {
-    {"bounds", CHECK_BOUNDS}, {"+footprints", CHECK_BOUNDS | CHECK_FOOTPRINTS}, {"all", ALL_CHECKS}};
+    bool is_narrow; // As all but a line's first launches are.
+} variants[] = {{"bounds", CHECK_BOUNDS},
+                {"+footprints", CHECK_BOUNDS | CHECK_FOOTPRINTS},
+                {"all, later", USUAL_CHECKS, true},
+                {"+overflow", USUAL_CHECKS | CHECK_INDEX_OVERFLOW, true},
+                {"all, first", USUAL_CHECKS}};
 
-// The best of a few launches, in microseconds.
-template <typename Launch> float time_of(Launch launch) {
+// The mean of some launches, in microseconds.
+template <typename Launch> float time_of(Launch launch, int count) {
     cudaEvent_t start, end;
     CHECK(cudaEventCreate(&start));
     CHECK(cudaEventCreate(&end));
-    float best = INFINITY;
-    for (int i = 0; i < 4; i++) {
-        launch(); // Keeps the GPU busy while the next is queued.
-        CHECK(cudaEventRecord(start));
-        launch();
-        CHECK(cudaEventRecord(end));
-        CHECK(cudaEventSynchronize(end));
-        float milliseconds;
-        CHECK(cudaEventElapsedTime(&milliseconds, start, end));
-        best = std::min(best, milliseconds * 1000);
-    }
-    return best;
+    launch(); // Keeps the GPU busy while the next is queued.
+    CHECK(cudaEventRecord(start));
+    for (int i = 0; i < count; i++) launch();
+    CHECK(cudaEventRecord(end));
+    CHECK(cudaEventSynchronize(end));
+    float milliseconds;
+    CHECK(cudaEventElapsedTime(&milliseconds, start, end));
+    return milliseconds * 1000 / count;
 }
 
 template <typename T, typename Distribution> T *random_block(Host &host, Distribution distribution) {
@@ -300,15 +301,19 @@ int main(int argc, char **argv) {
         std::vector<void *> arguments = {&a, &b, &indices, &out, &n};
         CUfunction original;
         CHECK(cuModuleGetFunction(&original, host.original, workload.name));
-        float native = time_of([&] { launch(original, workload.shape, arguments.data()); });
+        float native = time_of([&] { launch(original, workload.shape, arguments.data()); }, LAUNCHES);
         auto expected = take_checksum(out);
         printf("\n%-22s %4.0f (%2d)", workload.name, native,
                attribute_of(original, CU_FUNC_ATTRIBUTE_NUM_REGS));
         for (size_t i = 0; i < std::size(variants); i++) {
             Copy copy(host, workload.name, variants[i].checks);
-            float ratio = time_of([&] { copy.launch(workload.shape, arguments); }) / native;
+            host.is_narrow = variants[i].is_narrow;
+            float ratio =
+                time_of([&] { copy.launch(workload.shape, arguments); }, host.is_narrow ? LAUNCHES : 2) /
+                native;
             bool is_same = take_checksum(out) == expected,
                  is_silent = host.log->records[0].kind == VIOLATION_NONE;
+            for (const race_record &race : host.log->races.records) is_silent &= !race.problem;
             printf(" %6.2f (%3d)%s%s", ratio, attribute_of(copy.function, CU_FUNC_ATTRIBUTE_NUM_REGS),
                    is_same ? "" : " DIFFERS", is_silent ? "" : " ACCUSED");
             logs[i] += log(ratio);

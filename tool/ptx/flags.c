@@ -235,7 +235,7 @@ static void connect_threads(struct flow *flow, const struct node *node) {
     const struct statement *statement = node->statement;
     if (meets_others_elsewhere(flow, statement)) {
         size_t kind = is_instruction(statement, "bar barrier") ? BARRIER_NODE : MBARRIER_NODE;
- size_t meeting = other_node(flow, is_warp_sync(statement) ? WARP_NODE : kind);
+        size_t meeting = other_node(flow, is_warp_sync(statement) ? WARP_NODE : kind);
         connect(flow, statement->index, meeting);
         connect(flow, meeting, statement->index);
     }
