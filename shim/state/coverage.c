@@ -141,7 +141,7 @@ void coverage_summarize(void) {
                    plural(kernels, "s"), launches[UNCHECKED_NOT], total, plural(total, "es"));
     summarize_bounds_only();
     summarize_refusals();
-    summarize_races(true, "where flags, locks, fences, mbarriers or named barriers may order the threads, or "
+    summarize_races(true, "where flags, locks, mbarriers or named barriers may order the threads, or "
                           "the code is very long");
     summarize_races(false, "because of checks=bounds, or for want of registers or memory");
     for (enum unchecked_reason reason = 0; reason < UNCHECKED_REASON_COUNT; reason++)

@@ -175,7 +175,9 @@ def weakenings(step: Step) -> list[tuple[Step, ...]]:
 
 def with_one_fault(steps: tuple[Step, ...], chance: random.Random) -> tuple[Step, ...]:
     """Drops or weakens one synchronization, or adds one access, so that there is a race."""
-    changed = [steps[:i] + weaker + steps[i + 1 :] for i, step in enumerate(steps) for weaker in weakenings(step)]
+    changed = [
+        steps[:i] + weaker + steps[i + 1 :] for i, step in enumerate(steps) for weaker in weakenings(step)
+    ]
     chance.shuffle(changed)
     if chance.random() < 0.3:
         changed.clear()
@@ -237,7 +239,9 @@ def step_in_ptx(step: Step, number: int, block: int | None) -> str:
     """For one block, or with None for all."""
 
     def by(thread: int, code: str) -> str:
-        return only_if("%t", len(EVERY_THREAD) - 1, thread, code) if block in (None, thread // THREADS) else ""
+        return (
+            only_if("%t", len(EVERY_THREAD) - 1, thread, code) if block in (None, thread // THREADS) else ""
+        )
 
     def fence(scope: str) -> str:
         return f"membar.{scope};" if scope else ""

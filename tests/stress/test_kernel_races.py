@@ -50,7 +50,9 @@ def launch_all(seeds: range) -> None:
 def run_under_cudaguard(first: int) -> harness.Run:
     end = min(first + KERNELS_IN_PROCESS, SEEDS.stop)
     command = [sys.executable, "-m", "stress.test_kernel_races", str(first), str(end)]
-    return harness.run(command, "instrument=all", env={"PYTHONPATH": str(harness.ROOT / "tests")}, limit_s=900)
+    return harness.run(
+        command, "instrument=all", env={"PYTHONPATH": str(harness.ROOT / "tests")}, limit_s=900
+    )
 
 
 @unittest.skipUnless(harness.has_gpu(), "needs a GPU")

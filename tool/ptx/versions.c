@@ -8,7 +8,7 @@
 #define BARRIERS_LEFT "%cg_barriers_left"
 
 // For a longer kernel, the time to compile a second version would outweigh what it saves.
-enum { MOST_STATEMENTS = 8000 };
+enum { MOST_STATEMENTS = 4000 };
 
 // Every thread that starts this outermost loop comes to a barrier before it leaves the loop or starts it
 // again. So if one thread of the block comes here before its next barrier, all do.
