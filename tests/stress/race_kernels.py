@@ -165,9 +165,8 @@ def weakenings(step: Step) -> list[tuple[Step, ...]]:
     if isinstance(step, WarpSync):
         return [(), (WarpSync(step.mask & 0xFFFF or 0xFF0000),)]
     if isinstance(step, HandOver):
-        return [(replace(step, release=fence),) for fence in ("", "cta")] + [
-            (replace(step, acquire=fence),) for fence in ("", "cta")
-        ]
+        scopes = (("", "gl"), ("cta", "gl"), ("gl", ""), ("gl", "cta"))
+        return [(replace(step, release=release, acquire=acquire),) for release, acquire in scopes]
     if isinstance(step, Access) and step.kind == "atomic":
         return [(replace(step, kind="write"),)]
     return []
@@ -253,7 +252,7 @@ def step_in_ptx(step: Step, number: int, block: int | None) -> str:
         return in_mask + only_if("%x", 1, 1, f"bar.warp.sync {step.mask};")
     if isinstance(step, HandOver):
         send = ".reg .b32 %old; atom.global.exch.b32 %old, [%flag], 1;"
-        wait = ".reg .b32 %seen; POLL: ld.volatile.global.u32 %seen, [%flag]; setp.eq.u32 %p, %seen, 0; @%p bra POLL;"
+        wait = ".reg .b32 %v; POLL: ld.volatile.global.u32 %v, [%flag]; setp.eq.u32 %p, %v, 0; @%p bra POLL;"
         return by(step.sender, fence(step.release) + send) + by(step.receiver, wait + fence(step.acquire))
     return fence(step.scope) if isinstance(step, Fence) else "bar.sync 0;"
 

@@ -72,10 +72,11 @@ const char *emit_read_marks(struct emitter *e, const struct access *access, cons
     for (uint32_t word = word_count(access); word-- > 0;) {
         const char *mark = emit_value(e, TYPE_B32, "mov.b32", "1");
         emit(e, "@%s ld.global.u8 %s, [%s+%u]", marks.applies, mark, marks.address, word);
-        emit(e, "@%s ld.global.cg.u8 %s, [%s+%u]", emit_value(e, TYPE_PRED, "setp.eq.u32", "%s, 0", mark), mark,
-             marks.address, word);
+        emit(e, "@%s ld.global.cg.u8 %s, [%s+%u]", emit_value(e, TYPE_PRED, "setp.eq.u32", "%s, 0", mark),
+             mark, marks.address, word);
         const char *is_unwritten = emit_value(e, TYPE_PRED, "setp.eq.u32", "%s, 0", mark);
-        const char *state = emit_value(e, TYPE_B32, "selp.b32", "%u, 0, %s", TAINT_PRESENT << 2 * word, is_unwritten);
+        const char *state =
+            emit_value(e, TYPE_B32, "selp.b32", "%u, 0, %s", TAINT_PRESENT << 2 * word, is_unwritten);
         states = states ? emit_value(e, TYPE_B32, "or.b32", "%s, %s", states, state) : state;
         emit(e, "@%s st.local.b64 [%s], %s", is_unwritten, slot, emit_sum(e, address, 8, 4 * (int64_t)word));
     }

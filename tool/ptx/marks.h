@@ -7,7 +7,6 @@
 // Whether the access may lie in a block that has marks.
 bool may_have_marks(const struct emitter *e, const struct access *access);
 
-
 // Returns the states of the access's words (device/taint.h). If one is unwritten, its address goes to `slot`,
 // an address in local memory.
 const char *emit_read_marks(struct emitter *e, const struct access *access, const char *slot);

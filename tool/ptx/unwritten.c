@@ -110,7 +110,8 @@ static struct reading global_reading(struct emitter *e, const struct access *acc
 static const char *needs_slow_version(struct emitter *e, void *state, const struct access *access) {
     (void)state;
     if (!may_have_states(e, access)) return NULL;
-    return emit_value(e, TYPE_PRED, "setp.gt.s32", "%s, 0", access->statement->is_in_loop ? SHARED_LEFT : SHARED_CHECKS);
+    return emit_value(e, TYPE_PRED, "setp.gt.s32", "%s, 0",
+                      access->statement->is_in_loop ? SHARED_LEFT : SHARED_CHECKS);
 }
 
 static struct reading shared_reading(struct emitter *e, const struct access *access, const char *states) {
@@ -142,8 +143,7 @@ static const char *emit_element_taint(struct emitter *e, const struct access *ac
 static void taint_results(struct emitter *e, const struct unwritten *unwritten, const struct access *access) {
     struct reading readings[2];
     size_t count = 0;
-    if (may_have_marks(e, access) && !access->is_strong)
-        readings[count++] = global_reading(e, access);
+    if (may_have_marks(e, access) && !access->is_strong) readings[count++] = global_reading(e, access);
     if (is_checked_here(e, access) && may_have_states(e, access)) {
         readings[count++] = shared_reading(e, access, emit_shared_read(e, unwritten->shared_bytes, access));
         emit(e, "sub.sat.s32 %s, %s, 1", SHARED_LEFT, SHARED_LEFT);

@@ -123,8 +123,8 @@ static bool may_be_live_at(const struct reg *reg, const struct statement *statem
     return is_written && is_read;
 }
 
-// To ptxas each register gets a new value here. Otherwise one that the full version spills would be spilled in
-// the light version too.
+// To ptxas each register gets a new value here. Otherwise one that the full version spills would be spilled
+// in the light version too.
 void emit_change_of_version(struct emitter *e, const struct label *label) {
     for (size_t i = e->function->first_register; i < e->function->end_of_registers; i++) {
         const struct reg *reg = e->kernel->registers[i];
