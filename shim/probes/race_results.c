@@ -9,7 +9,11 @@ static bool is_real(const struct checked_run *run, const struct race_log *log,
     if (!record->may_be_redundant) return true;
     const struct race_party *write =
         record->later.access <= RACE_COMPARED_READ ? &record->earlier : &record->later;
-    return !faulted && !log->writes_agree[write->site % RACE_SITES];
+    size_t site = write->site % RACE_SITES;
+    // A narrow launch may well have left out the write that agrees.
+    bool agreed_before =
+        run->parameters->races.is_narrow && run->launch->kernel->coverage.writes_agreed[site];
+    return !faulted && !log->writes_agree[site] && !agreed_before;
 }
 
 // Barriers and masks come before the races that they cause, and then the earlier in the kernel.
@@ -41,6 +45,8 @@ size_t races_recorded(const struct checked_run *run, bool faulted,
                       const struct race_record *records[RACE_RECORDS]) {
     const struct violation_log *whole = run->log->host;
     if (!whole->races.is_changed) return 0;
+    for (size_t site = 0; site < RACE_SITES; site++)
+        if (whole->races.writes_agree[site]) run->launch->kernel->coverage.writes_agreed[site] = true;
     // An access that was left out gives zero, which could send many threads to one place.
     FOR_EACH_ITEM (violation, whole->records)
         if (violation->kind && violation->kind != VIOLATION_UNWRITTEN &&

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/cuda_types.h"
+#include "common/race_records.h"
 #include "common/range_map.h"
 #include "common/signature.h"
 #include "state/modules.h"
@@ -31,6 +32,7 @@ struct kernel_coverage {
     const struct module *_Atomic refused_in; // while it belongs to this module.
     _Atomic uint64_t race_checks;            // How many launches were checked for races,
     _Atomic bool has_unwatched_accesses;     // and whether only in part.
+    _Atomic bool writes_agreed[RACE_SITES];  // See race_log.writes_agree. In any launch so far.
     const char *detail;
     struct kernel *next;
 };

@@ -30,7 +30,7 @@ static void find_places_to_change(const struct function *kernel, bool *may_chang
          statement-- != kernel->statements;) {
         const struct statement *target = branch_target(statement);
         if (target && target < statement && (!earliest || target < earliest)) earliest = target;
-        if (statement == earliest) may_change_at[statement->index] = leads_to_barrier(statement);
+        if (earliest && statement == earliest) may_change_at[statement->index] = leads_to_barrier(statement);
     }
 }
 
