@@ -7,8 +7,8 @@
 
 #define BARRIERS_LEFT "%cg_barriers_left"
 
-// For a longer kernel, the time to compile a second version would outweigh what it saves.
-enum { MOST_STATEMENTS = 4000 };
+// With more accesses, the time to compile a second version would outweigh what it saves.
+enum { MOST_ACCESSES = 150 };
 
 // Every thread that starts this outermost loop comes to a barrier before it leaves the loop or starts it
 // again. So if one thread of the block comes here before its next barrier, all do.
@@ -35,12 +35,16 @@ static void find_places_to_change(const struct function *kernel, bool *may_chang
 }
 
 struct versions plan_versions(const struct kernel *kernel) {
-    struct versions versions = {!kernel->module->is_debug && kernel->statement_count <= MOST_STATEMENTS,
-                                POOL_NEW(kernel->pool, bool, kernel->statement_count)};
-    bool may_change = versions.has_light;
-    FOR_EACH_IN_KERNEL (statement, kernel)
+    size_t access_count = 0;
+    bool may_change = true;
+    FOR_EACH_IN_KERNEL (statement, kernel) {
+        struct access accesses[MAX_ACCESSES];
+        access_count += statement_accesses(statement, accesses) > 0;
         if (gives_warps_roles(statement) || is_instruction(statement, "brx")) may_change = false;
-    if (may_change) find_places_to_change(kernel->functions[0], versions.may_change_at);
+    }
+    struct versions versions = {!kernel->module->is_debug && access_count <= MOST_ACCESSES,
+                                POOL_NEW(kernel->pool, bool, kernel->statement_count)};
+    if (versions.has_light && may_change) find_places_to_change(kernel->functions[0], versions.may_change_at);
     return versions;
 }
 
