@@ -1,10 +1,24 @@
 // fault: The size of cusparseSpMV's workspace is asked for, but NULL is passed, and the failure is ignored.
+//   So is one of cuSOLVER's.
 // expect: error[failed-call]
 // says: externalBuffer is NULL
-// flags: -lcusparse
+// then: error[failed-call]
+// says: cusolverDnSpotrf failed with CUSOLVER_STATUS_INVALID_VALUE
+// flags: -lcusparse -lcusolver
 #include "arrays.h"
+#include <cusolverDn.h>
 #include <cusparse.h>
 #include <numeric>
+
+// The leading dimension of a 2 by 2 matrix is at least 2.
+void factorize(int pitch) {
+    DeviceArray<float> matrix({2, 1, 1, 2}), work(1024);
+    DeviceArray<int> info(1);
+    cusolverDnHandle_t solver;
+    CHECK(cusolverDnCreate(&solver));
+    cusolverDnSpotrf(solver, CUBLAS_FILL_MODE_LOWER, 2, matrix.data, pitch, work.data, 1024, info.data);
+    CHECK(cusolverDnDestroy(solver));
+}
 
 int main() {
     const int n = 2000;
@@ -34,6 +48,7 @@ int main() {
 #endif
     cusparseSpMV(sparse, plain, &one, matrix, in, &zero, out, CUDA_R_32F, how, work); // BUG
     print_result(y.holds_only(6));
+    factorize(work ? 2 : 1);
     CHECK(cudaFree(work));
     CHECK(cusparseDestroy(sparse));
 }

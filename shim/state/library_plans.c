@@ -22,6 +22,7 @@ struct record {
     struct fft_side sides[2];
     int64_t batch; // 0 until the plan is made.
     uintptr_t work_area;
+    int64_t work_size; // A solver's. cuFFT can be asked.
 };
 
 static struct range_map records;
@@ -64,6 +65,26 @@ void record_stream(const struct library_call *call, struct named handle, struct 
     HOLD(LOCK_LIBRARIES);
     struct record *record = find(call, handle);
     if (record) record->stream = (uintptr_t)stream.value;
+}
+
+void set_work_area(const struct library_call *call, struct named handle, struct named area) {
+    HOLD(LOCK_LIBRARIES);
+    struct record *record = find(call, handle);
+    if (record) record->work_area = (uintptr_t)area.value;
+}
+
+void record_solver(const struct library_call *call, struct named solver, struct named work_size) {
+    add_record(call, solver, SPACE_DEVICE);
+    HOLD(LOCK_LIBRARIES);
+    struct record *record = find(call, solver);
+    if (record) record->work_size = work_size.value;
+}
+
+void solver_workspace(struct library_call *call, struct named solver) {
+    struct record record;
+    if (copy_record(call, solver, &record))
+        workspace_of(call, (struct named){"the analysis's externalBuffer", (int64_t)record.work_area},
+                     (struct named){"bufferSize", record.work_size});
 }
 
 void record_generator(const struct library_call *call, struct named out, enum space space) {
@@ -138,12 +159,6 @@ void fft_plan_simple(const struct library_call *call, struct named plan, struct 
     int64_t rank = 1 + (sizes[1] != 0) + (sizes[2] != 0);
     fft_plan_many(call, plan, fft_types(transform), batch, sizeof *sizes, rank, (int64_t)sizes,
                   (struct fft_layout[2]){{0}});
-}
-
-void fft_set_work_area(const struct library_call *call, struct named plan, struct named area) {
-    HOLD(LOCK_LIBRARIES);
-    struct record *record = find(call, plan);
-    if (record) record->work_area = (uintptr_t)area.value;
 }
 
 static void add_side(struct library_call *call, enum use use, struct named pointer,

@@ -59,8 +59,7 @@ struct library_routine {
         const size_t REAL = call->form.real_size;                                                            \
         const size_t INT = call->form.integer_size;                                                          \
         const int64_t *value = call->values;                                                                 \
-        __VA_OPT__(const struct named EACH(AS_NAMED, __VA_ARGS__);                                           \
-                   /* NOLINT(readability-isolate-declaration) */)                                            \
+        __VA_OPT__(const struct named EACH(AS_NAMED, __VA_ARGS__);)                                          \
         ALL operands;                                                                                        \
     }
 #include "api/libraries.def"

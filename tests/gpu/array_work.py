@@ -20,6 +20,8 @@ def with_jax() -> None:
         value, slope = gradient(weights, inputs)
         weights -= 0.1 * slope
     print("jax", f"{float(value):.3g}")  # XLA picks its kernels by timing them.
+    images = jnp.ones((1, 5, 64, 64))  # cuDNN captures this convolution with made-up addresses.
+    print("jax convolution", float(jax.lax.conv(images, images[..., :3, :3], (1, 1), "SAME").max()))
 
 
 def with_cupy() -> None:

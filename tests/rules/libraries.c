@@ -21,6 +21,7 @@ static int give_rank(uintptr_t handle, int *rank) { return *rank = 1, handle != 
 #define ANSWER(query, function) [QUERY_##query] = (query_function *)(void (*)(void))(function)
 static const struct library_copy copy = {
     {ANSWER(cublasGetStream_v2, give_stream), ANSWER(cublasGetPointerMode_v2, give_mode),
+     ANSWER(cusparseGetStream, give_stream), ANSWER(cusparseGetPointerMode, give_mode),
      ANSWER(ncclCommCount, give_ranks), ANSWER(ncclCommUserRank, give_rank)}};
 
 static struct library_call *describe(const char *symbol, const int64_t *values, size_t count) {
@@ -143,6 +144,19 @@ RULE_TEST(a_generator_for_the_other_side, WRONG_MEMORY_SPACE, "outputPtr must be
     succeed(faulty ? CALL_OF(curandCreateGeneratorHost, AT(generator), 0)
                    : CALL_OF(curandCreateGenerator, AT(generator), 0));
     return judge(CALL_OF(curandGenerateUniform, generator, floats(), FLOATS), finding);
+}
+
+RULE_TEST(a_solvers_workspace_freed_after_the_analysis, USE_AFTER_FREE,
+          "cusparseSpSV_solve: the analysis's") {
+    enum { SOLVER = 9 };
+    static const size_t bytes = BYTES;
+    int64_t workspace = floats();
+    succeed(CALL_OF(cusparseSpSV_bufferSize, HANDLE, 0, AT(one), 0, 0, 0, CUDA_R_32F, 0, SOLVER, AT(bytes)));
+    ck_assert(
+        !judge(CALL_OF(cusparseSpSV_analysis, HANDLE, 0, AT(one), 0, 0, 0, CUDA_R_32F, 0, SOLVER, workspace),
+               finding));
+    if (faulty) allocations_set_freed((uintptr_t)workspace, new_place());
+    return judge(CALL_OF(cusparseSpSV_solve, HANDLE, 0, AT(one), 0, 0, 0, CUDA_R_32F, 0, SOLVER), finding);
 }
 
 TEST(what_the_library_will_refuse_is_explained_only_once_it_has) {

@@ -166,7 +166,7 @@ STEPS = {
     "DenseToSparse": ["_analysis", "_convert"],
     "SpGEMM": ["_workEstimation", "_compute", "_copy"],
 }
-WITH_WORKSPACE = ["SpVV", "SpMV", "SpMM", "SDDMM", "SparseToDense", "DenseToSparse"]
+WITH_WORKSPACE = ["SpVV", "SpMV", "SpMM", "SDDMM", "SpSV", "SpSM", "SparseToDense", "DenseToSparse"]
 
 
 def sparse_case(sparse: Library, handle: int, name: str, choose: random.Random) -> Case:

@@ -42,7 +42,7 @@ def routines(part: str) -> set[str]:
     text = subprocess.check_output(
         ["cc", "-E", "-P", "-xc", *flags, harness.ROOT / "shim/api/libraries.def"], text=True
     )
-    bookkeeping = "cufft(?!Exec|XtExec)|curand(?!Generate)|ncclGroup"
+    bookkeeping = "cufft(?!Exec|XtExec)|curand(?!Generate)|ncclGroup|.*_(bufferSize|destroyDescr)"
     return {
         name
         for name in re.findall(r"\w+", text)
