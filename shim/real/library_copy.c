@@ -7,8 +7,11 @@
 #include <dlfcn.h>
 #include <stdatomic.h>
 
+// cuFFTMp has cuFFT's names, and gives them another meaning. An MPI's file may be called libmpich, say.
 static bool is_library(enum layer layer, const struct object *object) {
-    return object && starts_with(base_name(object->path), library_file_name(layer));
+    const char *name = library_file_name(layer);
+    const char *file = object ? base_name(object->path) : "";
+    return starts_with(file, name) && (layer == LAYER_MPI || strchr("._-", file[strlen(name)]));
 }
 
 bool library_holds(enum layer layer, const void *function) {
