@@ -24,6 +24,9 @@ enum kernel_check {
     CHECK_NAN = 1 << 5,   // Stores of NaN. See nan_record.
 };
 
+// What a kernel is left with if there is no room or time for more.
+#define FEWEST_CHECKS ((unsigned)(CHECK_BOUNDS | CHECK_FOOTPRINTS))
+
 enum bounds_state {
     BOUNDS_UNKNOWN, // In no block that the host knows, so not checked: start 0 and size UINT64_MAX.
     BOUNDS_LIVE,

@@ -53,7 +53,7 @@ static uint64_t compilation_limit(const struct kernel *kernel) {
 
 // Such a copy is smaller, and compiles several times as fast.
 static struct copy_variant with_fewest_checks(struct copy_variant variant) {
-    variant.checks &= CHECK_BOUNDS | CHECK_FOOTPRINTS;
+    variant.checks &= FEWEST_CHECKS;
     return variant;
 }
 
@@ -141,10 +141,14 @@ static enum unchecked_reason judge(const struct choice *choice, const struct ker
 // Asks for fewer registers, and then for fewer checks. False if there is nothing left to try.
 static bool shrink(const struct choice *choice, struct copy_variant *variant, enum unchecked_reason reason) {
     struct copy_variant fewest = with_fewest_checks(*variant);
+    const uint32_t unwritten = CHECK_UNWRITTEN | CHECK_UNWRITTEN_SHARED; // The largest of the checks.
     bool is_late = choice->launch->kernel->coverage.compiles_slowly &&
                    (reason == UNCHECKED_COMPILING || reason == UNCHECKED_BUSY);
     if (reason == UNCHECKED_DOES_NOT_FIT && !variant->max_registers)
         variant->max_registers = copy_register_limit(choice->original, choice->launch);
+    else if ((reason == UNCHECKED_DOES_NOT_FIT || reason == UNCHECKED_REFUSED) &&
+             (variant->checks & unwritten))
+        variant->checks &= ~unwritten;
     else if ((is_late || reason == UNCHECKED_DOES_NOT_FIT || reason == UNCHECKED_REFUSED) &&
              variant->checks != fewest.checks)
         *variant = fewest;

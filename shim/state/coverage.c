@@ -88,10 +88,9 @@ static void summarize_bounds_only(void) {
     for (const struct kernel *kernel = first; kernel; kernel = kernel->coverage.next)
         if (kernel->coverage.bounds_only) add_name(&names, kernel, count++);
     if (count)
-        summary_caveat(
-            "checked inside for bounds alone, at least once: %zu kernel%s (%s), because the other checks did "
-            "not fit or were still being compiled; instrument=all waits for the compiler",
-            count, plural(count, "s"), names.data);
+        summary_caveat("checked inside for bounds but not for all else: %zu kernel%s (%s), because the other "
+                       "checks did not fit or take too long to compile",
+                       count, plural(count, "s"), names.data);
 }
 
 static void summarize_reason(enum unchecked_reason reason) {

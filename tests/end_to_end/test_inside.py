@@ -139,7 +139,7 @@ class Choice(InsideCase):
         run = self.inside("slow_to_compile", "budget=4")
         self.expect(run, ["error[out-of-bounds]"])
         self.assertIn("in 2 of 2 launches", run.stderr)
-        self.assertIn("for bounds alone, at least once: 1 kernel (fill)", run.stderr)
+        self.assertIn("for bounds but not for all else: 1 kernel (fill)", run.stderr)
 
     def test_all_goes_on_when_the_budget_is_spent(self):
         self.assertIn("because the budget was spent", self.inside("overrun", "budget=0").stderr)

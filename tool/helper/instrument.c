@@ -22,6 +22,9 @@ enum { MOST_THREADS = 8, MOST_MODULES_AHEAD = 32, NICENESS_AHEAD = 5 };
 // More PTX than this takes most of a second, which is too much for a kernel that may never be launched.
 #define LARGEST_UNASKED (512 * KIB)
 
+// More than this takes over ten seconds, so the library is told to ask for fewer checks.
+#define LARGEST_WITH_MORE_CHECKS (1750 * KIB)
+
 static struct copy_request request;
 static int cache = -1;
 static atomic_bool cache_grew;
@@ -71,7 +74,8 @@ static void make_copy(const struct work *work, const struct task *task) {
         (struct ptx_options){.checks = request.variant.checks, .max_registers = task->max_registers});
     struct copy_reply reply = {0};
     struct compilation result = {0};
-    if (rewrite.text) {
+    bool is_too_long = rewrite.length > LARGEST_WITH_MORE_CHECKS && (request.variant.checks & ~FEWEST_CHECKS);
+    if (rewrite.text && !is_too_long) {
         char *ptx = copy_text_finish(rewrite.text, work->lines, request.driver_cuda);
         result =
             compile_through_cache(ptx, work->options, task->is_named || rewrite.length <= LARGEST_UNASKED);
@@ -79,6 +83,8 @@ static void make_copy(const struct work *work, const struct task *task) {
     }
     if (!rewrite.text)
         set_unchecked(&reply, UNCHECKED_REFUSED, "", rewrite.reason);
+    else if (is_too_long)
+        set_unchecked(&reply, UNCHECKED_REFUSED, "", "it is too long");
     else if (result.status == COMPILER_FAILED)
         set_unchecked(&reply, UNCHECKED_REFUSED,
                       "the driver could not compile it with checks: ", result.bytes);

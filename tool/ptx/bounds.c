@@ -20,6 +20,7 @@ struct group {
     int64_t aligned_offset; // Of an access with that alignment.
     const char *base_name, *guard_name;
     struct path *path;
+    bool is_inside; // Surely, so that it has only a footprint.
 
     // The operands that its test uses. They stay valid when aliases change.
     const char *base, *length, *happens, *offset, *needs_slow_version;
@@ -132,11 +133,14 @@ static void add_to_groups(const struct body_writer *writer, struct tests *tests,
                            address->value,
                            address->reg ? register_name(e, address->reg) : address->variable->name,
                            guard ? register_name(e, guard) : NULL,
-                           member->path};
+                           member->path,
+                           is_surely_inside(e, &member->access) &&
+                               provenance_of(e->origins, address).has_offset};
     for (size_t i = 0; i < tests->group_count; i++) {
         struct group *group = &tests->groups[i];
         if (!can_join(group, &single)) continue;
         if (address->value < group->address.value) group->address.value = address->value;
+        group->is_inside &= single.is_inside;
         if (single.end > group->end) group->end = single.end;
         if (single.alignment > group->alignment) {
             group->alignment = single.alignment;
@@ -183,19 +187,49 @@ static struct tests gather_tests(const struct body_writer *writer, const struct 
     return tests;
 }
 
-// Returns a predicate that is true if some of the group lies outside its bounds.
+// How far the group's base, plus `step`, lies from the start of its bounds.
+static const char *emit_offset(struct emitter *e, const struct group *group, int64_t step) {
+    unsigned width = address_size(&group->access);
+    // The constant goes to the start, which seldom changes in a loop.
+    const char *start = emit_sum(e, group->bounds.start, width, (int64_t)(0 - (uint64_t)step));
+    return emit_value(e, type_of_size(width), width == 8 ? "sub.s64" : "sub.s32", "%s, %s", group->base,
+                      start);
+}
+
+// One aligned access cannot lie across an aligned start.
+static bool rests_on_aligned_start(const struct group *group) {
+    return !is_window(group->access.space) &&
+           (uint64_t)group->end - (uint64_t)group->address.value == group->alignment &&
+           group->access.size == group->alignment;
+}
+
+// This compares with the size as it stands in the parameters, so that no limit has to be worked out and kept.
+// The test for a range that lies across the start also fails at each multiple of 4 GiB, which only costs
+// time.
+static const char *emit_last_byte_test(struct emitter *e, struct group *group) {
+    int64_t reach = (int64_t)((uint64_t)group->end - (uint64_t)group->address.value - 1);
+    const char *last = emit_offset(e, group, (int64_t)((uint64_t)group->end - 1));
+    const char *low_half = emit_resized(e, last, 8, 4);
+    group->offset = emit_sum(e, low_half, 4, -reach);
+    const char *is_past = emit_value(e, TYPE_PRED, "setp.ge.u64", "%s, %s", last, group->bounds.size);
+    if (rests_on_aligned_start(group)) return is_past;
+    return emit_value(e, TYPE_PRED, "setp.lt.or.u32", "%s, %" PRId64 ", %s", low_half, reach, is_past);
+}
+
+// Returns a predicate that is true if some of the group lies outside its bounds, or NULL if it cannot.
 static const char *emit_range_test(struct emitter *e, struct group *group) {
     unsigned width = address_size(&group->access);
-    const char *subtract = width == 8 ? "sub.s64" : "sub.s32";
     if (!group->length)
         group->length = FORMAT(e, "%" PRIu64, (uint64_t)group->end - (uint64_t)group->address.value);
-    const char *length = emit_resized(e, group->length, 4, width);
-    // The constant goes to the start, which seldom changes in a loop.
-    const char *start =
-        emit_sum(e, group->bounds.start, width, (int64_t)(0 - (uint64_t)group->address.value));
-    const char *offset = emit_value(e, type_of_size(width), subtract, "%s, %s", group->base, start);
+    if (group->is_inside) {
+        group->offset = FORMAT(e, "%" PRId64, provenance_of(e->origins, &group->address).offset);
+        return NULL;
+    }
+    if (width == 8 && fixed_length(&group->access)) return emit_last_byte_test(e, group);
+    const char *offset = emit_offset(e, group, group->address.value);
     group->offset = emit_resized(e, offset, width, 4);
-    return emit_is_outside(e, offset, length, emit_resized(e, group->bounds.size, 8, width), width);
+    return emit_is_outside(e, offset, emit_resized(e, group->length, 4, width),
+                           emit_resized(e, group->bounds.size, 8, width), width);
 }
 
 static const char *emit_group_low_bits(struct emitter *e, const struct group *group) {
@@ -204,17 +238,21 @@ static const char *emit_group_low_bits(struct emitter *e, const struct group *gr
     address.value = group->aligned_offset;
     access.address = &address;
     access.alignment = group->alignment;
-    return emit_low_bits(e, &access,
-                         emit_sum(e, group->base, address_size(&access), address.value % group->alignment));
+    const char *bits = emit_low_bits(
+        e, &access, emit_sum(e, group->base, address_size(&access), address.value % group->alignment));
+    if (!bits || !rests_on_aligned_start(group)) return bits;
+    return emit_value(e, TYPE_B32, "or.b32", "%s, %s", bits, emit_resized(e, group->bounds.start, 8, 4));
 }
 
-// Returns a predicate that is true if any test fails.
+// Returns a predicate that is true if any test fails, or NULL if none can.
 static const char *emit_tests(struct emitter *e, const struct tests *tests) {
     const char *fails = NULL;
     const char *low_bits[ACCESS_ALIGNMENT + 1] = {0}; // Of all addresses with each alignment.
     for (size_t i = 0; i < tests->group_count; i++) {
         struct group *group = &tests->groups[i];
         const char *is_bad = emit_range_test(e, group);
+        if (group->needs_slow_version) fails = emit_either(e, fails, group->needs_slow_version);
+        if (!is_bad) continue;
         const char *bits = emit_group_low_bits(e, group);
         const char **all_bits = &low_bits[group->alignment & ACCESS_ALIGNMENT];
         if (bits && group->happens)
@@ -222,7 +260,6 @@ static const char *emit_tests(struct emitter *e, const struct tests *tests) {
         else if (bits)
             *all_bits = *all_bits ? emit_value(e, TYPE_B32, "or.b32", "%s, %s", *all_bits, bits) : bits;
         fails = emit_either(e, fails, emit_both(e, group->happens, is_bad));
-        if (group->needs_slow_version) fails = emit_either(e, fails, group->needs_slow_version);
     }
     for (uint32_t alignment = 2; alignment < COUNT_OF(low_bits); alignment *= 2)
         if (low_bits[alignment])
@@ -231,7 +268,7 @@ static const char *emit_tests(struct emitter *e, const struct tests *tests) {
 }
 
 // The region's labels have other names meanwhile. A branch to any other label rejoins the quick version.
-static void write_slow_version(const struct body_writer *writer, const struct region *region) {
+static void write_exact_statements(const struct body_writer *writer, const struct region *region) {
     struct emitter *e = writer->e;
     size_t count = (size_t)(region->end_of_copy - region->first);
     const char **names = POOL_NEW(e->pool, const char *, count);
@@ -246,31 +283,40 @@ static void write_slow_version(const struct body_writer *writer, const struct re
         if (names[i]) region->first[i].label->name = names[i];
 }
 
+// Out of line. It comes back to where the caller is.
+static void write_slow_version(const struct body_writer *writer, const struct tests *tests,
+                               const char *label) {
+    struct emitter *e = writer->e;
+    const struct region *region = tests->region;
+    const char *rejoin = new_label(e);
+    emit_label(e, rejoin);
+    FILE *hot = emit_to(e, e->slow);
+    e->is_in_slow_version = true;
+    emit_label(e, label);
+    emit_line(e, region->first->line);
+    if (region->first->is_in_loop) emit_limit_on_left_out(e);
+    for (size_t i = 0; i < tests->collective_count; i++) emit_exact_check(e, &tests->collectives[i], NULL);
+    write_exact_statements(writer, region);
+    emit(e, "bra %s", rejoin);
+    e->is_in_slow_version = false;
+    emit_to(e, hot);
+}
+
 static void write_region(const struct body_writer *writer, const struct region *region) {
     struct emitter *e = writer->e;
     const char *slow = new_label(e);
-    const char *rejoin = new_label(e);
+
     emit_line(e, region->first->line);
     struct tests tests = gather_tests(writer, region);
-    emit(e, "@%s bra %s", emit_tests(e, &tests), slow);
+    const char *fails = emit_tests(e, &tests);
+    if (fails) emit(e, "@%s bra %s", fails, slow);
     for (size_t i = 0; i < tests.group_count; i++) {
         const struct group *group = &tests.groups[i];
         emit_footprint(e, &group->access, group->bounds.origin, group->offset, group->length, group->happens);
     }
     for (const struct statement *statement = region->first; statement != region->end_of_copy; statement++)
         write_statement(writer, statement);
-    emit_label(e, rejoin);
-
-    FILE *hot = emit_to(e, e->slow);
-    e->is_in_slow_version = true;
-    emit_label(e, slow);
-    emit_line(e, region->first->line);
-    if (region->first->is_in_loop) emit_limit_on_left_out(e);
-    for (size_t i = 0; i < tests.collective_count; i++) emit_exact_check(e, &tests.collectives[i], NULL);
-    write_slow_version(writer, region);
-    emit(e, "bra %s", rejoin);
-    e->is_in_slow_version = false;
-    emit_to(e, hot);
+    if (fails) write_slow_version(writer, &tests, slow);
 
     for (const struct statement *statement = region->end_of_copy; statement != region->end; statement++)
         write_statement(writer, statement);

@@ -84,12 +84,12 @@ static void write_signature(struct emitter *e, const struct function *function) 
     (void)fputs(")", e->out);
 }
 
-// A kernel that limits its own threads or registers will fit as it did.
+// A kernel that limits its own registers will fit as it did.
 static void write_directives(struct emitter *e, const struct function *function, unsigned max_registers) {
     bool has_limit = false;
     struct scanner scanner = scanner_for(function->symbol->directives, 0);
     for (struct slice token = scan(&scanner); token.length; token = scan(&scanner)) {
-        has_limit |= slice_among(token, ".maxnreg .maxntid .reqntid");
+        has_limit |= slice_is(token, ".maxnreg");
         (void)fprintf(e->out, " %.*s", SLICE(token));
     }
     if (max_registers && !has_limit && function->symbol->kind == SYMBOL_KERNEL)

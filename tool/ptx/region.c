@@ -48,15 +48,17 @@ struct region_finder *region_finder_for(struct emitter *e) {
     return finder;
 }
 
-bool needs_check(const struct emitter *e, const struct access *access) {
+bool is_surely_inside(const struct emitter *e, const struct access *access) {
     struct provenance provenance = provenance_of_access(e->origins, access);
-    if (provenance.kind == PROVENANCE_NONE || (!has_known_extent(access) && !access->span)) return false;
-    if (!provenance.has_offset || !fixed_length(access)) return true;
-    // A variable's size is known, but its accesses still go into its footprint.
-    if (has_footprint(e, access)) return true;
-    return provenance.offset < 0 ||
-           (uint64_t)provenance.offset + fixed_length(access) > provenance.root->described.size ||
-           ((uint64_t)provenance.offset + provenance.root->start) % larger(access->alignment, 1) != 0;
+    return provenance.has_offset && fixed_length(access) && provenance.offset >= 0 &&
+           (uint64_t)provenance.offset + fixed_length(access) <= provenance.root->described.size &&
+           ((uint64_t)provenance.offset + provenance.root->start) % larger(access->alignment, 1) == 0;
+}
+
+bool needs_check(const struct emitter *e, const struct access *access) {
+    return provenance_of_access(e->origins, access).kind != PROVENANCE_NONE &&
+           (has_known_extent(access) || access->span) &&
+           (!is_surely_inside(e, access) || has_footprint(e, access));
 }
 
 // `base` holds at `use` what it held at `sum`, which adds a constant to it.

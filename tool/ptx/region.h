@@ -31,7 +31,9 @@ struct region {
     bool *is_computed_ahead; // From `first` on. Of a branch: its guard is.
 };
 
-// Whether the access has bounds, and could be outside them or misaligned.
+// It lies at a fixed and aligned place in a variable.
+bool is_surely_inside(const struct emitter *e, const struct access *access);
+// Whether the access has bounds, and could be outside them or misaligned, or has a footprint.
 bool needs_check(const struct emitter *e, const struct access *access);
 
 struct region_finder *region_finder_for(struct emitter *e);

@@ -17,24 +17,17 @@ static const char *sized(struct emitter *e, const char *opcode, unsigned width) 
     return FORMAT(e, "%s%u", opcode, width * 8);
 }
 
-// Arranged so that only the comparison depends on the offset. What is known now is worked out here, because
-// the time to compile a copy grows with its instructions.
+// Arranged so that only one comparison depends on the offset.
 const char *emit_is_outside(struct emitter *e, const char *offset, const char *length, const char *size,
                             unsigned width) {
-    enum value_type type = type_of_size(width);
     uint64_t known_length;
     uint64_t known_size;
-    bool knows_length = is_literal(length, &known_length);
-    const char *limit;
-    if (knows_length && is_literal(size, &known_size)) {
-        limit = FORMAT(e, "%" PRIu64, known_length > known_size ? 0 : known_size - known_length + 1);
-    } else {
-        const char *slack = knows_length ? FORMAT(e, "%" PRIu64, known_length - 1)
-                                         : emit_value(e, type, sized(e, "sub.s", width), "%s, 1", length);
-        limit = emit_value(e, type, sized(e, "max.u", width), "%s, %s", size, slack);
-        limit = emit_value(e, type, sized(e, "sub.s", width), "%s, %s", limit, slack);
-    }
-    return emit_value(e, TYPE_PRED, sized(e, "setp.ge.u", width), "%s, %s", offset, limit);
+    if (is_literal(length, &known_length) && is_literal(size, &known_size))
+        return emit_value(e, TYPE_PRED, sized(e, "setp.ge.u", width), "%s, %" PRIu64, offset,
+                          known_length > known_size ? 0 : known_size - known_length + 1);
+    const char *last = emit_value(e, type_of_size(width), sized(e, "sub.s", width), "%s, %s", size, length);
+    const char *is_too_long = emit_value(e, TYPE_PRED, sized(e, "setp.lt.u", width), "%s, %s", size, length);
+    return emit_value(e, TYPE_PRED, sized(e, "setp.gt.or.u", width), "%s, %s, %s", offset, last, is_too_long);
 }
 
 const char *emit_is_misaligned(struct emitter *e, const char *low_bits, uint32_t alignment) {
