@@ -74,10 +74,11 @@ static bool read_node(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *parameters) {
 // The program can change other kinds of node by calls that we do not follow, and an update would undo that.
 static bool can_be_updated(const CUgraphNode *nodes, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        CUgraphNodeType type = CU_GRAPH_NODE_TYPE_HOST;
+        CUgraphNodeType type = CU_GRAPH_NODE_TYPE_GRAPH;
         driver.cuGraphNodeGetType(nodes[i], &type);
         if (type != CU_GRAPH_NODE_TYPE_KERNEL && type != CU_GRAPH_NODE_TYPE_MEMCPY &&
-            type != CU_GRAPH_NODE_TYPE_MEMSET && type != CU_GRAPH_NODE_TYPE_EMPTY)
+            type != CU_GRAPH_NODE_TYPE_MEMSET && type != CU_GRAPH_NODE_TYPE_HOST &&
+            type != CU_GRAPH_NODE_TYPE_EMPTY)
             return false;
     }
     return true;

@@ -166,6 +166,63 @@ TEST(each_object_in_a_frame_reaches_to_the_next) {
     ptx_rewrite_release(&rewrite);
 }
 
+#define WMMA(form, rest) "wmma.load." form " {%r1}, [t" rest ";"
+
+// The array has 512 bytes. An access that surely fits needs no check, and so has no site.
+static const struct {
+    const char *body;
+    bool fits;
+} tiles[] = {
+    {WMMA("a.sync.aligned.row.m16n16k16.shared.f16", "]"), true},
+    {WMMA("a.sync.aligned.row.m16n16k16.shared.f16", "+2]"), false},
+    {WMMA("a.sync.aligned.row.m8n32k16.shared.s8", "+48], 64"), true},
+    {WMMA("a.sync.aligned.col.m8n32k16.shared.s8", "], 64"), false},
+    {WMMA("b.sync.aligned.row.m32n8k16.shared.s8", "+24], 32"), true},
+    {WMMA("b.sync.aligned.row.m32n8k16.shared.s8", "+25], 32"), false},
+    {WMMA("b.sync.aligned.col.m16n16k8.shared.tf32", "]"), true},
+    {WMMA("c.sync.aligned.row.m16n16k8.shared.f32", "]"), false},
+    {"mov.b32 %r2, 8;" WMMA("c.sync.aligned.row.m8n8k4.shared.f64", "], %r2"), true},
+    {"mov.b32 %r2, %tid.y;" WMMA("c.sync.aligned.row.m8n8k4.shared.f64", "], %r2"), false},
+};
+
+TEST_EACH(a_tile_reaches_to_the_end_of_its_last_line, tiles) {
+    struct ptx_rewrite rewrite = rewrite_kernel(".shared .b8 t[512];", tiles[run].body);
+    ck_assert_msg(rewrite.text, "%s", rewrite.reason);
+    ck_assert_int_eq(rewrite.site_count == 0, tiles[run].fits);
+    ptx_rewrite_release(&rewrite);
+}
+
+#define READ_A "ld.global.u32 %r1, [%a];"
+#define READ_B "ld.global.u32 %r2, [%b];"
+
+// Each region in a loop has one way to give up.
+static const struct {
+    const char *body;
+    int regions;
+} regions[] = {
+    {READ_A READ_B, 1},
+    {"@%p bra x;" READ_A "x: @!%p bra y;" READ_B "y:", 1},
+    {"@%p bra x;" READ_A "bra y; x:" READ_B "y:" READ_A, 1},
+    {READ_A "bar.sync 0;" READ_B, 2},
+    {READ_A "x:" READ_B "@%p bra x;", 2},
+    {READ_A "setp.eq.u32 %p, %r1, 0; @%p bra x;" READ_B "x:", 2},
+    {"@%p bra x;" READ_A "add.s64 %b, %b, 4; x:" READ_B, 2},
+};
+
+TEST_EACH(a_region_ends_where_an_address_or_a_condition_is_not_known_ahead, regions) {
+    TEXT(text, 4096);
+    TEXT(loop, 1024);
+    text_add(&loop, "again: %s @%%p bra again;", regions[run].body);
+    add_kernel(&text, "", loop.data);
+    struct ptx_module *module = ptx_module_open(text.data, text.length);
+    struct ptx_rewrite rewrite = ptx_rewrite(module, "k", (struct ptx_options){.checks = CHECK_BOUNDS});
+    int count = 0;
+    for (const char *at = rewrite.text; (at = strstr(at, "bra $cg_give_up")); at++) count++;
+    ck_assert_int_eq(count, regions[run].regions);
+    ptx_rewrite_release(&rewrite);
+    ptx_module_close(module);
+}
+
 TEST(shared_variables_keep_their_order) {
     struct ptx_rewrite rewrite =
         rewrite_kernel(".shared .b8 first[11];",
