@@ -53,6 +53,7 @@ static const struct {
     {"", "cvta.to.global.u64 %d1, %a; add.s64 %d2, %c, %d1; st.global.u8 [%d2], 0;", "0+0:w"},
     {"", "shl.b64 %d1, %c, 2; add.s64 %d2, %d1, %b; st.u32 [%d2], 0;", "1+0:w"},
     {"", "add.s64 %d2, %c, %b; st.u8 [%d2], 0;", "1+0:w 2+0:w"},
+    {"", "ld.u8 %r1, [%b+1]; add.s64 %d2, %c, %b; st.u8 [%d2], 0;", "1+0:rw"},
     {"", "selp.b64 %d1, %a, %c, %p; ld.u32 %r1, [%d1];", "0+0:r 2+0:r"},
     {"", "and.b64 %d1, %a, -16; ld.u32 %r1, [%d1];", "0+0:r"},
     {"", "and.b64 %d1, %a, 15; add.s64 %d2, %b, %d1; ld.u8 %r1, [%d2];", "1+0:r"},
@@ -206,6 +207,7 @@ static const struct {
     {READ_A "bar.sync 0;" READ_B, 2},
     {READ_A "x:" READ_B "@%p bra x;", 2},
     {READ_A "setp.eq.u32 %p, %r1, 0; @%p bra x;" READ_B "x:", 2},
+    {READ_A "@%p bra x; ld.param.u32 %r3, [%c]; mad.wide.u32 %b, %r3, 4, %b;" READ_B "x:", 2},
     {"@%p bra x;" READ_A "add.s64 %b, %b, 4; x:" READ_B, 2},
 };
 

@@ -150,6 +150,29 @@ static bool raise_class(struct origins *origins, const struct reg *reg, const st
     return true;
 }
 
+// A word that leads to an address with only integers added is a pointer. So a stride in bytes that is added
+// to it elsewhere is none, and nothing has to be decided at run time. Code with inline PTX has no cvta to say
+// so.
+static void mark_used_as_pointer(struct origins *origins, const struct reg *reg) {
+    enum { LONGEST_CHAIN = 8 };
+    for (int steps = 0; steps < LONGEST_CHAIN && reg && only_write(reg); steps++) {
+        if (origins->classes[reg->index] != CLASS_POSSIBLE_POINTER) return;
+        struct derivation derivation = derive(origins->classes, only_write(reg), reg->writes->element);
+        if (derivation.kind == DERIVED_PARAMETER) origins->classes[reg->index] = CLASS_POINTER;
+        reg = derivation.kind == DERIVED_COPY ? derivation.sources[0].reg : NULL;
+    }
+}
+
+static void find_classes(struct origins *origins) {
+    propagate_forward(origins, raise_class);
+    FOR_EACH_IN_KERNEL (statement, origins->kernel) {
+        struct access accesses[MAX_ACCESSES];
+        for (size_t i = statement_accesses(statement, accesses); i-- > 0;)
+            if (!is_window(accesses[i].space)) mark_used_as_pointer(origins, accesses[i].address->reg);
+    }
+    propagate_forward(origins, raise_class);
+}
+
 static void mark_searched(struct origins *origins) {
     FOR_EACH_IN_KERNEL (statement, origins->kernel) {
         struct access accesses[MAX_ACCESSES];
@@ -316,7 +339,7 @@ struct origins *find_origins(const struct kernel *kernel) {
     origins->classes = POOL_NEW(kernel->pool, enum value_class, kernel->register_count);
     origins->registers = POOL_NEW(kernel->pool, struct provenance, kernel->register_count);
     make_roots(origins);
-    propagate_forward(origins, raise_class);
+    find_classes(origins);
     mark_searched(origins);
     propagate_forward(origins, widen_provenance);
     propagate_uses(origins);

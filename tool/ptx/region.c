@@ -274,7 +274,10 @@ static bool pass_statement(struct region_finder *finder, struct region *region, 
         !add_members(finder, region, statement, progress))
         return false;
     progress->is_past_collective |= is_collective(statement);
-    set_lateness(finder, statement, !can_compute_ahead(finder, statement));
+    // A branch may be there to keep an index into the parameters in range.
+    bool may_fault =
+        progress->open_branches && is_instruction(statement, "ld") && operand_at(statement, 1)->reg;
+    set_lateness(finder, statement, may_fault || !can_compute_ahead(finder, statement));
     return true;
 }
 
