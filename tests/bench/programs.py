@@ -5,6 +5,7 @@
 CUPTI gives the GPU time of each launch. The nth launch of a kernel is compared with its nth native one, and the
 kernel's ratio is the median. Kernels that take less than 10 µs natively are left out.
 """
+
 import argparse
 import collections
 import os
@@ -22,10 +23,19 @@ SHORTEST_NANOSECONDS = 10_000
 def time_kernels(command: str, preloads: list[pathlib.Path], options: str) -> dict[str, list[int]]:
     """The duration of each launch, by kernel, in the order in which they began."""
     with tempfile.NamedTemporaryFile("r") as times:
-        added = {"LD_PRELOAD": " ".join(str(path.resolve()) for path in preloads), "KERNEL_TIMES": times.name,
-                 "CUDAGUARD_OPTIONS": options}
-        run = subprocess.run(shlex.split(command), env=os.environ | added, capture_output=True, text=True,
-                             errors="replace", check=False)
+        added = {
+            "LD_PRELOAD": " ".join(str(path.resolve()) for path in preloads),
+            "KERNEL_TIMES": times.name,
+            "CUDAGUARD_OPTIONS": options,
+        }
+        run = subprocess.run(
+            shlex.split(command),
+            env=os.environ | added,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
+        )
         rows = [line.split() for line in times]
     if run.returncode != 0:
         sys.exit(f"{command} ended with status {run.returncode}:\n{run.stderr}")
@@ -43,7 +53,9 @@ def readable(name: str) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("commands", nargs="+", help="a program and its arguments, as one word")
     parser.add_argument("--build", type=pathlib.Path, default="build", help="the build folder")
     parser.add_argument("--options", default="checks=bounds", help="for cudaguard (default: %(default)s)")
@@ -59,11 +71,16 @@ def main() -> None:
             if statistics.median(durations) < SHORTEST_NANOSECONDS:
                 continue
             ratios.append(statistics.median(slow / fast for fast, slow in zip(durations, checked[name])))
-            print(f"{statistics.median(durations) / 1000:10.1f} {len(durations):8} {ratios[-1]:6.2f}  "
-                  f"{readable(name)[:90]}", flush=True)
+            print(
+                f"{statistics.median(durations) / 1000:10.1f} {len(durations):8} {ratios[-1]:6.2f}  "
+                f"{readable(name)[:90]}",
+                flush=True,
+            )
     if not ratios:
         sys.exit("no kernel ran for long enough")
-    print(f"{len(ratios)} kernels: geometric mean {statistics.geometric_mean(ratios):.2f}, worst {max(ratios):.2f}")
+    print(
+        f"{len(ratios)} kernels: geometric mean {statistics.geometric_mean(ratios):.2f}, worst {max(ratios):.2f}"
+    )
 
 
 if __name__ == "__main__":

@@ -102,7 +102,7 @@ static void take_tile(struct access *access) {
         access->span = lines * line_bytes;
     } else if (stride->kind == OPERAND_INTEGER && (uint64_t)stride->value < LARGEST_SIZE / 4) {
         access->span = (lines - 1) * element * (uint32_t)stride->value + line_bytes;
-    } else if (stride->kind == OPERAND_REGISTER && stride->reg->size == 4) {
+    } else if (stride->reg && stride->reg->size == 4) {
         access->span = line_bytes;
         access->stride_factor = (lines - 1) * element;
         access->stride = stride;

@@ -280,7 +280,7 @@ static void write_exact_statements(const struct body_writer *writer, const struc
     }
     for (size_t i = 0; i < count; i++) write_with_exact_checks(writer, &region->first[i]);
     for (size_t i = 0; i < count; i++)
-        if (names[i]) region->first[i].label->name = names[i];
+        if (region->first[i].label) region->first[i].label->name = names[i];
 }
 
 // Out of line. It comes back to where the caller is.
