@@ -349,7 +349,7 @@ static void overruns(int *in, int *out) {
 }
 
 static void matrices(int *, int *out) {
-    const Shape warp = {1, 32};
+    const Shape warp = {1, 32, 1024}; // With room behind the rows, because the access is made.
     int *in = new_block(376 * 2), *product = new_block(376 * 4);
     EXPECT(is_silent(run("multiply_tiles", warp, in, product, 24)));
     Outcome outcome = run("multiply_tiles", warp, in, product, 32);

@@ -139,7 +139,7 @@ static size_t decode(const struct statement *statement, struct access accesses[M
         take_matrix_rows(access);
     else if (is_instruction(statement, "wmma"))
         take_tile(access);
-    access->alignment = access->size;
+    access->alignment = (uint32_t)larger(access->size, 1);
     return access->space != SPACE_PARAMETER;
 }
 

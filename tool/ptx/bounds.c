@@ -9,7 +9,7 @@
 
 #include <inttypes.h>
 
-enum { WIDEST_GROUP = 1 << 24 };
+enum { WIDEST_GROUP = 1 << 24, FEWEST_READS_OF_TABLE = 3 };
 
 // Accesses at fixed distances from one base, which happen together.
 struct group {
@@ -21,9 +21,10 @@ struct group {
     const char *base_name, *guard_name;
     struct path *path;
     bool is_inside; // Surely, so that it has only a footprint.
+    size_t merged_count; // Of other groups, whose test it has taken over.
 
     // The operands that its test uses. They stay valid when aliases change.
-    const char *base, *length, *happens, *offset, *needs_slow_version;
+    const char *base, *length, *happens, *needs_slow_version;
     struct pointer_bounds bounds;
 };
 
@@ -94,14 +95,28 @@ static bool happen_together(const struct group *first, const struct group *secon
            !b->skipped_if && a->lane_count == b->lane_count;
 }
 
+static bool can_be_one_range(const struct group *first, const struct group *second) {
+    const struct access *a = &first->access;
+    const struct access *b = &second->access;
+    int64_t distance = (int64_t)((uint64_t)second->aligned_offset - (uint64_t)first->aligned_offset);
+    return first->base_name == second->base_name && a->space == b->space && fixed_length(a) && fixed_length(b) &&
+           distance > -WIDEST_GROUP && distance < WIDEST_GROUP &&
+           distance % (int64_t)smaller(first->alignment, second->alignment) == 0;
+}
+
+static void widen(struct group *group, const struct group *other) {
+    if (other->address.value < group->address.value) group->address.value = other->address.value;
+    if (other->end > group->end) group->end = other->end;
+    group->is_inside &= other->is_inside;
+    if (other->alignment <= group->alignment) return;
+    group->alignment = other->alignment;
+    group->aligned_offset = other->aligned_offset;
+}
+
 static bool can_join(const struct group *group, const struct group *single) {
     const struct access *a = &group->access;
     const struct access *b = &single->access;
-    int64_t distance = (int64_t)((uint64_t)single->address.value - (uint64_t)group->aligned_offset);
-    if (group->base_name != single->base_name || a->space != b->space || !fixed_length(a) ||
-        !fixed_length(b) || distance <= -WIDEST_GROUP || distance >= WIDEST_GROUP ||
-        distance % (int64_t)smaller(group->alignment, single->alignment) != 0)
-        return false;
+    if (!can_be_one_range(group, single)) return false;
     // Global accesses of each kind have a footprint of their own.
     if (!is_window(a->space))
         return a->action == b->action && a->is_strong == b->is_strong && happen_together(group, single);
@@ -139,13 +154,7 @@ static void add_to_groups(const struct body_writer *writer, struct tests *tests,
     for (size_t i = 0; i < tests->group_count; i++) {
         struct group *group = &tests->groups[i];
         if (!can_join(group, &single)) continue;
-        if (address->value < group->address.value) group->address.value = address->value;
-        group->is_inside &= single.is_inside;
-        if (single.end > group->end) group->end = single.end;
-        if (single.alignment > group->alignment) {
-            group->alignment = single.alignment;
-            group->aligned_offset = address->value;
-        }
+        widen(group, &single);
         return;
     }
     struct operand base = *address;
@@ -206,29 +215,26 @@ static bool rests_on_aligned_start(const struct group *group) {
 // This compares with the size as it stands in the parameters, so that no limit has to be worked out and kept.
 // The test for a range that lies across the start also fails at each multiple of 4 GiB, which only costs
 // time.
-static const char *emit_last_byte_test(struct emitter *e, struct group *group) {
+static const char *emit_last_byte_test(struct emitter *e, const struct group *group) {
     int64_t reach = (int64_t)((uint64_t)group->end - (uint64_t)group->address.value - 1);
     const char *last = emit_offset(e, group, (int64_t)((uint64_t)group->end - 1));
-    const char *low_half = emit_resized(e, last, 8, 4);
-    group->offset = emit_sum(e, low_half, 4, -reach);
+    
     const char *is_past = emit_value(e, TYPE_PRED, "setp.ge.u64", "%s, %s", last, group->bounds.size);
     if (rests_on_aligned_start(group)) return is_past;
-    return emit_value(e, TYPE_PRED, "setp.lt.or.u32", "%s, %" PRId64 ", %s", low_half, reach, is_past);
+    return emit_value(e, TYPE_PRED, "setp.lt.or.u32", "%s, %" PRId64 ", %s", emit_resized(e, last, 8, 4), reach, is_past);
 }
 
-// Returns a predicate that is true if some of the group lies outside its bounds, or NULL if it cannot.
-static const char *emit_range_test(struct emitter *e, struct group *group) {
+static const char *length_of(struct emitter *e, const struct group *group) {
+    return group->length ? group->length
+                         : FORMAT(e, "%" PRIu64, (uint64_t)group->end - (uint64_t)group->address.value);
+}
+
+// Returns a predicate that is true if some of the group lies outside its bounds.
+static const char *emit_range_test(struct emitter *e, const struct group *group) {
     unsigned width = address_size(&group->access);
-    if (!group->length)
-        group->length = FORMAT(e, "%" PRIu64, (uint64_t)group->end - (uint64_t)group->address.value);
-    if (group->is_inside) {
-        group->offset = FORMAT(e, "%" PRId64, provenance_of(e->origins, &group->address).offset);
-        return NULL;
-    }
     if (width == 8 && fixed_length(&group->access)) return emit_last_byte_test(e, group);
     const char *offset = emit_offset(e, group, group->address.value);
-    group->offset = emit_resized(e, offset, width, 4);
-    return emit_is_outside(e, offset, emit_resized(e, group->length, 4, width),
+    return emit_is_outside(e, offset, emit_resized(e, length_of(e, group), 4, width),
                            emit_resized(e, group->bounds.size, 8, width), width);
 }
 
@@ -244,15 +250,38 @@ static const char *emit_group_low_bits(struct emitter *e, const struct group *gr
     return emit_value(e, TYPE_B32, "or.b32", "%s, %s", bits, emit_resized(e, group->bounds.start, 8, 4));
 }
 
+// Global accesses from one base share a test whatever their conditions. It fails for nothing only at the ends of a
+// block, which few threads reach. In a shared array, some thread of every block would.
+static struct group *merge_groups(struct emitter *e, const struct tests *tests, size_t *count) {
+    struct group *merged = POOL_NEW(e->pool, struct group, tests->group_count);
+    for (const struct group *group = tests->groups; group != tests->groups + tests->group_count; group++) {
+        if (group->is_inside) continue;
+        struct group *other = is_window(group->access.space) ? merged + *count : merged;
+        while (other != merged + *count && !can_be_one_range(other, group)) other++;
+        if (other == merged + *count) {
+            merged[(*count)++] = *group;
+            continue;
+        }
+        widen(other, group);
+        // A pointer may be NULL where it is not used, but a table is always there.
+        const struct root *root = provenance_of_access(e->origins, &group->access).root;
+        bool is_table = root && root->variable && ++other->merged_count >= FEWEST_READS_OF_TABLE;
+        other->happens =
+            other->happens && group->happens && !is_table ? emit_either(e, other->happens, group->happens) : NULL;
+    }
+    return merged;
+}
+
 // Returns a predicate that is true if any test fails, or NULL if none can.
 static const char *emit_tests(struct emitter *e, const struct tests *tests) {
     const char *fails = NULL;
     const char *low_bits[ACCESS_ALIGNMENT + 1] = {0}; // Of all addresses with each alignment.
-    for (size_t i = 0; i < tests->group_count; i++) {
-        struct group *group = &tests->groups[i];
+    for (size_t i = 0; i < tests->group_count; i++)
+        if (tests->groups[i].needs_slow_version) fails = emit_either(e, fails, tests->groups[i].needs_slow_version);
+    size_t count = 0;
+    const struct group *merged = merge_groups(e, tests, &count);
+    for (const struct group *group = merged; group != merged + count; group++) {
         const char *is_bad = emit_range_test(e, group);
-        if (group->needs_slow_version) fails = emit_either(e, fails, group->needs_slow_version);
-        if (!is_bad) continue;
         const char *bits = emit_group_low_bits(e, group);
         const char **all_bits = &low_bits[group->alignment & ACCESS_ALIGNMENT];
         if (bits && group->happens)
@@ -302,20 +331,36 @@ static void write_slow_version(const struct body_writer *writer, const struct te
     emit_to(e, hot);
 }
 
+static void emit_group_footprint(struct emitter *e, const struct group *group) {
+    if (!has_footprint(e, &group->access)) return;
+    const char *offset = emit_resized(e, emit_offset(e, group, group->address.value), 8, 4);
+    emit_footprint(e, &group->access, group->bounds.origin, offset, length_of(e, group), group->happens);
+}
+
+// ptxas turns a branch into guards only if nothing else leads to its target, as the slow version would. So the
+// quick version's branches to the region's end get a label of their own.
+static void write_quick_version(const struct body_writer *writer, const struct region *region) {
+    struct emitter *e = writer->e;
+    struct label *end = region->branch_to_end ? region->end->label : NULL;
+    const char *name = end ? end->name : NULL;
+    if (end) end->name = new_label(e);
+    for (const struct statement *statement = region->first; statement != region->end_of_copy; statement++)
+        write_statement(writer, statement);
+    if (!end) return;
+    emit_label(e, emit_operand(e, operand_at(region->branch_to_end, 0)));
+    emit_lasting_instruction(e);
+    end->name = name;
+}
+
 static void write_region(const struct body_writer *writer, const struct region *region) {
     struct emitter *e = writer->e;
     const char *slow = new_label(e);
-
     emit_line(e, region->first->line);
     struct tests tests = gather_tests(writer, region);
     const char *fails = emit_tests(e, &tests);
     if (fails) emit(e, "@%s bra %s", fails, slow);
-    for (size_t i = 0; i < tests.group_count; i++) {
-        const struct group *group = &tests.groups[i];
-        emit_footprint(e, &group->access, group->bounds.origin, group->offset, group->length, group->happens);
-    }
-    for (const struct statement *statement = region->first; statement != region->end_of_copy; statement++)
-        write_statement(writer, statement);
+    for (size_t i = 0; i < tests.group_count; i++) emit_group_footprint(e, &tests.groups[i]);
+    write_quick_version(writer, region);
     if (fails) write_slow_version(writer, &tests, slow);
 
     for (const struct statement *statement = region->end_of_copy; statement != region->end; statement++)

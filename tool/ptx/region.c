@@ -14,6 +14,7 @@ struct label_uses {
     size_t count;
     size_t serial, count_in_region; // The rest is about the region with this serial.
     struct path *path;              // That leads there.
+    const struct statement *branch;
 };
 
 struct region_finder {
@@ -158,6 +159,7 @@ static bool add_members(struct region_finder *finder, struct region *region,
     for (size_t i = 0; i < count; i++)
         *POOL_APPEND(finder->e->pool, region->members, region->member_count) = members[i];
     region->end = statement + 1;
+    region->branch_to_end = NULL;
     if (!is_collective(statement)) region->end_of_copy = statement + 1;
     return true;
 }
@@ -225,7 +227,7 @@ static bool pass_branch(struct region_finder *finder, struct progress *progress,
         progress->path = new_path(finder, (struct path){progress->path, NULL, branch, false});
     }
     struct label_uses *uses = &finder->labels[label->statement->index];
-    if (uses->serial != finder->serial) *uses = (struct label_uses){uses->count, finder->serial, 0, taken};
+    if (uses->serial != finder->serial) *uses = (struct label_uses){uses->count, finder->serial, 0, taken, branch};
     uses->count_in_region++;
     uses->path = either_path(finder, uses->path, taken);
     if (progress->open_branches++ == 0) progress->first_branch = branch;
@@ -262,8 +264,10 @@ static bool pass_statement(struct region_finder *finder, struct region *region, 
     if (statement->kind == STATEMENT_LABEL) {
         // Rejoining before the label would keep ptxas from turning the branch into guards.
         bool follows_member = progress->first_branch && region->end > progress->first_branch;
-        if (follows_member && finder->labels[statement->index].count)
+        if (follows_member && finder->labels[statement->index].serial == finder->serial) {
             region->end = region->end_of_copy = statement;
+            region->branch_to_end = finder->labels[statement->index].branch;
+        }
         return pass_label(finder, progress, statement);
     }
     if (statement->kind != STATEMENT_INSTRUCTION || progress->is_unreachable ||

@@ -26,6 +26,7 @@ struct region {
     // has none. Members after it are checked, but never left out.
     const struct statement *end_of_copy;
     const struct statement *end;
+    const struct statement *branch_to_end; // One of those that go to `end`, or NULL.
     struct member *members;
     size_t member_count;
     bool *is_computed_ahead; // From `first` on. Of a branch: its guard is.

@@ -121,6 +121,8 @@ const char *emit_opaque(struct emitter *e, const char *value, unsigned size) {
     return emit_value(e, type_of_size(size), sized(e, "xor.b", size), "%s, %s", value, zero);
 }
 
+void emit_lasting_instruction(struct emitter *e) { emit(e, "min.u32 %s, %s, %d", TAKEN, TAKEN, INT32_MAX); }
+
 void emit_exact_check(struct emitter *e, const struct access_operands *operands, const char *left_out) {
     const struct access *access = &operands->access;
     unsigned width = address_size(access);

@@ -26,6 +26,9 @@ const char *emit_is_misaligned(struct emitter *e, const char *low_bits, uint32_t
 // what only the slow version needs before a loop, and hold it in registers.
 const char *emit_opaque(struct emitter *e, const char *value, unsigned size);
 
+// An instruction that changes nothing, though ptxas cannot know that.
+void emit_lasting_instruction(struct emitter *e);
+
 // Tests one access. Goes to the label `left_out`, unless that is NULL, if it should not be made.
 void emit_exact_check(struct emitter *e, const struct access_operands *operands, const char *left_out);
 
