@@ -2,8 +2,8 @@
 
     python3 tests/bench/programs.py './matrixMul' './reduction -kernel=6'
 
-CUPTI gives the GPU time of each launch. The nth launch of a kernel is compared with its nth native one, and the
-kernel's ratio is the median. Kernels that take less than 10 µs natively are left out.
+CUPTI gives the GPU time of each launch. The nth launch of a kernel is compared with its nth native one, and
+the kernel's ratio is the median. Kernels that take less than 10 µs natively are left out.
 """
 
 import argparse

@@ -196,7 +196,7 @@ TEST_EACH(a_tile_reaches_to_the_end_of_its_last_line, tiles) {
 #define READ_A "ld.global.u32 %r1, [%a];"
 #define READ_B "ld.global.u32 %r2, [%b];"
 
-// Each region in a loop has one way to give up.
+// Each region in a loop has one way to give up, and the end of the kernel another.
 static const struct {
     const char *body;
     int regions;
@@ -220,7 +220,7 @@ TEST_EACH(a_region_ends_where_an_address_or_a_condition_is_not_known_ahead, regi
     struct ptx_rewrite rewrite = ptx_rewrite(module, "k", (struct ptx_options){.checks = CHECK_BOUNDS});
     int count = 0;
     for (const char *at = rewrite.text; (at = strstr(at, "bra $cg_give_up")); at++) count++;
-    ck_assert_int_eq(count, regions[run].regions);
+    ck_assert_int_eq(count, regions[run].regions + 1);
     ptx_rewrite_release(&rewrite);
     ptx_module_close(module);
 }

@@ -125,7 +125,7 @@ static void write_leaving(const struct body_writer *writer, const struct stateme
     const char *stay = statement->guard ? new_label(e) : NULL;
     if (stay) emit(e, "@%s%s bra %s", statement->guard_is_negated ? "" : "!", statement->guard->name, stay);
     RUN_HOOKS(writer, leave, statement);
-    emit_judgement(e);
+    emit_judgement_on_leaving(e);
     emit(e, "%.*s", SLICE(statement->mnemonic));
     if (stay) emit_label(e, stay);
 }

@@ -20,7 +20,7 @@ struct group {
     int64_t aligned_offset; // Of an access with that alignment.
     const char *base_name, *guard_name;
     struct path *path;
-    bool is_inside; // Surely, so that it has only a footprint.
+    bool is_inside;      // Surely, so that it has only a footprint.
     size_t merged_count; // Of other groups, whose test it has taken over.
 
     // The operands that its test uses. They stay valid when aliases change.
@@ -99,8 +99,8 @@ static bool can_be_one_range(const struct group *first, const struct group *seco
     const struct access *a = &first->access;
     const struct access *b = &second->access;
     int64_t distance = (int64_t)((uint64_t)second->aligned_offset - (uint64_t)first->aligned_offset);
-    return first->base_name == second->base_name && a->space == b->space && fixed_length(a) && fixed_length(b) &&
-           distance > -WIDEST_GROUP && distance < WIDEST_GROUP &&
+    return first->base_name == second->base_name && a->space == b->space && fixed_length(a) &&
+           fixed_length(b) && distance > -WIDEST_GROUP && distance < WIDEST_GROUP &&
            distance % (int64_t)smaller(first->alignment, second->alignment) == 0;
 }
 
@@ -218,10 +218,11 @@ static bool rests_on_aligned_start(const struct group *group) {
 static const char *emit_last_byte_test(struct emitter *e, const struct group *group) {
     int64_t reach = (int64_t)((uint64_t)group->end - (uint64_t)group->address.value - 1);
     const char *last = emit_offset(e, group, (int64_t)((uint64_t)group->end - 1));
-    
+
     const char *is_past = emit_value(e, TYPE_PRED, "setp.ge.u64", "%s, %s", last, group->bounds.size);
     if (rests_on_aligned_start(group)) return is_past;
-    return emit_value(e, TYPE_PRED, "setp.lt.or.u32", "%s, %" PRId64 ", %s", emit_resized(e, last, 8, 4), reach, is_past);
+    return emit_value(e, TYPE_PRED, "setp.lt.or.u32", "%s, %" PRId64 ", %s", emit_resized(e, last, 8, 4),
+                      reach, is_past);
 }
 
 static const char *length_of(struct emitter *e, const struct group *group) {
@@ -250,8 +251,8 @@ static const char *emit_group_low_bits(struct emitter *e, const struct group *gr
     return emit_value(e, TYPE_B32, "or.b32", "%s, %s", bits, emit_resized(e, group->bounds.start, 8, 4));
 }
 
-// Global accesses from one base share a test whatever their conditions. It fails for nothing only at the ends of a
-// block, which few threads reach. In a shared array, some thread of every block would.
+// Global accesses from one base share a test whatever their conditions. It fails for nothing only at the ends
+// of a block, which few threads reach. In a shared array, some thread of every block would.
 static struct group *merge_groups(struct emitter *e, const struct tests *tests, size_t *count) {
     struct group *merged = POOL_NEW(e->pool, struct group, tests->group_count);
     for (const struct group *group = tests->groups; group != tests->groups + tests->group_count; group++) {
@@ -266,8 +267,9 @@ static struct group *merge_groups(struct emitter *e, const struct tests *tests, 
         // A pointer may be NULL where it is not used, but a table is always there.
         const struct root *root = provenance_of_access(e->origins, &group->access).root;
         bool is_table = root && root->variable && ++other->merged_count >= FEWEST_READS_OF_TABLE;
-        other->happens =
-            other->happens && group->happens && !is_table ? emit_either(e, other->happens, group->happens) : NULL;
+        other->happens = other->happens && group->happens && !is_table
+                             ? emit_either(e, other->happens, group->happens)
+                             : NULL;
     }
     return merged;
 }
@@ -277,7 +279,8 @@ static const char *emit_tests(struct emitter *e, const struct tests *tests) {
     const char *fails = NULL;
     const char *low_bits[ACCESS_ALIGNMENT + 1] = {0}; // Of all addresses with each alignment.
     for (size_t i = 0; i < tests->group_count; i++)
-        if (tests->groups[i].needs_slow_version) fails = emit_either(e, fails, tests->groups[i].needs_slow_version);
+        if (tests->groups[i].needs_slow_version)
+            fails = emit_either(e, fails, tests->groups[i].needs_slow_version);
     size_t count = 0;
     const struct group *merged = merge_groups(e, tests, &count);
     for (const struct group *group = merged; group != merged + count; group++) {
@@ -337,8 +340,8 @@ static void emit_group_footprint(struct emitter *e, const struct group *group) {
     emit_footprint(e, &group->access, group->bounds.origin, offset, length_of(e, group), group->happens);
 }
 
-// ptxas turns a branch into guards only if nothing else leads to its target, as the slow version would. So the
-// quick version's branches to the region's end get a label of their own.
+// ptxas turns a branch into guards only if nothing else leads to its target, as the slow version would. So
+// the quick version's branches to the region's end get a label of their own.
 static void write_quick_version(const struct body_writer *writer, const struct region *region) {
     struct emitter *e = writer->e;
     struct label *end = region->branch_to_end ? region->end->label : NULL;

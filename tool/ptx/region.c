@@ -227,7 +227,8 @@ static bool pass_branch(struct region_finder *finder, struct progress *progress,
         progress->path = new_path(finder, (struct path){progress->path, NULL, branch, false});
     }
     struct label_uses *uses = &finder->labels[label->statement->index];
-    if (uses->serial != finder->serial) *uses = (struct label_uses){uses->count, finder->serial, 0, taken, branch};
+    if (uses->serial != finder->serial)
+        *uses = (struct label_uses){uses->count, finder->serial, 0, taken, branch};
     uses->count_in_region++;
     uses->path = either_path(finder, uses->path, taken);
     if (progress->open_branches++ == 0) progress->first_branch = branch;

@@ -173,7 +173,11 @@ void emit_suspects_entry(struct emitter *e) {
     emit(e, ".reg .b32 %s; mov.b32 %s, 0", TAKEN, TAKEN);
     FILE *hot = emit_to(e, e->cold);
     emit_label(e, GIVE_UP);
-    call_judge(e, NULL);
+    if (e->function == e->kernel->functions[0])
+        (void)fprintf(e->out, "{%.*s}\n",
+                      SLICE(module_find(e->runtime, slice_of("cudaguard_judge_and_end"), 0)->body));
+    else
+        call_judge(e, NULL);
     emit(e, "exit");
     emit_to(e, hot);
 }
@@ -181,4 +185,11 @@ void emit_suspects_entry(struct emitter *e) {
 void emit_judgement(struct emitter *e) {
     call_judge(e, emit_value(e, TYPE_PRED, "setp.ne.u32", "%s, 0", TAKEN));
     emit(e, "mov.b32 %s, 0", TAKEN);
+}
+
+void emit_judgement_on_leaving(struct emitter *e) {
+    if (e->function == e->kernel->functions[0])
+        emit(e, "@%s bra %s", emit_value(e, TYPE_PRED, "setp.ne.u32", "%s, 0", TAKEN), GIVE_UP);
+    else
+        emit_judgement(e);
 }

@@ -40,3 +40,5 @@ void emit_limit_on_left_out(struct emitter *e);
 // At the start of each function, and wherever the thread may leave it.
 void emit_suspects_entry(struct emitter *e);
 void emit_judgement(struct emitter *e);
+// The same before ret or exit. It need not come back.
+void emit_judgement_on_leaving(struct emitter *e);

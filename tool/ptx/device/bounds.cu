@@ -123,7 +123,7 @@ HELPER void fault(const volatile violation &found, uint32_t access) {
 }
 
 // `suspects` is in local space. `taken` has a bit for each that is in use.
-ENTRY void cudaguard_judge(launch_t launch, size_t suspects, uint32_t taken) {
+HELPER void judge_all(launch_t launch, size_t suspects, uint32_t taken) {
     taken &= (1 << SUSPECT_SLOTS) - 1;
     auto *slots = (volatile suspect *)__cvta_local_to_generic(suspects);
 #pragma unroll 1
@@ -131,8 +131,7 @@ ENTRY void cudaguard_judge(launch_t launch, size_t suspects, uint32_t taken) {
         volatile suspect *next = &slots[__ffs(taken) - 1];
         uint32_t access = next->access;
         bool is_left_out = access & ACCESS_LEFT_OUT;
-        violation kept;
-        volatile violation &found = kept;
+        volatile violation found;
         found.kind = VIOLATION_OUT_OF_BOUNDS;
         found.flags = is_left_out ? 0 : VIOLATION_MADE;
         found.site = access >> ACCESS_SITE_SHIFT;
@@ -145,7 +144,22 @@ ENTRY void cudaguard_judge(launch_t launch, size_t suspects, uint32_t taken) {
             found.address = next->address, found.start = next->start, found.size = next->size;
         bool faults = judge(launch, found, access) && is_left_out;
         if (faults) found.flags |= VIOLATION_MADE;
-        if (found.kind != VIOLATION_NONE) report(launch, kept, 0);
+        if (found.kind != VIOLATION_NONE) log_violation(launch, found, 1);
         if (faults) fault(found, access);
     }
+}
+
+ENTRY void cudaguard_judge(launch_t launch, size_t suspects, uint32_t taken) {
+    judge_all(launch, suspects, taken);
+}
+
+// Never called: its body is pasted at the end of the kernel, whose registers it reads. A call anywhere in a
+// kernel can make ptxas give up uniform registers, which slows every load.
+ENTRY void cudaguard_judge_and_end() {
+    launch_t launch;
+    size_t suspects;
+    uint32_t taken;
+    asm("mov.b64 %0, %%cg_launch; mov.u64 %1, $cg_suspects; mov.b32 %2, %%cg_taken;"
+        : "=l"(launch), "=l"(suspects), "=r"(taken));
+    judge_all(launch, suspects, taken);
 }

@@ -42,10 +42,9 @@ HELPER void write_record(volatile violation *record, const volatile violation &f
 }
 
 // Logs the violation if it is the nearest to its bounds so far at its site, and fills in the block and the
-// thread. `address` is in local space. Violations stay in memory, and are volatile, so that the runtime needs
+// thread. Violations stay in memory, and are volatile, so that the runtime needs
 // few registers: a kernel is given as many as its hungriest function.
-ENTRY void cudaguard_log(launch_t launch, size_t address, uint32_t new_threads) {
-    const auto &found = *(const volatile violation *)__cvta_local_to_generic(address);
+HELPER void log_violation(launch_t launch, const volatile violation &found, uint32_t new_threads) {
     auto *scratch = (check_scratch *)launch->scratch;
     __builtin_assume(__isGlobal(scratch));
     auto *tally = &scratch->sites[found.site % SITE_SLOTS];
@@ -67,6 +66,11 @@ ENTRY void cudaguard_log(launch_t launch, size_t address, uint32_t new_threads) 
         for (int tries = 0; tries < 1000 && !*(volatile uint32_t *)&tally->is_logged; tries++)
             __nanosleep(1000);
     }
+}
+
+// `address` is in local space.
+ENTRY void cudaguard_log(launch_t launch, size_t address, uint32_t new_threads) {
+    log_violation(launch, *(const volatile violation *)__cvta_local_to_generic(address), new_threads);
 }
 
 // Counts the thread once for the site, and logs `found`, a local variable. Returns the thread's new
