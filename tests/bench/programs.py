@@ -78,9 +78,8 @@ def main() -> None:
             )
     if not ratios:
         sys.exit("no kernel ran for long enough")
-    print(
-        f"{len(ratios)} kernels: geometric mean {statistics.geometric_mean(ratios):.2f}, worst {max(ratios):.2f}"
-    )
+    mean = statistics.geometric_mean(ratios)
+    print(f"{len(ratios)} kernels: geometric mean {mean:.2f}, worst {max(ratios):.2f}")
 
 
 if __name__ == "__main__":
