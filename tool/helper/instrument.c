@@ -22,8 +22,8 @@ enum { MOST_THREADS = 8, MOST_MODULES_AHEAD = 32, NICENESS_AHEAD = 5 };
 // More PTX than this takes most of a second, which is too much for a kernel that may never be launched.
 #define LARGEST_UNASKED (512 * KIB)
 
-// More than this takes over ten seconds, so the library is told to ask for fewer checks.
-#define LARGEST_WITH_MORE_CHECKS (1750 * KIB)
+// More than this takes over five seconds, so the library is told to ask for fewer checks.
+#define LARGEST_WITH_MORE_CHECKS (1250 * KIB)
 
 static struct copy_request request;
 static int cache = -1;
