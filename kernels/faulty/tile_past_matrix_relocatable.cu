@@ -1,4 +1,4 @@
-// fault: A wmma tile hangs over the end of its matrix, in relocatable code, in a graph with a host node.
+// fault: A wmma tile hangs over the end of its matrix, in relocatable code, once a graph is updated.
 // flags: -rdc=true
 // expect: error[out-of-bounds]
 // says: reads elements 272 to 767 of 752 through argument 1
@@ -40,14 +40,26 @@ int main() {
     int calls = 0;
     CHECK(cudaStreamCreate(&stream));
     CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-    take_tiles<<<2, 32, 0, stream>>>(matrix, out, second_tile); // BUG
+    take_tiles<<<2, 32, 0, stream>>>(matrix, out, 256); // BUG
     CHECK(cudaLaunchHostFunc(
         stream, [](void *counter) { ++*(int *)counter; }, &calls));
     CHECK(cudaStreamEndCapture(stream, &graph));
     CHECK(cudaGraphInstantiate(&executable, graph));
     CHECK(cudaGraphLaunch(executable, stream));
+
+    cudaGraphNode_t node;
+    size_t roots = 1;
+    cudaKernelNodeParams parameters;
+    int offset = second_tile;
+    void *arguments[] = {&matrix, &out, &offset};
+    CHECK(cudaGraphGetRootNodes(graph, &node, &roots));
+    CHECK(cudaGraphKernelNodeGetParams(node, &parameters));
+    parameters.kernelParams = arguments;
+    CHECK(cudaGraphExecKernelNodeSetParams(executable, node, &parameters));
     CHECK(cudaStreamSynchronize(stream));
-    print_result(calls == 1 && all_equal((const int *)out, 512, 0));
+    CHECK(cudaGraphLaunch(executable, stream));
+    CHECK(cudaStreamSynchronize(stream));
+    print_result(calls == 2 && all_equal((const int *)out, 512, 0));
     CHECK(cudaFree(matrix));
     CHECK(cudaFree(out));
 }

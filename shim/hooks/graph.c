@@ -45,7 +45,7 @@ void after_set_graph(struct call *call) {
 
 void after_set_graph_node(struct call *call) {
     if (call->status != CUDA_SUCCESS) return;
-    if (!call->request.graph.enabled) checked_graph_forget(call->request.graph.executable);
+    if (!call->request.graph.enabled) checked_graph_change_node(&call->request.graph);
     graphs_set_node(&call->request.graph, call_stack(call));
     check_node(call);
 }

@@ -21,7 +21,7 @@ struct checked_graph {
     size_t next_node; // In a large graph, the nodes take turns.
     size_t count;
     struct checked_node {
-        CUgraphNode in_clone;
+        CUgraphNode in_source, in_clone;
         const struct stack *origin;
         size_t index; // Among all of the graph's nodes.
     } nodes[];
@@ -61,6 +61,25 @@ void checked_graph_forget(CUgraphExec executable) {
     free(graph);
 }
 
+// Programs do this to each node before each launch, so a large graph is not searched.
+static bool change_clone(const struct graph_request *change) {
+    HOLD(LOCK_CHECKED_GRAPHS);
+    const struct checked_graph *graph = find(change->executable);
+    if (!graph || graph->obstacle || !change->kernel || graph->count > MOST_CHECKED_NODES) return false;
+    // The first version of the struct is shorter, and then `func` is set.
+    CUDA_KERNEL_NODE_PARAMS parameters = {0};
+    memcpy(&parameters, change->kernel,
+           change->kernel->func ? sizeof(CUDA_KERNEL_NODE_PARAMS_v1) : sizeof parameters);
+    for (const struct checked_node *node = graph->nodes; node < graph->nodes + graph->count; node++)
+        if (node->in_source == change->node)
+            return driver.cuGraphKernelNodeSetParams_v2(node->in_clone, &parameters) == CUDA_SUCCESS;
+    return false;
+}
+
+void checked_graph_change_node(const struct graph_request *change) {
+    if (!change_clone(change)) checked_graph_forget(change->executable);
+}
+
 // False if the node runs no kernel. A library's kernel is named by its CUkernel, as in a launch.
 static bool read_node(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *parameters) {
     CUgraphNodeType type;
@@ -96,7 +115,7 @@ static void list_nodes(struct checked_graph *graph, const CUgraphNode *nodes, si
         if (obstacle)
             graph->obstacle = obstacle;
         else
-            graph->nodes[graph->count++] = (struct checked_node){nodes[i], origin ? origin : at, i};
+            graph->nodes[graph->count++] = (struct checked_node){nodes[i], NULL, origin ? origin : at, i};
     }
 }
 
@@ -113,7 +132,7 @@ static enum unchecked_reason clone_source(struct checked_graph *graph, CUgraph s
         return UNCHECKED_GRAPH;
     }
     for (struct checked_node *node = graph->nodes; node < graph->nodes + graph->count; node++)
-        if (driver.cuGraphNodeFindInClone(&node->in_clone, node->in_clone, graph->clone))
+        if (driver.cuGraphNodeFindInClone(&node->in_clone, node->in_source, graph->clone))
             return UNCHECKED_GRAPH;
     return UNCHECKED_NOT;
 }

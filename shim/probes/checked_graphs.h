@@ -9,7 +9,9 @@ enum { MOST_CHECKED_NODES = 128 };
 
 // The program has instantiated or updated `executable` from `source`.
 void checked_graph_set(CUgraphExec executable, CUgraph source, const struct stack *at);
-// It has been destroyed, or one node has been changed, so that our clone no longer describes it.
+// It has changed one node. Unless that is a kernel's, in a small graph, the graph is checked no more.
+void checked_graph_change_node(const struct graph_request *change);
+// It has been destroyed.
 void checked_graph_forget(CUgraphExec executable);
 
 // Puts the original kernels back, if need be. Call it before the program launches or changes the graph.

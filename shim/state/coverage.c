@@ -23,7 +23,7 @@ static const char *const explanations[UNCHECKED_REASON_COUNT] = {
         "compiling the checks takes too long; one run with instrument=all puts them in the cache",
     [UNCHECKED_BUDGET] = "the budget was spent; instrument=all checks every launch",
     [UNCHECKED_GRAPH] =
-        "the graph had a node changed, or holds more than kernels, copies, sets and host functions",
+        "the graph had a copy or a set changed, or holds more than kernels, copies, sets and host functions",
     [UNCHECKED_FILTERED] = "the filters or a pause left them out",
     [UNCHECKED_DEBUGGER] = "a debugger is attached; instrument=all checks them anyway",
     [UNCHECKED_FAILED] = "the launch failed",
