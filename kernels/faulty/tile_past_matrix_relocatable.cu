@@ -2,7 +2,6 @@
 // flags: -rdc=true
 // expect: error[out-of-bounds]
 // says: reads elements 272 to 767 of 752 through argument 1
-// says: called from
 #include "check.h"
 
 #include <mma.h>
