@@ -11,8 +11,9 @@
 
 #include <unistd.h>
 
+// cuBLASLt gives options without values, and the driver accepts that.
 static bool is_preserved(const struct module_request *request) {
-    for (unsigned i = 0; i < request->option_count; i++)
+    for (unsigned i = 0; request->options && request->option_values && i < request->option_count; i++)
         if (request->options[i] == CU_LIBRARY_BINARY_IS_PRESERVED) return request->option_values[i] != NULL;
     return false;
 }

@@ -70,8 +70,9 @@ CUresult cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *j
                            void **jitOptionsValues, unsigned numJitOptions, CUlibraryOption *libraryOptions,
                            void **libraryOptionValues, unsigned numLibraryOptions) {
     (void)jitOptions, (void)jitOptionsValues, (void)libraryOptions, (void)libraryOptionValues;
+    (void)numLibraryOptions;
     LOCKED();
-    if (!code || numJitOptions || numLibraryOptions) return CUDA_ERROR_INVALID_VALUE;
+    if (!code || numJitOptions) return CUDA_ERROR_INVALID_VALUE;
     *library = (CUlibrary)new_module(NULL, code);
     return CUDA_SUCCESS;
 }

@@ -49,7 +49,9 @@ static void poke_freed_block(CUfunction poke) {
 
 static CUlibrary load_library(const void *image) {
     CUlibrary library = NULL;
-    cuLibraryLoadData(&library, image, NULL, NULL, 0, NULL, NULL, 0);
+    // As cuBLASLt does, it gives the option no value.
+    cuLibraryLoadData(&library, image, NULL, NULL, 0, &(CUlibraryOption){CU_LIBRARY_BINARY_IS_PRESERVED},
+                      NULL, 1);
     return library;
 }
 
