@@ -137,10 +137,8 @@ static _Atomic uintptr_t *installed_file_entry(uintptr_t path) {
 }
 
 // Leaves out the frames whose author is known to come before `least`.
-static const struct place_in_script *search_frames(const struct layout *layout, enum author least) {
-    const char *thread = PyGILState_GetThisThreadState();
-    const char *frame = thread ? pointer_at(thread, layout->thread_frame) : NULL;
-    if (frame && layout->c_frame_frame >= 0) frame = pointer_at(frame, layout->c_frame_frame);
+static const struct place_in_script *search_frames(const struct layout *layout, const char *frame,
+                                                   enum author least) {
     const struct place_in_script *best = NULL;
     for (int depth = 0; frame && depth < DEEPEST_SEARCH && least <= BY_USER;
          depth++, frame = pointer_at(frame, layout->previous)) {
@@ -158,10 +156,17 @@ static const struct place_in_script *search_frames(const struct layout *layout, 
     return best;
 }
 
+static const char *innermost_frame(const struct layout *layout) {
+    const char *thread = PyGILState_GetThisThreadState();
+    const char *frame = thread ? pointer_at(thread, layout->thread_frame) : NULL;
+    return frame && layout->c_frame_frame >= 0 ? pointer_at(frame, layout->c_frame_frame) : frame;
+}
+
 bool python_runs_backward_pass(void) {
-    static PER_THREAD char name[16];
-    if (!*name) prctl(PR_GET_NAME, name);
-    return starts_with(name, "pt_autograd");
+    static PER_THREAD enum { NOT_ASKED, DOES, DOES_NOT } answer;
+    char name[16] = "";
+    if (!answer) answer = prctl(PR_GET_NAME, name) == 0 && starts_with(name, "pt_autograd") ? DOES : DOES_NOT;
+    return answer == DOES;
 }
 
 const struct script_line *python_line(void) {
@@ -169,9 +174,10 @@ const struct script_line *python_line(void) {
     static const struct script_line *_Atomic latest;
     const struct layout *layout = running_layout();
     if (!layout) return NULL;
-    const struct place_in_script *place = search_frames(layout, BY_PACKAGE);
+    const char *frame = innermost_frame(layout);
+    const struct place_in_script *place = frame ? search_frames(layout, frame, BY_PACKAGE) : NULL;
     if (python_runs_backward_pass()) return place && place->author != BY_TEXT ? &place->line : latest;
-    if (!place) place = search_frames(layout, BY_FRAMEWORK);
-    if (place) atomic_store_explicit(&latest, &place->line, memory_order_release);
+    if (frame && !place) place = search_frames(layout, frame, BY_FRAMEWORK);
+    if (place && latest != &place->line) atomic_store_explicit(&latest, &place->line, memory_order_release);
     return place ? &place->line : NULL;
 }
