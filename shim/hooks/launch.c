@@ -23,7 +23,7 @@ static void note_caller(struct call *call, struct kernel *kernel) {
 }
 
 // Finding a kernel's blocks is half of what a launch costs, and a pool's blocks tell little.
-static bool is_skimmed(struct call *call, const struct kernel *kernel) {
+static bool may_skip_arguments(struct call *call, const struct kernel *kernel) {
     if (!framework_pool_seen() || options.tensors || values_are_read()) return false;
     // NVIDIA's kernels need readable bytes past their operands, which the libraries' blocks have from the
     // start.
@@ -36,12 +36,13 @@ static struct launch *new_launch(struct call *call) {
     bool repeated =
         !call->captured && budget_is_repeat((struct sample_key){new_launch, kernel, call_stack(call)});
     if (!repeated && kernel) note_caller(call, kernel);
-    bool skim = repeated && kernel && is_skimmed(call, kernel);
+    bool skips = repeated && kernel && may_skip_arguments(call, kernel);
     struct launch *launch = request->action == LAUNCH_GRAPH ? graphs_launch(request->graph.executable)
-                            : request->action == LAUNCH ? launch_of_kernel(kernel, &request->launch, !skim)
+                            : request->action == LAUNCH ? launch_of_kernel(kernel, &request->launch, !skips)
                                                         : launch_of_references("a kernel", NULL, 0);
     if (!launch) return NULL;
     launch->repeated = repeated;
+    launch->skips_arguments = skips;
     launch->stream = call->stream;
     launch->paused = verdict_is_paused();
     launch->stack = call_stack(call);
@@ -71,7 +72,8 @@ void before_launch(struct call *call) {
     launch->from_nvidia = is_from_nvidia(call, launch->kernel);
     operators_name_launch(launch);
     if (launch->graph) check_graph_launch(call, launch);
-    if (call->captured || launch_is_selected(launch)) check_launch(call, launch);
+    if (call->captured || (!launch->skips_arguments && launch_is_selected(launch)))
+        check_launch(call, launch);
     const struct reference *borrowed = peers_end_loans(launch);
     if (borrowed && launch->kernel) check_borrowed_argument(call, launch, borrowed);
     report_call_findings(call);

@@ -54,12 +54,12 @@ static bool should_wait(const struct launch *launch, struct work_ahead ahead) {
 
 // A dump always names the kernel that faulted, and its grid unless the warp had exited. A marker between two
 // launches of one kernel tells them apart even then, and any marker helps to name a hang. A framework makes
-// so many launches that the budget must pay for all of its markers.
+// so many launches that only the budget's first seconds pay for its markers.
 static bool needs_marker_first(const struct launch *launch, struct work_ahead ahead) {
     enum { MARKER_NANOSECONDS = 4000 };
     bool from_library = launch_is_from_library(launch);
     if (ahead.needs_marker || (ahead.repeats_kernel && !from_library)) return true;
-    bool granted = from_library ? ahead.repeats_kernel && budget_spare()
+    bool granted = from_library ? ahead.repeats_kernel && budget_first_seconds_last()
                                 : ahead.batch_is_open && budget_grants_launch(needs_marker_first, launch);
     if (granted) budget_charge(MARKER_NANOSECONDS);
     return granted;

@@ -80,3 +80,5 @@ bool budget_is_repeat(struct sample_key key) { return visit(key)->visits > REPEA
 void budget_charge(uint64_t nanoseconds) { spent += nanoseconds; }
 
 uint64_t budget_spare(void) { return left_of(for_repeats, run_time()); }
+
+bool budget_first_seconds_last(void) { return left_of(for_repeats, 0) > 0; }

@@ -29,3 +29,6 @@ void budget_charge(uint64_t nanoseconds);
 
 // What is left for checking work that is not new.
 uint64_t budget_spare(void);
+
+// True while that is so without the share of the run: for work of which samples would be of little use.
+bool budget_first_seconds_last(void);

@@ -92,6 +92,7 @@ struct launch {
     struct copied_indices *copied_indices; // See probes/indices.h.
     bool from_nvidia;                      // It is the work of one of NVIDIA's libraries.
     bool repeated;                         // Its line has launched this kernel several times already.
+    bool skips_arguments;                  // It is a repeat of a library's, and was given no references.
     bool paused;                           // The program had paused checking.
     bool cooperative;
     bool arguments_are_whole; // The call gave every one of them.
