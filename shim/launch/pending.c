@@ -32,7 +32,7 @@ struct pending_queue {
 
 static LIST_HEAD(, pending_queue) queues;
 static struct recycler recycler = {.record_size = sizeof(struct pending_queue)};
-static struct launch *_Atomic first_ended, *last_ended;
+static struct launch *_Atomic first_ended, *latest_ended; // The second is the last one added, or NULL.
 static _Atomic uint64_t added;
 static atomic_size_t pending_count, marked_count, blocker_count;
 static uint64_t last_progress;
@@ -84,6 +84,20 @@ struct work_ahead pending_ahead_of(const struct launch *launch) {
                                .repeats_kernel = batch_has_kernel(queue, launch->kernel)};
 }
 
+// In the order of their launches, whatever their streams, since the earlier is the likelier cause.
+static void add_to_ended(struct launch *launch) {
+    uint64_t position = launch->pending.position;
+    struct launch *before = latest_ended && latest_ended->pending.position < position ? latest_ended : NULL;
+    struct launch *after = before ? before->pending.next : first_ended;
+    for (; after && after->pending.position < position; after = after->pending.next) before = after;
+    launch->pending.next = after;
+    if (before)
+        before->pending.next = launch;
+    else
+        first_ended = launch;
+    latest_ended = launch;
+}
+
 static void end_first(struct pending_queue *queue, bool ran) {
     struct launch *launch = queue->first;
     queue->first = launch->pending.next;
@@ -108,11 +122,7 @@ static void end_first(struct pending_queue *queue, bool ran) {
         launch_release(launch);
         return;
     }
-    if (first_ended)
-        last_ended->pending.next = launch;
-    else
-        first_ended = launch;
-    last_ended = launch;
+    add_to_ended(launch);
 }
 
 // The queue may be gone afterwards.
@@ -300,6 +310,7 @@ struct launch *pending_take_ended(void) {
     struct launch *launch = first_ended;
     if (!launch || launch->in_after_steps) return NULL;
     first_ended = launch->pending.next;
+    if (launch == latest_ended) latest_ended = NULL;
     return launch;
 }
 
@@ -339,7 +350,7 @@ struct stall pending_stall(void) {
 
 void pending_after_fork(void) {
     LIST_INIT(&queues);
-    first_ended = NULL;
+    first_ended = latest_ended = NULL;
     pending_count = marked_count = blocker_count = 0;
     memset(on_device, 0, sizeof on_device);
 }
