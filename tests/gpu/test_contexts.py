@@ -9,5 +9,5 @@ from stress import sequences
 @harness.needs_gpu
 class Contexts(unittest.TestCase):
     def test_agree_with_native_runs(self):
-        problems, _ = sequences.check_correct(1, 60, 30, generator=sequences.CONTEXT_GENERATOR)
+        problems, _ = sequences.check_correct(42, 16, 60, generator=sequences.CONTEXT_GENERATOR)
         self.assertFalse(problems, sequences.describe(problems))

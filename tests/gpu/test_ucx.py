@@ -37,6 +37,7 @@ class Ucx(unittest.TestCase):
                 "LD_LIBRARY_PATH": search,
                 "UCX_MODULE_DIR": f"{home}/lib/ucx",
                 "UCX_TLS": "self,cuda_copy",
+                "UCX_WARN_UNUSED_ENV_VARS": "n",
             }
             native = harness.run([program], preload=False, env=env)
             self.assertIn("kind 0 of 1000 B is cuda, sent 1, freed 0", native.stdout, native)
