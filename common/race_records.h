@@ -85,7 +85,8 @@ enum {
 // another is forgotten. It must be zeroed before a launch number is used again.
 struct race_shadow {
     struct race_cell cells[1 << RACE_CELL_BITS];
-    // By a hash of the block and the warp: the last launch in which such a warp was about to set a flag.
+    // By a hash of the block and the warp: the last launch in which such a warp was about to set a flag, or
+    // such a block had read one.
     uint32_t signals[1 << RACE_SIGNAL_BITS];
     // The last launch to write each part of its log, which spares most threads a trip to the host.
     uint32_t record_claims[RACE_RECORDS], agreement_claims[RACE_SITES];

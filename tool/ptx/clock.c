@@ -5,7 +5,7 @@
 
 #define ODD_NUMBER "0x9e3779b1"
 
-enum { HAS_SIGNALLED = ALL_ACQUIRED + 1 };
+enum { HAS_SIGNALLED = ALL_ACQUIRED + 1, HAS_TOLD_BLOCK = 2 * HAS_SIGNALLED };
 
 void declare_clock(struct emitter *e) {
     emit(e, ".reg .b32 %s, %s, %s; .reg .b64 %s, %s", BARRIERS, WARP_SYNCS, ARRIVALS, PARTIAL_SYNCS, PHASE);
@@ -65,9 +65,21 @@ static void join_flags(struct emitter *e, const struct statement *statement) {
     emit(e, "@%s or.b32 %s, %s, %d", any, FLAGS, FLAGS, ALL_ACQUIRED);
 }
 
+// Before a block barrier, a thread that has read a flag says so, once.
+static void tell_block(struct emitter *e, const struct statement *barrier) {
+    const char *state = emit_value(e, TYPE_B32, "and.b32", "%s, %d", FLAGS, LEARNED | HAS_TOLD_BLOCK);
+    struct detour detour =
+        begin_detour(e, barrier, emit_value(e, TYPE_PRED, "setp.eq.u32", "%s, %d", state, LEARNED));
+    emit_call(e, NULL, "cudaguard_tell_block", NULL);
+    emit(e, "or.b32 %s, %s, %d", FLAGS, FLAGS, HAS_TOLD_BLOCK);
+    end_detour(e, barrier, detour);
+}
+
 void emit_clock_before(struct emitter *e, const struct watches *watches, const struct statement *statement,
                        const char *is_sampled) {
     if (watches->has_flags && watches->flag_order[statement->index].signals) emit_signal(e, statement);
+    if (watches->has_flags && is_block_barrier(statement) && watches->flag_order[statement->index].gained)
+        tell_block(e, statement);
     if (!is_warp_sync(statement)) return;
     count_warp_sync(e, statement, is_sampled);
     if (watches->has_flags) join_flags(e, statement);
@@ -112,12 +124,25 @@ static void count_barrier(struct emitter *e, const struct watches *watches,
              emit_value(e, TYPE_B32, "mul.lo.u32", "%s, %s", BARRIERS, ODD_NUMBER));
 }
 
+// After a block barrier, a thread asks whether one of its block has read a flag, until one has.
+static void hear_from_block(struct emitter *e, const struct statement *barrier, unsigned gained) {
+    const char *asks = emit_value(e, TYPE_PRED, "not.pred", "%s", emit_has_flag(e, FLAGS, HAS_TOLD_BLOCK));
+    struct detour detour = begin_detour(e, barrier, asks);
+    emit(e, "@%s or.b32 %s, %s, %d", emit_nonzero(e, emit_call(e, NULL, "cudaguard_block_was_told", NULL)),
+         FLAGS, FLAGS, HAS_TOLD_BLOCK);
+    end_detour(e, barrier, detour);
+    emit(e, "@%s or.b32 %s, %s, %u", emit_has_flag(e, FLAGS, HAS_TOLD_BLOCK), FLAGS, FLAGS, gained);
+}
+
 static void follow_flags(struct emitter *e, const struct flag_order *order,
                          const struct statement *statement) {
     const char *guard = guard_prefix(e, statement);
     if (is_block_barrier(statement))
         emit(e, "%sand.b32 %s, %s, %d", guard, FLAGS, FLAGS, ~LEARNED_SINCE_BARRIER);
-    if (order->gained) emit(e, "%sor.b32 %s, %s, %u", guard, FLAGS, FLAGS, order->gained);
+    if (order->gained && is_block_barrier(statement))
+        hear_from_block(e, statement, order->gained);
+    else if (order->gained)
+        emit(e, "%sor.b32 %s, %s, %u", guard, FLAGS, FLAGS, order->gained);
     if (is_fence(statement) && !has_modifier(statement, "cta"))
         emit(e, "@%s or.b32 %s, %s, %d", emit_has_flag(e, FLAGS, LEARNED), FLAGS, FLAGS, ACQUIRED);
 }

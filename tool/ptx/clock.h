@@ -10,7 +10,7 @@
 #define PHASE "%cg_phase"
 #define ARRIVALS "%cg_arrivals" // A hash of those at named barriers and mbarriers.
 
-#define FLAGS "%cg_flags" // enum acquired, and HAS_SIGNALLED.
+#define FLAGS "%cg_flags" // enum acquired, and what the thread has told others of that.
 
 // At the start of each function. The clock is zero.
 void declare_clock(struct emitter *e);

@@ -78,7 +78,7 @@ enum { WARP_NODE, BARRIER_NODE, MBARRIER_NODE, FLAG_NODE, OTHER_NODES };
 struct flow {
     const struct origins *origins;
     const struct phases *phases;
-    bool has_fence, has_roles;
+    bool has_fence, has_roles, has_parted_warp_syncs;
     // By root.index, with one more for the unknown roots and one for any: some thread may learn from it, or
     // from a part of it that is no counter.
     bool *is_acquired, *holds_flag;
@@ -220,6 +220,7 @@ static void connect_in_thread(struct flow *flow, const struct statement *stateme
 static bool meets_others_elsewhere(const struct flow *flow, const struct statement *statement) {
     if (is_wait(statement) || is_arrival(statement) || is_cluster_barrier(statement)) return true;
     if (!is_instruction(statement, "bar barrier")) return false;
+    if (is_warp_sync(statement)) return flow->has_parted_warp_syncs;
     return flow->has_roles || !is_aligned_barrier(statement);
 }
 
@@ -316,6 +317,19 @@ static struct flag_order order_at(const struct flow *flow, const struct node *no
     return order;
 }
 
+// Whether two may lie in different arms of a branch.
+static bool has_parted_warp_syncs(const struct kernel *kernel) {
+    bool has_one = false;
+    bool has_jumped = false;
+    FOR_EACH_IN_KERNEL (statement, kernel) {
+        has_jumped |= has_one && is_branch(statement) && !statement->guard;
+        if (!is_instruction(statement, "bar barrier") || !is_warp_sync(statement)) continue;
+        if (has_jumped) return true;
+        has_one = true;
+    }
+    return false;
+}
+
 const struct flag_order *find_flag_order(const struct origins *origins, const struct phases *phases) {
     const struct kernel *kernel = origins->kernel;
     struct flow flow = {origins, phases, .is_acquired = POOL_NEW(kernel->pool, bool, origins->root_count + 2),
@@ -326,6 +340,7 @@ const struct flag_order *find_flag_order(const struct origins *origins, const st
         flow.has_fence |= is_fence(statement) || has_modifier(statement, "release acq_rel");
         flow.has_roles |= gives_warps_roles(statement);
     }
+    flow.has_parted_warp_syncs = has_parted_warp_syncs(kernel);
     find_acquires(&flow);
     FOR_EACH_IN_KERNEL (statement, kernel) {
         struct node *node = &flow.nodes[statement->index];

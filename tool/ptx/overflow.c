@@ -208,4 +208,5 @@ static void left_out(struct emitter *e, void *state, const struct statement *sta
 }
 
 const struct pass overflow_pass = {CHECK_INDEX_OVERFLOW, prepare,        enter,
-                                   .before = before,     .after = after, .left_out = left_out};
+                                   .before = before,     .after = after, .left_out = left_out,
+                                   .is_sampled = true};

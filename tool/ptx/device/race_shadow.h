@@ -258,9 +258,9 @@ HELPER bool is_repeat(struct race_entry mine, struct race_entry other) {
 
 // How an access stands to the entries of a cell.
 struct cell_view {
-    uint32_t distances, repeats; // Two bits and one bit for each entry.
-    uint32_t is_like_first;      // The first other entry is of the same kind, or about another place.
-    uint32_t others_apart;       // The distance between the threads of those two.
+    uint32_t distances;      // Two bits for each entry.
+    uint32_t repeats, alike; // One bit. An entry is alike if it is of the same kind, or about another place.
+    uint32_t others_apart;   // The distance between the threads of those two.
 };
 
 HELPER struct cell_view judge(visit_t visit) {
@@ -275,7 +275,7 @@ HELPER struct cell_view judge(visit_t visit) {
         if (is_same && races(visit, mine, other, distance)) note_conflict(visit, mine, other);
         view.distances |= distance << 2 * i;
         view.repeats |= (uint32_t)is_repeat(mine, other) << i;
-        if (i == RACE_FIRST_OTHER) view.is_like_first = !is_same || access_of(mine) == access_of(other);
+        view.alike |= (uint32_t)(!is_same || access_of(mine) == access_of(other)) << i;
         view.others_apart = threads_apart(previous, party_of(other));
         previous = party_of(other);
     }
@@ -285,16 +285,21 @@ HELPER struct cell_view judge(visit_t visit) {
 // Which entry is to remember an access, or RACE_ENTRIES if the cell says as much already. Of the reads and
 // atomics, it keeps two threads that are as far apart as any, so that a writer is at least that far from one
 // of them.
-HELPER uint32_t slot_for(struct race_entry mine, struct cell_view view) {
+HELPER uint32_t slot_for(uint32_t description, struct race_entry mine, struct cell_view view) {
     if (is_write(access_of(mine))) {
         bool is_weaker = access_of(mine) == RACE_SAME_WRITE && bits_of(view.distances, 0, 2) != RACE_ORDERED;
         return is_weaker || view.repeats & 1 ? RACE_ENTRIES : RACE_LAST_WRITE;
     }
     if (view.repeats >> RACE_FIRST_OTHER) return RACE_ENTRIES;
+    bool is_like_first = view.alike >> RACE_FIRST_OTHER & 1;
+    bool is_like_second = view.alike >> RACE_SECOND_OTHER & 1;
+    // What is ordered before this thread may still race with another block, so the last of its kind stays.
+    if (!is_for_one_block(description) && is_like_first != is_like_second)
+        return is_like_first ? RACE_FIRST_OTHER : RACE_SECOND_OTHER;
     uint32_t distance = bits_of(view.distances, 2 * RACE_FIRST_OTHER, 2);
     bool is_second_ordered = bits_of(view.distances, 2 * RACE_SECOND_OTHER, 2) == RACE_ORDERED;
     // An entry that is ordered before this one gives way to it, and one of the same kind does so first.
-    if (distance == RACE_ORDERED && (view.is_like_first || !is_second_ordered)) return RACE_FIRST_OTHER;
+    if (distance == RACE_ORDERED && (is_like_first || !is_second_ordered)) return RACE_FIRST_OTHER;
     return is_second_ordered || distance > view.others_apart ? RACE_SECOND_OTHER : RACE_ENTRIES;
 }
 
@@ -337,7 +342,7 @@ HELPER void visit_granule(visit_t visit, uint64_t address, uint64_t held, uint64
     NOT_UNROLLED
     for (int round = 0; round < 2; round++) {
         struct cell_view view = judge(visit);
-        uint32_t slot = slot_for(kept_entry(&visit->mine), view);
+        uint32_t slot = slot_for(visit->description, kept_entry(&visit->mine), view);
         if (slot == RACE_ENTRIES || (round > 0 && slot == RACE_LAST_WRITE)) return;
         remember(visit, slot);
     }

@@ -216,13 +216,23 @@ ENTRY uint64_t cudaguard_sync_phases(launch_t, uint32_t mask, uint64_t phase) {
     return all_agree ? phase : after_wait(phase, UINT32_MAX, own_thread());
 }
 
-// The thread is about to set a flag. A fence here would make up for one that the program lacks, so it waits
-// for the atomic instead, in a loop that never repeats.
-ENTRY void cudaguard_signal(launch_t launch) {
+// A fence here would make up for one that the program lacks. So this waits for the atomic instead, in a loop
+// that never repeats.
+HELPER void announce(launch_t launch, uint32_t party) {
     auto *shadow = (race_shadow *)launch->races.shadow;
-    if (!shadow) return;
-    uint32_t *signal = signal_of(shadow, own_block() << THREAD_BITS | own_thread());
-    while (atomicMax(signal, launch->races.launch) > RACE_LAST_LAUNCH) continue;
+    while (shadow && atomicMax(signal_of(shadow, party), launch->races.launch) > RACE_LAST_LAUNCH) continue;
+}
+
+// The thread is about to set a flag.
+ENTRY void cudaguard_signal(launch_t launch) { announce(launch, own_block() << THREAD_BITS | own_thread()); }
+
+// The thread has read one. This number stands for its whole block, and for no warp.
+HELPER uint32_t own_whole_block() { return ~own_block() << THREAD_BITS; }
+ENTRY void cudaguard_tell_block(launch_t launch) { announce(launch, own_whole_block()); }
+
+ENTRY uint32_t cudaguard_block_was_told(launch_t launch) {
+    auto *shadow = (race_shadow *)launch->races.shadow;
+    return !shadow || *(volatile uint32_t *)signal_of(shadow, own_whole_block()) >= launch->races.launch;
 }
 
 ENTRY uint64_t cudaguard_pass_wait(launch_t, uint64_t phase, uint32_t wait, uint32_t arrivals) {
