@@ -166,9 +166,10 @@ static RARELY void judge_other_than_live(struct library_call *call, const struct
 }
 
 static void judge(struct library_call *call, const struct library_operand *operand) {
-    struct range extent = operand_extent(operand);
     // Memory that is not CUDA's is of interest only where the device needs it.
-    if (!extent.size || (operand->space != SPACE_DEVICE && !allocations_may_hold(operand->address))) return;
+    if (operand->space != SPACE_DEVICE && !allocations_may_hold(operand->address)) return;
+    struct range extent = operand_extent(operand);
+    if (!extent.size) return;
     struct address_info where;
     locate(operand->address, &where);
     if (where.region != REGION_LIVE)

@@ -279,6 +279,13 @@ static bool add_other_memory(struct operation *operation, struct launch *launch)
     return is_host_visible;
 }
 
+// A library's operand says more than its kernel's pointer does.
+static bool is_operand(const struct operation *operation, const struct reference *reference) {
+    for (size_t i = 0; i < operation->count && operation->accesses[i].kind == ACCESS_OPERAND; i++)
+        if (operation->accesses[i].allocation == reference->allocation) return true;
+    return false;
+}
+
 void order_launch(struct call *call, struct launch *launch) {
     struct operation operation;
     struct clock clock;
@@ -296,7 +303,7 @@ void order_launch(struct call *call, struct launch *launch) {
         if (is_unwatched && is_likely_flag(launch, reference)) learns = LEARNS_ALL;
         // What a library's kernel does to a tensor, its operator says.
         if (launch->kernel && !reference->freed && launch_is_selected(launch) &&
-            !(reference->is_tensor && launch_is_from_library(launch)))
+            !(reference->is_tensor && launch_is_from_library(launch)) && !is_operand(&operation, reference))
             add_access(&operation, access_through(launch, reference));
     }
     if (launch->other_memory && add_other_memory(&operation, launch)) operation.clock = &clock;

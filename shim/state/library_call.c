@@ -8,15 +8,16 @@ static size_t distance(const struct library_operand *operand, struct named count
                                operand->element_size);
 }
 
-static size_t column_bytes(const struct library_operand *operand) {
-    return saturating_multiply((size_t)operand->rows.value, operand->element_size);
+static bool is_empty(const struct library_operand *operand) {
+    return !operand->element_size || operand->rows.value <= 0 || operand->columns.value <= 0 ||
+           operand->batch.value <= 0;
 }
 
 struct range operand_extent(const struct library_operand *operand) {
-    if (operand->rows.value <= 0 || operand->columns.value <= 0 || operand->batch.value <= 0)
-        return (struct range){operand->address, 0};
+    if (is_empty(operand)) return (struct range){operand->address, 0};
+    size_t column = saturating_multiply((size_t)operand->rows.value, operand->element_size);
     size_t to_last_matrix = distance(operand, operand->batch, operand->stride);
-    size_t size = saturating_add(saturating_add(to_last_matrix, column_bytes(operand)),
+    size_t size = saturating_add(saturating_add(to_last_matrix, column),
                                  distance(operand, operand->columns, operand->pitch));
     if (operand->unused_end < 0)
         size = saturating_add(size, magnitude(operand->unused_end));
@@ -28,21 +29,20 @@ struct range operand_extent(const struct library_operand *operand) {
 }
 
 bool operand_access(const struct library_operand *operand, struct library_access *access) {
-    if (operand->certain == NO_ELEMENT || operand->space == SPACE_HOST || !operand_extent(operand).size)
-        return false;
-    struct library_operand part = *operand;
-    if (operand->certain != ALL_ELEMENTS) part.rows.value = 1;
-    if (operand->certain == THE_DIAGONAL) part.pitch.value++;
-    if (operand->certain == THE_FIRST_ELEMENT) part.columns.value = part.batch.value = 1;
-    if (!part.pitch.value) part.columns.value = 1;
-    bool has_gaps = part.columns.value > 1 && magnitude(part.pitch.value) > (size_t)part.rows.value;
+    if (operand->certain == NO_ELEMENT || operand->space == SPACE_HOST || is_empty(operand)) return false;
+    size_t rows = operand->certain == ALL_ELEMENTS ? (size_t)operand->rows.value : 1;
+    size_t pitch = magnitude(operand->pitch.value) + (operand->certain == THE_DIAGONAL);
+    size_t columns = pitch && operand->certain != THE_FIRST_ELEMENT ? (size_t)operand->columns.value : 1;
+    bool has_gaps = columns > 1 && pitch > rows;
+    if (!has_gaps) pitch = rows;
     // The first matrix stands for a batch, unless the others go on as more columns of it would.
-    size_t columns_apart = has_gaps ? magnitude(part.pitch.value) : (size_t)part.rows.value;
-    if ((size_t)part.stride.value != saturating_multiply(columns_apart, (size_t)part.columns.value))
-        part.batch.value = 1;
+    if (operand->certain == ALL_ELEMENTS &&
+        (size_t)operand->stride.value == saturating_multiply(pitch, columns))
+        columns = saturating_multiply(columns, (size_t)operand->batch.value);
+    size_t elements = saturating_add(saturating_multiply(columns - 1, pitch), rows);
     access->writes = operand->writes;
-    access->bytes = operand_extent(&part);
-    access->pitch = has_gaps ? columns_apart * part.element_size : 0;
-    access->width = column_bytes(&part);
-    return access->bytes.size > 0;
+    access->bytes = (struct range){operand->address, saturating_multiply(elements, operand->element_size)};
+    access->pitch = has_gaps ? pitch * operand->element_size : 0;
+    access->width = rows * operand->element_size;
+    return true;
 }
