@@ -23,13 +23,13 @@ int main() {
     const float one = 1.0f, zero = 0.0f;
     const cublasOperation_t plain = CUBLAS_OP_N;
 #ifdef FIXED
-    cublasSgemm(blas, plain, plain, points, outputs, inputs, &one, d_x, points, d_w, inputs, &zero, d_y,
-                points);
+    const int lda = points;
 #else
-    cublasSgemm(blas, plain, plain, points, outputs, inputs, &one, d_x, inputs, d_w, inputs, &zero, d_y,
-                points);
+    const int lda = inputs;
 #endif
-    cudaMemcpy(y.data(), d_y, y.size() * sizeof(float), cudaMemcpyDeviceToHost); // BUG
+    const int m = points, n = outputs, k = inputs;
+    cublasSgemm(blas, plain, plain, m, n, k, &one, d_x, lda, d_w, k, &zero, d_y, m); // BUG
+    cudaMemcpy(y.data(), d_y, y.size() * sizeof(float), cudaMemcpyDeviceToHost);
     cublasDestroy(blas);
     cudaFree(d_x);
     cudaFree(d_w);

@@ -39,7 +39,8 @@ static struct library_copy *new_copy(enum layer layer, const char *path) {
 
 struct library_copy *library_copy_of(enum layer layer, const void *function) {
     struct object *object = function ? object_at((uintptr_t)function) : NULL;
-    if (object && object->library) return object->library;
+    if (!object) return NULL;
+    if (object->library) return object->library;
     if (!is_library(layer, object)) return NULL;
     struct library_copy *none = NULL;
     atomic_compare_exchange_strong(&object->library, &none, new_copy(layer, object->path));
