@@ -1,12 +1,13 @@
-"""Doubles a matrix with a kernel of one's own: row_kernels.py triton|extension|cupy [overrun].
+"""Doubles a matrix with a kernel of one's own: row_kernels.py triton|extension|cupy [overrun] [padded].
 
-With `overrun`, the launch covers one row too many. The output's size is such that a pool would hide that.
+With `overrun`, the launch covers one row too many. The output's size is such that a pool would hide that,
+unless it is `padded`, when the pool leaves room for that row.
 """
 
 import sys
 from typing import Any
 
-ROWS, COLUMNS = 100, 96
+ROWS, COLUMNS = 99 if "padded" in sys.argv else 100, 96
 
 KERNEL = """
 extern "C" __global__ void double_rows(const float *in, float *out) {

@@ -46,7 +46,8 @@ CASES = {
     "extension_kernel": ("torch", "row_kernels.py extension", (NATIVE, "tensors=1")),
     "cupy_kernel": ("cupy", "row_kernels.py cupy", (NATIVE, "tensors=1")),
     "triton_overrun": ("torch triton", "row_kernels.py triton overrun", OVERRUN),
-    "extension_overrun": ("torch", "row_kernels.py extension overrun", OVERRUN),
+    "extension_overrun": ("torch", "row_kernels.py extension overrun", ("tensors=1",)),
+    "extension_padding": ("torch", "row_kernels.py extension overrun padded", ("",)),
     "cupy_overrun": ("cupy", "row_kernels.py cupy overrun", OVERRUN),
 }
 
@@ -107,7 +108,7 @@ class Frameworks(unittest.TestCase):
 
     def check_overrun(self, runs):
         lines = (HERE / "row_kernels.py").read_text().splitlines()
-        mark = f"# {self.name.removesuffix('_overrun')} launch"
+        mark = f"# {self.name.partition('_')[0]} launch"
         launch = next(number for number, line in enumerate(lines, 1) if line.endswith(mark))
         for run in runs.values():
             self.assertIn(run.labels[:1], (["error[kernel-fault]"], ["error[out-of-bounds]"]), run)
