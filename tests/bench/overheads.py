@@ -7,6 +7,7 @@ import argparse
 import re
 import statistics
 import sys
+import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -37,13 +38,14 @@ def printed(command: Sequence[str]) -> Rows:
     return rows
 
 
-def whole_run(name: str, command: Sequence[str], repeats: int, options: str = "") -> Rows:
+def whole_run(name: str, command: Sequence[str], repeats: int, is_cold: bool = False) -> Rows:
     times: tuple[list[float], list[float]] = ([], [])
     for _ in range(repeats):
         for preload in (False, True):
-            start = time.perf_counter()
-            harness.run(command, options, preload=preload)
-            times[preload].append((time.perf_counter() - start) * 1e3)
+            with tempfile.TemporaryDirectory() as empty:
+                start = time.perf_counter()
+                harness.run(command, f"cache_dir={empty}" if is_cold else "", preload=preload)
+                times[preload].append((time.perf_counter() - start) * 1e3)
     return {f"ms to run {name}": [statistics.median(each) for each in times]}
 
 
@@ -61,7 +63,7 @@ def main() -> None:
     if re.search(only, "start"):
         rows |= whole_run("a program without CUDA", ["true"], 101)
         rows |= whole_run("a program of one kernel", [OVERHEADS, "start"], 21)
-        rows |= whole_run("the same with no cache", [OVERHEADS, "start"], 21, "cache_dir=off")
+        rows |= whole_run("the same with an empty cache", [OVERHEADS, "start"], 21, is_cold=True)
     if re.search(only, "start") and harness.has_torch():
         rows |= whole_run("`import torch`", [sys.executable, "-c", "import torch"], 3)
     print("| cost | native | cudaguard | difference |\n|---|--:|--:|--:|")
