@@ -82,6 +82,7 @@ struct flow {
     // By root.index, with one more for the unknown roots and one for any: some thread may learn from it, or
     // from a part of it that is no counter.
     bool *is_acquired, *holds_flag;
+    bool may_acquire_from_shared;
     bool signals_known_root; // Some strong write is to a root that is acquired.
 
     struct node {
@@ -159,6 +160,7 @@ static void find_acquires(struct flow *flow) {
         // A plain store to a counter resets it.
         if (node->learns && !is_counter(statement)) add_root(flow, flow->holds_flag, accesses);
         if (node->learns) add_root(flow, flow->is_acquired, accesses);
+        if (node->learns && accesses->space != SPACE_GLOBAL) flow->may_acquire_from_shared = true;
         bool only_signals = is_arrival(statement) || is_instruction(statement, "cp st red");
         if (is_uncounted(flow, statement) && !only_signals) node->learns = READ_FLAG | ACQUIRED;
         if (is_wait(statement)) node->learns |= WAITED;
@@ -186,6 +188,7 @@ static unsigned signalled_by(const struct flow *flow, const struct statement *st
         if (!is_wide || has_block_scope(statement)) return SIGNALS;
         return SIGNALS | SIGNALS_GRID | (has_modifier(statement, "release acq_rel") ? RELEASES : 0);
     }
+    if (accesses->space == SPACE_SHARED && !flow->may_acquire_from_shared) return 0;
     return may_be_read(flow, flow->holds_flag, accesses) ? STORES_TO_FLAG : 0;
 }
 

@@ -307,7 +307,7 @@ HELPER uint32_t slot_for(uint32_t description, struct race_entry mine, struct ce
 // word, of hashes. If they store one value, their sites are noted, or we would accuse their reads. If not,
 // the second waits a little for the first one's entry.
 HELPER void meet_last_writer(visit_t visit, uint32_t value_hash) {
-    enum { WRITER_AT = RACE_SITE_BITS, HASHED_VALUE_AT = 38, HASHED_PLACE_AT = 52, MOST_TRIES = 8 };
+    enum { WRITER_AT = RACE_SITE_BITS, HASHED_VALUE_AT = 38, HASHED_PLACE_AT = 52, MOST_TRIES = 32 };
     struct race_entry mine = kept_entry(&visit->mine);
     uint64_t barriers = visit->description & RACE_IS_SHARED ? mine.clock >> BARRIERS_AT : 0;
     uint64_t place = hash_of(mine.place >> RACE_BLOCK_BITS ^ barriers << 44);
@@ -323,8 +323,7 @@ HELPER void meet_last_writer(visit_t visit, uint32_t value_hash) {
     }
     NOT_UNROLLED
     for (int tries = 0; tries < MOST_TRIES; tries++)
-        if (is_same_place(visit->description, kept_entry(&visit->mine), entry_at(visit, RACE_LAST_WRITE)))
-            return;
+        if (party_of(entry_at(visit, RACE_LAST_WRITE)) == bits_of(last, WRITER_AT, 30)) return;
 }
 
 // Judges and remembers an access to one granule, which holds `held`. `value` is what a write stores, or the
