@@ -5,7 +5,6 @@ from __future__ import annotations
 
 import argparse
 import os
-import random
 import re
 import shutil
 import statistics
@@ -28,7 +27,7 @@ TORCH_STEP = str(Path(__file__).with_name("torch_step.py"))
 POOLED_WORK = "PyTorch step"
 TENSORS_WORK = "PyTorch step, `tensors=1`"
 MOST_CUDA_COPIES = 3
-TORCH_WARM_UP = 5
+MOST_TORCH_PAIRS = 4
 TORCH_ROUNDS = 30
 TORCH_CORES = 4
 SANITIZER = "compute-sanitizer"
@@ -124,31 +123,43 @@ def take_turn(process: subprocess.Popen[str]) -> float:
     return float(read_until(process, r"[\d.]+"))
 
 
-def measure_torch(modes: list[Mode], folder: str) -> list[Timing]:
-    """The step is bound by the host, whose speed drifts. So the processes take short turns on the same cores,
-    in a shuffled order, and each time is judged against the native ones of its own round."""
-    processes = [(mode, start_torch(mode, folder)) for mode in modes for _ in range(mode.copies)]
+def time_pair(
+    native: subprocess.Popen[str], other: subprocess.Popen[str], rounds: int
+) -> list[tuple[float, float]]:
+    """The step is bound by the host, whose speed drifts. So the two take short turns on the same cores."""
     cores = sorted(os.sched_getaffinity(0))[:TORCH_CORES]
-    for _, process in processes:
+    for process in (native, other):
+        print(file=process.stdin, flush=True)
+    for process in (native, other):
         read_until(process, "ready")
-    for mode, process in processes:
-        for thread in () if mode.prefix else Path(f"/proc/{process.pid}/task").iterdir():
+        for thread in Path(f"/proc/{process.pid}/task").iterdir():
             os.sched_setaffinity(int(thread.name), cores)
-    rounds = []
-    for number in range(TORCH_WARM_UP + TORCH_ROUNDS):
-        random.Random(number).shuffle(processes)
-        due = [(mode, process) for mode, process in processes if number % mode.stride == 0]
-        rounds.append([(mode, take_turn(process)) for mode, process in due])
-    for _, process in processes:
+    times = [(take_turn(native), take_turn(other)) for _ in range(2 * rounds)]
+    for process in (native, other):
         assert process.stdin
         process.stdin.close()
-    for _, process in processes:
-        process.wait()
+    return times[rounds:]  # The first half spends what the budget has earned during the start.
 
-    natives = [statistics.median(time for mode, time in turns if mode is modes[0]) for turns in rounds]
-    judged = list(zip(rounds, natives))[TORCH_WARM_UP:]
-    usual = statistics.median(native for _, native in judged)
-    scaled = [(mode, time * usual / native) for turns, native in judged for mode, time in turns]
+
+def measure_torch(modes: list[Mode], folder: str) -> list[Timing]:
+    """One pair uses CUDA at a time, since a process earns budget while it waits for its turn."""
+    native, *others = modes
+    pairs = [
+        (mode, start_torch(native, folder), start_torch(mode, folder))
+        for mode in others
+        for _ in range(min(mode.copies, MOST_TORCH_PAIRS))
+    ]
+    for _, *processes in pairs:
+        for process in processes:
+            read_until(process, "imported")
+    times = [(mode, *pair) for mode, a, b in pairs for pair in time_pair(a, b, TORCH_ROUNDS // mode.stride)]
+    for _, *processes in pairs:
+        for process in processes:
+            process.wait()
+
+    usual = statistics.median(first for _, first, _ in times)
+    scaled = [(native, first) for _, first, _ in times]
+    scaled += [(mode, second * usual / first) for mode, first, second in times]
     quartiles = (statistics.quantiles([time for each, time in scaled if each is mode]) for mode in modes)
     return [Timing(median, lower, upper) for lower, median, upper in quartiles]
 

@@ -1,4 +1,4 @@
-"""Times a PyTorch training step once for each line of its input, printing microseconds."""
+"""Times a PyTorch training step once for each line of its input after the first, printing microseconds."""
 
 import sys
 import time
@@ -10,6 +10,8 @@ from gpu import torch_work
 
 
 def main() -> None:
+    print("imported", flush=True)
+    sys.stdin.readline()
     step = torch_work.training_step()
     step().item()
     print("ready", flush=True)
