@@ -36,10 +36,18 @@ static void note_canary(struct allocation *tensor, const void *unused) {
     tensor->has_canary = true;
 }
 
-void pieces_guard_tensor(struct reference *reference) {
+// The launch has its number already, and would otherwise count as over.
+static void watch_from(const struct launch *launch, uintptr_t tensor) {
+    HOLD(LOCK_GUARD);
+    struct block *piece = piece_at(tensor);
+    if (piece) piece->intact_at = reach_checkpoint(launch->context, NULL, launch->number - 1);
+}
+
+void pieces_guard_tensor(const struct launch *launch, struct reference *reference) {
     struct allocation tensor;
     if (!allocations_find(reference->block.start, &tensor) || !tensor.padding || tensor.freed_at) return;
     pieces_add(&tensor, tensor.padding);
+    watch_from(launch, tensor.range.start);
     allocations_update(tensor.range.start, note_canary, NULL);
     reference->has_canary = true;
 }

@@ -10,7 +10,7 @@
 // Replaces any pieces that it overlaps. Thread-safe, like the next two.
 void pieces_add(const struct allocation *piece, size_t padding);
 // A tensor gets its canary only once a kernel that needs one is given it.
-void pieces_guard_tensor(struct reference *reference);
+void pieces_guard_tensor(const struct launch *launch, struct reference *reference);
 void pieces_drop(struct range range);
 
 // Under LOCK_GUARD.

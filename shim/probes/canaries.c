@@ -26,7 +26,7 @@ static void guard_tensors(struct launch *launch) {
         if (reference->is_tensor && !reference->has_canary && !reference->read_only &&
             budget_grants(
                 (struct sample_key){guard_tensors, launch->kernel, launch->stack, reference->block.size}))
-            pieces_guard_tensor(reference);
+            pieces_guard_tensor(launch, reference);
 }
 
 static enum probe_steps plan(struct launch *launch, void **state) {

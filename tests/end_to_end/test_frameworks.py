@@ -76,6 +76,7 @@ class InPool(Case):
 
     def test_the_rest_of_a_tensors_place_is_a_canary(self):
         text = self.twins("pooled_overrun", "error[out-of-bounds]")
+        self.assertIn("launch 1 of fill wrote 4 B", text)
         self.assertIn("a tensor of 400 B", text)
         self.assertIn(place("scenarios/pools.c", "pooled launch"), text)
 
