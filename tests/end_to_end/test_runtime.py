@@ -46,7 +46,9 @@ class FoundingCase(Case):
 
 class Wrappers(Case):
     def test_the_callers_are_named_also_after_link_time_optimization(self):
-        innermost, middle, outermost = (place("wrappers.cu", mark) for mark in ("innermost", "middle", "outermost"))
+        innermost, middle, outermost = (
+            place("wrappers.cu", mark) for mark in ("innermost", "middle", "outermost")
+        )
         for build in ("static", "lto"):
             with self.subTest(build):
                 finding = run(f"wrappers.{build}").findings[0]
