@@ -11,7 +11,7 @@
 // How long an idle context is held for a kernel's copy, and then for the others of its module. Those may be
 // launched while work is in flight, when it is too late to load them.
 #define FOR_ANY_KERNEL (400 * MILLISECOND)
-#define KEPT_FOR_OTHER_KERNELS (900 * MILLISECOND)
+#define KEPT_FOR_OTHER_KERNELS (400 * MILLISECOND)
 #define LONGEST_COMPILATION_ASKED_FOR (300 * SECOND)
 #define FOR_OTHERS_IN_ONE_STREAM (100 * MILLISECOND)
 #define FOR_OTHERS (600 * MILLISECOND)
