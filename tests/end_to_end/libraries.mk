@@ -26,7 +26,8 @@ $(BLAS_OUT)/seeker: $(BLAS_SOURCE)/blas_seeker.c $(STAND_IN)
 	$(call build_c_program,$(STAND_IN))
 
 # Not part of the product's build, which would fail where these headers are of another toolkit.
-end-to-end-programs: $(BLAS_OUT)/headers.o
+HAS_LIBRARY_HEADERS := $(wildcard $(call cuda_headers,$(CUDA_HOME))/cublasLt.h)
+end-to-end-programs: $(if $(HAS_LIBRARY_HEADERS),$(BLAS_OUT)/headers.o)
 $(BLAS_OUT)/headers.o: $(BLAS_SOURCE)/headers.c $(wildcard shim/api/librar*)
 	@mkdir -p $(@D)
 	$(CC) $(C_FLAGS) -c -o $@ $<
@@ -38,6 +39,6 @@ end-to-end-programs: $(INSTALLED_MPIS:%=$(BLAS_OUT)/mpi.%)
 lint: TEST_FLAGS += $(if $(INSTALLED_MPIS),$(call mpi_headers,$(firstword $(INSTALLED_MPIS))))
 
 $(BLAS_OUT)/mpi.%: $(BLAS_SOURCE)/mpi_user.c $(wildcard shim/api/librar*) $(STAND_IN)
-	$(CC) $(C_FLAGS) $(call mpi_headers,$*) -DWITH_MPI -fsyntax-only $(BLAS_SOURCE)/headers.c
+	$(if $(HAS_LIBRARY_HEADERS),$(CC) $(C_FLAGS) $(call mpi_headers,$*) -DWITH_MPI -fsyntax-only $(BLAS_SOURCE)/headers.c)
 	@mkdir -p $(@D)
 	$(CC) $(TEST_FLAGS) $(call mpi_headers,$*) -g -o $@ $< $(STAND_IN) $(shell pkg-config --libs $*) -ldl

@@ -5,13 +5,15 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/uio.h>
 #include <unistd.h>
+#if __GLIBC_PREREQ(2, 25)
+#include <sys/random.h>
+#endif
 
 static void wait_unless_faulty(void) {
     if (!faulty) cuStreamSynchronize(NULL);
@@ -228,8 +230,10 @@ SCENARIO(system_calls_use_neighbours) {
     MOVES_BESIDE_KERNEL(recvfrom(ends[1], values + 1, BYTES, 0, NULL, NULL));
     MOVES_BESIDE_KERNEL(syscall(SYS_write, ends[0], values + 1, BYTES));
     MOVES_BESIDE_KERNEL(syscall(SYS_readv, ends[1], &part, 1));
+#if __GLIBC_PREREQ(2, 25)
     MOVES_BESIDE_KERNEL(syscall(SYS_getrandom, values + 1, BYTES, 0));
     MOVES_BESIDE_KERNEL(getrandom(values + 1, BYTES, 0));
+#endif
     memset(values + 1, 'x', BYTES);
     MOVES_BESIDE_KERNEL(fprintf(stream, "%.*s", BYTES, (char *)(values + 1)));
     (void)fclose(stream);
