@@ -36,7 +36,9 @@ class Clone(InstalledCase):
 
 class OldestCuda(MixedCase):
     def setUp(self):
-        self.succeed(make("-j2", "STRICT=1", OLD_CUDA, "all", "end-to-end-programs", build=OLD_BUILD))
+        # Some programs in kernels/ need a later CUDA, and these tests use none of them.
+        settings = ["STRICT=1", OLD_CUDA, "WITH_KERNELS="]
+        self.succeed(make("-j2", *settings, "all", "end-to-end-programs", build=OLD_BUILD))
 
     def test_its_build_serves_our_programs(self):
         self.expect_tests_pass(["test_runtime", *STAND_IN_TESTS], binaries=OLD_BUILD, programs=harness.BUILD)
