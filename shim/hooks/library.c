@@ -34,16 +34,16 @@ static void note_accesses(struct library_call *call) {
 }
 
 // PyTorch takes these operands from its tensors' own shapes, and looking each up would cost its step much.
-static bool is_skimmed(struct call *call) {
+static bool may_skip_operands(struct call *call) {
     if ((call->info->layer != LAYER_CUBLAS && call->info->layer != LAYER_CUBLASLT) || options.tensors)
         return false;
     const struct framework *framework = framework_calling(call);
     return framework && framework->id == FRAMEWORK_PYTORCH &&
-           budget_is_repeat((struct sample_key){is_skimmed, .sizes = call_return_address(call)});
+           budget_is_repeat((struct sample_key){may_skip_operands, .sizes = call_return_address(call)});
 }
 
 void library_before(struct library_call *call) {
-    if (is_skimmed(&call->call)) return;
+    if (may_skip_operands(&call->call)) return;
     library_describe(call);
     if (!call->operand_count || !is_checked()) return;
     check_library_call(call);
