@@ -50,3 +50,6 @@ $(KERNEL_OUT)/failures_handled_by_return_value_O2.clean: kernels/clean/failures_
 $(KERNEL_OUT)/hunt_padding.clean: kernels/clean/padding_and_partial_output.cu
 $(KERNEL_OUT)/hunt_stored_clock.clean: kernels/faulty/sum.cu
 $(KERNEL_OUT)/host_polls_in_many_ways_O2.clean: kernels/clean/host_polls_in_many_ways.cu
+
+CHOOSING := $(patsubst kernels/faulty/%.cu,$(KERNEL_OUT)/%,$(shell grep -l twins/choose.h kernels/faulty/*.cu))
+$(CHOOSING:=.faulty) $(CHOOSING:=.fixed): kernels/twins/choose.h

@@ -16,17 +16,10 @@
 // says: of one_thread_waits has a race
 // says: of one_grid_sync_of_two has a race
 #include "arrays.h"
+#include "twins/choose.h"
 
 #include <cooperative_groups.h>
 #include <cuda/atomic>
-
-#ifdef FIXED
-#define FIX(...) __VA_ARGS__
-#define CHOOSE(faulty, fixed) fixed
-#else
-#define FIX(...)
-#define CHOOSE(faulty, fixed) faulty
-#endif
 
 const int BLOCKS = 8, THREADS = 64;
 

@@ -17,16 +17,9 @@
 // says: of copy_without_wait has a race
 // says: of wait_for_too_few has a race
 #include "arrays.h"
+#include "twins/choose.h"
 
 #include <cuda_pipeline.h>
-
-#ifdef FIXED
-#define FIX(...) __VA_ARGS__
-#define CHOOSE(faulty, fixed) fixed
-#else
-#define FIX(...)
-#define CHOOSE(faulty, fixed) faulty
-#endif
 
 const int N = 256;
 

@@ -11,18 +11,11 @@
 // says: of one_cluster_sync_of_two has a race
 // says: put cluster.sync() between the two
 #include "arrays.h"
+#include "twins/choose.h"
 
 #include <cooperative_groups.h>
 #include <cuda/barrier>
 #include <cuda/pipeline>
-
-#ifdef FIXED
-#define FIX(...) __VA_ARGS__
-#define CHOOSE(faulty, fixed) fixed
-#else
-#define FIX(...)
-#define CHOOSE(faulty, fixed) faulty
-#endif
 
 namespace cg = cooperative_groups;
 using Barrier = cuda::barrier<cuda::thread_scope_block>;

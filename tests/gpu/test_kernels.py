@@ -28,6 +28,8 @@ KERNEL_FAULT_RULES = {
     "stack-overflow",
 }
 RACE_RULES = {"stream-race", "host-race"}
+# A test of FIXED, or a use of a macro from kernels/twins/choose.h.
+DIFFERS_IN_TWIN = r"(?m)^\s*#\s*if.*\bFIXED\b|\b(FIX|CHOOSE)\("
 
 
 def errors_among(labels):
@@ -151,6 +153,6 @@ class Headers(unittest.TestCase):
                 self.assertEqual(len(program.headers("fault")), 1)
                 self.assertEqual(len(program.headers("expect")), 1)
                 self.assertTrue(program.marked("BUG"))
-                self.assertIn("FIXED", program.source.read_text())
+                self.assertRegex(program.source.read_text(), DIFFERS_IN_TWIN)
                 self.assertLessEqual(set(program.headers("unless")), set(programs.UNLESS))
                 self.assertIn(program.headers("tool"), ([], ["hunt"]))
