@@ -4,6 +4,9 @@
 // Names a file. Each process that launches a kernel appends bytes to it, each a set of the bits below.
 #define UNCHECKED_FILE_VARIABLE "CUDAGUARD_UNCHECKED_FILE"
 
+// How the summary begins its line about launches whose buffers could not be scanned.
+#define VALUES_CAVEAT "not checked: the values of kernels"
+
 enum unchecked_kind {
     ANY_KERNEL_RAN = 1 << 0,
     BOUNDS_UNCHECKED = 1 << 1,

@@ -2,6 +2,7 @@
 #include "probes/values.h"
 
 #include "common/options.h"
+#include "common/unchecked.h"
 #include "probes/probe.h"
 #include "probes/recording.h"
 #include "report/summary.h"
@@ -88,7 +89,7 @@ static void read_scans(const struct launch *launch, const struct scans *scans) {
             (struct scanned_buffer){scans->references[i], scans->targets[i], scan_result_of(scans->before, i),
                                     scan_result_of(scans->after, i)};
     if (count < scans->count)
-        summary_caveat("not checked: the values of kernels that could not be waited for, or ran beside one");
+        summary_caveat(VALUES_CAVEAT " that could not be waited for, or ran beside one");
     if (options.values && !launch->made_by.name) report_first_not_finite(launch, buffers, count);
     // A launch in another stream could be the one that made the changes.
     bool ran_alone = launch->number == summary_counted(TALLY_LAUNCHES) || !handles_counted().streams;

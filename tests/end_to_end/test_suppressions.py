@@ -151,3 +151,21 @@ class Hunt(FilesCase):
         run = self.hunt(f"json={self.json},color=always", RANK="1")
         self.assertEqual(run.status, harness.ERROR_STATUS, run)
         self.assertEqual(len(entries(self.folder / "out.rank1.jsonl", "finding")), 3)
+
+    def test_later_runs_that_launch_nothing_clear_nothing(self):
+        once = f"mkdir '{self.folder}/out' && {SCENARIOS} write_far_past_end"
+        run = harness.run(
+            [LAUNCHER, "hunt", "--instrument=off", "sh", "-c", once], preload=False, env=STAND_IN
+        )
+        self.expect(run, [], 0)
+        self.assertIn("could not decide on: reads just outside a block", run.stderr)
+        self.assertNotIn("no sign of", run.stderr)
+
+    def test_progress_is_shown_on_a_terminal_only(self):
+        script = f"{SCENARIOS} write_far_past_end; case $CUDAGUARD_OPTIONS in *=front*) sleep 1.2;; esac"
+        command = [str(LAUNCHER), "hunt", "--instrument=off", "sh", "-c", script]
+        on_terminal = [sys.executable, "-c", "import pty, sys; pty.spawn(sys.argv[1:])", *command]
+        self.assertIn(
+            "hunt: 1 s so far", harness.run(on_terminal, preload=False, env=STAND_IN, stdin="").stdout
+        )
+        self.assertNotIn("so far", harness.run(command, preload=False, env=STAND_IN).output)

@@ -18,7 +18,7 @@ INVENTS(last_launch_of);
 
 // The program's output changes in the run that has this option, and in no other.
 static const char *sensitive_to;
-static bool varies_in_input, uses_shared_memory = true;
+static bool varies_in_input, cut_short, missed_values, uses_shared_memory = true;
 static unsigned unchecked = ~0U, runs;
 
 bool invented_trials_begin(char **program, const char *settings) { return program && settings; }
@@ -27,6 +27,8 @@ void invented_trial_run(struct trial *trial, const char *more_settings, bool rec
     (void)recorded;
     runs++;
     *trial = (struct trial){.unchecked = unchecked,
+                            .cut_short = cut_short,
+                            .missed_values = missed_values,
                             .log = strdup("cudaguard: 0 errors\n"),
                             .output = strdup(strstr(more_settings, sensitive_to) ? "wrong" : "right")};
 }
@@ -87,12 +89,12 @@ static const struct {
     unsigned unchecked, runs;
     const char *printed, *not_printed;
 } needs[] = {
-    {0, 1, "no kernel was seen to run", "arithmetic"},
-    {ANY_KERNEL_RAN, 1, "further runs would add nothing", "no sign of"},
-    {ANY_KERNEL_RAN | BOUNDS_UNCHECKED, 3, "no sign of: reads just outside a block\n", "races"},
-    {ANY_KERNEL_RAN | VALUES_UNCHECKED, 4, "no sign of: results that depend on fresh memory; a kernel",
-     "races"},
-    {ANY_KERNEL_RAN | ORDER_UNCHECKED, 4, "no sign of: results that depend on a wait\n", "NaN or"},
+    {0, 1, "no kernel was seen to run", "cudaguard diff"},
+    {ANY_KERNEL_RAN, 1, "run only once\ncudaguard: hunt: not looked for: races outside", "no sign of"},
+    {ANY_KERNEL_RAN | BOUNDS_UNCHECKED, 3, "no sign of: reads just outside a block\n", "races that"},
+    {ANY_KERNEL_RAN | VALUES_UNCHECKED, 3, "no sign of: results that depend on fresh memory; a kernel",
+     "--values=1"},
+    {ANY_KERNEL_RAN | ORDER_UNCHECKED, 3, "no sign of: results that depend on a wait\n", "NaN or"},
 };
 
 TEST_EACH(it_runs_and_claims_only_what_is_needed, needs) {
@@ -108,8 +110,17 @@ TEST(a_run_that_differs_without_a_verdict_clears_nothing) {
     varies_in_input = true;
     hunt_program("no such option");
     ck_assert_msg(strstr(printed, "could not decide on: results that depend on fresh memory") &&
-                      !strstr(printed, "arithmetic"),
+                      !strstr(printed, "cudaguard diff"),
                   "%s", printed);
+}
+
+static bool *const gaps[] = {&cut_short, &missed_values};
+
+TEST_EACH(a_run_that_could_not_look_clears_nothing, gaps) {
+    unchecked = ANY_KERNEL_RAN | VALUES_UNCHECKED | RACES_UNCHECKED;
+    *gaps[run] = true;
+    hunt_program("no such option");
+    ck_assert_msg(strstr(printed, "could not decide on") && !strstr(printed, "no sign of"), "%s", printed);
 }
 
 TEST(a_kernel_without_shared_memory_that_varies_by_chance_has_a_race) {

@@ -27,17 +27,21 @@ enum suspicion {
 static const struct {
     const char *subject;
     enum unchecked_kind looked_for_if;
+    const char *beyond_first_run; // What even a launch that is checked inside is not checked for.
 } suspicions[SUSPICION_COUNT] = {
     [OUT_OF_BOUNDS] = {"reads just outside a block", BOUNDS_UNCHECKED},
     [UNINITIALIZED] = {"results that depend on fresh memory", VALUES_UNCHECKED},
     [STALE_SHARED] = {"results that depend on stale shared memory", RACES_UNCHECKED},
-    [RACE] = {"races that change a kernel's output", RACES_UNCHECKED},
+    [RACE] = {"races that change a kernel's output", RACES_UNCHECKED,
+              "races outside the blocks and loop turns that were sampled"},
     [UNSYNCHRONIZED] = {"results that depend on a wait", ORDER_UNCHECKED},
-    [NOT_FINITE] = {"a kernel that makes NaN or Inf from finite inputs", VALUES_UNCHECKED}};
+    [NOT_FINITE] = {"a kernel that makes NaN or Inf from finite inputs", VALUES_UNCHECKED,
+                    "Inf, and NaN that has 16 bits or is not copied back (add --values=1)"}};
 
 static struct {
     struct trial checked;       // The user's own run.
     struct trial first, repeat; // The others are compared with these two.
+    bool has_repeat;            // It is run only once something needs it.
     struct evidence noise;      // Between them.
     json_t *verdicts[SUSPICION_COUNT];
     bool undecided[SUSPICION_COUNT]; // Its run was cut short, or differed in a way that proves nothing.
@@ -133,7 +137,7 @@ static void accuse(enum suspicion suspicion, const char *rule, const struct evid
 }
 
 static bool behaviour_changed(const struct trial *trial) {
-    return behaves_differently(&hunting.first, &hunting.repeat, trial);
+    return behaves_differently(&hunting.first, hunting.has_repeat ? &hunting.repeat : &hunting.first, trial);
 }
 
 // A kernel may work through padding whose result nobody uses, so a changed buffer alone proves little.
@@ -146,7 +150,7 @@ static bool matters(const struct trial *trial, const struct evidence *evidence) 
 }
 
 static void judge_race(const struct trial *trial, const struct evidence *evidence) {
-    hunting.undecided[RACE] |= trial->timed_out || evidence->variation >= VARIES_IN_INPUT;
+    hunting.undecided[RACE] |= trial->cut_short || evidence->variation >= VARIES_IN_INPUT;
     // With atomics, which thread wins is often meant not to matter.
     if (!is_wanted(RACE) || evidence->variation != VARIES_IN_OUTPUT || !evidence->same_arguments ||
         hunting.verdicts[RACE] ||
@@ -166,33 +170,50 @@ static void measure_noise(void) {
         [VARIES_IN_INPUT] =
             "gets other data each time: from a seed, a clock, or a result that the host read too early",
         [VARIES_IN_OUTPUT] = "gives other outputs each time"};
-    run(&hunting.first, "with NaN in fresh memory, recording each kernel's buffers", "", true);
-    run(&hunting.repeat, "the same again", "", true);
+    if (hunting.has_repeat) return;
+    hunting.has_repeat = true;
+    run(&hunting.repeat, "as run 2, to see what varies by itself", "", true);
     hunting.noise = evidence_between(&hunting.first, &hunting.repeat);
     judge_race(&hunting.repeat, &hunting.noise);
     if (hunting.noise.variation != VARIES_NOT && !hunting.verdicts[RACE])
         note("%s, at %s, %s", hunting.noise.title, hunting.noise.place, noises[hunting.noise.variation]);
     for (enum suspicion each = UNINITIALIZED; each <= UNSYNCHRONIZED; each++)
-        hunting.undecided[each] |= hunting.noise.variation >= VARIES_IN_INPUT || hunting.first.timed_out;
+        hunting.undecided[each] |= hunting.noise.variation >= VARIES_IN_INPUT || hunting.repeat.cut_short;
+}
+
+static void record_baseline(void) {
+    run(&hunting.first, "with NaN in fresh memory, recording each kernel's buffers", "", true);
+    for (enum suspicion each = UNINITIALIZED; each <= UNSYNCHRONIZED; each++)
+        hunting.undecided[each] |= hunting.first.cut_short || hunting.first.missed_values;
+    if (is_wanted(RACE)) measure_noise(); // A race may show between two runs that are alike.
+}
+
+// A difference from the baseline means something only once it is known what varies by itself.
+static struct evidence run_and_compare(struct trial *trial, const char *purpose, const char *settings,
+                                       bool recorded) {
+    run(trial, purpose, settings, recorded);
+    struct evidence evidence = recorded ? evidence_between(&hunting.first, trial) : (struct evidence){0};
+    if (evidence.variation != VARIES_NOT || behaviour_changed(trial)) measure_noise();
+    return evidence;
 }
 
 static void try_other_schedule(void) {
     struct trial trial;
-    run(&trial, "with blocks running in another order", "disturb=schedule", true);
-    struct evidence evidence = evidence_between(&hunting.first, &trial);
+    struct evidence evidence =
+        run_and_compare(&trial, "with blocks running in another order", "disturb=schedule", true);
     judge_race(&trial, &evidence);
     discard(&trial);
 }
 
 static void try_other_fill(void) {
     struct trial trial;
-    run(&trial, "with fresh memory zeroed, watching for NaN", "fill=zero,values=1", true);
-    struct evidence evidence = evidence_between(&hunting.first, &trial);
+    struct evidence evidence =
+        run_and_compare(&trial, "with fresh memory zeroed, watching for NaN", "fill=zero,values=1", true);
     // A kernel that varies anyway says nothing about the fill.
     bool varies_anyway =
         hunting.noise.variation == VARIES_IN_OUTPUT && strcmp(hunting.noise.place, evidence.place) == 0;
-    hunting.undecided[UNINITIALIZED] |= trial.timed_out || behaviour_changed(&trial);
-    hunting.undecided[NOT_FINITE] = trial.timed_out;
+    hunting.undecided[UNINITIALIZED] |= trial.cut_short || behaviour_changed(&trial);
+    hunting.undecided[NOT_FINITE] = trial.cut_short || trial.missed_values;
     if (is_wanted(UNINITIALIZED) && matters(&trial, &evidence) && !varies_anyway &&
         (*evidence.unwritten || !hunting.verdicts[RACE])) {
         accuse(UNINITIALIZED, "uninitialized-read", &evidence,
@@ -207,9 +228,9 @@ static void try_other_fill(void) {
 
 static void try_stale_shared_memory(void) {
     struct trial trial;
-    run(&trial, "with NaN left in shared memory", "disturb=shared", true);
-    struct evidence evidence = evidence_between(&hunting.first, &trial);
-    hunting.undecided[STALE_SHARED] |= trial.timed_out || behaviour_changed(&trial);
+    struct evidence evidence =
+        run_and_compare(&trial, "with NaN left in shared memory", "disturb=shared", true);
+    hunting.undecided[STALE_SHARED] |= trial.cut_short || behaviour_changed(&trial);
     // A missing __syncthreads() also looks like a race, and this says more.
     bool poisoned =
         evidence.variation == VARIES_IN_OUTPUT && isinf(evidence.distance) && hunting.verdicts[RACE];
@@ -233,7 +254,7 @@ static bool try_guard(const char *purpose, const char *settings) {
     if (faulted && !hunting.verdicts[OUT_OF_BOUNDS]) adopt_finding(OUT_OF_BOUNDS, error, settings);
     if (faulted) hunting.verdicts[NOT_FINITE] = NULL; // Canaries read as NaN.
     hunting.undecided[NOT_FINITE] |= faulted;
-    hunting.undecided[OUT_OF_BOUNDS] |= trial.timed_out;
+    hunting.undecided[OUT_OF_BOUNDS] |= trial.cut_short;
     discard(&trial);
     return faulted || !error;
 }
@@ -263,9 +284,9 @@ static struct evidence find_needed_wait(void) {
 
 static void try_without_waiting(void) {
     struct trial trial;
-    run(&trial, "without waiting after kernels", "sync=off", false);
+    run_and_compare(&trial, "without waiting after kernels", "sync=off", false);
     bool explained = hunting.verdicts[RACE] || hunting.verdicts[UNINITIALIZED];
-    hunting.undecided[UNSYNCHRONIZED] |= trial.timed_out || behaviour_changed(&trial);
+    hunting.undecided[UNSYNCHRONIZED] |= trial.cut_short || behaviour_changed(&trial);
     if (behaviour_changed(&trial) && !explained && hunting.noise.variation <= VARIES_BY_TIMER) {
         struct evidence evidence = find_needed_wait();
         accuse(
@@ -294,6 +315,14 @@ static void list_subjects(const char *title, bool undecided) {
     if (list.length) note("%s: %s", title, list.data);
 }
 
+static void list_what_was_left_out(void) {
+    TEXT(list, 512);
+    for (enum suspicion each = 0; each < SUSPICION_COUNT; each++)
+        if (suspicions[each].beyond_first_run && !is_wanted(each) && !(each == NOT_FINITE && options.values))
+            text_add(&list, "%s%s", list.length ? "; " : "", suspicions[each].beyond_first_run);
+    if (list.length) note("not looked for: %s", list.data);
+}
+
 static void conclude(bool ran_again) {
     bool any_undecided = false;
     for (enum suspicion each = 0; each < SUSPICION_COUNT; each++) {
@@ -304,13 +333,14 @@ static void conclude(bool ran_again) {
     TEXT(suppressed, 32);
     if (hunting.totals.suppressed) text_add(&suppressed, ", %lu suppressed", hunting.totals.suppressed);
     note("%zu more finding%s%s%s", found, plural(found, "s"), suppressed.data,
-         ran_again ? "" : "; further runs would add nothing to the first");
+         ran_again ? "" : "; the program was run only once");
     list_subjects("the further runs showed no sign of", false);
     list_subjects("they could not decide on", true);
-    if (!found && !suppressed.length && !any_undecided && !was_reported("warning["))
-        note("if the results are wrong all the same, look at the arithmetic and the inputs: record a run "
-             "that is "
-             "right, and use cudaguard diff");
+    bool found_nothing = !found && !suppressed.length && !was_reported("warning[");
+    if (found_nothing) list_what_was_left_out();
+    if (found_nothing && !any_undecided)
+        note("if the results are wrong all the same, record this run and one that is right, and compare them "
+             "with cudaguard diff");
     say(hunting.notes);
 }
 
@@ -321,7 +351,7 @@ static bool make_further_runs(void) {
     if (!compares && !is_wanted(OUT_OF_BOUNDS)) return false;
     say("cudaguard: hunt: not everything could be checked in that run, so the program will run several times "
         "more; its input is replayed, and anything else that it does is repeated\n");
-    if (compares) measure_noise();
+    if (compares) record_baseline();
     if (is_wanted(RACE)) try_other_schedule();
     if (tries_fill) try_other_fill();
     if (is_wanted(STALE_SHARED)) try_stale_shared_memory();
@@ -347,7 +377,7 @@ int hunt(char **program, const char *settings) {
         say("cudaguard: hunt: fix what is reported above first; more runs would only show its "
             "consequences\n");
     } else if (!hunting.checked.unchecked) {
-        say("cudaguard: hunt: no kernel was seen to run, so there is nothing more to hunt\n");
+        say("cudaguard: hunt: no kernel was seen to run, or the filters left all out, so none was checked\n");
     } else {
         publish_start();
         conclude(make_further_runs());

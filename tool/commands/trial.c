@@ -19,13 +19,13 @@
 #include <unistd.h>
 
 #define LONGEST_KEPT (16 * MIB)
-enum { POLL_MS = 10, SLOWDOWN_ALLOWED = 20 };
+enum { POLL_MS = 10, SLOWDOWN_ALLOWED = 20, PROGRESS_WIDTH = 72 };
 
 static char folder[PATH_MAX - 32];
 static char **command;
 static const char *base_settings;
 static unsigned runs;
-static uint64_t time_limit;
+static uint64_t first_duration;
 static volatile sig_atomic_t stop_signal;
 
 static void note_stop(int number) { stop_signal = number; }
@@ -98,15 +98,32 @@ static bool relay(struct plumbing *pipes) {
     return pass_on(pipes->log, STDERR_FILENO, -1) || moved;
 }
 
+// Takes the place of the last such line. "" clears it.
+static void show_progress(const char *line) {
+    if (isatty(STDERR_FILENO)) (void)fprintf(stderr, "\r%-*s\r", PROGRESS_WIDTH, line);
+}
+
 static void await_child(pid_t child, struct plumbing *pipes, struct trial *trial) {
+    // A change can turn a wrong result into an endless loop.
+    uint64_t time_limit = 10 * SECOND + SLOWDOWN_ALLOWED * first_duration;
     uint64_t start = clock_now();
+    uint64_t seconds_shown = 0;
     for (bool told = false; waitpid(child, &trial->wait_status, WNOHANG) == 0;) {
-        trial->timed_out = time_limit && clock_now() - start > time_limit;
-        if (trial->timed_out || (stop_signal && !told))
-            told = kill(child, trial->timed_out ? SIGKILL : stop_signal) == 0;
+        uint64_t elapsed = clock_now() - start;
+        trial->cut_short = runs > 1 && elapsed > time_limit;
+        if (trial->cut_short || (stop_signal && !told))
+            told = kill(child, trial->cut_short ? SIGKILL : stop_signal) == 0;
+        if (runs > 1 && elapsed / SECOND > seconds_shown) {
+            TEXT(line, PROGRESS_WIDTH);
+            seconds_shown = elapsed / SECOND;
+            text_add(&line, "cudaguard: hunt: %lu s so far; run 1 took %lu s", seconds_shown,
+                     (first_duration + SECOND - 1) / SECOND);
+            show_progress(line.data);
+        }
         if (runs > 1 || !relay(pipes)) sleep_for(POLL_MS * MILLISECOND);
     }
-    trial->duration = clock_now() - start;
+    if (seconds_shown) show_progress("");
+    if (runs == 1) first_duration = clock_now() - start;
     if (pipes->to_child >= 0) close(pipes->to_child);
     pipes->to_child = -1;
     while (runs == 1 && relay(pipes)) continue;
@@ -119,6 +136,19 @@ static _Noreturn void be_child(int input, int output, const char *settings) {
     dup2(output, STDOUT_FILENO);
     if (runs > 1) dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
     _exit(become_program(command, settings));
+}
+
+static void read_summaries(struct trial *trial) {
+    size_t index;
+    json_t *entry;
+    json_array_foreach(trial->entries, index, entry) {
+        trial->cut_short |= json_is_true(json_object_get(entry, "incomplete"));
+        const json_t *caveats = json_object_get(entry, "caveats");
+        for (size_t i = 0; i < json_array_size(caveats); i++) {
+            const char *caveat = json_string_value(json_array_get(caveats, i));
+            trial->missed_values |= caveat && starts_with(caveat, VALUES_CAVEAT);
+        }
+    }
 }
 
 void trial_run(struct trial *trial, const char *more_settings, bool recorded) {
@@ -167,11 +197,11 @@ void trial_run(struct trial *trial, const char *more_settings, bool recorded) {
     char *kinds = read_back(open_in_folder("unchecked", runs, O_RDONLY));
     for (const char *each = kinds; *each; each++) trial->unchecked |= (unsigned char)*each;
     free(kinds);
+    trial->cut_short |= !trial->unchecked;
     trial->entries = json_array();
     TEXT(problem, 256); // A run that left no file found nothing.
     if (runs > 1) entry_file_read(json.data, trial->entries, &problem);
-    // A change can turn a wrong result into an endless loop.
-    if (runs == 1) time_limit = 10 * SECOND + SLOWDOWN_ALLOWED * trial->duration;
+    read_summaries(trial);
     if (!stop_signal) return;
     trials_end();
     exit(128 + stop_signal);
