@@ -2,7 +2,7 @@
 #include "check/explain.h"
 
 bool advise_on_overrun(struct finding *finding, const struct launch *launch,
-                       const struct reference *reference) {
+                       const struct reference *reference, struct overrun overrun) {
     size_t element = launch->kernel ? launch->kernel->parameters[reference->parameter].type.element_size : 0;
     if (!reference->certain || reference->freed || !element) return false;
     size_t bytes = range_end(reference->block) - reference->address;
@@ -18,6 +18,16 @@ bool advise_on_overrun(struct finding *finding, const struct launch *launch,
     // Small buffers are counters and tables, which no thread index is meant to fit.
     if (threads <= elements || threads >= 2 * elements + dim3_volume(launch->shape.block) || elements < 8)
         return false;
+    size_t spare_bytes = (threads - elements) * element;
+    if (overrun.at_least > spare_bytes) return false;
+    if (overrun.at_most < spare_bytes) {
+        finding_help(
+            finding,
+            "only some of the spare threads went past the %zu elements of argument %u: if the kernel tests "
+            "i < n, look for <= in place of <, or an n that is too large",
+            elements, reference->parameter + 1);
+        return true;
+    }
     finding_help(finding,
                  "%lu threads ran for the %zu elements of argument %u: guard the access with if (i < n)",
                  threads, elements, reference->parameter + 1);
@@ -34,10 +44,15 @@ static void advise(struct finding *finding, const struct damage *damage) {
         finding_help(finding, "an index is negative; look for i - 1 in the first thread");
         return;
     }
+    // A longer overrun may have been cut short by the canary's end.
+    enum { SURELY_WITHIN_CANARY = 16 };
+    size_t reach = range_end(damage->bytes) - range_end(damage->block);
+    struct overrun overrun = {reach, reach <= SURELY_WITHIN_CANARY ? reach : SIZE_MAX};
     const struct launch *launch = damage->writers.launches[0];
     for (size_t i = 0; launch && i < launch->reference_count; i++) {
         const struct reference *reference = &launch->references[i];
-        if (reference->block.start == damage->block.start && advise_on_overrun(finding, launch, reference))
+        if (reference->block.start == damage->block.start &&
+            advise_on_overrun(finding, launch, reference, overrun))
             return;
     }
     finding_help(finding,

@@ -76,6 +76,11 @@ void note_launch(struct finding *finding, const struct line_violations *line) {
                  node == line->launch ? "launched" : "it was put in the graph", PLACE(node->stack),
                  launch_configuration(node).text, launch_arguments(node).text);
     if (node != line->launch) finding_note(finding, "launched at %s", PLACE(line->launch->stack));
-    if (!line->copy->sites[line->found->record.site].place && !launch_is_prebuilt(node))
+    uint32_t place = line->copy->sites[line->found->record.site].place;
+    if (!place && !launch_is_prebuilt(node))
         finding_note(finding, "build with -lineinfo to see the device line");
+    // CuPy compiles from a file of its own, which it names by a hash and then deletes.
+    if (place && strstr(copy_string(line->copy, line->copy->places[place].path), ".cubin.cu"))
+        finding_note(finding, "the .cubin.cu file is the text that CuPy compiled; for a RawKernel, count the "
+                              "lines of its source string");
 }

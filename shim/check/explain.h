@@ -62,9 +62,14 @@ bool explain_wrong_device_fault(struct finding *finding, const struct launch *la
 void explain_failed_launch(struct finding *finding, struct call *call);
 bool explain_failed_release(struct finding *finding, struct call *call);
 
+// How many bytes past a block's end a launch went.
+struct overrun {
+    size_t at_least, at_most;
+};
+
 // Adds help if the launch is plainly too large for this argument's block. True if it did.
 bool advise_on_overrun(struct finding *finding, const struct launch *launch,
-                       const struct reference *reference);
+                       const struct reference *reference, struct overrun overrun);
 
 bool explain_ruined_capture(struct finding *finding, struct call *call,
                             const struct capture_breaker *breaker);

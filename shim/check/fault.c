@@ -124,9 +124,17 @@ static void consider_stored_pointers(struct blame *blame) {
     }
 }
 
+// The rest of a block's last page is mapped, so an overrun that ends there cannot be what faulted.
+static struct overrun overrun_to_fault(struct range block) {
+    enum { DEVICE_PAGE = 2 << 20 };
+    return (struct overrun){round_up(range_end(block), DEVICE_PAGE) - range_end(block) + 1, SIZE_MAX};
+}
+
 static void blame_illegal_access(struct blame *blame) {
     consider_arguments(blame, true);
     if (!blame->follows_earlier) consider_arguments(blame, false);
+    // The other arguments' blocks would only distract from one that is no block at all.
+    size_t most_shown = blame->found ? 0 : MOST_BUFFERS_SHOWN;
     if (!blame->follows_earlier) consider_stored_pointers(blame);
     if (blame->follows_earlier ||
         (!blame->found && explain_wrong_device_fault(blame->finding, blame->launch)))
@@ -143,13 +151,14 @@ static void blame_illegal_access(struct blame *blame) {
     }
     for (size_t i = 0; i < launch->reference_count; i++) {
         blame->follows_earlier |= suspect_known(launch->references[i].address);
-        advised = advised || advise_on_overrun(blame->finding, launch, &launch->references[i]);
+        advised = advised || advise_on_overrun(blame->finding, launch, &launch->references[i],
+                                               overrun_to_fault(launch->references[i].block));
     }
     if (!advised)
         finding_help(
             blame->finding,
             "check the index against the sizes below, and any pointer that the kernel loads from memory");
-    for (size_t i = 0; i < launch->reference_count && shown < MOST_BUFFERS_SHOWN; i++) {
+    for (size_t i = 0; i < launch->reference_count && shown < most_shown; i++) {
         struct allocation allocation;
         if (!allocations_find(launch->references[i].block.start, &allocation) || allocation.freed_at)
             continue;

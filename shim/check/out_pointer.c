@@ -36,12 +36,16 @@ static void check_out_pointer(struct call *call, uintptr_t out, const char *what
     bool read_only = where.region == REGION_HOST || where.region == REGION_SYMBOL;
     start_about_call(&finding, RULE_BAD_OUT_POINTER, call, "was given %s as the place to store %s",
                      read_only ? "read-only memory" : region_phrase(&where).text, what);
-    bool in_device_struct = where.region == REGION_LIVE && (out != where.allocation.range.start ||
-                                                            *without_casts(spelling_of(call, 0).text) == '&');
-    if (in_device_struct)
+    struct spelling given = spelling_of(call, 0);
+    bool is_on_device = where.region == REGION_LIVE;
+    bool is_member =
+        is_on_device && (out != where.allocation.range.start || *without_casts(given.text) == '&');
+    // Without the source, a struct's first member looks just like a missing &.
+    if (is_member || (is_on_device && !*given.text))
         finding_help(&finding,
-                     "the host cannot write to a struct on the device: allocate into a host variable, then "
-                     "copy that pointer into the struct");
+                     "%sthe host cannot write to a struct on the device: allocate into a host variable, then "
+                     "copy that pointer into the struct",
+                     is_member ? "" : "an & may be missing; or else, ");
     else if (is_first)
         suggest_ampersand(&finding, call_stack(call), call_name(call).text);
     else

@@ -244,9 +244,12 @@ static void advise_on_bounds(struct finding *finding, const struct access_view *
     if (has_root(view, ROOT_DYNAMIC_SHARED)) advise_on_dynamic_shared(finding, view);
     // The advice is about thread indices, so it holds only if the element is this thread's own.
     uint64_t own = (uint64_t)view->record->block[0] * launch->shape.block.x + view->record->thread[0];
+    // An access that was made may have ended the kernel before the other threads were counted.
+    size_t strays = view->record->flags & VIOLATION_MADE ? 0 : view->found->threads;
+    struct overrun overrun = {0, strays ? strays * larger(view->size, (size_t)element) : SIZE_MAX};
     if (reference && element &&
         (uint64_t)(view->record->address - reference->address) / (uint64_t)element == own)
-        advise_on_overrun(finding, launch, reference);
+        advise_on_overrun(finding, launch, reference, overrun);
 }
 
 static void advise(struct finding *finding, const struct access_view *view) {

@@ -23,6 +23,13 @@ RULE_TEST(store_through_null, KERNEL_FAULT, "argument 1 is NULL") {
                        faulty ? ILLEGAL_ADDRESS : OUT_OF_RANGE, false, finding);
 }
 
+TEST(spare_threads_that_cannot_reach_the_next_page_are_not_blamed_for_a_fault) {
+    static struct finding finding;
+    judge_fault(new_scale(INTS + 32), CUDA_ERROR_ILLEGAL_ADDRESS, ILLEGAL_ADDRESS, false, &finding);
+    ck_assert_msg(strstr(finding.body, "check the index") && !strstr(finding.body, "i < n"), "%s",
+                  finding.body);
+}
+
 RULE_TEST(pointer_off_its_alignment, MISALIGNED_ACCESS, "aligned to only 4 B") {
     struct launch *launch = LAUNCH_OF(TAKES_INTS, 1, new_block(MEMORY_DEVICE).range.start + 4, INTS);
     return judge_fault(launch, faulty ? CUDA_ERROR_MISALIGNED_ADDRESS : CUDA_ERROR_ILLEGAL_ADDRESS,

@@ -21,11 +21,14 @@ static const struct kernel_copy copy = {.reply = {.root_count = COUNT_OF(roots),
                                         .places = places,
                                         .strings = strings};
 
+static uint32_t stray_threads;
+
 // `record.address` is given as an offset. Without a size, the bounds are those of the launch's argument.
 static bool judge(struct violation record, unsigned threads, struct finding *finding) {
     struct allocation block = new_block(MEMORY_DEVICE);
     struct launch *launch = LAUNCH_OF(TAKES_INTS, threads, block.range.start, INTS);
     struct line_violations line = {launch, launch, &copy, 1, {{record}}};
+    line.found->threads = stray_threads;
     if (record.origin == ARGUMENT) {
         line.found->block = block;
         line.found->record.start = block.range.start;
@@ -98,6 +101,19 @@ TEST(advice_on_a_guard_needs_the_thread_to_be_the_index) {
               &finding);
         ck_assert_int_eq(strstr(finding.body, "if (i < n)") != NULL, thread == INTS);
     }
+}
+
+static const struct {
+    uint32_t strays;
+    const char *advice;
+} guards[] = {{32, "guard the access"}, {1, "<= in place of <"}, {31, "an n that is too large"}};
+
+TEST_EACH(a_kernel_that_stops_some_spare_threads_is_not_told_to_add_a_guard, guards) {
+    static struct finding finding;
+    stray_threads = guards[run].strays;
+    judge((struct violation){VIOLATION_OUT_OF_BOUNDS, .address = BYTES, .thread = {INTS}}, INTS + 32,
+          &finding);
+    ck_assert_msg(strstr(finding.body, guards[run].advice), "%s", finding.body);
 }
 
 TEST(callers_are_named_and_missing_lines_are_admitted) {
