@@ -24,8 +24,11 @@ enum kernel_check {
     CHECK_NAN = 1 << 5,   // Stores of NaN. See nan_record.
 };
 
-// What a kernel is left with if there is no room or time for more.
+// What a kernel is left with if there is no room for more.
 #define FEWEST_CHECKS ((unsigned)(CHECK_BOUNDS | CHECK_FOOTPRINTS))
+// What it has while a copy with more is being compiled. Any copy changes the threads' timing, which can make
+// a race come out right, so this one must find races too.
+#define RESERVE_CHECKS (FEWEST_CHECKS | CHECK_RACES)
 
 enum bounds_state {
     BOUNDS_UNKNOWN, // In no block that the host knows, so not checked: start 0 and size UINT64_MAX.

@@ -51,33 +51,51 @@ static uint64_t compilation_limit(const struct kernel *kernel) {
     return FOR_ANY_KERNEL + spare - smaller(spare, KEPT_FOR_OTHER_KERNELS);
 }
 
-// Such a copy is smaller, and compiles several times as fast.
-static struct copy_variant with_fewest_checks(struct copy_variant variant) {
-    variant.checks &= FEWEST_CHECKS;
+static struct copy_variant with_only(uint32_t checks, struct copy_variant variant) {
+    variant.checks &= checks;
     return variant;
+}
+
+static bool has_answer(const struct choice *choice, struct copy_variant variant) {
+    struct kernel_copy *copy = copy_set_find(choice->set, choice->launch->kernel->mangled, variant);
+    copy_release(copy);
+    return copy != NULL;
+}
+
+// Asks for `wanted`, and waits until the worker has answered for `variant`. False if `deadline` came first.
+static bool await_answer(const struct choice *choice, struct copy_variant variant, struct copy_variant wanted,
+                         uint64_t deadline) {
+    while (!has_answer(choice, variant)) {
+        if (clock_now() >= deadline) return false;
+        if (!has_answer(choice, wanted)) // There may have been no worker free.
+            copy_set_request(choice->set, choice->launch->kernel->mangled, wanted, false);
+        sleep_for(MILLISECOND / 2);
+    }
+    return true;
+}
+
+// A copy that seems to be late gets a reserve, which compiles several times as fast. If that is late too, the
+// wait goes on for as long again, at no cost to the program's other kernels.
+static bool await_copy(const struct choice *choice, struct copy_variant variant) {
+    struct copy_variant reserve = with_only(RESERVE_CHECKS, variant);
+    uint64_t limit = compilation_limit(choice->launch->kernel);
+    uint64_t start = clock_now();
+    if (await_answer(choice, variant, variant, start + limit / 8) ||
+        await_answer(choice, variant, reserve, start + limit))
+        return true;
+    if (reserve.checks == variant.checks) return false;
+    start = clock_now();
+    await_answer(choice, reserve, reserve, start + limit);
+    budget_refund(clock_now() - start);
+    return has_answer(choice, variant);
 }
 
 static void await_copies(const struct choice *choice, struct copy_variant variant) {
     struct kernel *kernel = choice->launch->kernel;
-    uint64_t limit = compilation_limit(kernel);
-    uint64_t start = clock_now();
-    bool has_reserve = false; // A copy with fewer checks, in case this one is late.
-    struct kernel_copy *copy;
-    while (!(copy = copy_set_find(choice->set, kernel->mangled, variant)) && clock_now() - start < limit) {
-        copy_set_request(choice->set, kernel->mangled, variant, false); // There may have been no worker free.
-        if (clock_now() - start > limit / 4 && !has_reserve)
-            has_reserve = copy_set_request(choice->set, kernel->mangled, with_fewest_checks(variant), false);
-        sleep_for(MILLISECOND / 2);
-    }
-    if (!copy) {
-        kernel->coverage.compiles_slowly = true;
-        return;
-    }
-    copy_release(copy);
+    if (!await_copy(choice, variant)) kernel->coverage.compiles_slowly = true;
     if (kernel->coverage.compiles_slowly || atomic_exchange(&choice->set->others_awaited, true)) return;
-    limit = choice->patience ? FOR_OTHERS_IN_ONE_STREAM : FOR_OTHERS;
-    for (start = clock_now(); choice->set->requests && clock_now() - start < limit;)
-        sleep_for(MILLISECOND / 5);
+    uint64_t deadline = clock_now() + (choice->patience ? FOR_OTHERS_IN_ONE_STREAM : FOR_OTHERS);
+    while (choice->set->requests && clock_now() < deadline) sleep_for(MILLISECOND / 5);
 }
 
 static bool is_settled(const struct kernel_copy *copy) {
@@ -138,23 +156,24 @@ static enum unchecked_reason judge(const struct choice *choice, const struct ker
     return fit == COPY_TOO_LARGE ? UNCHECKED_DOES_NOT_FIT : UNCHECKED_FAILED;
 }
 
+static bool drop_checks(struct copy_variant *variant, uint32_t dropped) {
+    bool has_any = variant->checks & dropped;
+    variant->checks &= ~dropped;
+    return has_any;
+}
+
 // Asks for fewer registers, and then for fewer checks. False if there is nothing left to try.
 static bool shrink(const struct choice *choice, struct copy_variant *variant, enum unchecked_reason reason) {
-    struct copy_variant fewest = with_fewest_checks(*variant);
-    const uint32_t unwritten = CHECK_UNWRITTEN | CHECK_UNWRITTEN_SHARED; // The largest of the checks.
-    bool is_late = choice->launch->kernel->coverage.compiles_slowly &&
-                   (reason == UNCHECKED_COMPILING || reason == UNCHECKED_BUSY);
-    if (reason == UNCHECKED_DOES_NOT_FIT && !variant->max_registers)
+    if (reason == UNCHECKED_COMPILING || reason == UNCHECKED_BUSY)
+        return choice->launch->kernel->coverage.compiles_slowly && drop_checks(variant, ~RESERVE_CHECKS);
+    if (reason == UNCHECKED_DOES_NOT_FIT && !variant->max_registers) {
         variant->max_registers = copy_register_limit(choice->original, choice->launch);
-    else if ((reason == UNCHECKED_DOES_NOT_FIT || reason == UNCHECKED_REFUSED) &&
-             (variant->checks & unwritten))
-        variant->checks &= ~unwritten;
-    else if ((is_late || reason == UNCHECKED_DOES_NOT_FIT || reason == UNCHECKED_REFUSED) &&
-             variant->checks != fewest.checks)
-        *variant = fewest;
-    else
-        return false;
-    return true;
+        return true;
+    }
+    // The check of unwritten words is the largest.
+    return (reason == UNCHECKED_DOES_NOT_FIT || reason == UNCHECKED_REFUSED) &&
+           (drop_checks(variant, CHECK_UNWRITTEN | CHECK_UNWRITTEN_SHARED) ||
+            drop_checks(variant, ~FEWEST_CHECKS));
 }
 
 // The launch itself would load the original, so this changes nothing that the program could see.

@@ -18,7 +18,7 @@ static struct turns {
     _Atomic uint32_t sampled_second; // Of the run.
 } table[1 << 15];
 
-static _Atomic uint64_t started, spent;
+static _Atomic uint64_t started, spent, refunded;
 
 static uint64_t run_time(void) {
     uint64_t now = clock_now();
@@ -30,6 +30,7 @@ static uint64_t run_time(void) {
 static uint64_t left_of(struct allowance allowance, uint64_t time) {
     uint64_t allowed =
         options.budget * SECOND / 100 * allowance.percent_of_option + time / 100 * allowance.percent_of_run;
+    allowed += refunded;
     return allowed - smaller(spent, allowed);
 }
 
@@ -78,6 +79,8 @@ void budget_suspect(struct kernel *kernel) {
 bool budget_is_repeat(struct sample_key key) { return visit(key)->visits > REPEAT_VISITS; }
 
 void budget_charge(uint64_t nanoseconds) { spent += nanoseconds; }
+
+void budget_refund(uint64_t nanoseconds) { refunded += nanoseconds; }
 
 uint64_t budget_spare(void) { return left_of(for_repeats, run_time()); }
 

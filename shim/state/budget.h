@@ -26,6 +26,8 @@ bool budget_is_repeat(struct sample_key key);
 
 // Adds the nanoseconds by which a close check has delayed the program.
 void budget_charge(uint64_t nanoseconds);
+// Leaves this much out of a charge that is about to be made.
+void budget_refund(uint64_t nanoseconds);
 
 // What is left for checking work that is not new.
 uint64_t budget_spare(void);

@@ -135,11 +135,18 @@ class Choice(InsideCase):
         for options in ("skip_kernel=fill", "kernel=poke", "launches=2-", "instrument=all,kernel=poke"):
             self.assertIn("because the filters", self.inside("overrun", options).stderr, options)
 
-    def test_bounds_are_checked_while_the_other_checks_are_being_compiled(self):
+    def test_bounds_and_races_are_checked_while_the_other_checks_are_being_compiled(self):
         run = self.inside("slow_to_compile", "budget=4")
         self.expect(run, ["error[out-of-bounds]"])
         self.assertIn("in 2 of 2 launches", run.stderr)
         self.assertIn("for bounds but not for all else: 1 kernel (fill)", run.stderr)
+        self.assertNotIn("not checked for races", run.stderr)
+
+    def test_no_copy_runs_while_the_checks_for_races_are_being_compiled(self):
+        run = self.inside("slow_to_compile_races", "budget=2")
+        self.expect_clean(run)
+        self.assertIn("in 0 of 2 launches", run.stderr)
+        self.assertIn("because compiling the checks takes too long", run.stderr)
 
     def test_all_goes_on_when_the_budget_is_spent(self):
         self.assertIn("because the budget was spent", self.inside("overrun", "budget=0").stderr)

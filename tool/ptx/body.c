@@ -37,7 +37,7 @@ struct body_writer body_writer_for(struct emitter *e) {
         if (e->checks & passes[i]->checks) writer.states[i] = passes[i]->prepare ? passes[i]->prepare(e) : e;
         e->has_sampled_checks |= is_among(&writer, i, SAMPLED);
     }
-    if (e->has_sampled_checks) writer.versions = plan_versions(e->kernel);
+    if (e->has_sampled_checks) writer.versions = plan_versions(e);
     return writer;
 }
 

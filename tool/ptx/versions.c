@@ -34,7 +34,8 @@ static void find_places_to_change(const struct function *kernel, bool *may_chang
     }
 }
 
-struct versions plan_versions(const struct kernel *kernel) {
+struct versions plan_versions(const struct emitter *e) {
+    const struct kernel *kernel = e->kernel;
     size_t access_count = 0;
     bool may_change = true;
     FOR_EACH_IN_KERNEL (statement, kernel) {
@@ -42,7 +43,8 @@ struct versions plan_versions(const struct kernel *kernel) {
         access_count += statement_accesses(statement, accesses) > 0;
         if (gives_warps_roles(statement) || is_instruction(statement, "brx")) may_change = false;
     }
-    struct versions versions = {!kernel->module->is_debug && access_count <= MOST_ACCESSES,
+    bool is_urgent = e->checks == RESERVE_CHECKS;
+    struct versions versions = {!kernel->module->is_debug && !is_urgent && access_count <= MOST_ACCESSES,
                                 POOL_NEW(kernel->pool, bool, kernel->statement_count)};
     if (versions.has_light && may_change) find_places_to_change(kernel->functions[0], versions.may_change_at);
     return versions;

@@ -14,7 +14,7 @@ struct versions {
     bool *may_change_at;
 };
 
-struct versions plan_versions(const struct kernel *kernel);
+struct versions plan_versions(const struct emitter *e);
 
 // The block's number in the grid, in 64 bits, and the thread's in its block, in 32.
 const char *emit_block_number(struct emitter *e);

@@ -144,6 +144,13 @@ SCENARIO(inside_slow_to_compile) {
     cuCtxSynchronize();
 }
 
+SCENARIO(inside_slow_to_compile_races) {
+    CUmodule module = load(HEADER FILL_PTX("tedious;\n", "st.global.u32 [%rd3], %r1;\n"));
+    RUN_FILL(module, block, 1, COUNT);
+    RUN_FILL(module, block, 1, COUNT);
+    cuCtxSynchronize();
+}
+
 SCENARIO(inside_damaged) {
     RUN_FILL(load(HEADER ".visible .entry " FILL_KERNEL "(.param {{{"), block, 1, COUNT);
 }
