@@ -3,10 +3,12 @@
 #include "common/options.h"
 #include "device/copy_loader.h"
 #include "real/driver.h"
+#include "report/output.h"
 #include "state/budget.h"
 #include "state/coverage.h"
 
 #include <stdatomic.h>
+#include <unistd.h>
 
 // How long an idle context is held for a kernel's copy, and then for the others of its module. Those may be
 // launched while work is in flight, when it is too late to load them.
@@ -15,6 +17,7 @@
 #define LONGEST_COMPILATION_ASKED_FOR (300 * SECOND)
 #define FOR_OTHERS_IN_ONE_STREAM (100 * MILLISECOND)
 #define FOR_OTHERS (600 * MILLISECOND)
+enum { SECONDS_BEFORE_PROGRESS = 2, SECONDS_BETWEEN_PROGRESS = 10 };
 
 enum unchecked_reason copy_lasting_obstacle(struct kernel *kernel) {
     const struct module *module = module_of_kernel(kernel);
@@ -41,6 +44,7 @@ struct choice {
     struct copy_set *set;
     CUfunction original;
     uint64_t patience;
+    uint64_t start, progress_lines;
 };
 
 // A slow compilation is waited for once, and leaves enough of the budget for the program's other kernels.
@@ -62,13 +66,23 @@ static bool has_answer(const struct choice *choice, struct copy_variant variant)
     return copy != NULL;
 }
 
+// Only on a terminal, where somebody is waiting. A log should not depend on timing.
+static void show_progress(struct choice *choice) {
+    uint64_t seconds = (clock_now() - choice->start) / SECOND;
+    if (seconds < SECONDS_BEFORE_PROGRESS + choice->progress_lines * SECONDS_BETWEEN_PROGRESS) return;
+    choice->progress_lines++;
+    if (options.log != LOG_OFF && !*options.log_file && isatty(STDERR_FILENO))
+        output_line("compiling the checks for %s, %lu s so far", choice->launch->kernel->name, seconds);
+}
+
 // Asks for `wanted`, and waits until the worker has answered for `variant`. False if `deadline` came first.
-static bool await_answer(const struct choice *choice, struct copy_variant variant, struct copy_variant wanted,
+static bool await_answer(struct choice *choice, struct copy_variant variant, struct copy_variant wanted,
                          uint64_t deadline) {
     while (!has_answer(choice, variant)) {
         if (clock_now() >= deadline) return false;
         if (!has_answer(choice, wanted)) // There may have been no worker free.
             copy_set_request(choice->set, choice->launch->kernel->mangled, wanted, false);
+        show_progress(choice);
         sleep_for(MILLISECOND / 2);
     }
     return true;
@@ -76,7 +90,7 @@ static bool await_answer(const struct choice *choice, struct copy_variant varian
 
 // A copy that seems to be late gets a reserve, which compiles several times as fast. If that is late too, the
 // wait goes on for as long again, at no cost to the program's other kernels.
-static bool await_copy(const struct choice *choice, struct copy_variant variant) {
+static bool await_copy(struct choice *choice, struct copy_variant variant) {
     struct copy_variant reserve = with_only(RESERVE_CHECKS, variant);
     uint64_t limit = compilation_limit(choice->launch->kernel);
     uint64_t start = clock_now();
@@ -90,7 +104,7 @@ static bool await_copy(const struct choice *choice, struct copy_variant variant)
     return has_answer(choice, variant);
 }
 
-static void await_copies(const struct choice *choice, struct copy_variant variant) {
+static void await_copies(struct choice *choice, struct copy_variant variant) {
     struct kernel *kernel = choice->launch->kernel;
     if (!await_copy(choice, variant)) kernel->coverage.compiles_slowly = true;
     if (kernel->coverage.compiles_slowly || atomic_exchange(&choice->set->others_awaited, true)) return;
@@ -121,7 +135,7 @@ static uint64_t inputs_of(const struct kernel_copy *copy) {
 }
 
 // A copy that is loaded or never will be; or else NULL and the reason.
-static struct kernel_copy *obtain(const struct choice *choice, struct copy_variant variant,
+static struct kernel_copy *obtain(struct choice *choice, struct copy_variant variant,
                                   enum unchecked_reason *reason) {
     struct kernel *kernel = choice->launch->kernel;
     struct kernel_copy *copy = copy_set_find(choice->set, kernel->mangled, variant);
@@ -200,7 +214,7 @@ static void remember_refusal(struct kernel *kernel, enum unchecked_reason reason
 
 struct kernel_copy *copy_choose(const struct launch *launch, uint64_t patience,
                                 enum unchecked_reason *reason) {
-    struct choice choice = {launch, .patience = patience};
+    struct choice choice = {launch, .patience = patience, .start = clock_now()};
     USE_CONTEXT(launch->context->handle);
     *reason = UNCHECKED_FAILED;
     if (!find_original(&choice)) return NULL;

@@ -1,9 +1,11 @@
 """Checking inside kernels: the real worker and rewriter, with a stand-in compiler and stand-in kernels."""
 
+import os
 import shutil
 from pathlib import Path
 
-from end_to_end.support import STAND_IN, Case, driver_is_before, place, scenario
+import harness
+from end_to_end.support import SCENARIOS, STAND_IN, Case, driver_is_before, place, scenario
 
 SOURCE = "scenarios/inside.c"
 
@@ -147,6 +149,15 @@ class Choice(InsideCase):
         self.expect_clean(run)
         self.assertIn("in 0 of 2 launches", run.stderr)
         self.assertIn("because compiling the checks takes too long", run.stderr)
+
+    def test_a_long_compilation_shows_its_progress_on_a_terminal_only(self):
+        screen, terminal = os.openpty()
+        self.addCleanup(os.close, screen)
+        self.addCleanup(os.close, terminal)
+        command = ["sh", "-c", f'exec "$0" inside_lengthy_to_compile 2>{os.ttyname(terminal)}', SCENARIOS]
+        harness.run(command, f"instrument=all,cache_dir={self.temporary_folder()}", env=STAND_IN)
+        self.assertIn(b"compiling the checks for fill, 2 s so far", os.read(screen, 4096))
+        self.assertNotIn("compiling", self.inside("lengthy_to_compile", "instrument=all").stderr)
 
     def test_all_goes_on_when_the_budget_is_spent(self):
         self.assertIn("because the budget was spent", self.inside("overrun", "budget=0").stderr)

@@ -1,6 +1,6 @@
 // A stand-in libnvidia-ptxjitcompiler.so.1. Its "cubin" is the PTX behind a mark, which the stand-in driver
 // knows. It refuses the instruction "nosuch". It takes a minute over "laborious" with the checks of unwritten
-// words, and over "tedious" with those for races.
+// words, and over "tedious" with those for races. It takes 3 seconds over "lengthy".
 #include "stand_in/kernel_names.h"
 
 #include <stdio.h>
@@ -24,6 +24,7 @@ int nvPTXCompilerCreate(const char **compiler, size_t length, const char *ptx) {
 int nvPTXCompilerCompile(const char *ptx, int option_count, char **options) {
     if (strstr(ptx, "laborious") && strstr(ptx, "unwritten")) sleep(60);
     if (strstr(ptx, "tedious") && strstr(ptx, "cudaguard_race")) sleep(60);
+    if (strstr(ptx, "lengthy")) sleep(3);
     return option_count < 1 || strcmp(options[0], "--gpu-name=sm_90") != 0 || strstr(ptx, "nosuch");
 }
 

@@ -151,6 +151,11 @@ SCENARIO(inside_slow_to_compile_races) {
     cuCtxSynchronize();
 }
 
+SCENARIO(inside_lengthy_to_compile) {
+    RUN_FILL(load(HEADER FILL_PTX("lengthy;\n", "st.global.u32 [%rd3], %r1;\n")), block, 1, COUNT);
+    cuCtxSynchronize();
+}
+
 SCENARIO(inside_damaged) {
     RUN_FILL(load(HEADER ".visible .entry " FILL_KERNEL "(.param {{{"), block, 1, COUNT);
 }
