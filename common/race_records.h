@@ -68,12 +68,6 @@ struct race_entry {
 // A write, and two reads or atomics.
 enum { RACE_LAST_WRITE, RACE_FIRST_OTHER, RACE_SECOND_OTHER, RACE_ENTRIES };
 
-struct race_cell {
-    struct race_entry entries[RACE_ENTRIES];
-    uint64_t last_writer;
-    uint64_t unused;
-};
-
 enum {
     RACE_CELL_BITS = 18,
     RACE_SIGNAL_BITS = 16,
@@ -84,7 +78,9 @@ enum {
 // In device memory, for all the launches of a context. It is a cache: an access that loses its cell to
 // another is forgotten. It must be zeroed before a launch number is used again.
 struct race_shadow {
-    struct race_cell cells[1 << RACE_CELL_BITS];
+    // A cell is one column of these two, so that a warp's neighbouring words share cache lines.
+    struct race_entry entries[RACE_ENTRIES][1 << RACE_CELL_BITS];
+    uint64_t last_writers[1 << RACE_CELL_BITS];
     // By a hash of the block and the warp: the last launch in which such a warp was about to set a flag, or
     // such a block had read one.
     uint32_t signals[1 << RACE_SIGNAL_BITS];

@@ -17,6 +17,7 @@ struct event {
 };
 
 static struct race_shadow shadow;
+static struct race_findings findings; // Of the last visit.
 static uint32_t launch_number;
 
 static struct simulation {
@@ -45,10 +46,10 @@ HELPER uint64_t exchange_word(uint64_t *word, uint64_t value) {
     return old;
 }
 
-static void take_findings(const struct race_visit *visit) {
-    now.is_accused |= visit->race == SURE_RACE;
-    now.is_doubted |= visit->race == REDUNDANT_RACE;
-    now.writes_agree |= visit->has_agreement != 0;
+static void take_findings(void) {
+    now.is_accused |= findings.race == SURE_RACE;
+    now.is_doubted |= findings.race == REDUNDANT_RACE;
+    now.writes_agree |= findings.has_agreement != 0;
 }
 
 static bool is_reported(void) { return now.is_accused || (now.is_doubted && !now.writes_agree); }
@@ -62,12 +63,10 @@ static void start_launch(void) {
 static uint32_t block_number(uint32_t thread) { return thread / (WARPS * LANES); }
 
 static struct race_visit visit_by(uint32_t thread, uint32_t description) {
-    struct race_visit visit = {0};
     struct race_clock clock = {now.barriers[thread], now.warp_syncs[thread], now.partial_syncs[thread],
                                now.phases[thread]};
-    start_visit(&visit, &shadow, launch_number, block_number(thread),
-                thread / LANES % WARPS * WARP_SIZE + thread % LANES, clock, description);
-    return visit;
+    return start_visit(&shadow, &findings, launch_number, block_number(thread),
+                       thread / LANES % WARPS * WARP_SIZE + thread % LANES, clock, description);
 }
 
 static struct race_visit visit_for(const struct event *event) {
@@ -97,7 +96,7 @@ static void make_access(struct event event, uint32_t held) {
     struct race_visit visit = visit_for(&event);
     now.has_race |= truly_races(&event);
     visit_granule(&visit, address_of(&event), held, event.value);
-    take_findings(&visit);
+    take_findings();
     event.time = now.known[event.thread][event.thread];
     event.is_pending = event.access == RACE_COPY;
     now.events[now.event_count++] = event;
@@ -316,6 +315,6 @@ TEST_RUNS(threads_must_be_at_one_barrier, 2) {
                                   visit_by(LANES, RACE_IS_SHARED | (uint32_t)run)};
     FOR_EACH_ITEM (visit, visits) arrive_at_barrier(visit);
     FOR_EACH_ITEM (visit, visits) leave_barrier(visit);
-    FOR_EACH_ITEM (visit, visits) take_findings(visit);
+    take_findings();
     ck_assert_int_eq(is_reported(), run);
 }

@@ -113,7 +113,8 @@ static const struct read {
     {"ld.shared.u32 %r2, [%r0]; or.b32 %r1, %r2, 1;", false},
     {"ld.shared.u32 %r2, [%r0+4]; or.b32 %r1, %r2, 1;", true},
     {"ld.shared.u32 %r2, [%r0]; setp.ne.u32 %p0, %r2, 0; @%p0 ret;", false},
-    {"ld.shared.u32 %r2, [%r0]; setp.ne.u32 %p0, %r2, 0; @%p0 ret; bar.sync 0;", true},
+    {"ld.shared.u32 %r2, [%r0]; setp.ne.u32 %p0, %r2, 0; @%p0 ret; st.shared.u32 [%r0+4], 0; bar.sync 0;",
+     true},
     {"ld.global.u32 %r2, [%g+4]; add.u32 %r1, %r2, 1;", true},
     {"ld.global.u32 %r2, [%g+4]; min.u32 %r1, %r2, 1;", false},
     {"ld.shared.u32 %r2, [s+4]; selp.b32 %r1, %r2, 1, %p0;", false},
@@ -125,4 +126,38 @@ TEST_EACH(reads_that_do_no_harm_are_left_alone, reads) {
     size_t count;
     const struct watch *watch = &watches_in(reads[run].body, &count).by_statement[FIRST_OF_BODY];
     ck_assert_int_eq(watch->in_shared || watch->in_global, reads[run].is_watched);
+}
+
+#define READ "L: ld.shared.u32 %r1, [%r0+4];"
+#define ATOMIC "L: red.shared.add.u32 [%r0], 1;"
+
+// After each body's label comes the access in question. The kernel's own store follows the body.
+static const struct read between_barriers[] = {
+    {READ "bar.sync 0;", false},
+    {READ "@%p0 bar.sync 0;", true},
+    {READ "bar.sync 1, 64;", true},
+    {READ "bar.warp.sync -1;", true},
+    {READ "@%p0 bra M; bar.sync 0; M:", true},
+    {READ "bar.sync 0; st.shared.u32 [%r0], 1; @%p0 bra L; bar.sync 0;", true},
+    {READ "bar.sync 0; st.shared.u32 [%r0], 1; bar.sync 0; @%p0 bra L; bar.sync 0;", false},
+    {"L: ld.shared.u32 %r1, [s+4]; .shared .b32 t; st.shared.u32 [t], 1; bar.sync 0;", false},
+    {"L: ld.shared.u32 %r1, [s+4]; st.shared.u32 [s], 1; bar.sync 0;", true},
+    {READ "bar.sync 0; cp.async.ca.shared.global [%r0], [%g], 4;", true},
+    {READ "bar.sync 0; mapa.shared::cluster.u32 %r2, %r0, 1;", true},
+    {READ "red.shared.add.u32 [%r0], 1; bar.sync 0;", true},
+    {ATOMIC "red.shared.add.u32 [%r0+4], 1; bar.sync 0;", false},
+    {ATOMIC "ld.shared.u32 %r1, [%r0+4]; bar.sync 0;", true},
+    {ATOMIC, true},
+    // Threads that meet at two different barriers go on together.
+    {"@%p0 bra M; barrier.sync 0;" READ "ret; M: barrier.sync 0;", true},
+    {"@%p0 bra M; barrier.sync 0;" READ "ret; M: barrier.sync 0; barrier.sync 0;", false},
+};
+
+TEST_EACH(shared_memory_is_watched_where_something_may_change_it_meanwhile, between_barriers) {
+    size_t count;
+    const char *body = between_barriers[run].body;
+    size_t index = FIRST_OF_BODY + 1;
+    for (const char *letter = body; letter != strstr(body, "L:"); letter++) index += *letter == ';';
+    ck_assert_int_eq(watches_in(body, &count).by_statement[index].in_shared,
+                     between_barriers[run].is_watched);
 }

@@ -13,6 +13,8 @@
 #include "tool/ptx/tracking.h"
 #include "tool/ptx/versions.h"
 
+#include <inttypes.h>
+
 // How many more checks it may make in this loop, and how many in a new one. Outside the sample, none.
 #define SHARED_LEFT "%cg_shared_left"
 #define GLOBAL_LEFT "%cg_global_left"
@@ -22,6 +24,8 @@
 #define SAMPLE_BITS "%cg_sample_bits"
 #define STORED "$cg_stored"
 
+// The first arguments of a function that uses the shadow.
+#define SHADOW(e) LAUNCH_FIELD(e, TYPE_B64, races.shadow), LAUNCH_FIELD(e, TYPE_B32, races.launch)
 #define THREAD_FIELD(e, field) FORMAT(e, "[%s+%zu]", THREAD, offsetof(struct race_thread, field))
 
 enum {
@@ -35,7 +39,8 @@ enum {
 struct races {
     struct watches watches;
 
-    bool has_calls, has_partial_syncs, compares_barriers, knows_aliases;
+    bool *is_compared; // By statement.index: a barrier, while other threads could be at another.
+    bool has_calls, has_partial_syncs, knows_aliases;
     enum race_distance global_distance;
 };
 
@@ -52,32 +57,42 @@ static void number_sites(struct emitter *e, const struct races *races) {
         if (watch->in_shared || watch->in_global) site_for_access(e, &watch->access, "races");
     }
     FOR_EACH_IN_KERNEL (statement, e->kernel)
-        if (races->compares_barriers && is_aligned_barrier(statement)) barrier_site(e, statement);
+        if (races->is_compared[statement->index]) barrier_site(e, statement);
+}
+
+// Returns whether there are any.
+static bool choose_barriers(const struct kernel *kernel, struct races *races) {
+    const size_t *intervals = races->watches.intervals;
+    size_t *counts = POOL_NEW(kernel->pool, size_t, kernel->statement_count);
+    FOR_EACH_IN_KERNEL (statement, kernel) {
+        if (gives_warps_roles(statement)) return false;
+        counts[intervals[statement->index]] += is_aligned_barrier(statement);
+    }
+    bool has_any = false;
+    FOR_EACH_IN_KERNEL (statement, kernel)
+        if (is_aligned_barrier(statement) && counts[intervals[statement->index]] > 1)
+            has_any = races->is_compared[statement->index] = true;
+    return has_any;
 }
 
 static void *prepare(struct emitter *e) {
     const struct kernel *kernel = e->kernel;
     struct races *races = POOL_NEW(e->pool, struct races, 1);
-    *races = (struct races){choose_watches(e->origins), .global_distance = RACE_IN_WARP};
-    size_t barrier_count = 0;
-    bool has_roles = false;
+    *races = (struct races){choose_watches(e->origins), POOL_NEW(e->pool, bool, kernel->statement_count),
+                            .global_distance = RACE_IN_WARP};
     bool has_guarded_store = false;
     FOR_EACH_IN_KERNEL (statement, kernel) {
-        barrier_count += is_aligned_barrier(statement);
-        has_roles |= gives_warps_roles(statement);
         has_guarded_store |= statement->guard && is_instruction(statement, "st") &&
                              instruction_space(statement) == SPACE_GLOBAL;
         races->has_calls |= statement->callee && statement->callee->symbol->is_defined;
         races->has_partial_syncs |= is_warp_sync(statement) && !has_full_mask(statement);
     }
-    // Triton gives several threads of a block the same element. All load it, and a predicate picks one to
-    // store it.
-    // Waits are followed only in the sampled blocks.
+    // Triton gives several threads of a block the same element: all load it, and a predicate picks one to
+    // store it. And waits are followed only in the sampled blocks.
     if (has_guarded_store || races->watches.phases.kind == WAIT_PHASES) races->global_distance = RACE_IN_GRID;
-    races->compares_barriers = barrier_count > 1 && !has_roles;
     races->knows_aliases = e->origins->given_root_count <= MOST_ROOTS_COMPARED &&
                            !(e->origins->other_uses & (USE_WRITE | USE_ATOMIC));
-    if (!races->watches.shared_grain && !races->watches.global_grain && !races->compares_barriers)
+    if (!choose_barriers(kernel, races) && !races->watches.shared_grain && !races->watches.global_grain)
         return NULL;
     number_sites(e, races);
     return races;
@@ -168,20 +183,32 @@ static void leave(struct emitter *e, void *state, const struct statement *statem
     if (statement->label && races->watches.has_flags) emit_signal(e, statement);
 }
 
-// What a store writes, or where a copy reads. Storing it to local memory suits every type.
-static const char *emit_stored_value(struct emitter *e, const struct watch *watch) {
+// Going through local memory suits every type, and ptxas does without it where it can.
+static void keep_stored_value(struct emitter *e, const struct statement *store) {
+    const char *vector = has_modifier(store, "v2") ? ".v2" : "";
+    if (has_modifier(store, "v4")) vector = ".v4";
+    if (has_modifier(store, "v8")) vector = ".v8";
+    emit(e, "st.local%s.%.*s [%s], %s", vector, SLICE(instruction_type(store)), STORED,
+         emit_operand(e, operand_at(store, 1)));
+}
+
+// What a store writes to the granule that is `first` bytes into it, or where a copy reads that from.
+static const char *emit_granule_value(struct emitter *e, const struct watch *watch, uint32_t grain,
+                                      const char *first) {
     const struct statement *statement = watch->access.statement;
-    if (watch->kind == RACE_COPY) {
-        struct access source = {statement, operand_at(statement, 1), SPACE_GLOBAL};
-        emit(e, "st.local.b64 [%s], %s", STORED, emit_address(e, &source));
-    } else if (watch->kind == RACE_WRITE) {
-        const char *vector = has_modifier(statement, "v2") ? ".v2" : "";
-        if (has_modifier(statement, "v4")) vector = ".v4";
-        if (has_modifier(statement, "v8")) vector = ".v8";
-        emit(e, "st.local%s.%.*s [%s], %s", vector, SLICE(instruction_type(statement)), STORED,
-             emit_operand(e, operand_at(statement, 1)));
-    }
-    return emit_value(e, TYPE_B32, "mov.u32", "%s", STORED);
+    struct access source = {statement, operand_at(statement, 1), SPACE_GLOBAL};
+    if (watch->kind == RACE_COPY)
+        return emit_value(e, TYPE_B64, "add.u64", "%s, %s", emit_address(e, &source), first);
+    if (watch->kind != RACE_WRITE) return "0";
+    const char *at = STORED;
+    if (watch->access.size > grain)
+        at = emit_value(e, TYPE_B64, "add.u64", "%s, %s", emit_value(e, TYPE_B64, "mov.u64", "%s", STORED),
+                        first);
+    const char *low = emit_value(e, TYPE_B64, FORMAT(e, "ld.local.u%zu", 8 * smaller(grain, 8)), "[%s]", at);
+    if (grain <= 8) return low;
+    const char *high = emit_value(e, TYPE_B64, "ld.local.u64", "[%s+8]", at);
+    return emit_value(e, TYPE_B64, "xor.b64", "%s, %s", low,
+                      emit_value(e, TYPE_B64, "mul.lo.u64", "%s, %" PRIu64, high, RACE_FOLDING_FACTOR));
 }
 
 // Where blocks reach each other's shared memory, the phase goes with a number for the block that holds the
@@ -248,11 +275,29 @@ static const char *emit_with_acquired(struct emitter *e, const struct races *rac
                       1 << RACE_ACQUIRED_SHIFT, description);
 }
 
+// What differs between the checks in shared and in global memory.
+struct check {
+    const char *function, *left;
+    uint32_t grain;
+    const char *description, *address, *phase;
+};
+
 static void emit_check(struct emitter *e, const struct watch *watch, const struct target *target,
-                       const char *left, const char *description, const char *address, const char *phase) {
-    emit(e, "sub.u32 %s, %s, 1", left, left);
-    CALL(e, NULL, "cudaguard_race", description, address, BARRIERS, WARP_SYNCS, PARTIAL_SYNCS, phase,
-         emit_stored_value(e, watch), target->bounds.origin, target->offset);
+                       struct check check) {
+    const char *first = emit_value(e, TYPE_B64, "mov.b64", "0");
+    const char *again = new_label(e);
+    emit(e, "sub.u32 %s, %s, 1", check.left, check.left);
+    if (watch->kind == RACE_WRITE) keep_stored_value(e, watch->access.statement);
+    emit_label(e, again);
+    if (watch->access.size > check.grain) emit(e, ".pragma \"nounroll\"");
+    CALL(e, NULL, check.function, SHADOW(e), check.description,
+         emit_value(e, TYPE_B64, "add.u64", "%s, %s", check.address, first),
+         emit_granule_value(e, watch, check.grain, first), BARRIERS, WARP_SYNCS, PARTIAL_SYNCS, check.phase,
+         target->bounds.origin, target->offset);
+    if (watch->access.size <= check.grain) return;
+    emit(e, "add.u64 %s, %s, %u", first, first, check.grain);
+    emit(e, "@%s bra %s", emit_value(e, TYPE_PRED, "setp.lt.u64", "%s, %u", first, watch->access.size),
+         again);
 }
 
 static void check_shared(struct emitter *e, const struct races *races, const struct watch *watch) {
@@ -272,9 +317,11 @@ static void check_shared(struct emitter *e, const struct races *races, const str
             CALL(e, NULL, "cudaguard_begin_copy", THREAD, FORMAT(e, "%u", description), target.address);
         emit(e, "@!%s bra %s", emit_nonzero(e, is_kept), detour.end);
     }
-    emit_check(e, watch, &target, SHARED_LEFT,
-               emit_with_acquired(e, races, FORMAT(e, "%u", description), !is_in_cluster), address,
-               emit_shared_phase(e, races, address));
+    emit_check(e, watch, &target,
+               (struct check){is_in_cluster ? "cudaguard_race_in_cluster" : "cudaguard_race_in_shared",
+                              SHARED_LEFT, races->watches.shared_grain,
+                              emit_with_acquired(e, races, FORMAT(e, "%u", description), !is_in_cluster),
+                              address, emit_shared_phase(e, races, address)});
     end_detour(e, statement, detour);
 }
 
@@ -318,10 +365,11 @@ static void check_global(struct emitter *e, const struct races *races, const str
     is_wanted = emit_value(e, TYPE_PRED, "setp.lt.and.u64", "%s, %s, %s", target.offset, target.bounds.size,
                            is_wanted);
     struct detour detour = begin_detour(e, statement, emit_is_sampled(e, &target, is_wanted));
-    emit_check(e, watch, &target, GLOBAL_LEFT,
-               emit_with_acquired(e, races, emit_global_description(e, races, watch), false),
-               emit_generic_address(e, &watch->access, target.address, "global", detour),
-               races->watches.phases.kind == WAIT_PHASES ? "0" : PHASE);
+    emit_check(e, watch, &target,
+               (struct check){"cudaguard_race_in_global", GLOBAL_LEFT, races->watches.global_grain,
+                              emit_with_acquired(e, races, emit_global_description(e, races, watch), false),
+                              emit_generic_address(e, &watch->access, target.address, "global", detour),
+                              races->watches.phases.kind == WAIT_PHASES ? "0" : PHASE});
     end_detour(e, statement, detour);
 }
 
@@ -334,7 +382,8 @@ static const char *needs_slow_version(struct emitter *e, void *state, const stru
     // Outside a loop the count is about to be renewed.
     bool is_renewed = is_in_kernel(e) && !access->statement->is_in_loop;
     const char *is_wanted = NULL;
-    if (races->watches.shared_grain && (is_shared || watch->in_shared))
+    if (watch->in_shared ||
+        (is_shared && races->watches.has_shared_in[races->watches.intervals[access->statement->index]]))
         is_wanted = emit_nonzero(e, is_renewed ? SHARED_CHECKS : SHARED_LEFT);
     if (!watch->in_global) return is_wanted;
 
@@ -349,7 +398,7 @@ static void visit_barrier(struct emitter *e, const struct statement *statement, 
     uint32_t site = barrier_site(e, statement);
     if (site >> RACE_SITE_BITS) return;
     struct detour detour = begin_detour(e, statement, emit_nonzero(e, SHARED_LEFT));
-    CALL(e, NULL, is_leaving ? "cudaguard_leave_barrier" : "cudaguard_arrive_at_barrier",
+    CALL(e, NULL, is_leaving ? "cudaguard_leave_barrier" : "cudaguard_arrive_at_barrier", SHADOW(e),
          FORMAT(e, "%u", site), BARRIERS);
     if (is_leaving) emit(e, "sub.u32 %s, %s, 1", SHARED_LEFT, SHARED_LEFT);
     end_detour(e, statement, detour);
@@ -366,8 +415,8 @@ static void follow_copies(struct emitter *e, const struct races *races, const st
     } else {
         const char *pending =
             has_modifier(statement, "wait_all") ? "-1" : emit_operand(e, operand_at(statement, 0));
-        CALL(e, NULL, "cudaguard_wait_for_copies", THREAD, pending, BARRIERS, WARP_SYNCS, PARTIAL_SYNCS,
-             emit_shared_phase(e, races, NULL));
+        CALL(e, NULL, "cudaguard_wait_for_copies", SHADOW(e), THREAD, pending, BARRIERS, WARP_SYNCS,
+             PARTIAL_SYNCS, emit_shared_phase(e, races, NULL));
     }
     end_detour(e, statement, detour);
 }
@@ -385,7 +434,7 @@ static void before(struct emitter *e, void *state, const struct statement *state
         if (watch->in_global) check_global(e, races, watch);
     }
     emit_clock_before(e, &races->watches, statement, SHARED_CHECKS);
-    if (races->compares_barriers && is_aligned_barrier(statement)) visit_barrier(e, statement, false);
+    if (races->is_compared[statement->index]) visit_barrier(e, statement, false);
     if (calls_own_function(statement)) pass_state(e, true);
 }
 
@@ -393,7 +442,7 @@ static void after(struct emitter *e, void *state, const struct statement *statem
     const struct races *races = state;
     if (calls_own_function(statement)) pass_state(e, false);
     if (races->watches.has_copies && is_instruction(statement, "cp")) follow_copies(e, races, statement);
-    if (races->compares_barriers && is_aligned_barrier(statement)) visit_barrier(e, statement, true);
+    if (races->is_compared[statement->index]) visit_barrier(e, statement, true);
     emit_clock_after(e, &races->watches, statement, SHARED_CHECKS);
 }
 

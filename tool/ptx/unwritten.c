@@ -24,7 +24,7 @@ enum { WANTED_SOURCES = 48, MOST_SOURCES = 192 };
 struct unwritten {
     bool *is_source; // By statement.index: a read that is checked.
     struct taints taints;
-    uint32_t shared_bytes;
+    struct shared_states shared;
 };
 
 static bool may_have_states(const struct emitter *e, const struct access *access) {
@@ -42,8 +42,8 @@ static bool may_read_unwritten(const struct emitter *e, const struct statement *
 
 static void *prepare(struct emitter *e) {
     struct unwritten *unwritten = POOL_NEW(e->pool, struct unwritten, 1);
-    if (e->checks & CHECK_UNWRITTEN_SHARED) unwritten->shared_bytes = shared_bytes_to_follow(e);
-    if (unwritten->shared_bytes == 0) e->checks &= ~(unsigned)CHECK_UNWRITTEN_SHARED;
+    if (e->checks & CHECK_UNWRITTEN_SHARED) unwritten->shared = plan_shared_states(e);
+    if (unwritten->shared.followed_bytes == 0) e->checks &= ~(unsigned)CHECK_UNWRITTEN_SHARED;
     if (!(e->checks & (CHECK_UNWRITTEN | CHECK_UNWRITTEN_SHARED))) return NULL;
     unwritten->is_source = POOL_NEW(e->pool, bool, e->kernel->statement_count);
     FOR_EACH_IN_KERNEL (statement, e->kernel)
@@ -62,8 +62,8 @@ static void enter(struct emitter *e, void *state) {
     emit(e, "selp.b32 %s, %s, 0, %s", SHARED_CHECKS, checks, emit_is_block_sampled(e));
     emit(e, "mov.b32 %s, %s", SHARED_LEFT, SHARED_CHECKS);
     declare_taints(e, &unwritten->taints);
-    if (unwritten->shared_bytes && e->function == e->kernel->functions[0])
-        emit_shared_states_entry(e, unwritten->shared_bytes);
+    if (unwritten->shared.followed_bytes && e->function == e->kernel->functions[0])
+        emit_shared_states_entry(e, unwritten->shared);
 }
 
 static void leave(struct emitter *e, void *state, const struct statement *statement) {
@@ -71,9 +71,9 @@ static void leave(struct emitter *e, void *state, const struct statement *statem
     const struct unwritten *unwritten = state;
     const char *done = new_label(e);
     emit(e, "@%s bra %s", emit_value(e, TYPE_PRED, "setp.eq.u32", "%s, 0", USED), done);
-    if (unwritten->shared_bytes)
+    if (unwritten->shared.followed_bytes)
         emit(e, "@%s ld.volatile.shared.b32 %s, [%s]", emit_has_flag(e, USED, TAINT_RELAYED), USED,
-             shared_cause(e, unwritten->shared_bytes));
+             shared_cause(e, unwritten->shared));
     CALL(e, NULL, "cudaguard_used_unwritten", USED, emit_value(e, TYPE_B64, "mov.u64", "%s", ADDRESSES));
     emit_label(e, done);
 }
@@ -108,10 +108,11 @@ static struct reading global_reading(struct emitter *e, const struct access *acc
 
 // `access` stands for all those at fixed distances from it, which may be reads even if it is none.
 static const char *needs_slow_version(struct emitter *e, void *state, const struct access *access) {
-    (void)state;
+    const struct unwritten *unwritten = state;
     if (!may_have_states(e, access)) return NULL;
-    return emit_value(e, TYPE_PRED, "setp.gt.s32", "%s, 0",
-                      access->statement->is_in_loop ? SHARED_LEFT : SHARED_CHECKS);
+    return emit_both(e, emit_has_bad_words(e, unwritten->shared),
+                     emit_value(e, TYPE_PRED, "setp.gt.s32", "%s, 0",
+                                access->statement->is_in_loop ? SHARED_LEFT : SHARED_CHECKS));
 }
 
 static struct reading shared_reading(struct emitter *e, const struct access *access, const char *states) {
@@ -145,7 +146,7 @@ static void taint_results(struct emitter *e, const struct unwritten *unwritten, 
     size_t count = 0;
     if (may_have_marks(e, access) && !access->is_strong) readings[count++] = global_reading(e, access);
     if (is_checked_here(e, access) && may_have_states(e, access)) {
-        readings[count++] = shared_reading(e, access, emit_shared_read(e, unwritten->shared_bytes, access));
+        readings[count++] = shared_reading(e, access, emit_shared_read(e, unwritten->shared, access));
         emit(e, "sub.sat.s32 %s, %s, 1", SHARED_LEFT, SHARED_LEFT);
     }
     for (unsigned element = written_count(access->statement); element-- > 0;) {
@@ -168,7 +169,7 @@ static void keep_as_cause(struct emitter *e, const struct unwritten *unwritten, 
     const char *is_cause =
         emit_value(e, TYPE_PRED, "setp.eq.u32", "%s, %d", flags, TAINT_COMPUTED | TAINT_FROM_SHARED);
     emit(e, "@%s st.volatile.shared.b32 [%s], %s", emit_both(e, happens, is_cause),
-         shared_cause(e, unwritten->shared_bytes), taint);
+         shared_cause(e, unwritten->shared), taint);
 }
 
 // The taint of what a store or an atomic writes, or NULL.
@@ -182,8 +183,7 @@ static void write_shared(struct emitter *e, const struct unwritten *unwritten, c
     const struct statement *statement = access->statement;
     const char *happens = emit_happens(e, access);
     if (access->action == SITE_ATOMIC && !has_modifier(statement, "exch")) {
-        struct reading reading =
-            shared_reading(e, access, emit_shared_atomic(e, unwritten->shared_bytes, access));
+        struct reading reading = shared_reading(e, access, emit_shared_atomic(e, unwritten->shared, access));
         keep_as_cause(e, unwritten,
                       emit_value(e, TYPE_B32, "or.b32", "%s, %d", emit_element_taint(e, access, reading, 0),
                                  TAINT_COMPUTED),
@@ -205,7 +205,7 @@ static void write_shared(struct emitter *e, const struct unwritten *unwritten, c
                             emit_value(e, TYPE_B32, "and.b32", "%s, %s", taint, passed),
                             access->size == 8 ? 5 : 1);
     }
-    emit_shared_write(e, unwritten->shared_bytes, access, states);
+    emit_shared_write(e, unwritten->shared, access, states);
 }
 
 static void check_access(struct emitter *e, const struct unwritten *unwritten, const struct access *access) {
@@ -233,7 +233,7 @@ static void check_access(struct emitter *e, const struct unwritten *unwritten, c
 static void before(struct emitter *e, void *state, const struct statement *statement) {
     const struct unwritten *unwritten = state;
     struct access accesses[MAX_ACCESSES];
-    if (unwritten->shared_bytes && renews_checks(e, statement))
+    if (unwritten->shared.followed_bytes && renews_checks(e, statement))
         emit(e, "mov.b32 %s, %s", SHARED_LEFT, SHARED_CHECKS);
     for (size_t i = statement_accesses(statement, accesses); i-- > 0;)
         check_access(e, unwritten, &accesses[i]);
@@ -253,7 +253,7 @@ static void left_out(struct emitter *e, void *state, const struct statement *sta
     struct access accesses[MAX_ACCESSES];
     if (is_instruction(statement, "cp") && statement_accesses(statement, accesses) > 0 &&
         may_have_states(e, accesses))
-        emit_shared_write(e, unwritten->shared_bytes, accesses, NULL);
+        emit_shared_write(e, unwritten->shared, accesses, NULL);
 }
 
 const struct pass unwritten_pass = {

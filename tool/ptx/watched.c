@@ -1,5 +1,6 @@
 #include "tool/ptx/watched.h"
 
+#include "tool/ptx/barrier_intervals.h"
 #include "tool/ptx/device/race_site.h"
 #include "tool/ptx/harmless_reads.h"
 #include "tool/ptx/statement.h"
@@ -60,6 +61,39 @@ static unsigned written_spaces(const struct origins *origins) {
     return spaces;
 }
 
+// A bit for each shared variable that the access may be in. All dynamic arrays are one, and some others share
+// a bit too.
+static uint64_t shared_variables(const struct origins *origins, const struct watch *watch) {
+    const struct root *root = provenance_of_access(origins, &watch->access).root;
+    if (!root) return UINT64_MAX;
+    return root->described.kind == ROOT_DYNAMIC_SHARED ? 1 : (uint64_t)2 << root->index % 63;
+}
+
+// A read of shared memory cannot race unless something changes its variable between the same barriers. Nor
+// can an atomic among atomics. In a correct kernel that holds for most of them.
+static void leave_out_ordered(const struct origins *origins, const size_t *intervals, struct watch *watches) {
+    const struct kernel *kernel = origins->kernel;
+    struct uses {
+        uint64_t read, written, updated;
+    } *by_interval = POOL_NEW(kernel->pool, struct uses, kernel->statement_count);
+    uint64_t copied = 0; // No barrier orders a copy.
+    for (size_t i = 0; i < kernel->statement_count; i++) {
+        if (!watches[i].in_shared) continue;
+        struct uses *uses = &by_interval[intervals[i]];
+        uint64_t variables = shared_variables(origins, &watches[i]);
+        if (watches[i].kind == RACE_COPY) copied |= variables;
+        if (watches[i].access.action == SITE_READ) uses->read |= variables;
+        if (watches[i].access.action == SITE_WRITE) uses->written |= variables;
+        if (watches[i].access.action == SITE_ATOMIC) uses->updated |= variables;
+    }
+    for (size_t i = 0; i < kernel->statement_count; i++) {
+        if (!watches[i].in_shared) continue;
+        const struct uses *uses = &by_interval[intervals[i]];
+        uint64_t others = watches[i].access.action == SITE_READ ? uses->updated : uses->read;
+        watches[i].in_shared = (copied | uses->written | others) & shared_variables(origins, &watches[i]);
+    }
+}
+
 // False if some runs of accesses are left out altogether.
 static bool limit_watches(const struct origins *origins, struct watch *watches) {
     size_t count = origins->kernel->statement_count;
@@ -101,7 +135,9 @@ static struct watch watch_for(const struct origins *origins, struct watches *wat
 
 struct watches choose_watches(const struct origins *origins) {
     const struct kernel *kernel = origins->kernel;
-    struct watches watches = {POOL_NEW(kernel->pool, struct watch, kernel->statement_count)};
+    struct watches watches = {POOL_NEW(kernel->pool, struct watch, kernel->statement_count),
+                              .intervals = find_barrier_intervals(kernel),
+                              .has_shared_in = POOL_NEW(kernel->pool, bool, kernel->statement_count)};
     FOR_EACH_IN_KERNEL (statement, kernel) {
         watches.has_waits |= is_wait(statement);
         // Warpgroups hand over through shared memory and hold their registers in ways that a check would
@@ -119,10 +155,13 @@ struct watches choose_watches(const struct origins *origins) {
         if (statement_accesses(statement, accesses) > 0 && can_watch(accesses))
             watches.by_statement[statement->index] = watch_for(origins, &watches, accesses, written);
     }
+    if (!watches.phases.shares_in_cluster)
+        leave_out_ordered(origins, watches.intervals, watches.by_statement);
     watches.has_unwatched_accesses |= !limit_watches(origins, watches.by_statement);
     FOR_EACH_IN_KERNEL (statement, kernel) {
         const struct watch *watch = &watches.by_statement[statement->index];
         if (watch->in_shared) take_grain(&watches.shared_grain, watch->access.size);
+        watches.has_shared_in[watches.intervals[statement->index]] |= watch->in_shared;
         if (watch->in_global) take_grain(&watches.global_grain, watch->access.size);
         watches.has_copies |= watch->in_shared && watch->kind == RACE_COPY;
     }

@@ -17,6 +17,8 @@ struct watches {
     bool has_copies, has_waits, has_flags;
     struct phases phases;
     const struct flag_order *flag_order; // NULL if nothing is watched.
+    const size_t *intervals;             // See barrier_intervals.h.
+    bool *has_shared_in;                 // By interval: some access to shared memory is watched.
     // Some access is judged in part or not at all, because it follows a flag or a wait, or the kernel is too
     // long.
     bool has_unwatched_accesses;

@@ -11,11 +11,14 @@
 
 #include <stdbool.h>
 
-// Each copy of a kernel compiles this code again, and lends it registers.
+// Each copy of a kernel compiles this code again, and lends it registers. OPAQUE keeps the compiler from
+// holding the parts that a word was made of, beside the word.
 #ifdef __CUDACC__
 #define NOT_UNROLLED _Pragma("unroll 1")
+#define OPAQUE(word) asm volatile("" : "+r"(word))
 #else
 #define NOT_UNROLLED
+#define OPAQUE(word) (void)(word)
 #endif
 
 // A thread's clock counts its phases (tool/ptx/synchronization.h) and its block barriers; then syncs of its
@@ -28,7 +31,8 @@ enum {
     LAST_PARTIAL_SYNC = (1 << 4) - 1
 };
 
-// The layouts of race_entry.clock and race_entry.event.
+// The layouts of a race_entry's place, clock and event.
+enum { TAG_AT = RACE_BLOCK_BITS + RACE_LAUNCH_BITS };
 enum { WARP_SYNCS_AT = 4, BARRIERS_AT = 12, PHASE_AT = 26 };
 enum { THREAD_AT = RACE_ACQUIRED_SHIFT, VALUE_AT = 24 };
 
@@ -47,25 +51,31 @@ struct race_clock {
 
 enum race_found { NO_RACE, REDUNDANT_RACE, SURE_RACE }; // See race_record.may_be_redundant.
 
-// One thread at one access. A check takes its registers from the kernel, which must then spill. So this is
-// volatile, which keeps it in local memory, and keeps the compiler from holding its parts through loops.
+// What one visit found. It is seldom used, so it is volatile, which keeps it out of the kernel's registers.
+struct race_findings {
+    enum race_found race;
+    uint32_t has_agreement; // Between two sites that wrote one value.
+    uint32_t agreeing_sites[2];
+    struct race_entry earlier, later;
+
+    // What judge() works on.
+    struct race_entry mine, others[RACE_ENTRIES];
+    uint32_t description, distances;
+};
+
+// One thread at one access.
 struct race_visit {
     struct race_shadow *shadow;
-    uint32_t launch, block, thread;
-    uint32_t clock, heard_lanes;
-    uint32_t owner;       // Which shared memory it uses: see start_visit().
+    volatile struct race_findings *findings;
     uint32_t description; // See race_site.h.
+    uint32_t heard_lanes;
+    uint32_t owner; // Which shared memory it uses: see start_visit().
 
     // For the granule in hand.
-    struct race_cell *cell;
+    uint32_t cell;
     struct race_entry mine;
-
-    // What was found. An agreement is between two sites that wrote one value.
-    enum race_found race;
-    struct race_entry earlier, later;
-    uint32_t has_agreement, agreeing_sites[2];
 };
-typedef volatile struct race_visit *visit_t;
+typedef struct race_visit *visit_t;
 
 HELPER struct race_entry load_entry(uint32_t description, const struct race_entry *entry);
 HELPER void store_entry(uint32_t description, struct race_entry *entry, struct race_entry value);
@@ -89,6 +99,10 @@ HELPER uint32_t access_of(struct race_entry entry) { return bits_of(entry.event,
 HELPER uint32_t thread_of(struct race_entry entry) { return bits_of(entry.event, THREAD_AT, THREAD_BITS); }
 HELPER uint32_t value_of(struct race_entry entry) { return bits_of(entry.event, VALUE_AT, 8); }
 HELPER uint32_t block_of(struct race_entry entry) { return bits_of(entry.place, 0, RACE_BLOCK_BITS); }
+
+HELPER uint32_t launch_of(struct race_entry entry) {
+    return bits_of(entry.place, RACE_BLOCK_BITS, RACE_LAUNCH_BITS);
+}
 
 HELPER bool is_for_one_block(uint32_t description) {
     return (description & (RACE_IS_SHARED | RACE_IN_CLUSTER)) == RACE_IS_SHARED;
@@ -124,44 +138,48 @@ HELPER uint64_t after_wait(uint64_t phase, uint32_t wait, uint32_t arrivals) {
 
 HELPER uint32_t at_most(uint32_t count, uint32_t last) { return count < last ? count : last; }
 
+HELPER uint32_t packed_clock(struct race_clock clock) {
+    return at_most((uint32_t)clock.phase, LAST_PHASE) << PHASE_AT |
+           at_most(clock.barriers, LAST_BARRIER) << BARRIERS_AT |
+           at_most(clock.warp_syncs, LAST_WARP_SYNC) << WARP_SYNCS_AT | bits_of(clock.partial_syncs, 0, 4);
+}
+
 // Each block has its own shared memory. Threads whose waits differ may be ordered, so they use different
 // cells too, and never meet.
-HELPER void start_visit(visit_t visit, struct race_shadow *shadow, uint32_t launch, uint32_t block,
-                        uint32_t thread, struct race_clock clock, uint32_t description) {
-    visit->shadow = shadow, visit->launch = launch, visit->block = block, visit->thread = thread;
-    visit->clock = at_most((uint32_t)clock.phase, LAST_PHASE) << PHASE_AT |
-                   at_most(clock.barriers, LAST_BARRIER) << BARRIERS_AT |
-                   at_most(clock.warp_syncs, LAST_WARP_SYNC) << WARP_SYNCS_AT |
-                   bits_of(clock.partial_syncs, 0, 4);
-    visit->heard_lanes = (uint32_t)(clock.partial_syncs >> 32);
-    visit->owner = bits_of(clock.phase, 32, ADDRESS_BITS - SHARED_ADDRESS_BITS) ^
-                   (description & RACE_IN_CLUSTER ? 0 : block);
-    visit->description = description;
-    visit->race = NO_RACE;
-    visit->has_agreement = false;
+HELPER struct race_visit start_visit(struct race_shadow *shadow, volatile struct race_findings *findings,
+                                     uint32_t launch, uint32_t block, uint32_t thread,
+                                     struct race_clock clock, uint32_t description) {
+    uint32_t owner = bits_of(clock.phase, 32, ADDRESS_BITS - SHARED_ADDRESS_BITS) ^
+                     (description & RACE_IN_CLUSTER ? 0 : block);
+    struct race_entry mine = {(uint64_t)launch << RACE_BLOCK_BITS | block,
+                              bits_of(description, 0, THREAD_AT) | thread << THREAD_AT, packed_clock(clock)};
+    struct race_visit visit = {shadow, findings, description, (uint32_t)(clock.partial_syncs >> 32),
+                               owner,  0,        mine};
+    findings->race = NO_RACE;
+    findings->has_agreement = false;
+    return visit;
 }
 
 // Finds the cell for the granule at `address`, and makes the entry for an access to it.
 HELPER void turn_to(visit_t visit, uint64_t address, uint32_t access, uint32_t value_hash) {
-    uint32_t description = visit->description;
-    uint64_t key = address >> bits_of(description, RACE_GRAIN_SHIFT, 3);
-    if (description & RACE_IS_SHARED)
+    uint64_t key = address >> bits_of(visit->description, RACE_GRAIN_SHIFT, 3);
+    if (visit->description & RACE_IS_SHARED)
         key |= (uint64_t)1 << ADDRESS_BITS | (uint64_t)visit->owner << SHARED_ADDRESS_BITS;
-    uint32_t displacement = (uint32_t)(key >> RACE_CELL_BITS) * 0x9e3779b1U >> (32 - RACE_CELL_BITS);
-    visit->cell = &visit->shadow->cells[bits_of(key + displacement, 0, RACE_CELL_BITS)];
-    visit->mine.place =
-        (key >> RACE_CELL_BITS << RACE_LAUNCH_BITS | visit->launch) << RACE_BLOCK_BITS | visit->block;
-    visit->mine.event = (bits_of(description, 0, THREAD_AT) & ~(7U << RACE_ACCESS_SHIFT)) |
-                        access << RACE_ACCESS_SHIFT | visit->thread << THREAD_AT | value_hash << VALUE_AT;
-    visit->mine.clock = visit->clock;
+    uint32_t tag = (uint32_t)(key >> RACE_CELL_BITS);
+    // A multiple of a warp, so that aligned words fill whole cache lines.
+    uint32_t displacement = tag * 0x9e3779b1U >> (32 - RACE_CELL_BITS) & ~(WARP_SIZE - 1U);
+    visit->cell = bits_of(key + displacement, 0, RACE_CELL_BITS);
+    visit->mine.place = (uint64_t)tag << TAG_AT | (visit->mine.place & (((uint64_t)1 << TAG_AT) - 1));
+    visit->mine.event = (bits_of(visit->mine.event, 0, VALUE_AT) & ~(7U << RACE_ACCESS_SHIFT)) |
+                        access << RACE_ACCESS_SHIFT | value_hash << VALUE_AT;
 }
 
 HELPER struct race_entry entry_at(visit_t visit, uint32_t slot) {
-    return load_entry(visit->description, &visit->cell->entries[slot]);
+    return load_entry(visit->description, &visit->shadow->entries[slot][visit->cell]);
 }
 
 HELPER void remember(visit_t visit, uint32_t slot) {
-    store_entry(visit->description, &visit->cell->entries[slot], kept_entry(&visit->mine));
+    store_entry(visit->description, &visit->shadow->entries[slot][visit->cell], visit->mine);
 }
 
 // The block and the thread, as one number.
@@ -169,21 +187,26 @@ HELPER uint32_t party_of(struct race_entry entry) {
     return block_of(entry) << THREAD_BITS | thread_of(entry);
 }
 
-HELPER uint32_t threads_apart(uint32_t a, uint32_t b) {
-    return (uint32_t)(a != b) + ((a ^ b) >= WARP_SIZE) + ((a ^ b) >> THREAD_BITS != 0);
+// An enum race_distance.
+HELPER uint32_t threads_apart(struct race_entry a, struct race_entry b) {
+    uint32_t difference = (a.event ^ b.event) & ((1U << THREAD_BITS) - 1) << THREAD_AT;
+    if (bits_of(a.place ^ b.place, 0, RACE_BLOCK_BITS)) return RACE_IN_GRID;
+    return difference >= WARP_SIZE << THREAD_AT ? RACE_IN_BLOCK : difference ? RACE_IN_WARP : RACE_ORDERED;
 }
 
 // Whether a count of the clock, which starts at bit `at`, may have changed between two entries.
 HELPER bool may_differ(struct race_entry mine, struct race_entry other, int at, uint32_t last) {
-    return ((mine.clock ^ other.clock) >> at & last) != 0 || (mine.clock >> at & last) == last;
+    return (mine.clock ^ other.clock) & last << at || (~mine.clock & last << at) == 0;
 }
 
-// An enum race_distance, for two entries about the same place.
-HELPER uint32_t distance_to(visit_t visit, struct race_entry mine, struct race_entry other) {
-    if (may_differ(mine, other, PHASE_AT, LAST_PHASE)) return RACE_ORDERED;
-    uint32_t distance = threads_apart(party_of(mine), party_of(other));
-    if (distance == RACE_IN_GRID) return distance;
-    if (may_differ(mine, other, BARRIERS_AT, LAST_BARRIER)) return RACE_ORDERED;
+// The same for the thread's own access and an earlier one, after its synchronization.
+HELPER uint32_t distance_to(visit_t visit, struct race_entry other) {
+    struct race_entry mine = visit->mine;
+    bool is_in_block = bits_of(mine.place ^ other.place, 0, RACE_BLOCK_BITS) == 0;
+    if (!is_same_place(visit->description, mine, other) || may_differ(mine, other, PHASE_AT, LAST_PHASE) ||
+        (is_in_block && may_differ(mine, other, BARRIERS_AT, LAST_BARRIER)))
+        return RACE_ORDERED;
+    uint32_t distance = threads_apart(mine, other);
     if (distance != RACE_IN_WARP) return distance;
 
     if (may_differ(mine, other, WARP_SYNCS_AT, LAST_WARP_SYNC)) return RACE_ORDERED;
@@ -221,7 +244,7 @@ HELPER bool may_be_ordered_by_flag(visit_t visit, struct race_entry mine, struct
         distance == RACE_IN_GRID && access_of(mine) == RACE_READ ? RACE_GRID_SCOPE : RACE_BLOCK_SCOPE;
     if (acquired < needed || released < needed) return false;
     return !(other.event & RACE_NEEDS_OWN_SIGNAL) ||
-           *(volatile uint32_t *)signal_of(visit->shadow, party_of(other)) >= visit->launch;
+           *(volatile uint32_t *)signal_of(visit->shadow, party_of(other)) >= launch_of(mine);
 }
 
 HELPER bool races(visit_t visit, struct race_entry mine, struct race_entry other, uint32_t distance) {
@@ -237,10 +260,11 @@ HELPER bool races(visit_t visit, struct race_entry mine, struct race_entry other
 }
 
 HELPER void note_race(visit_t visit, struct race_entry mine, struct race_entry other, bool may_be_redundant) {
-    if (visit->race >= (may_be_redundant ? REDUNDANT_RACE : SURE_RACE)) return;
-    visit->race = may_be_redundant ? REDUNDANT_RACE : SURE_RACE;
-    keep_entry(&visit->earlier, other);
-    keep_entry(&visit->later, mine);
+    volatile struct race_findings *findings = visit->findings;
+    if (findings->race >= (may_be_redundant ? REDUNDANT_RACE : SURE_RACE)) return;
+    findings->race = may_be_redundant ? REDUNDANT_RACE : SURE_RACE;
+    keep_entry(&findings->earlier, other);
+    keep_entry(&findings->later, mine);
 }
 
 HELPER void note_conflict(visit_t visit, struct race_entry mine, struct race_entry other) {
@@ -252,55 +276,79 @@ HELPER void note_conflict(visit_t visit, struct race_entry mine, struct race_ent
 
 // The entry is this thread's own, from the same kind of access with no sync since.
 HELPER bool is_repeat(struct race_entry mine, struct race_entry other) {
-    return mine.place == other.place && mine.clock == other.clock &&
-           (mine.event ^ other.event) >> RACE_SITE_BITS == 0;
+    return ((mine.place ^ other.place) | (mine.clock ^ other.clock) |
+            (mine.event ^ other.event) >> RACE_SITE_BITS) == 0;
 }
 
-// How an access stands to the entries of a cell.
+// A cell as the thread saw it, and its distance to each entry.
 struct cell_view {
-    uint32_t distances;      // Two bits for each entry.
-    uint32_t repeats, alike; // One bit. An entry is alike if it is of the same kind, or about another place.
-    uint32_t others_apart;   // The distance between the threads of those two.
+    struct race_entry write, first, second;
+    uint32_t to_write, to_first, to_second;
 };
 
-HELPER struct cell_view judge(visit_t visit) {
-    struct cell_view view = {0};
-    uint32_t previous = 0;
-    NOT_UNROLLED
-    for (uint32_t i = 0; i < RACE_ENTRIES; i++) {
-        struct race_entry other = entry_at(visit, i);
-        struct race_entry mine = kept_entry(&visit->mine);
-        bool is_same = is_same_place(visit->description, mine, other);
-        uint32_t distance = is_same ? distance_to(visit, mine, other) : RACE_ORDERED;
-        if (is_same && races(visit, mine, other, distance)) note_conflict(visit, mine, other);
-        view.distances |= distance << 2 * i;
-        view.repeats |= (uint32_t)is_repeat(mine, other) << i;
-        view.alike |= (uint32_t)(!is_same || access_of(mine) == access_of(other)) << i;
-        view.others_apart = threads_apart(previous, party_of(other));
-        previous = party_of(other);
-    }
+// The loads come first, so that they overlap.
+HELPER struct cell_view look(visit_t visit) {
+    struct cell_view view = {entry_at(visit, RACE_LAST_WRITE), entry_at(visit, RACE_FIRST_OTHER),
+                             entry_at(visit, RACE_SECOND_OTHER)};
+    view.to_write = distance_to(visit, view.write);
+    view.to_first = distance_to(visit, view.first);
+    view.to_second = distance_to(visit, view.second);
     return view;
+}
+
+// A quick test, which in a correct kernel nearly always holds. Two reads or two atomics of one kind cannot
+// race, unless the atomics have the scope of a block.
+HELPER bool is_surely_in_order(struct race_entry mine, struct cell_view view) {
+    bool is_shareable = access_of(mine) != RACE_BLOCK_ATOMIC;
+    return view.to_write == RACE_ORDERED && access_of(view.write) != RACE_COPY &&
+           (view.to_first == RACE_ORDERED || (is_shareable && access_of(view.first) == access_of(mine))) &&
+           (view.to_second == RACE_ORDERED || (is_shareable && access_of(view.second) == access_of(mine)));
+}
+
+HELPER void judge(visit_t visit, struct cell_view view) {
+    volatile struct race_findings *kept = visit->findings;
+    keep_entry(&kept->mine, visit->mine);
+    keep_entry(&kept->others[RACE_LAST_WRITE], view.write);
+    keep_entry(&kept->others[RACE_FIRST_OTHER], view.first);
+    keep_entry(&kept->others[RACE_SECOND_OTHER], view.second);
+    kept->description = visit->description;
+    kept->distances = view.to_write | view.to_first << 2 | view.to_second << 4;
+    NOT_UNROLLED
+    for (int i = 0; i < RACE_ENTRIES; i++) {
+        struct race_visit copy = {visit->shadow, kept, kept->description};
+        struct race_entry mine = kept_entry(&kept->mine);
+        struct race_entry other = kept_entry(&kept->others[i]);
+        if (is_same_place(copy.description, mine, other) &&
+            races(&copy, mine, other, bits_of(kept->distances, 2 * i, 2)))
+            note_conflict(&copy, mine, other);
+    }
+}
+
+// It is of the same kind, or about another place.
+HELPER bool is_alike(visit_t visit, struct race_entry other) {
+    return !is_same_place(visit->description, visit->mine, other) ||
+           access_of(visit->mine) == access_of(other);
 }
 
 // Which entry is to remember an access, or RACE_ENTRIES if the cell says as much already. Of the reads and
 // atomics, it keeps two threads that are as far apart as any, so that a writer is at least that far from one
 // of them.
-HELPER uint32_t slot_for(uint32_t description, struct race_entry mine, struct cell_view view) {
+HELPER uint32_t slot_for(visit_t visit, struct cell_view view) {
+    struct race_entry mine = visit->mine;
     if (is_write(access_of(mine))) {
-        bool is_weaker = access_of(mine) == RACE_SAME_WRITE && bits_of(view.distances, 0, 2) != RACE_ORDERED;
-        return is_weaker || view.repeats & 1 ? RACE_ENTRIES : RACE_LAST_WRITE;
+        bool is_weaker = access_of(mine) == RACE_SAME_WRITE && view.to_write != RACE_ORDERED;
+        return is_weaker || is_repeat(mine, view.write) ? RACE_ENTRIES : RACE_LAST_WRITE;
     }
-    if (view.repeats >> RACE_FIRST_OTHER) return RACE_ENTRIES;
-    bool is_like_first = view.alike >> RACE_FIRST_OTHER & 1;
-    bool is_like_second = view.alike >> RACE_SECOND_OTHER & 1;
+    if (is_repeat(mine, view.first) || is_repeat(mine, view.second)) return RACE_ENTRIES;
+    bool is_like_first = is_alike(visit, view.first);
     // What is ordered before this thread may still race with another block, so the last of its kind stays.
-    if (!is_for_one_block(description) && is_like_first != is_like_second)
+    if (!is_for_one_block(visit->description) && is_like_first != is_alike(visit, view.second))
         return is_like_first ? RACE_FIRST_OTHER : RACE_SECOND_OTHER;
-    uint32_t distance = bits_of(view.distances, 2 * RACE_FIRST_OTHER, 2);
-    bool is_second_ordered = bits_of(view.distances, 2 * RACE_SECOND_OTHER, 2) == RACE_ORDERED;
+    bool is_second_ordered = view.to_second == RACE_ORDERED;
     // An entry that is ordered before this one gives way to it, and one of the same kind does so first.
-    if (distance == RACE_ORDERED && (is_like_first || !is_second_ordered)) return RACE_FIRST_OTHER;
-    return is_second_ordered || distance > view.others_apart ? RACE_SECOND_OTHER : RACE_ENTRIES;
+    if (view.to_first == RACE_ORDERED && (is_like_first || !is_second_ordered)) return RACE_FIRST_OTHER;
+    return is_second_ordered || view.to_first > threads_apart(view.first, view.second) ? RACE_SECOND_OTHER
+                                                                                       : RACE_ENTRIES;
 }
 
 // Two threads that write at the same moment could each miss the other's entry, so they also exchange one
@@ -308,17 +356,17 @@ HELPER uint32_t slot_for(uint32_t description, struct race_entry mine, struct ce
 // the second waits a little for the first one's entry.
 HELPER void meet_last_writer(visit_t visit, uint32_t value_hash) {
     enum { WRITER_AT = RACE_SITE_BITS, HASHED_VALUE_AT = 38, HASHED_PLACE_AT = 52, MOST_TRIES = 32 };
-    struct race_entry mine = kept_entry(&visit->mine);
+    struct race_entry mine = visit->mine;
     uint64_t barriers = visit->description & RACE_IS_SHARED ? mine.clock >> BARRIERS_AT : 0;
     uint64_t place = hash_of(mine.place >> RACE_BLOCK_BITS ^ barriers << 44);
     uint64_t word = place << HASHED_PLACE_AT | (uint64_t)bits_of(value_hash, 0, 14) << HASHED_VALUE_AT |
                     (uint64_t)party_of(mine) << WRITER_AT | site_of(mine);
-    uint64_t last = exchange_word(&visit->cell->last_writer, word);
+    uint64_t last = exchange_word(&visit->shadow->last_writers[visit->cell], word);
     if ((last ^ word) >> HASHED_PLACE_AT || bits_of(last ^ word, WRITER_AT, 30) == 0) return;
     if ((last ^ word) >> HASHED_VALUE_AT == 0) {
-        visit->has_agreement = true;
-        visit->agreeing_sites[0] = bits_of(word, 0, WRITER_AT);
-        visit->agreeing_sites[1] = bits_of(last, 0, WRITER_AT);
+        visit->findings->has_agreement = true;
+        visit->findings->agreeing_sites[0] = bits_of(word, 0, WRITER_AT);
+        visit->findings->agreeing_sites[1] = bits_of(last, 0, WRITER_AT);
         return;
     }
     NOT_UNROLLED
@@ -332,7 +380,7 @@ HELPER void visit_granule(visit_t visit, uint64_t address, uint64_t held, uint64
     uint32_t access = bits_of(visit->description, RACE_ACCESS_SHIFT, 3);
     uint32_t value_hash = hash_of(is_write(access) ? value : held);
     // Until a block has synchronized, its shared memory holds what it does by chance.
-    bool is_defined = !(visit->description & RACE_IS_SHARED) || visit->clock;
+    bool is_defined = !(visit->description & RACE_IS_SHARED) || visit->mine.clock;
     if (access == RACE_WRITE && held == value && is_defined) access = RACE_SAME_WRITE;
     turn_to(visit, address, access, value_hash);
     if (is_write(access)) meet_last_writer(visit, value_hash);
@@ -340,10 +388,15 @@ HELPER void visit_granule(visit_t visit, uint64_t address, uint64_t held, uint64
     // Looking again after the store finds a thread that came at the same moment, and may have taken the slot.
     NOT_UNROLLED
     for (int round = 0; round < 2; round++) {
-        struct cell_view view = judge(visit);
-        uint32_t slot = slot_for(visit->description, kept_entry(&visit->mine), view);
-        if (slot == RACE_ENTRIES || (round > 0 && slot == RACE_LAST_WRITE)) return;
-        remember(visit, slot);
+        OPAQUE(visit->mine.event);
+        OPAQUE(visit->mine.clock);
+        OPAQUE(visit->cell);
+        struct cell_view view = look(visit);
+        uint32_t slot = slot_for(visit, view);
+        bool is_done = slot == RACE_ENTRIES || (round > 0 && slot == RACE_LAST_WRITE);
+        if (!is_done) remember(visit, slot);
+        if (!is_surely_in_order(visit->mine, view)) judge(visit, view);
+        if (is_done) return;
     }
 }
 
@@ -353,14 +406,14 @@ HELPER void finish_copy(visit_t visit, uint64_t address) {
     struct race_entry pending = entry_at(visit, RACE_LAST_WRITE);
     visit->mine.event |= value_of(pending) << VALUE_AT;
     if (pending.place == visit->mine.place && access_of(pending) == RACE_COPY &&
-        thread_of(pending) == visit->thread)
+        thread_of(pending) == thread_of(visit->mine))
         remember(visit, RACE_LAST_WRITE);
 }
 
 // Each thread writes its site here before a barrier, and compares afterwards. These cells stand for addresses
 // past any shared memory. Two take turns, since a thread may reach the next barrier before another compares.
 HELPER void turn_to_barrier(visit_t visit) {
-    turn_to(visit, (1U << SHARED_ADDRESS_BITS) - 1 - (visit->clock >> BARRIERS_AT) % 2, RACE_WRITE, 0);
+    turn_to(visit, (1U << SHARED_ADDRESS_BITS) - 1 - (visit->mine.clock >> BARRIERS_AT) % 2, RACE_WRITE, 0);
 }
 
 HELPER void arrive_at_barrier(visit_t visit) {
@@ -371,7 +424,7 @@ HELPER void arrive_at_barrier(visit_t visit) {
 // The clock is as it was on arrival.
 HELPER void leave_barrier(visit_t visit) {
     turn_to_barrier(visit);
-    struct race_entry mine = kept_entry(&visit->mine);
+    struct race_entry mine = visit->mine;
     struct race_entry other = entry_at(visit, RACE_LAST_WRITE);
     if (other.place == mine.place && !may_differ(mine, other, BARRIERS_AT, LAST_BARRIER) &&
         site_of(other) != site_of(mine))

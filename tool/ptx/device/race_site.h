@@ -1,4 +1,4 @@
-// How the rewriter describes an access to cudaguard_race(), in one word. Both C and CUDA C include this file.
+// How the rewriter describes an access to the runtime, in one word. Both C and CUDA C include this file.
 #pragma once
 
 #include "common/race_records.h"
@@ -17,6 +17,9 @@ enum {
     RACE_WIDEST_ACCESS = 16,
     RACE_BLOCK_BITS = 20, // Later blocks are not checked.
 };
+
+// A value of 16 bytes is folded into 8: its low half, xor its high half times this.
+#define RACE_FOLDING_FACTOR 0x9e3779b97f4a7c15U
 
 // How far apart two threads are, if nothing orders their accesses.
 enum race_distance { RACE_ORDERED, RACE_IN_WARP, RACE_IN_BLOCK, RACE_IN_GRID };

@@ -7,12 +7,12 @@
 constexpr uint64_t LOWEST_ADDRESS = 1 << 16;
 constexpr uint32_t WINDOW_MASK = (1 << 24) - 1; // The bits above give the block's rank in its cluster.
 
-// A visit, with what its report needs.
-struct race_check {
-    race_visit visit;
+// What a visit found, with what its report needs.
+struct race_report {
+    race_findings findings;
     launch_t launch;
-    uint64_t address, offset;
-    uint32_t origin, stored;
+    uint64_t offset;
+    uint32_t origin;
 };
 
 // Only one block uses a cell for its own shared memory, so the first cache may serve it.
@@ -71,19 +71,19 @@ HELPER void write_party(volatile race_party *party, race_entry entry) {
     party->access = access_of(entry);
 }
 
-HELPER void log_race(volatile race_check *check, race_problem problem) {
-    visit_t visit = &check->visit;
-    bool may_be_redundant = visit->race == REDUNDANT_RACE;
-    uint32_t sites = site_of(kept_entry(&visit->earlier)) << 16 | site_of(kept_entry(&visit->later)) << 1;
+HELPER void log_race(volatile race_report *report, race_problem problem) {
+    volatile race_findings *found = &report->findings;
+    bool may_be_redundant = found->race == REDUNDANT_RACE;
+    uint32_t sites = site_of(kept_entry(&found->earlier)) << 16 | site_of(kept_entry(&found->later)) << 1;
     uint32_t slot = hash_of(sites | may_be_redundant) % RACE_RECORDS;
-    volatile race_record *record = claim_record(check->launch, slot);
+    volatile race_record *record = claim_record(report->launch, slot);
     if (!record) return;
     record->may_be_redundant = may_be_redundant;
-    write_party(&record->earlier, kept_entry(&visit->earlier));
-    write_party(&record->later, kept_entry(&visit->later));
-    record->origin = check->origin & ~ORIGIN_PRIVATE_FLAGS;
-    record->offset = check->offset;
-    publish_record(check->launch, slot, problem);
+    write_party(&record->earlier, kept_entry(&found->earlier));
+    write_party(&record->later, kept_entry(&found->later));
+    record->origin = report->origin & ~ORIGIN_PRIVATE_FLAGS;
+    record->offset = report->offset;
+    publish_record(report->launch, slot, problem);
 }
 
 HELPER void log_agreement(launch_t launch, uint32_t site) {
@@ -94,80 +94,75 @@ HELPER void log_agreement(launch_t launch, uint32_t site) {
     log_of(launch)->is_changed = 1;
 }
 
-// `address` is that of a race_check, in local space.
+// `address` is that of a race_report, in local space.
 ENTRY void cudaguard_log_race(size_t address, race_problem problem) {
-    auto *check = (volatile race_check *)__cvta_local_to_generic(address);
+    auto *report = (volatile race_report *)__cvta_local_to_generic(address);
 #pragma unroll 1
-    for (int i = 0; check->visit.has_agreement && i < 2; i++)
-        log_agreement(check->launch, check->visit.agreeing_sites[i]);
-    if (check->visit.race) log_race(check, problem);
+    for (int i = 0; report->findings.has_agreement && i < 2; i++)
+        log_agreement(report->launch, report->findings.agreeing_sites[i]);
+    if (report->findings.race) log_race(report, problem);
 }
 
-HELPER void log_findings(volatile race_check *check, race_problem problem) {
-    if (check->visit.race || check->visit.has_agreement)
-        cudaguard_log_race(__cvta_generic_to_local((void *)check), problem);
+HELPER void log_findings(volatile race_report *report, race_problem problem) {
+    if (report->findings.race | report->findings.has_agreement)
+        cudaguard_log_race(__cvta_generic_to_local((void *)report), problem);
 }
 
 HELPER uint32_t own_block() { return (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x; }
 HELPER uint32_t own_thread() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
 HELPER uint32_t own_lane() { return own_thread() % WARP_SIZE; }
 
-HELPER void start_check(volatile race_check *check, launch_t launch, race_clock clock, uint32_t description) {
-    check->launch = launch;
-    start_visit(&check->visit, (race_shadow *)launch->races.shadow, launch->races.launch, own_block(),
-                own_thread(), clock, description);
-}
+// These two fields of race_parameters are arguments, since a function reads the kernel's parameters slowly.
+#define SHADOW_PARAMETERS launch_t launch, race_shadow *shadow, uint32_t launch_number
+#define START_VISIT(report, description, ...)                                                                \
+    ((report).launch = launch, start_visit(shadow, &(report).findings, launch_number, own_block(),           \
+                                           own_thread(), {__VA_ARGS__}, description))
 
 HELPER uint32_t size_of(uint32_t description) { return bits_of(description, RACE_SIZE_SHIFT, 5); }
 HELPER uint32_t grain_of(uint32_t description) { return 1U << bits_of(description, RACE_GRAIN_SHIFT, 3); }
-
-// A granule of 16 bytes is folded into 8.
-HELPER uint64_t folded(uint64_t low, uint64_t high) { return low ^ high * 0x9e3779b97f4a7c15U; }
 
 HELPER uint64_t held_at(const volatile void *at, uint32_t grain) {
     if (grain == 4) return *(const volatile uint32_t *)at;
     if (grain == 1) return *(const volatile uint8_t *)at;
     if (grain == 2) return *(const volatile uint16_t *)at;
     auto *words = (const volatile uint64_t *)at;
-    return grain == 8 ? words[0] : folded(words[0], words[1]);
+    return grain == 8 ? words[0] : words[0] ^ words[1] * RACE_FOLDING_FACTOR;
 }
 
 HELPER uint64_t place_of(uint64_t address, uint32_t description) {
     return description & RACE_IS_SHARED ? __cvta_generic_to_shared((void *)address) & WINDOW_MASK : address;
 }
 
-// The granule that starts `first` bytes into the access.
-HELPER void check_granule(volatile race_check *check, uint32_t first) {
-    uint32_t description = check->visit.description;
-    uint32_t access = bits_of(description, RACE_ACCESS_SHIFT, 3);
-    uint32_t grain = grain_of(description);
-    uint64_t address = check->address + first;
-    uint64_t held = access <= RACE_WRITE ? held_at((void *)address, grain) : 0;
-    uint64_t value = access == RACE_COPY ? *(uint64_t *)__cvta_local_to_generic(check->stored) + first : 0;
-    if (access == RACE_WRITE) value = held_at(__cvta_local_to_generic(check->stored + first), grain);
-    visit_granule(&check->visit, place_of(address, description), held, value);
-}
+// Runs just before an access, for each of its granules. The address is generic. `value` is what a write
+// stores, or where a copy reads.
+#define GRANULE_PARAMETERS                                                                                   \
+    SHADOW_PARAMETERS, uint32_t description, uint64_t address, uint64_t value, uint32_t barriers,            \
+        uint32_t warp_syncs, uint64_t partial_syncs, uint64_t phase, uint32_t origin, uint64_t offset
 
-// Runs just before an access, whose address is generic. `stored` is in local space, and holds the bytes that
-// a store writes, or where a copy reads.
-ENTRY void cudaguard_race(launch_t launch, uint32_t description, uint64_t address, uint32_t barriers,
-                          uint32_t warp_syncs, uint64_t partial_syncs, uint64_t phase, uint32_t stored,
-                          uint32_t origin, uint64_t offset) {
+// The compiler leaves out what `space`, which is part of the description, does not need.
+#define CHECK_GRANULE(space)                                                                                 \
+    check_granule(launch, shadow, launch_number,                                                             \
+                  description & ~(RACE_IS_SHARED | RACE_IN_CLUSTER) | (space), address, value, barriers,     \
+                  warp_syncs, partial_syncs, phase, origin, offset)
+
+HELPER void check_granule(GRANULE_PARAMETERS) {
     uint64_t place = place_of(address, description);
     bool is_possible = description & RACE_IS_SHARED
                            ? place < (1U << SHARED_ADDRESS_BITS) - RACE_WIDEST_ACCESS
                            : address >= LOWEST_ADDRESS && address >> ADDRESS_BITS == 0;
     if (!is_possible || place & (grain_of(description) - 1)) return;
 
-    volatile race_check check;
-    start_check(&check, launch, {barriers, warp_syncs, partial_syncs, phase}, description);
-    check.address = address, check.offset = offset, check.origin = origin, check.stored = stored;
-#pragma unroll 1
-    for (uint32_t first = 0; first < size_of(check.visit.description);
-         first += grain_of(check.visit.description))
-        check_granule(&check, first);
-    log_findings(&check, check.visit.description & RACE_IS_SHARED ? RACE_IN_SHARED : RACE_IN_GLOBAL);
+    volatile race_report report;
+    report.offset = offset, report.origin = origin;
+    race_visit visit = START_VISIT(report, description, barriers, warp_syncs, partial_syncs, phase);
+    bool needs_held = bits_of(description, RACE_ACCESS_SHIFT, 3) <= RACE_WRITE;
+    visit_granule(&visit, place, needs_held ? held_at((void *)address, grain_of(description)) : 0, value);
+    log_findings(&report, description & RACE_IS_SHARED ? RACE_IN_SHARED : RACE_IN_GLOBAL);
 }
+
+ENTRY void cudaguard_race_in_global(GRANULE_PARAMETERS) { CHECK_GRANULE(0); }
+ENTRY void cudaguard_race_in_shared(GRANULE_PARAMETERS) { CHECK_GRANULE(RACE_IS_SHARED); }
+ENTRY void cudaguard_race_in_cluster(GRANULE_PARAMETERS) { CHECK_GRANULE(RACE_IS_SHARED | RACE_IN_CLUSTER); }
 
 // Whether the thread can keep track of one more cp.async. If so, the caller checks it as an access.
 ENTRY uint32_t cudaguard_begin_copy(launch_t, race_thread *thread, uint32_t description, uint32_t address) {
@@ -177,8 +172,9 @@ ENTRY uint32_t cudaguard_begin_copy(launch_t, race_thread *thread, uint32_t desc
 }
 
 // The thread has waited for all but its `pending` latest groups. With -1, for uncommitted copies too.
-ENTRY void cudaguard_wait_for_copies(launch_t launch, race_thread *thread, int32_t pending, uint32_t barriers,
-                                     uint32_t warp_syncs, uint64_t partial_syncs, uint64_t phase) {
+ENTRY void cudaguard_wait_for_copies(SHADOW_PARAMETERS, race_thread *thread, int32_t pending,
+                                     uint32_t barriers, uint32_t warp_syncs, uint64_t partial_syncs,
+                                     uint64_t phase) {
     uint32_t kept = 0;
 #pragma unroll 1
     for (uint32_t i = 0; i < thread->copy_count; i++) {
@@ -187,11 +183,11 @@ ENTRY void cudaguard_wait_for_copies(launch_t launch, race_thread *thread, int32
             thread->copies[kept++] = copy;
             continue;
         }
-        volatile race_check check;
-        start_check(&check, launch, {barriers, warp_syncs, partial_syncs, phase}, copy.description);
+        volatile race_report report;
+        race_visit visit = START_VISIT(report, copy.description, barriers, warp_syncs, partial_syncs, phase);
 #pragma unroll 1
         for (uint32_t first = 0; first < size_of(copy.description); first += grain_of(copy.description))
-            finish_copy(&check.visit, (copy.address & WINDOW_MASK) + first);
+            finish_copy(&visit, (copy.address & WINDOW_MASK) + first);
     }
     thread->copy_count = kept;
 }
@@ -239,17 +235,17 @@ ENTRY uint64_t cudaguard_pass_wait(launch_t, uint64_t phase, uint32_t wait, uint
     return after_wait(phase, wait, arrivals);
 }
 
-ENTRY void cudaguard_arrive_at_barrier(launch_t launch, uint32_t site, uint32_t barriers) {
-    volatile race_check check;
-    start_check(&check, launch, {barriers}, site | RACE_IS_SHARED);
-    arrive_at_barrier(&check.visit);
+ENTRY void cudaguard_arrive_at_barrier(SHADOW_PARAMETERS, uint32_t site, uint32_t barriers) {
+    volatile race_report report;
+    race_visit visit = START_VISIT(report, site | RACE_IS_SHARED, barriers);
+    arrive_at_barrier(&visit);
 }
 
-ENTRY void cudaguard_leave_barrier(launch_t launch, uint32_t site, uint32_t barriers) {
-    volatile race_check check;
-    start_check(&check, launch, {barriers}, site | RACE_IS_SHARED);
-    leave_barrier(&check.visit);
-    log_findings(&check, RACE_DIFFERENT_BARRIERS);
+ENTRY void cudaguard_leave_barrier(SHADOW_PARAMETERS, uint32_t site, uint32_t barriers) {
+    volatile race_report report;
+    race_visit visit = START_VISIT(report, site | RACE_IS_SHARED, barriers);
+    leave_barrier(&visit);
+    log_findings(&report, RACE_DIFFERENT_BARRIERS);
 }
 
 // `lane`, this thread's own or the one that it reads from, is not in the mask.
