@@ -30,6 +30,9 @@ enum kernel_check {
 // a race come out right, so this one must find races too.
 #define RESERVE_CHECKS (FEWEST_CHECKS | CHECK_RACES)
 
+// A copy with all the checks takes this many registers for each thread, or more, unless it is given a limit.
+enum { USUAL_REGISTERS = 64 };
+
 enum bounds_state {
     BOUNDS_UNKNOWN, // In no block that the host knows, so not checked: start 0 and size UINT64_MAX.
     BOUNDS_LIVE,

@@ -88,8 +88,8 @@ static bool await_answer(struct choice *choice, struct copy_variant variant, str
     return true;
 }
 
-// A copy that seems to be late gets a reserve, which compiles several times as fast. If that is late too, the
-// wait goes on for as long again, at no cost to the program's other kernels.
+// A copy that seems to be late gets a reserve, which compiles about twice as fast. Bounds alone would be
+// three times as fast again, so the reserve gets more time, which the program's other kernels do not pay for.
 static bool await_copy(struct choice *choice, struct copy_variant variant) {
     struct copy_variant reserve = with_only(RESERVE_CHECKS, variant);
     uint64_t limit = compilation_limit(choice->launch->kernel);
@@ -99,7 +99,7 @@ static bool await_copy(struct choice *choice, struct copy_variant variant) {
         return true;
     if (reserve.checks == variant.checks) return false;
     start = clock_now();
-    await_answer(choice, reserve, reserve, start + limit);
+    await_answer(choice, reserve, reserve, start + 2 * limit);
     budget_refund(clock_now() - start);
     return has_answer(choice, variant);
 }
@@ -139,7 +139,8 @@ static struct kernel_copy *obtain(struct choice *choice, struct copy_variant var
                                   enum unchecked_reason *reason) {
     struct kernel *kernel = choice->launch->kernel;
     struct kernel_copy *copy = copy_set_find(choice->set, kernel->mangled, variant);
-    if (!copy) copy_set_request(choice->set, kernel->mangled, variant, !choice->set->all_requested);
+    bool with_others = !choice->set->all_requested && !variant.max_registers;
+    if (!copy) copy_set_request(choice->set, kernel->mangled, variant, with_others);
     *reason = UNCHECKED_BUSY;
     if (!is_settled(copy) && context_becomes_idle(choice->launch->context, choice->patience)) {
         copy_release(copy);
@@ -212,14 +213,24 @@ static void remember_refusal(struct kernel *kernel, enum unchecked_reason reason
     kernel->coverage.refused_in = kernel->module;
 }
 
+static struct copy_variant first_variant(const struct choice *choice) {
+    const struct launch *launch = choice->launch;
+    struct copy_variant variant = copy_usual_variant(launch->context->device);
+    if (options.checks == CHECKS_BOUNDS) return variant;
+    if (has_huge_block(launch)) variant.checks |= CHECK_INDEX_OVERFLOW;
+    // A cooperative grid often fills the GPU, and the usual copy would then be compiled for nothing.
+    unsigned limit = launch->cooperative ? copy_register_limit(choice->original, launch) : USUAL_REGISTERS;
+    if (limit < USUAL_REGISTERS) variant.max_registers = limit;
+    return variant;
+}
+
 struct kernel_copy *copy_choose(const struct launch *launch, uint64_t patience,
                                 enum unchecked_reason *reason) {
     struct choice choice = {launch, .patience = patience, .start = clock_now()};
     USE_CONTEXT(launch->context->handle);
     *reason = UNCHECKED_FAILED;
     if (!find_original(&choice)) return NULL;
-    struct copy_variant variant = copy_usual_variant(launch->context->device);
-    if (options.checks != CHECKS_BOUNDS && has_huge_block(launch)) variant.checks |= CHECK_INDEX_OVERFLOW;
+    struct copy_variant variant = first_variant(&choice);
     uint32_t wanted = variant.checks;
     struct kernel_copy *copy;
     while (!(copy = obtain(&choice, variant, reason)) || (*reason = judge(&choice, copy))) {
