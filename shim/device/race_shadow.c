@@ -9,6 +9,7 @@
 
 // Whole pages, which the program's own blocks do not share.
 #define TABLE_BYTES round_up(sizeof(struct race_shadow), 2 * MIB)
+#define LONGEST_WAIT_WHILE_IDLE (30 * SECOND)
 
 // Entries name their launch, so the table is cleared only when the numbers run out.
 static void start_clearing(const struct context *context, struct race_table *table) {
@@ -22,23 +23,27 @@ static void start_clearing(const struct context *context, struct race_table *tab
     table->last_launch = 0;
 }
 
-// Starts to clear the table if it is new or its numbers have run out. `patience` is how long to wait for
-// that.
-static bool is_being_cleared(const struct context *context, struct race_table *table, uint64_t *patience) {
+// Starts to clear the table if it is new or its numbers have run out.
+static bool is_being_cleared(const struct context *context, struct race_table *table, bool *is_new) {
     HOLD(LOCK_RACE_SHADOW);
-    bool is_first = !table->address;
-    if (!table->is_lost && (is_first || (table->last_launch == RACE_LAST_LAUNCH && table->users == 0)))
+    *is_new = !table->address;
+    if (!table->is_lost && (*is_new || (table->last_launch == RACE_LAST_LAUNCH && table->users == 0)))
         start_clearing(context, table);
-    // The first use follows the loading of a copy, when the context is idle.
-    *patience = is_first ? LONGEST_WAIT : 0;
     return table->is_clearing;
+}
+
+// Without the table, a copy could make a race come out right and not report it. In an idle context, as after
+// the loading of a copy, only other processes can hold up the clearing, and the wait cannot be noticed.
+static bool await_clearing(const struct context *context, bool is_new) {
+    uint64_t patience = is_new ? LONGEST_WAIT : 0;
+    if (context_becomes_idle(context, 0)) patience = LONGEST_WAIT_WHILE_IDLE;
+    return context_await_own_stream(context, patience);
 }
 
 bool race_shadow_take(const struct context *context, struct race_parameters *parameters) {
     struct race_table *table = &context->pools->races;
-    uint64_t patience;
-    bool was_cleared =
-        is_being_cleared(context, table, &patience) && context_await_own_stream(context, patience);
+    bool is_new;
+    bool was_cleared = is_being_cleared(context, table, &is_new) && await_clearing(context, is_new);
     HOLD(LOCK_RACE_SHADOW);
     // Another thread would have had to use up every number meanwhile for this to be a later clearing.
     if (was_cleared) table->is_clearing = false;

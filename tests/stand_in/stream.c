@@ -1,5 +1,6 @@
 // Streams and events. Work runs as it is queued, and what must wait advances when a call looks at it.
 // With $STAND_IN_DELAYS, a seed, work runs late instead, in any order that the streams allow.
+// With $STAND_IN_BUSY_MS too, an idle stream takes that long to start, as on a GPU that others keep busy.
 #include "stand_in.h"
 
 #include <pthread.h>
@@ -18,6 +19,7 @@ static struct CUstream_st {
     CUgraph capture;
     uint64_t submitted, finished; // They count on through the handle's reuse.
     STAILQ_HEAD(, work) queue;
+    uint64_t starts_at;
 } streams[MOST_HANDLES];
 static size_t stream_count;
 
@@ -83,7 +85,7 @@ static void drop_first(CUstream stream) {
 // False if there was nothing that could finish.
 static bool step(CUstream stream) {
     const struct work *work = STAILQ_FIRST(&stream->queue);
-    if (!work) return false;
+    if (!work || (stream->starts_at && clock_now() < stream->starts_at)) return false;
     running = stream->context;
     CUresult result = running->unnoticed_fault
                           ? CUDA_SUCCESS
@@ -132,6 +134,10 @@ static CUresult enqueue(CUstream stream, const struct work *work) {
     struct work *queued = malloc(sizeof *queued);
     if (!queued) return CUDA_ERROR_OUT_OF_MEMORY;
     *queued = *work;
+    static long busy_ms = -1;
+    if (busy_ms < 0) busy_ms = setting("STAND_IN_BUSY_MS", 0);
+    if (busy_ms && STAILQ_EMPTY(&stream->queue))
+        stream->starts_at = clock_now() + (uint64_t)busy_ms * MILLISECOND;
     STAILQ_INSERT_TAIL(&stream->queue, queued, link);
     stream->submitted++;
     return CUDA_SUCCESS;
