@@ -57,6 +57,30 @@ const char *emit_needs_slow_version(const struct body_writer *writer, const stru
     return any;
 }
 
+static const char *emit_needs_full_version(const struct body_writer *writer) {
+    struct emitter *e = writer->e;
+    const char *any = emit_value(e, TYPE_PRED, "mov.pred", "0");
+    for (size_t i = 0; i < COUNT_OF(passes); i++) {
+        if (!is_among(writer, i, SAMPLED)) continue;
+        const char *needs = passes[i]->needs_full_version
+                                ? passes[i]->needs_full_version(e, writer->states[i])
+                                : emit_always(e);
+        if (needs) any = emit_either(e, any, needs);
+    }
+    return any;
+}
+
+static void write_choice_of_version(const struct body_writer *writer) {
+    struct emitter *e = writer->e;
+    if (e->function != e->kernel->functions[0]) {
+        emit_version_of_caller(e, LIGHT_ENTRY);
+        return;
+    }
+    const char *full = emit_choice_by_sample(e, LIGHT_ENTRY);
+    emit(e, "@!%s bra.uni %s", emit_needs_full_version(writer), LIGHT_ENTRY);
+    emit_start_of_full_version(e, full);
+}
+
 void write_entry(const struct body_writer *writer) {
     struct emitter *e = writer->e;
     e->is_light = false;
@@ -68,14 +92,16 @@ void write_entry(const struct body_writer *writer) {
         emit(e, "ld.param.b64 %s, [%s]; ld.param.b64 %s, [$thread]", LAUNCH, LAUNCH_PARAMETER, THREAD);
     emit_suspects_entry(e);
     RUN_HOOKS_OF(writer, UNSAMPLED, enter);
-    if (writer->versions.has_light) emit_choice_of_version(e, LIGHT_ENTRY);
+    if (writer->versions.has_light) write_choice_of_version(writer);
     RUN_HOOKS_OF(writer, SAMPLED, enter);
 }
 
 bool write_light_entry(const struct body_writer *writer) {
     writer->e->is_light = writer->versions.has_light;
-    if (writer->e->is_light) emit_label(writer->e, LIGHT_ENTRY);
-    return writer->e->is_light;
+    if (!writer->e->is_light) return false;
+    emit_label(writer->e, LIGHT_ENTRY);
+    RUN_HOOKS_OF(writer, SAMPLED, enter_light);
+    return true;
 }
 
 static bool precedes_light_version(const struct body_writer *writer) {
@@ -134,6 +160,7 @@ static void write_instruction(const struct body_writer *writer, const struct sta
     struct emitter *e = writer->e;
     emit_line(e, statement->line);
     RUN_HOOKS(writer, before, statement);
+    RUN_HOOKS_OF(writer, e->is_light ? SAMPLED : 0, before_in_light, statement);
     if (is_instruction(statement, "trap")) emit_judgement(e);
     if (is_instruction(statement, "ret exit")) {
         write_leaving(writer, statement);

@@ -8,9 +8,14 @@
 enum { HAS_SIGNALLED = ALL_ACQUIRED + 1, HAS_TOLD_BLOCK = 2 * HAS_SIGNALLED };
 
 void declare_clock(struct emitter *e) {
-    emit(e, ".reg .b32 %s, %s, %s; .reg .b64 %s, %s", BARRIERS, WARP_SYNCS, ARRIVALS, PARTIAL_SYNCS, PHASE);
+    emit(e, ".reg .b32 %s, %s, %s, %s; .reg .b64 %s, %s", BARRIERS, WARP_SYNCS, ARRIVALS, FLAGS,
+         PARTIAL_SYNCS, PHASE);
+    start_clock(e);
+}
+
+void start_clock(struct emitter *e) {
     emit(e, "mov.b32 %s, 0; mov.b32 %s, 0; mov.b32 %s, 0", BARRIERS, WARP_SYNCS, ARRIVALS);
-    emit(e, "mov.b64 %s, 0; mov.b64 %s, 0; .reg .b32 %s; mov.b32 %s, 0", PARTIAL_SYNCS, PHASE, FLAGS, FLAGS);
+    emit(e, "mov.b32 %s, 0; mov.b64 %s, 0; mov.b64 %s, 0", FLAGS, PARTIAL_SYNCS, PHASE);
 }
 
 const char *emit_acquired_scope(struct emitter *e, bool is_for_one_block) {

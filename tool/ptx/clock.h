@@ -12,8 +12,9 @@
 
 #define FLAGS "%cg_flags" // enum acquired, and what the thread has told others of that.
 
-// At the start of each function. The clock is zero.
+// At the start of each function, and of its light version. Both set the clock to zero.
 void declare_clock(struct emitter *e);
+void start_clock(struct emitter *e);
 
 // The enum race_scope of what the thread has acquired, for global memory or for its block's own.
 const char *emit_acquired_scope(struct emitter *e, bool is_for_one_block);

@@ -17,9 +17,13 @@ bool may_have_marks(const struct emitter *e, const struct access *access) {
     return access->space == SPACE_GLOBAL || access->space == SPACE_GENERIC;
 }
 
+const char *emit_root_has_marks(struct emitter *e, const struct root *root) {
+    return emit_value(e, TYPE_PRED, "setp.ne.u64", "%s, 0", ROOT_FIELD(e, root, shadow));
+}
+
 static const char *emit_has_marks(struct emitter *e, const struct access *access) {
     const struct root *root = root_of(e, access);
-    if (root) return emit_value(e, TYPE_PRED, "setp.ne.u64", "%s, 0", ROOT_FIELD(e, root, shadow));
+    if (root) return emit_root_has_marks(e, root);
     return emit_has_flag(e, emit_access_bounds(e, access).origin, ORIGIN_SHADOWED);
 }
 
@@ -33,20 +37,31 @@ struct marks {
     const char *address, *applies;
 };
 
+// Arranged so that accesses at fixed distances from one base share all but the last addition.
+static const char *emit_mark_address(struct emitter *e, const struct access *access,
+                                     const struct root *root) {
+    int64_t whole_words = access->address->value / 4;
+    struct operand base = *access->address;
+    struct access at_base = *access;
+    base.value %= 4;
+    at_base.address = &base;
+    const char *origin = emit_value(e, TYPE_B64, "sub.s64", "%s, %s", ROOT_FIELD(e, root, shadow),
+                                    emit_value(e, TYPE_B64, "shr.s64", "%s, 2", ROOT_FIELD(e, root, start)));
+    const char *word = emit_value(e, TYPE_B64, "shr.s64", "%s, 2", emit_address(e, &at_base));
+    return emit_sum(e, emit_value(e, TYPE_B64, "add.s64", "%s, %s", origin, word), 8, whole_words);
+}
+
 static struct marks emit_marks(struct emitter *e, const struct access *access) {
     const struct root *root = root_of(e, access);
-    const char *offset =
-        emit_value(e, TYPE_B64, "sub.s64", "%s, %s", emit_address(e, access), ROOT_FIELD(e, root, start));
-    const char *shadow = ROOT_FIELD(e, root, shadow);
-    const char *applies =
-        emit_both(e, emit_happens(e, access), emit_value(e, TYPE_PRED, "setp.ne.u64", "%s, 0", shadow));
+    const char *applies = emit_both(e, emit_happens(e, access), emit_root_has_marks(e, root));
     if (e->is_in_slow_version) {
+        const char *offset =
+            emit_value(e, TYPE_B64, "sub.s64", "%s, %s", emit_address(e, access), ROOT_FIELD(e, root, start));
         const char *is_outside =
             emit_is_outside(e, offset, emit_length(e, access), ROOT_FIELD(e, root, size), 8);
         applies = emit_both(e, applies, emit_value(e, TYPE_PRED, "not.pred", "%s", is_outside));
     }
-    const char *words = emit_value(e, TYPE_B64, "shr.u64", "%s, 2", offset);
-    return (struct marks){emit_value(e, TYPE_B64, "add.s64", "%s, %s", shadow, words), applies};
+    return (struct marks){emit_mark_address(e, access, root), applies};
 }
 
 static uint32_t word_count(const struct access *access) { return (access->size + 3) / 4; }

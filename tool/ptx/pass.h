@@ -27,6 +27,13 @@ struct pass {
     // check that is seldom needed can be left to where e->is_in_slow_version.
     const char *(*needs_slow_version)(struct emitter *e, void *state, const struct access *access);
     bool is_sampled; // It is left out of the light version (versions.h).
+
+    // These three are for a sampled pass. The first gives a predicate, or NULL for never, that says if blocks
+    // outside the sample of a wide launch must run the full version. Without it they always do. The other
+    // two keep what those blocks need of the pass in the light version.
+    const char *(*needs_full_version)(struct emitter *e, void *state);
+    void (*enter_light)(struct emitter *e, void *state);
+    void (*before_in_light)(struct emitter *e, void *state, const struct statement *statement);
 };
 
 #define PASS(name) extern const struct pass name##_pass;

@@ -20,8 +20,6 @@
 #define GLOBAL_LEFT "%cg_global_left"
 #define SHARED_CHECKS "%cg_shared_checks"
 #define GLOBAL_CHECKS "%cg_global_checks"
-#define MULTIPLIER "%cg_multiplier"
-#define SAMPLE_BITS "%cg_sample_bits"
 #define STORED "$cg_stored"
 
 // The first arguments of a function that uses the shadow.
@@ -41,6 +39,7 @@ struct races {
 
     bool *is_compared; // By statement.index: a barrier, while other threads could be at another.
     bool has_calls, has_partial_syncs, knows_aliases;
+    bool checks_in_light; // The light version checks the global memory that the kernel is known to write.
     enum race_distance global_distance;
 };
 
@@ -75,6 +74,31 @@ static bool choose_barriers(const struct kernel *kernel, struct races *races) {
     return has_any;
 }
 
+static bool is_written(const struct root *root) { return root->described.uses & (USE_WRITE | USE_ATOMIC); }
+
+// Reads through such a root need no check unless its block is written through another. NULL if it is none.
+static const struct root *read_only_root(const struct emitter *e, const struct races *races,
+                                         const struct access *access) {
+    const struct root *root = provenance_of_access(e->origins, access).root;
+    return races->knows_aliases && root && is_given(root) && !is_written(root) ? root : NULL;
+}
+
+static bool is_watched_without_alias(const struct emitter *e, const struct races *races,
+                                     const struct watch *watch) {
+    return watch->in_global && !read_only_root(e, races, &watch->access);
+}
+
+// The light version keeps only a simple clock, and has no check in a loop, which would cost it registers.
+static bool can_check_in_light(const struct emitter *e, const struct races *races) {
+    const struct watches *watches = &races->watches;
+    FOR_EACH_IN_KERNEL (statement, e->kernel)
+        if (statement->is_in_loop &&
+            is_watched_without_alias(e, races, &watches->by_statement[statement->index]))
+            return false;
+    return watches->global_grain && !races->has_calls && !races->has_partial_syncs && !watches->has_flags &&
+           watches->phases.kind == NO_PHASES;
+}
+
 static void *prepare(struct emitter *e) {
     const struct kernel *kernel = e->kernel;
     struct races *races = POOL_NEW(e->pool, struct races, 1);
@@ -92,21 +116,23 @@ static void *prepare(struct emitter *e) {
     if (has_guarded_store || races->watches.phases.kind == WAIT_PHASES) races->global_distance = RACE_IN_GRID;
     races->knows_aliases = e->origins->given_root_count <= MOST_ROOTS_COMPARED &&
                            !(e->origins->other_uses & (USE_WRITE | USE_ATOMIC));
-    if (!choose_barriers(kernel, races) && !races->watches.shared_grain && !races->watches.global_grain)
+    if (!choose_barriers(kernel, races) && !races->watches.has_shared && !races->watches.global_grain)
         return NULL;
+    races->checks_in_light = can_check_in_light(e, races);
     number_sites(e, races);
     return races;
 }
 
-static void emit_sample(struct emitter *e) {
-    emit(e, "mov.b32 %s, %s", MULTIPLIER, LAUNCH_FIELD(e, TYPE_B32, races.multiplier));
-    emit(e, "mov.b32 %s, %s", SAMPLE_BITS, LAUNCH_FIELD(e, TYPE_B32, races.buffer_bits));
-    const char *is_on =
+static const char *emit_has_shadow(struct emitter *e) {
+    const char *has_shadow =
         emit_value(e, TYPE_PRED, "setp.ne.u64", "%s, 0", LAUNCH_FIELD(e, TYPE_B64, races.shadow));
-    is_on = emit_value(e, TYPE_PRED, "setp.lt.and.u64", "%s, %d, %s", emit_block_number(e),
-                       1 << RACE_BLOCK_BITS, is_on);
+    return emit_value(e, TYPE_PRED, "setp.lt.and.u64", "%s, %d, %s", emit_block_number(e),
+                      1 << RACE_BLOCK_BITS, has_shadow);
+}
+
+static void emit_sample(struct emitter *e) {
     const char *checks = emit_value(e, TYPE_B32, "selp.b32", "%s, 0, %s",
-                                    LAUNCH_FIELD(e, TYPE_B32, races.checks_per_loop), is_on);
+                                    LAUNCH_FIELD(e, TYPE_B32, races.checks_per_loop), emit_has_shadow(e));
     emit(e, "selp.b32 %s, %s, 0, %s", SHARED_CHECKS, checks, emit_is_block_sampled(e));
     emit(e, "selp.b32 %s, %s, %s, %s", GLOBAL_CHECKS, SHARED_CHECKS, checks, emit_is_narrow(e));
 }
@@ -137,30 +163,33 @@ static void pass_state(struct emitter *e, bool is_stored) {
     }
 }
 
-static bool is_written(const struct root *root) { return root->described.uses & (USE_WRITE | USE_ATOMIC); }
-
-// Reads through a root need no check unless its block is written through another.
 static const char *alias_name(struct emitter *e, const struct root *root) {
     return FORMAT(e, "%%cg_is_aliased_%zu", root->index);
 }
 
+static const char *emit_is_aliased(struct emitter *e, const struct root *root) {
+    const char *start = ROOT_FIELD(e, root, start);
+    const char *any = emit_value(e, TYPE_PRED, "mov.pred", "0");
+    for (size_t i = 0; i < e->origins->given_root_count; i++)
+        if (is_written(e->origins->roots[i]))
+            any = emit_value(e, TYPE_PRED, "setp.eq.or.u64", "%s, %s, %s", start,
+                             ROOT_FIELD(e, e->origins->roots[i], start), any);
+    return any;
+}
+
 static void find_aliases(struct emitter *e) {
-    struct root **roots = e->origins->roots;
     for (size_t i = 0; i < e->origins->given_root_count; i++) {
-        if (is_written(roots[i])) continue;
-        const char *name = alias_name(e, roots[i]);
-        const char *start = ROOT_FIELD(e, roots[i], start);
-        emit(e, ".reg .pred %s; mov.pred %s, 0", name, name);
-        for (size_t j = 0; j < e->origins->given_root_count; j++)
-            if (is_written(roots[j]))
-                emit(e, "setp.eq.or.u64 %s, %s, %s, %s", name, start, ROOT_FIELD(e, roots[j], start), name);
+        const struct root *root = e->origins->roots[i];
+        if (is_written(root)) continue;
+        emit(e, ".reg .pred %s; mov.pred %s, %s", alias_name(e, root), alias_name(e, root),
+             emit_is_aliased(e, root));
     }
 }
 
 static void enter(struct emitter *e, void *state) {
     const struct races *races = state;
-    emit(e, ".reg .b32 %s, %s, %s, %s, %s, %s; .local .align 16 .b8 %s[%d]", SHARED_LEFT, GLOBAL_LEFT,
-         SHARED_CHECKS, GLOBAL_CHECKS, MULTIPLIER, SAMPLE_BITS, STORED, RACE_WIDEST_ACCESS);
+    emit(e, ".reg .b32 %s, %s, %s, %s; .local .align 16 .b8 %s[%d]", SHARED_LEFT, GLOBAL_LEFT, SHARED_CHECKS,
+         GLOBAL_CHECKS, STORED, RACE_WIDEST_ACCESS);
     declare_clock(e);
     emit_sample(e);
     if (!is_in_kernel(e)) {
@@ -286,7 +315,7 @@ static void emit_check(struct emitter *e, const struct watch *watch, const struc
                        struct check check) {
     const char *first = emit_value(e, TYPE_B64, "mov.b64", "0");
     const char *again = new_label(e);
-    emit(e, "sub.u32 %s, %s, 1", check.left, check.left);
+    if (!e->is_light) emit(e, "sub.u32 %s, %s, 1", check.left, check.left);
     if (watch->kind == RACE_WRITE) keep_stored_value(e, watch->access.statement);
     emit_label(e, again);
     if (watch->access.size > check.grain) emit(e, ".pragma \"nounroll\"");
@@ -302,9 +331,10 @@ static void emit_check(struct emitter *e, const struct watch *watch, const struc
 
 static void check_shared(struct emitter *e, const struct races *races, const struct watch *watch) {
     const struct statement *statement = watch->access.statement;
+    uint32_t grain = shared_grain_at(&races->watches, statement);
     // The whole warp reads a matrix, whichever lane gives each row's address.
-    uint32_t description = describe(e, races, watch, races->watches.shared_grain,
-                                    is_warp_sync(statement) ? RACE_IN_BLOCK : RACE_IN_WARP);
+    uint32_t description =
+        describe(e, races, watch, grain, is_warp_sync(statement) ? RACE_IN_BLOCK : RACE_IN_WARP);
     bool is_in_cluster = races->watches.phases.shares_in_cluster;
     description |= RACE_IS_SHARED | (is_in_cluster ? RACE_IN_CLUSTER : 0);
     struct detour detour = begin_detour(e, statement, emit_nonzero(e, SHARED_LEFT));
@@ -319,31 +349,30 @@ static void check_shared(struct emitter *e, const struct races *races, const str
     }
     emit_check(e, watch, &target,
                (struct check){is_in_cluster ? "cudaguard_race_in_cluster" : "cudaguard_race_in_shared",
-                              SHARED_LEFT, races->watches.shared_grain,
+                              SHARED_LEFT, grain,
                               emit_with_acquired(e, races, FORMAT(e, "%u", description), !is_in_cluster),
                               address, emit_shared_phase(e, races, address)});
     end_detour(e, statement, detour);
 }
 
-// For a root that the kernel only reads: a predicate that says if its block is written through another. Else
-// NULL.
+// For a read-only root: a predicate that says if its block is written through another. Else NULL.
 static const char *aliased_if(struct emitter *e, const struct races *races, const struct access *access) {
-    const struct root *root = provenance_of_access(e->origins, access).root;
-    return races->knows_aliases && is_in_kernel(e) && root && is_given(root) && !is_written(root)
-               ? alias_name(e, root)
-               : NULL;
+    const struct root *root = read_only_root(e, races, access);
+    return root && is_in_kernel(e) ? alias_name(e, root) : NULL;
 }
 
 // Each doubling of a buffer halves the chance of a part. The first is always taken.
 static const char *emit_is_sampled(struct emitter *e, const struct target *target, const char *condition) {
-    const char *samples = emit_value(e, TYPE_B64, "shr.u64", "%s, %s", target->bounds.size, SAMPLE_BITS);
+    const char *samples = emit_value(e, TYPE_B64, "shr.u64", "%s, %s", target->bounds.size,
+                                     LAUNCH_FIELD(e, TYPE_B32, races.buffer_bits));
     const char *halvings =
         emit_value(e, TYPE_B32, "add.u32", "%s, 1", emit_value(e, TYPE_B32, "bfind.u64", "%s", samples));
     const char *threshold = emit_value(e, TYPE_B32, "shr.u32", "0xffffffff, %s", halvings);
     const char *shifted = emit_sum(e, target->offset, 8, PART_SHIFT);
     const char *part =
         emit_resized(e, emit_value(e, TYPE_B64, "shr.u64", "%s, %d", shifted, PART_BITS), 8, 4);
-    const char *hash = emit_value(e, TYPE_B32, "mul.lo.u32", "%s, %s", part, MULTIPLIER);
+    const char *hash =
+        emit_value(e, TYPE_B32, "mul.lo.u32", "%s, %s", part, LAUNCH_FIELD(e, TYPE_B32, races.multiplier));
     return emit_value(e, TYPE_PRED, "setp.le.and.u32", "%s, %s, %s", hash, threshold, condition);
 }
 
@@ -358,19 +387,29 @@ static const char *emit_global_description(struct emitter *e, const struct races
                       describe(e, races, watch, grain, RACE_IN_BLOCK), emit_nonzero(e, SHARED_CHECKS));
 }
 
-static void check_global(struct emitter *e, const struct races *races, const struct watch *watch) {
-    const struct statement *statement = watch->access.statement;
-    struct target target = emit_target(e, &watch->access);
-    const char *is_wanted = emit_both(e, aliased_if(e, races, &watch->access), emit_nonzero(e, GLOBAL_LEFT));
-    is_wanted = emit_value(e, TYPE_PRED, "setp.lt.and.u64", "%s, %s, %s", target.offset, target.bounds.size,
-                           is_wanted);
-    struct detour detour = begin_detour(e, statement, emit_is_sampled(e, &target, is_wanted));
+static const char *emit_is_in_sampled_part(struct emitter *e, const struct target *target,
+                                           const char *condition) {
+    return emit_is_sampled(e, target,
+                           emit_value(e, TYPE_PRED, "setp.lt.and.u64", "%s, %s, %s", target->offset,
+                                      target->bounds.size, condition));
+}
+
+static void finish_global_check(struct emitter *e, const struct races *races, const struct watch *watch,
+                                struct target target, struct detour detour) {
     emit_check(e, watch, &target,
                (struct check){"cudaguard_race_in_global", GLOBAL_LEFT, races->watches.global_grain,
                               emit_with_acquired(e, races, emit_global_description(e, races, watch), false),
                               emit_generic_address(e, &watch->access, target.address, "global", detour),
                               races->watches.phases.kind == WAIT_PHASES ? "0" : PHASE});
-    end_detour(e, statement, detour);
+    end_detour(e, watch->access.statement, detour);
+}
+
+static void check_global(struct emitter *e, const struct races *races, const struct watch *watch) {
+    struct target target = emit_target(e, &watch->access);
+    const char *is_wanted = emit_both(e, aliased_if(e, races, &watch->access), emit_nonzero(e, GLOBAL_LEFT));
+    finish_global_check(
+        e, races, watch, target,
+        begin_detour(e, watch->access.statement, emit_is_in_sampled_part(e, &target, is_wanted)));
 }
 
 // `access` stands for all those at fixed distances from it.
@@ -382,8 +421,7 @@ static const char *needs_slow_version(struct emitter *e, void *state, const stru
     // Outside a loop the count is about to be renewed.
     bool is_renewed = is_in_kernel(e) && !access->statement->is_in_loop;
     const char *is_wanted = NULL;
-    if (watch->in_shared ||
-        (is_shared && races->watches.has_shared_in[races->watches.intervals[access->statement->index]]))
+    if (watch->in_shared || (is_shared && shared_grain_at(&races->watches, access->statement)))
         is_wanted = emit_nonzero(e, is_renewed ? SHARED_CHECKS : SHARED_LEFT);
     if (!watch->in_global) return is_wanted;
 
@@ -446,6 +484,45 @@ static void after(struct emitter *e, void *state, const struct statement *statem
     emit_clock_after(e, &races->watches, statement, SHARED_CHECKS);
 }
 
-const struct pass races_pass = {
-    CHECK_RACES,       prepare, enter, leave, before, after, .needs_slow_version = needs_slow_version,
-    .is_sampled = true};
+static const char *needs_full_version(struct emitter *e, void *state) {
+    const struct races *races = state;
+    if (!races->checks_in_light) return races->watches.global_grain ? emit_always(e) : NULL;
+    const char *any = NULL;
+    for (size_t i = 0; races->knows_aliases && i < e->origins->given_root_count; i++)
+        if (!is_written(e->origins->roots[i]))
+            any = emit_either(e, any, emit_is_aliased(e, e->origins->roots[i]));
+    return any;
+}
+
+static void enter_light(struct emitter *e, void *state) {
+    (void)state;
+    start_clock(e);
+}
+
+static void before_in_light(struct emitter *e, void *state, const struct statement *statement) {
+    const struct races *races = state;
+    const struct watch *watch = &races->watches.by_statement[statement->index];
+    if (!races->checks_in_light) return;
+    if (is_watched_without_alias(e, races, watch)) {
+        const char *is_wide = emit_value(e, TYPE_PRED, "not.pred", "%s", emit_is_narrow(e));
+        struct detour detour = begin_detour(e, statement, is_wide);
+        struct target target = emit_target(e, &watch->access);
+        emit(e, "@!%s bra %s", emit_is_in_sampled_part(e, &target, emit_has_shadow(e)), detour.end);
+        finish_global_check(e, races, watch, target, detour);
+    }
+    emit_clock_before(e, &races->watches, statement, "0");
+    emit_clock_after(e, &races->watches, statement, "0");
+}
+
+const struct pass races_pass = {CHECK_RACES,
+                                prepare,
+                                enter,
+                                leave,
+                                before,
+                                after,
+                                NULL,
+                                needs_slow_version,
+                                .is_sampled = true,
+                                needs_full_version,
+                                enter_light,
+                                before_in_light};

@@ -92,6 +92,7 @@ static void note_use(struct emitter *e, const char *taint, uint32_t mask, uint32
 // What a read found: the states of its words, and the rest of the taint for those that are bad.
 struct reading {
     const char *states, *flags;
+    bool may_be_computed;
 };
 
 static uint32_t site_flags(struct emitter *e, const struct access *access) {
@@ -121,9 +122,11 @@ static struct reading shared_reading(struct emitter *e, const struct access *acc
                         emit_resized(e, emit_access_bounds(e, access).start, address_size(access), 4));
     const char *word = emit_value(e, TYPE_B32, "and.b32", "%s, %d", offset, (TAINT_WORDS - 1) * 4);
     uint32_t flags = site_flags(e, access);
-    if (!flags) return (struct reading){states, "0"};
-    return (struct reading){states, emit_value(e, TYPE_B32, "mad.lo.u32", "%s, %d, %u", word,
-                                               (1 << TAINT_WORD_SHIFT) / 4, flags | TAINT_FROM_SHARED)};
+    if (!flags) return (struct reading){states, "0", true};
+    return (struct reading){states,
+                            emit_value(e, TYPE_B32, "mad.lo.u32", "%s, %d, %u", word,
+                                       (1 << TAINT_WORD_SHIFT) / 4, flags | TAINT_FROM_SHARED),
+                            true};
 }
 
 // The taint of one element of a read, which is bad only if all its words are.
@@ -135,6 +138,8 @@ static const char *emit_element_taint(struct emitter *e, const struct access *ac
     const char *own = emit_value(e, TYPE_B32, "shr.u32", "%s, %u", reading.states, 2 * word);
     const char *is_bad = emit_value(e, TYPE_PRED, "setp.eq.u32", "%s, %u",
                                     emit_value(e, TYPE_B32, "and.b32", "%s, %u", own, all), all);
+    if (!reading.may_be_computed)
+        return emit_value(e, TYPE_B32, "selp.b32", "%s, 0, %s", reading.flags, is_bad);
     own = emit_value(e, TYPE_B32, "and.b32", "%s, %d", own, TAINT_COMPUTED);
     own = emit_value(e, TYPE_B32, "mad.lo.u32", "%s, %d, %s", own, TAINT_COMPUTED | TAINT_RELAYED,
                      reading.flags);
@@ -256,6 +261,34 @@ static void left_out(struct emitter *e, void *state, const struct statement *sta
         emit_shared_write(e, unwritten->shared, accesses, NULL);
 }
 
-const struct pass unwritten_pass = {
-    CHECK_UNWRITTEN | CHECK_UNWRITTEN_SHARED, prepare,           enter, leave, before, .left_out = left_out,
-    .needs_slow_version = needs_slow_version, .is_sampled = true};
+// Outside the sample, these are checked: global words that have marks, and the shared words whose reads need
+// no slow version.
+static const char *needs_full_version(struct emitter *e, void *state) {
+    const struct unwritten *unwritten = state;
+    bool *is_tested = POOL_NEW(e->pool, bool, e->origins->root_count);
+    const char *any = NULL;
+    FOR_EACH_IN_KERNEL (statement, e->kernel) {
+        struct access accesses[MAX_ACCESSES];
+        bool is_source = unwritten->is_source[statement->index];
+        if ((!is_source && !is_instruction(statement, "atom red")) ||
+            !statement_accesses(statement, accesses))
+            continue;
+        if (is_source && may_have_states(e, accesses) && is_checked_here(e, accesses)) return emit_always(e);
+        if (!may_have_marks(e, accesses)) continue;
+        const struct root *root = provenance_of_access(e->origins, accesses).root;
+        if (!root) return emit_always(e);
+        if (!is_tested[root->index]) any = emit_either(e, any, emit_root_has_marks(e, root));
+        is_tested[root->index] = true;
+    }
+    return any;
+}
+
+const struct pass unwritten_pass = {CHECK_UNWRITTEN | CHECK_UNWRITTEN_SHARED,
+                                    prepare,
+                                    enter,
+                                    leave,
+                                    before,
+                                    .left_out = left_out,
+                                    .needs_slow_version = needs_slow_version,
+                                    .is_sampled = true,
+                                    .needs_full_version = needs_full_version};

@@ -68,6 +68,8 @@ const char *emit_thread_number(struct emitter *e) {
                       emit_special(e, "%tid.x"));
 }
 
+const char *emit_always(struct emitter *e) { return emit_value(e, TYPE_PRED, "mov.pred", "1"); }
+
 const char *emit_is_narrow(struct emitter *e) {
     return emit_value(e, TYPE_PRED, "setp.ne.u32", "%s, 0", LAUNCH_FIELD(e, TYPE_B32, races.is_narrow));
 }
@@ -96,17 +98,22 @@ bool renews_checks(const struct emitter *e, const struct statement *statement) {
     return statement[-1].block != statement->block || statement[-1].label;
 }
 
-// A function that is called tells the version from THREAD, which is 0 in the light one.
-void emit_choice_of_version(struct emitter *e, const char *light) {
-    if (e->function != e->kernel->functions[0]) {
-        emit(e, "@%s bra %s", emit_value(e, TYPE_PRED, "setp.eq.u64", "%s, 0", THREAD), light);
-        return;
-    }
-    const char *is_narrow = emit_is_narrow(e);
-    const char *is_left_out = emit_value(e, TYPE_PRED, "not.pred", "%s", emit_is_block_sampled(e));
-    emit(e, "@%s bra.uni %s", emit_both(e, is_narrow, is_left_out), light);
+// THREAD is 0 in the light version.
+void emit_version_of_caller(struct emitter *e, const char *light) {
+    emit(e, "@%s bra %s", emit_value(e, TYPE_PRED, "setp.eq.u64", "%s, 0", THREAD), light);
+}
+
+const char *emit_choice_by_sample(struct emitter *e, const char *light) {
+    const char *full = new_label(e);
+    emit(e, "@%s bra.uni %s", emit_is_block_sampled(e), full);
+    emit(e, "@%s bra.uni %s", emit_is_narrow(e), light);
+    return full;
+}
+
+void emit_start_of_full_version(struct emitter *e, const char *full) {
+    emit_label(e, full);
     emit(e, ".reg .b32 %s; selp.b32 %s, %d, %d, %s", BARRIERS_LEFT, BARRIERS_LEFT, RACE_NARROW_BARRIERS,
-         INT32_MAX, is_narrow);
+         INT32_MAX, emit_is_narrow(e));
     emit(e, "mov.b64 %s, 1", THREAD);
 }
 

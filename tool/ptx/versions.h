@@ -4,6 +4,8 @@
 // In a narrow launch (race_parameters.is_narrow), only a sample of the blocks runs the full version. One slow
 // block would hold up the whole launch, so those too change to the light version after a few barriers. Both
 // versions use the same registers, so that takes just a branch.
+//
+// In a wide launch, the blocks outside the sample run the full version too, but only if it could find more.
 #pragma once
 
 #include "tool/ptx/emit.h"
@@ -19,7 +21,8 @@ struct versions plan_versions(const struct emitter *e);
 // The block's number in the grid, in 64 bits, and the thread's in its block, in 32.
 const char *emit_block_number(struct emitter *e);
 const char *emit_thread_number(struct emitter *e);
-// Two predicates.
+// Three predicates.
+const char *emit_always(struct emitter *e);
 const char *emit_is_narrow(struct emitter *e);
 const char *emit_is_block_sampled(struct emitter *e);
 
@@ -29,8 +32,12 @@ bool is_checked_here(const struct emitter *e, const struct access *access);
 // A thread makes a limited number of checks in each outermost loop. The count starts again here.
 bool renews_checks(const struct emitter *e, const struct statement *statement);
 
-// At the start of a function. Goes to the label `light` unless the thread runs the full version.
-void emit_choice_of_version(struct emitter *e, const char *light);
+// At the start of a function that is called. Goes to the label `light` if the caller runs that version.
+void emit_version_of_caller(struct emitter *e, const char *light);
+// At the start of the kernel. A block in the sample goes to the label that is returned, and another of a
+// narrow launch to `light`. The rest go on.
+const char *emit_choice_by_sample(struct emitter *e, const char *light);
+void emit_start_of_full_version(struct emitter *e, const char *full);
 // After each statement of the full version.
 void emit_barrier_count(struct emitter *e, const struct statement *statement);
 // A predicate that is true once the block is to change version, and the change, to the same label.

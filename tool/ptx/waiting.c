@@ -58,5 +58,16 @@ static void after(struct emitter *e, void *state, const struct statement *statem
         tell(e, 0, is_instruction(statement, "mbarrier") ? emit_operand(e, operand_at(statement, 0)) : NULL);
 }
 
-const struct pass waiting_pass = {CHECK_RACES,      prepare,        enter,
-                                  .before = before, .after = after, .is_sampled = true};
+// The first block and the last are in every sample.
+static const char *needs_full_version(struct emitter *e, void *state) {
+    (void)e, (void)state;
+    return NULL;
+}
+
+const struct pass waiting_pass = {CHECK_RACES,
+                                  prepare,
+                                  enter,
+                                  .before = before,
+                                  .after = after,
+                                  .is_sampled = true,
+                                  .needs_full_version = needs_full_version};

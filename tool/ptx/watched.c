@@ -109,6 +109,23 @@ static void take_grain(uint32_t *grain, uint32_t size) {
     if (*grain == 0 || size < *grain) *grain = size;
 }
 
+static void find_grains(const struct kernel *kernel, struct watches *watches) {
+    uint32_t finest = 0;
+    FOR_EACH_IN_KERNEL (statement, kernel) {
+        const struct watch *watch = &watches->by_statement[statement->index];
+        if (watch->in_global) take_grain(&watches->global_grain, watch->access.size);
+        if (!watch->in_shared) continue;
+        take_grain(&finest, watch->access.size);
+        take_grain(&watches->shared_grains[watches->intervals[statement->index]], watch->access.size);
+        watches->has_copies |= watch->kind == RACE_COPY;
+    }
+    watches->has_shared = finest;
+    // Copies, and the threads of other blocks, reach across barriers.
+    for (size_t i = 0; i < kernel->statement_count; i++)
+        if (watches->shared_grains[i] && (watches->has_copies || watches->phases.shares_in_cluster))
+            watches->shared_grains[i] = finest;
+}
+
 // An access that may follow a flag is still judged in part, and remembered for others.
 static struct watch watch_for(const struct origins *origins, struct watches *watches,
                               const struct access *access, unsigned written) {
@@ -137,7 +154,7 @@ struct watches choose_watches(const struct origins *origins) {
     const struct kernel *kernel = origins->kernel;
     struct watches watches = {POOL_NEW(kernel->pool, struct watch, kernel->statement_count),
                               .intervals = find_barrier_intervals(kernel),
-                              .has_shared_in = POOL_NEW(kernel->pool, bool, kernel->statement_count)};
+                              .shared_grains = POOL_NEW(kernel->pool, uint32_t, kernel->statement_count)};
     FOR_EACH_IN_KERNEL (statement, kernel) {
         watches.has_waits |= is_wait(statement);
         // Warpgroups hand over through shared memory and hold their registers in ways that a check would
@@ -158,12 +175,6 @@ struct watches choose_watches(const struct origins *origins) {
     if (!watches.phases.shares_in_cluster)
         leave_out_ordered(origins, watches.intervals, watches.by_statement);
     watches.has_unwatched_accesses |= !limit_watches(origins, watches.by_statement);
-    FOR_EACH_IN_KERNEL (statement, kernel) {
-        const struct watch *watch = &watches.by_statement[statement->index];
-        if (watch->in_shared) take_grain(&watches.shared_grain, watch->access.size);
-        watches.has_shared_in[watches.intervals[statement->index]] |= watch->in_shared;
-        if (watch->in_global) take_grain(&watches.global_grain, watch->access.size);
-        watches.has_copies |= watch->in_shared && watch->kind == RACE_COPY;
-    }
+    find_grains(kernel, &watches);
     return watches;
 }

@@ -12,16 +12,20 @@ struct watch {
 
 struct watches {
     struct watch *by_statement;
-    // The smallest watched access to each space, in bytes, or 0 if there is none.
-    uint32_t shared_grain, global_grain;
-    bool has_copies, has_waits, has_flags;
+    // The smallest watched access to each space, in bytes, or 0 if there is none. For shared memory that is
+    // by interval (barrier_intervals.h).
+    uint32_t *shared_grains, global_grain;
+    const size_t *intervals;
+    bool has_shared, has_copies, has_waits, has_flags;
     struct phases phases;
     const struct flag_order *flag_order; // NULL if nothing is watched.
-    const size_t *intervals;             // See barrier_intervals.h.
-    bool *has_shared_in;                 // By interval: some access to shared memory is watched.
     // Some access is judged in part or not at all, because it follows a flag or a wait, or the kernel is too
     // long.
     bool has_unwatched_accesses;
 };
 
 struct watches choose_watches(const struct origins *origins);
+
+static inline uint32_t shared_grain_at(const struct watches *watches, const struct statement *statement) {
+    return watches->shared_grains[watches->intervals[statement->index]];
+}

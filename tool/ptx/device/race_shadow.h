@@ -296,6 +296,22 @@ HELPER struct cell_view look(visit_t visit) {
     return view;
 }
 
+HELPER uint32_t sum_of(struct race_entry entry) {
+    return (uint32_t)entry.place + (uint32_t)(entry.place >> 32) + entry.event + entry.clock;
+}
+
+// A checksum of the cell as the thread saw it, but with its own entry in `slot`.
+HELPER uint32_t sum_with_mine(visit_t visit, struct cell_view view, uint32_t slot) {
+    return sum_of(slot == RACE_LAST_WRITE ? visit->mine : view.write) +
+           sum_of(slot == RACE_FIRST_OTHER ? visit->mine : view.first) +
+           sum_of(slot == RACE_SECOND_OTHER ? visit->mine : view.second);
+}
+
+HELPER uint32_t sum_of_cell(visit_t visit) {
+    return sum_of(entry_at(visit, RACE_LAST_WRITE)) + sum_of(entry_at(visit, RACE_FIRST_OTHER)) +
+           sum_of(entry_at(visit, RACE_SECOND_OTHER));
+}
+
 // A quick test, which in a correct kernel nearly always holds. Two reads or two atomics of one kind cannot
 // race, unless the atomics have the scope of a block.
 HELPER bool is_surely_in_order(struct race_entry mine, struct cell_view view) {
@@ -394,9 +410,10 @@ HELPER void visit_granule(visit_t visit, uint64_t address, uint64_t held, uint64
         struct cell_view view = look(visit);
         uint32_t slot = slot_for(visit, view);
         bool is_done = slot == RACE_ENTRIES || (round > 0 && slot == RACE_LAST_WRITE);
+        uint32_t expected = sum_with_mine(visit, view, slot);
         if (!is_done) remember(visit, slot);
         if (!is_surely_in_order(visit->mine, view)) judge(visit, view);
-        if (is_done) return;
+        if (is_done || sum_of_cell(visit) == expected) return;
     }
 }
 
