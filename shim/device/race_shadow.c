@@ -9,7 +9,7 @@
 
 // Whole pages, which the program's own blocks do not share.
 #define TABLE_BYTES round_up(sizeof(struct race_shadow), 2 * MIB)
-#define LONGEST_WAIT_WHILE_IDLE (30 * SECOND)
+#define LONGEST_UNNOTICED_WAIT (30 * SECOND)
 
 // Entries name their launch, so the table is cleared only when the numbers run out.
 static void start_clearing(const struct context *context, struct race_table *table) {
@@ -32,18 +32,18 @@ static bool is_being_cleared(const struct context *context, struct race_table *t
     return table->is_clearing;
 }
 
-// Without the table, a copy could make a race come out right and not report it. In an idle context, as after
-// the loading of a copy, only other processes can hold up the clearing, and the wait cannot be noticed.
-static bool await_clearing(const struct context *context, bool is_new) {
+// Without the table, a copy could make a race come out right and not report it. Other processes can hold up
+// the clearing for long, so the wait is long wherever the program could not notice it.
+static bool await_clearing(const struct context *context, bool is_new, bool may_hold) {
     uint64_t patience = is_new ? LONGEST_WAIT : 0;
-    if (context_becomes_idle(context, 0)) patience = LONGEST_WAIT_WHILE_IDLE;
+    if (may_hold || context_becomes_idle(context, 0)) patience = LONGEST_UNNOTICED_WAIT;
     return context_await_own_stream(context, patience);
 }
 
-bool race_shadow_take(const struct context *context, struct race_parameters *parameters) {
+bool race_shadow_take(const struct context *context, bool may_hold, struct race_parameters *parameters) {
     struct race_table *table = &context->pools->races;
     bool is_new;
-    bool was_cleared = is_being_cleared(context, table, &is_new) && await_clearing(context, is_new);
+    bool was_cleared = is_being_cleared(context, table, &is_new) && await_clearing(context, is_new, may_hold);
     HOLD(LOCK_RACE_SHADOW);
     // Another thread would have had to use up every number meanwhile for this to be a later clearing.
     if (was_cleared) table->is_clearing = false;

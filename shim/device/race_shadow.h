@@ -5,8 +5,9 @@
 #include "common/race_records.h"
 #include "state/contexts.h"
 
-// Sets parameters->shadow and ->launch for one launch. False if there is no table just now.
-bool race_shadow_take(const struct context *context, struct race_parameters *parameters);
+// Sets parameters->shadow and ->launch for one launch. False if there is no table just now. `may_hold`
+// says that the host may wait for it even while work is in flight.
+bool race_shadow_take(const struct context *context, bool may_hold, struct race_parameters *parameters);
 // That launch is over.
 void race_shadow_release(const struct context *context);
 

@@ -15,7 +15,7 @@ struct race_parameters race_sample_for(const struct launch *launch, const struct
     race_choose_sample(&parameters, dim3_volume(launch->shape.grid),
                        is_node ? earlier >= WIDE_REPLAYS : launch->repeated,
                        (uint32_t)(hash_word(1, 2 * earlier) >> 32));
-    if (!race_shadow_take(context, &parameters)) return parameters;
+    if (!race_shadow_take(context, launch->plan.wait, &parameters)) return parameters;
     coverage->race_checks++;
     coverage->has_unwatched_accesses = copy->reply.facts.has_unwatched_accesses;
     return parameters;

@@ -151,9 +151,11 @@ class Choice(InsideCase):
         self.assertIn("because compiling the checks takes too long", run.stderr)
 
     def test_races_are_checked_on_a_gpu_that_others_keep_busy(self):
-        run = self.inside("overrun", env={"STAND_IN_DELAYS": "1", "STAND_IN_BUSY_MS": "400"})
-        self.assertIn("in 1 of 1 launch", run.stderr)
-        self.assertNotIn("not checked for races", run.stderr)
+        # With a wait after the launch, its block's marks are cleared in its stream, which is then not idle.
+        for options in ("", "sync=on"):
+            run = self.inside("overrun", options, env={"STAND_IN_DELAYS": "1", "STAND_IN_BUSY_MS": "400"})
+            self.assertIn("in 1 of 1 launch", run.stderr)
+            self.assertNotIn("not checked for races", run.stderr)
 
     def test_a_long_compilation_shows_its_progress_on_a_terminal_only(self):
         screen, terminal = os.openpty()
