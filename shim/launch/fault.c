@@ -24,6 +24,7 @@ enum { ASSERT_EXCEPTION = 12 };
 #define SLOWEST_START (4 * SECOND)
 
 static atomic_bool any_fault, assertion_failed, allocation_failed, settling;
+static atomic_bool dump_is_overdue; // A fault was reported without its dump, which may yet be written.
 
 struct culprit {
     const char *kernel; // NULL accepts any.
@@ -100,14 +101,23 @@ static int earlier_error(void) {
     return 0;
 }
 
-// Once a dump has begun, the error is certain to follow.
+static bool any_context_can_fault(void) {
+    FOR_EACH_CONTEXT (context) {
+        if (!context->fatal_status && !context->ended) return true;
+    }
+    return false;
+}
+
+// Once a dump has begun, the error is certain to follow, unless the dump is that of an earlier fault.
 static int await_error(void) {
-    for (uint64_t start = clock_now();; sleep_for(MILLISECOND)) {
+    uint64_t patience = dump_is_overdue ? SLOWEST_START : LONGEST_DUMP;
+    for (uint64_t start = clock_now(); any_context_can_fault(); sleep_for(MILLISECOND)) {
         // Asking before the dump has begun can cost us the dump.
         bool early = dump_is_coming() && !dump_begun() && clock_now() - start < SLOWEST_START;
         int status = early ? 0 : mark_faulted_contexts();
-        if (status || !(early || dump_begun()) || clock_now() - start > LONGEST_DUMP) return status;
+        if (status || !(early || dump_begun()) || clock_now() - start > patience) return status;
     }
+    return 0;
 }
 
 // The error can appear while the dump is still being written, or just before it begins.
@@ -143,6 +153,7 @@ static void explain(int status, struct call *call) {
     // Without dumps a fault stops the stream, so whatever a finished marker follows is innocent.
     if (!dump_enabled()) pending_collect();
     bool has_site = read_dump(&site);
+    if (!has_site) dump_is_overdue = true;
     // Only the dump of a failed assertion is ever started and then given up.
     bool dump_lost = !dump_begun() && dump_is_coming() && status == CUDA_ERROR_LAUNCH_FAILED;
     if (has_site ? site.exception == ASSERT_EXCEPTION : dump_lost) assertion_failed = true;
@@ -176,6 +187,11 @@ static void explain(int status, struct call *call) {
     launch_release(culprit.node);
 }
 
+static void finish_dump(void) {
+    if (dump_is_coming()) (void)atexit(end_faulted_contexts);
+    dump_discard();
+}
+
 void fault_find(struct call *call) {
     while (atomic_exchange(&settling, true)) sleep_for(MILLISECOND);
     context_current(); // It may have had no work of ours yet.
@@ -185,8 +201,9 @@ void fault_find(struct call *call) {
         if (status != earlier || dump_is_coming()) explain(status, call);
         for_each_faulted(pending_drop);
         for_each_faulted(canary_jobs_drop);
-        if (dump_is_coming()) (void)atexit(end_faulted_contexts);
-        dump_discard();
+        finish_dump();
+    } else if (dump_is_coming() && (earlier || (dump_is_overdue && dump_begun()))) {
+        finish_dump();
     } else if (dump_is_coming()) {
         // If all work has finished with no dump, the driver loaded its debugger for some other reason.
         pending_collect();

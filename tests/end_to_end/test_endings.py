@@ -65,6 +65,12 @@ class Dumps(Case):
         self.expect(run, [], -signal.SIGTERM)
         self.assertRegex(summary(run), "^no verdict")
 
+    def test_a_dump_that_begins_after_its_report_holds_nothing_up(self):
+        for env, status in (({}, 700), ({"RESET": "1"}, 0)):
+            run = scenario("dump_begins_late", env={"STAND_IN_DUMPS": "1", **env})
+            self.expect(run, ["error[kernel-fault]"])
+            self.assertEqual(run.stdout, f"{status}\nfinished\n", run)
+
 
 class Destructors(Case):
     def test_a_free_that_comes_too_late_and_ends_the_program(self):

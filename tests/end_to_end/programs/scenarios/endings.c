@@ -57,6 +57,20 @@ SCENARIO(stopped_during_a_dump) {
     (void)raise(SIGTERM);
 }
 
+// The driver gives the error first, and begins its dump only after the fault has been reported.
+SCENARIO(dump_begins_late) {
+    POKE(block, 1L << 40);
+    cuCtxSynchronize();
+    if (getenv("RESET")) {
+        cuDevicePrimaryCtxReset(0);
+        use_primary_context();
+        cuMemAlloc(&block, BYTES);
+        POKE(block, 0);
+    }
+    stand_in_begin_dump();
+    printf("%d\n", cuCtxSynchronize());
+}
+
 static void *buffer;
 
 // $REACTION is what the program does about the failure.
