@@ -26,7 +26,7 @@ test-setup:
 
 UNIT_SOURCES := $(wildcard tests/unit/*.c) $(filter-out %/main.c,$(PROGRAM_SOURCES)) $(addprefix shim/, \
     base/arena.c base/heap.c base/host_memory.c base/lock.c base/python.c base/stack.c base/x86.c \
-    api/transfer.c entry/symbol_table.c)
+    api/transfer.c entry/symbol_table.c real/inline_system_calls.c)
 UNIT_LIBRARIES = $(shell pkg-config --libs check) $(DWARF_LIBRARIES) -ldl $(LDFLAGS)
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
@@ -117,7 +117,7 @@ $(E2E_OUT)/plugin.%.so: $(E2E_SOURCE)/plugin.cu | setup
 	$(call build_cuda_program,-shared -Xcompiler -fPIC)
 
 end-to-end-programs: $(STAND_IN) $(addprefix $(E2E_OUT)/, \
-    scenarios driver_calls driver_calls.linked load_plugins without_cuda next_puts.so \
+    scenarios driver_calls driver_calls.linked load_plugins without_cuda next_puts.so inline_write.so \
     $(addprefix sum.,static shared optimized no-pie per-thread per-thread-shared fixed) \
     $(addprefix no_device.,static shared optimized) plugin.static.so plugin.shared.so \
     wrappers.static wrappers.lto)

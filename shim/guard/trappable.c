@@ -4,6 +4,7 @@
 #include "base/process_files.h"
 #include "common/options.h"
 #include "real/objects.h"
+#include "real/program_code.h"
 #include "report/summary.h"
 #include "state/allocations.h"
 
@@ -84,8 +85,10 @@ bool innocent_touches_are_safe(void) {
         if (bypassing_library_is_loaded() || some_thread_blocks(SIGSEGV)) forbid_innocent_touches();
         safe_until = clock_now() + SECOND / 10;
     }
+    if (!is_forbidden && program_can(CAN_ENTER_KERNEL)) forbid_innocent_touches();
     if (is_forbidden)
-        summary_caveat("not checked with MPI, asynchronous I/O or a thread that cannot take SIGSEGV: the "
+        summary_caveat("not checked with MPI, asynchronous I/O, inline system calls or a thread that cannot "
+                       "take SIGSEGV: the "
                        "host's races with kernels");
     return !is_forbidden;
 }

@@ -21,7 +21,8 @@ struct object {
     bool holds_runtime;  // It has a copy of cudart inside.
     bool runtime_hooked; // The calls into that copy reach our wrappers.
     bool from_nvidia;
-    _Atomic bool compiled_ahead;       // Its kernels have been handed to a worker.
+    _Atomic bool compiled_ahead; // Its kernels have been handed to a worker.
+    bool searched_for_system_calls;
     const struct framework *framework; // NULL unless it is part of one.
     struct runtime_copy *_Atomic shared_runtime;
     struct library_copy *_Atomic library; // Set on first use, if it is cuBLAS, NCCL or the like.

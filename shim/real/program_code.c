@@ -1,5 +1,7 @@
 #include "real/program_code.h"
 
+#include "real/inline_system_calls.h"
+
 #include <stdatomic.h>
 
 static const struct telling_call {
@@ -92,20 +94,32 @@ void program_note_static_runtime(const struct object *object, uint8_t *const *fu
     if (highest && is_programs_own(object)) dl_iterate_phdr(search_segment_holding, &search);
 }
 
-static int search_imports(struct dl_phdr_info *info, size_t size, void *state) {
-    (void)size;
-    static _Atomic unsigned long long loads_searched;
-    bool *is_first = state;
-    if (*is_first && atomic_exchange(&loads_searched, info->dlpi_adds) == info->dlpi_adds) return 1;
-    *is_first = false;
+// Visits every object, but only if one has been loaded since the last time. It is under the loader's lock.
+struct object_search {
+    void (*visit)(const struct dl_phdr_info *info);
+    _Atomic unsigned long long *loads_searched;
+    bool is_under_way;
+};
 
+static int visit_if_new(struct dl_phdr_info *info, size_t size, void *state) {
+    (void)size;
+    struct object_search *search = state;
+    if (!search->is_under_way && atomic_exchange(search->loads_searched, info->dlpi_adds) == info->dlpi_adds)
+        return 1;
+    search->is_under_way = true;
+    search->visit(info);
+    return 0;
+}
+
+static void search_imports(const struct dl_phdr_info *info) {
     FOR_EACH_ITEM (library, libraries_that_hand_memory_on) {
         if (starts_with(base_name(info->dlpi_name), *library)) program_note_ability(CAN_HAND_MEMORY_ON);
     }
+    if (starts_with(base_name(info->dlpi_name), "libnvoptix")) program_note_ability(CAN_LAUNCH_UNSEEN);
     // UCX's module has a replacement for each call that it patches.
     if (starts_with(base_name(info->dlpi_name), "libucm_cuda.") && !find_dynamic_name(info, "ucm_cuMemMap"))
         program_note_ability(CAN_MISTAKE_VIRTUAL_MEMORY);
-    if (!info->dlpi_phnum || !is_programs_own(object_at((uintptr_t)info->dlpi_phdr))) return 0;
+    if (!info->dlpi_phnum || !is_programs_own(object_at((uintptr_t)info->dlpi_phdr))) return;
     if (find_dynamic_name(info, "cuPointerSetAttribute") ||
         find_dynamic_name(info, "cuMemBatchDecompressAsync"))
         program_note_ability(CAN_HAND_MEMORY_ON);
@@ -113,10 +127,21 @@ static int search_imports(struct dl_phdr_info *info, size_t size, void *state) {
         for (size_t i = 0; i < COUNT_OF(call->endings) && call->endings[i]; i++)
             if (find_dynamic_name(info, call->endings[i])) program_note_ability(call->ability);
     }
-    return 0;
+}
+
+static void search_system_calls(const struct dl_phdr_info *info) {
+    struct object *object = info->dlpi_phnum ? object_at((uintptr_t)info->dlpi_phdr) : NULL;
+    if (!is_programs_own(object) || object->searched_for_system_calls) return;
+    object->searched_for_system_calls = true;
+    if (object_enters_kernel(info)) program_note_ability(CAN_ENTER_KERNEL);
 }
 
 bool program_can(enum ability ability) {
-    if (!abilities[ability]) dl_iterate_phdr(search_imports, &(bool){true});
+    static _Atomic unsigned long long for_imports;
+    static _Atomic unsigned long long for_code;
+    struct object_search search = {search_imports, &for_imports};
+    // Reading all of the code is slow, and few programs need the answer.
+    if (ability == CAN_ENTER_KERNEL) search = (struct object_search){search_system_calls, &for_code};
+    if (!abilities[ability]) dl_iterate_phdr(visit_if_new, &search);
     return abilities[ability];
 }

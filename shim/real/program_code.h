@@ -16,6 +16,10 @@ enum ability {
     CAN_HAND_MEMORY_ON,
     // It has a UCX that learns of device memory from cuMemAlloc() alone, and takes any other for the host's.
     CAN_MISTAKE_VIRTUAL_MEMORY,
+    // It has OptiX, which may run kernels without any public call of the driver's.
+    CAN_LAUNCH_UNSEEN,
+    // It has a `syscall` instruction of its own.
+    CAN_ENTER_KERNEL,
     ABILITY_COUNT
 };
 

@@ -49,6 +49,11 @@ class HostRaces(Case):
                 self.expect_clean(run)
                 self.assertNotIn("not checked: races", run.stderr, run)
 
+    def test_a_program_with_inline_system_calls_has_no_traps_for_kernels(self):
+        run = scenario("inline_system_call_uses_neighbours")
+        self.expect_clean(run)
+        self.assertIn("inline system calls", run.stderr, run)
+
     def test_a_thread_that_blocks_signals_is_judged_and_lives(self):
         run = scenario("thread_without_signals_reads faulty")
         self.expect(run, ["warning[host-race]"], 0)

@@ -1,6 +1,7 @@
 // For races between the host and the GPU.
 #include "scenario.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
@@ -237,6 +238,17 @@ SCENARIO(system_calls_use_neighbours) {
     memset(values + 1, 'x', BYTES);
     MOVES_BESIDE_KERNEL(fprintf(stream, "%.*s", BYTES, (char *)(values + 1)));
     (void)fclose(stream);
+}
+
+// The library is loaded after a first kernel has had its traps.
+SCENARIO(inline_system_call_uses_neighbours) {
+    int *values = pinned_ints(1 + COUNT);
+    int ends[2];
+    if (pipe(ends) != 0) abort();
+    MOVES_BESIDE_KERNEL(BYTES);
+    long (*inline_write)(long, const void *, long) =
+        dlsym(dlopen("inline_write.so", RTLD_NOW), "inline_write");
+    MOVES_BESIDE_KERNEL(inline_write(ends[1], values + 1, BYTES));
 }
 
 #define SUCCEEDS_BESIDE_KERNEL(call) MOVES_BESIDE_KERNEL((call) ? BYTES : 0)
