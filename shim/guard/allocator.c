@@ -37,7 +37,7 @@ struct allocating {
     struct call *call;
     struct context *context;
     size_t size, alignment;
-    uint64_t patience;
+    struct device_load load;
     CUmemoryPool pool;
     bool is_frameworks_pool;
 };
@@ -49,7 +49,7 @@ static void go_live(struct block *block, enum memory_kind kind, struct range use
     block->life = BLOCK_LIVE;
     block->serial = ++serial;
     block->cost = (uint32_t)cost;
-    if (block->extras) block->extras->copied_before = 0;
+    if (block->extras) block->extras->copied_before = block->extras->known.period = 0;
     if (block->extras) block->extras->syncs_memory_operations = block->extras->has_fingerprint = false;
     block_start_watching(block);
     block_set_canary(block, CANARY_DUE);
@@ -65,7 +65,7 @@ static struct block *take_quarantined(const struct allocating *asked, size_t byt
         block = quarantine_take(asked->context, bytes);
     }
     if (!block) return NULL;
-    canaries_check_before_reuse(block, call_stack(asked->call), asked->patience);
+    canaries_check_before_reuse(block, call_stack(asked->call), asked->load.patience);
     HOLD(LOCK_GUARD);
     block_set_canary(block, CANARY_NONE);
     if (!block->users) return block;
@@ -74,10 +74,12 @@ static struct block *take_quarantined(const struct allocating *asked, size_t byt
 }
 
 // Mapping a page takes 0.1 ms, but a hundred times that while other processes keep the driver busy.
-static uint64_t first_mapping, time_mapping;
+static uint64_t first_mapping, time_mapping, pages_mapped;
 
 static bool mapping_takes_too_long(void) {
-    return !options.tensors && time_mapping > SECOND + (clock_now() - first_mapping) / 20;
+    enum { ALWAYS_MAPPED = 256 }; // So a small program's guards do not depend on what else is running.
+    return !options.tensors && pages_mapped > ALWAYS_MAPPED &&
+           time_mapping > SECOND + (clock_now() - first_mapping) / 20;
 }
 
 static struct block *create(struct context *context, size_t bytes) {
@@ -91,6 +93,7 @@ static struct block *create(struct context *context, size_t bytes) {
     uint64_t time = clock_now() - start;
     if (!first_mapping) first_mapping = start;
     if (bytes == guards->page) time_mapping += time;
+    pages_mapped += bytes == guards->page;
     // After a free, this is the price of having unmapped that block.
     if (guards->has_freed && bytes <= LARGEST_REUSED && !options.tensors) budget_charge(time);
     if (result == CUDA_SUCCESS && block_enter(block)) return block;
@@ -98,9 +101,10 @@ static struct block *create(struct context *context, size_t bytes) {
     return NULL;
 }
 
-// Makes a live block of `old`, or of fresh pages if that is NULL.
+// Makes a live block of `old`, or of fresh pages if that is NULL. If it holds the `wanted` bytes already, its
+// `known` says so.
 static struct block *place(const struct allocating *asked, struct block *old, size_t bytes,
-                           CUdeviceptr native_copy) {
+                           CUdeviceptr native_copy, struct known_bytes wanted) {
     HOLD(LOCK_GUARD);
     struct block *block = old ? old : create(asked->context, bytes);
     if (!block) return NULL;
@@ -111,10 +115,16 @@ static struct block *place(const struct allocating *asked, struct block *old, si
     uintptr_t start = options.guard == GUARD_FRONT
                           ? pages.start
                           : range_end(pages) - round_up(asked->size, asked->alignment);
+    bool is_unchanged = block->user.start == start && block->user.size == asked->size &&
+                        block->extras->has_fingerprint && known_bytes_equal(block->extras->known, wanted);
     allocations_forget(pages);
     block->extras->native_copy = native_copy;
     go_live(block, MEMORY_DEVICE, (struct range){start, asked->size},
             native_copy ? bytes : bytes - asked->size);
+    if (is_unchanged) {
+        block->extras->known = wanted;
+        block->extras->has_fingerprint = true;
+    }
     return block;
 }
 
@@ -156,6 +166,14 @@ static void abandon(struct block *block) {
     block_end_life(block, true);
 }
 
+// False if that is not done in time.
+static bool initialize(struct block *block, CUdeviceptr source, struct known_bytes known, uint64_t patience) {
+    if (!canaries_initialize(block, source, patience)) return false;
+    HOLD(LOCK_GUARD);
+    block->extras->known = known;
+    return true;
+}
+
 static uintptr_t allocate_paged(const struct allocating *asked) {
     size_t bytes = pages_within_budget(asked);
     if (!bytes) return 0;
@@ -164,15 +182,16 @@ static uintptr_t allocate_paged(const struct allocating *asked) {
     bool any_bytes_will_do = asked->call->for_tensor;
     CUdeviceptr native_copy = any_bytes_will_do ? 0 : native_copy_allocate(&guards, asked->size);
     CUdeviceptr source = guards.has_freed ? native_copy : 0;
+    uint64_t patience = asked->load.patience;
+    struct known_bytes wanted = known_bytes_of(native_copy, any_bytes_will_do ? 0 : asked->load.idle_in);
 
-    bool can_clear =
-        bytes == guards.page ? asked->patience : bytes <= LARGEST_REUSED && asked->patience == LONGEST_WAIT;
+    bool can_clear = bytes == guards.page ? patience : bytes <= LARGEST_REUSED && asked->load.idle_in;
     struct block *old = any_bytes_will_do || can_clear ? take_quarantined(asked, bytes) : NULL;
-    struct block *block = place(asked, old, bytes, native_copy);
-    if (block && !any_bytes_will_do && asked->patience && (old || source) &&
-        !canaries_initialize(block, source, asked->patience)) {
+    struct block *block = place(asked, old, bytes, native_copy, wanted);
+    if (block && !any_bytes_will_do && patience && (old || source) && !block->extras->known.period &&
+        !initialize(block, source, wanted, patience)) {
         abandon(block);
-        block = place(asked, NULL, bytes, native_copy);
+        block = place(asked, NULL, bytes, native_copy, wanted);
     }
     if (!block) native_copy_free(asked->context, native_copy, NULL);
     return block ? block->user.start : 0;
@@ -318,19 +337,19 @@ static bool can_be_guarded(const struct call *call, const struct context *contex
     }
 }
 
-void guard_allocate(struct call *call, struct context *context, uint64_t patience) {
+void guard_allocate(struct call *call, struct context *context, struct device_load load) {
     const struct memory_request *request = &call->request.memory;
     if (options.guard == GUARD_OFF || context->fatal_status || request->size > LARGEST_GUARDED ||
         !can_be_guarded(call, context))
         return;
+    if (canaries_own_stream_is_stuck(context)) load.patience = load.idle_in ? LONGEST_WAIT : 0;
     size_t pitch = round_up(request->size, NATIVE_ALIGNMENT);
     const struct framework *framework = request->kind == MEMORY_DEVICE ? framework_calling(call) : NULL;
     struct allocating asked = {call,
                                context,
                                request->size_out ? saturating_multiply(pitch, request->rows) : request->size,
                                request->size_out ? NATIVE_ALIGNMENT : options.align,
-                               patience < LONGEST_WAIT && canaries_own_stream_is_stuck(context) ? 0
-                                                                                                : patience,
+                               load,
                                request->kind == MEMORY_POOL ? pool_to_pad(call, context) : NULL,
                                framework && framework_note_allocation(framework, false)};
     if (asked.size == 0 || asked.size > LARGEST_GUARDED || (request->kind == MEMORY_POOL && !asked.pool) ||

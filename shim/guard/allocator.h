@@ -5,9 +5,13 @@
 #include "api/call.h"
 #include "state/allocations.h"
 
-// May answer the call. `patience` is how long it may wait for a kernel in our own stream; with 0 it queues
-// none.
-void guard_allocate(struct call *call, struct context *context, uint64_t patience);
+struct device_load {
+    uint64_t patience; // How long to wait for a kernel in our own stream. With 0, none is queued.
+    uint64_t idle_in;  // The quiet period in which no kernel of the program's was running, or else 0.
+};
+
+// May answer the call.
+void guard_allocate(struct call *call, struct context *context, struct device_load load);
 
 // The program's bytes in the block, live or freed, whose guards hold `address`. Empty if none.
 struct range guard_block_near(uintptr_t address);

@@ -5,6 +5,7 @@
 //   padded:  | the program's bytes | canary |                          (from CUDA's own allocator)
 #pragma once
 
+#include "guard/untouched.h"
 #include "state/reach.h"
 
 #include <sys/queue.h>
@@ -36,6 +37,7 @@ struct extras {
     CUmemGenericAllocationHandle memory;
     // The block that CUDA's allocator would have given, or 0. See native_copy.h.
     CUdeviceptr native_copy;
+    struct known_bytes known;
     uint64_t peers;     // A bit for each other device that can reach it,
     uint64_t borrowers; // and for those of them that it is lent to for good. See peers.h.
     uint64_t secret;    // What another process must present to share it, or 0.

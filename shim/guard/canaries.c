@@ -3,6 +3,7 @@
 #include "base/lock.h"
 #include "common/options.h"
 #include "guard/pieces.h"
+#include "guard/quarantine.h"
 #include "real/driver.h"
 #include "report/summary.h"
 #include "state/budget.h"
@@ -369,15 +370,18 @@ static void add_last_work(struct canary_job *job, struct block *block, struct bl
         block_set_canary(block, CANARY_NONE);
         return;
     }
-    if (end.takes_fingerprint)
+    if (end.stays_mapped && !end.stream && block->kind == MEMORY_DEVICE && !block->extras->has_fingerprint)
         canary_job_add(job, (struct canary_target){block, FOR_TAKING_FINGERPRINT}, TASK_HASH,
                        fingerprinted(block), 0);
     // In a stream, this keeps the block in use, and so mapped, until the stream gets there.
     if (end.stream)
         canary_job_add(job, (struct canary_target){block}, TASK_CHECK, (struct range){0}, 0);
-    else if (block->extras->native_copy)
+    else if (block->extras->native_copy && !end.is_untouched)
         add_copy(job, block, block->user.start, block->extras->native_copy);
     if (is_checkable && may_have_changed(block)) add_check(job, block);
+    // That saves the next allocation a kernel and a wait.
+    struct block *next = end.stays_mapped && !end.stream ? quarantine_next(block) : NULL;
+    if (next && next->canary == CANARY_WRITTEN && may_have_changed(next)) add_check(job, next);
 }
 
 void canaries_check_at_free(struct block *block, struct block_end end) {
@@ -393,7 +397,7 @@ void canaries_check_at_free(struct block *block, struct block_end end) {
     if (end.stream)
         device_job_release(send_all(&list, end.stream));
     else
-        run_in_own_stream(&list, LONGEST_WAIT);
+        run_in_own_stream(&list, end.patience);
 }
 
 struct sweep {

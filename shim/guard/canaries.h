@@ -4,6 +4,10 @@
 
 #include "guard/canary_jobs.h"
 
+// While none of the program's kernels runs, only other processes can delay ours, and the program's own would
+// wait for them too.
+#define LONGEST_IDLE_WAIT (10 * SECOND)
+
 // Which blocks are meant, around a launch.
 enum canary_scope { SCOPE_ARGUMENTS, SCOPE_ALL };
 
@@ -38,7 +42,9 @@ void canaries_check_before_reuse(struct block *block, const struct stack *at, ui
 // Checks a block that is being freed, and leaves no canary in memory that CUDA will hand out again.
 struct block_end {
     const struct stack *at;
-    CUstream stream; // That of a stream-ordered free, where the work is queued and not waited for. Or NULL.
-    bool takes_fingerprint;
+    CUstream stream;   // That of a stream-ordered free, where the work is queued and not waited for. Or NULL.
+    bool stays_mapped; // So it needs a fingerprint.
+    bool is_untouched; // Its native copy, and any fingerprint, are up to date.
+    uint64_t patience;
 };
 void canaries_check_at_free(struct block *block, struct block_end end);

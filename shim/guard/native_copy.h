@@ -10,7 +10,9 @@
 CUdeviceptr native_copy_allocate(const struct device_guards *guards, size_t size);
 
 // Frees in `stream`, or else waits for the GPU as any free does. Accepts 0. Call without LOCK_GUARD.
-void native_copy_free(const struct context *context, CUdeviceptr copy, CUstream stream);
+CUresult native_copy_free(const struct context *context, CUdeviceptr copy, CUstream stream);
 
 // Waits for the GPU, or fails, exactly as cuMemFree() would. Call without LOCK_GUARD.
 CUresult wait_as_free_does(const struct context *context);
+// The same, but quicker, for when no launch is still running.
+CUresult wait_as_free_does_when_idle(const struct context *context);

@@ -8,14 +8,18 @@
 #define GAP (GIB + 4 * MIB)
 enum { SHARE_OF_LIMIT = 128 };
 
-static size_t reserved_for_gaps;
+static size_t reserved_for_gaps, latest_limit;
 
 size_t pages_address_limit(void) {
     struct rlimit limit;
-    return getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY ? limit.rlim_cur : SIZE_MAX;
+    bool is_limited = getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+    return latest_limit = is_limited ? limit.rlim_cur : SIZE_MAX;
 }
 
-bool pages_have_addresses(void) { return reserved_for_gaps <= pages_address_limit() / SHARE_OF_LIMIT; }
+// Asking takes a system call. Each mapping does that, so at most one goes by a limit that is out of date.
+bool pages_have_addresses(void) {
+    return latest_limit == SIZE_MAX || reserved_for_gaps <= pages_address_limit() / SHARE_OF_LIMIT;
+}
 
 static struct device_guards *guards(const struct block *block) { return guards_of(block->context->device); }
 

@@ -62,14 +62,18 @@ static void unuse(struct block *block) {
     block_unuse(block);
 }
 
-// Another thread may have freed the block too. Returns the native copy, which is now the caller's.
-static CUdeviceptr end_paged(struct block *block, bool stays_mapped) {
+static CUdeviceptr take_native_copy(struct block *block) {
     HOLD(LOCK_GUARD);
     CUdeviceptr native_copy = block->extras->native_copy;
     block->extras->native_copy = 0;
+    return native_copy;
+}
+
+// Another thread may have freed the block too.
+static void end_paged(struct block *block, bool stays_mapped) {
+    HOLD(LOCK_GUARD);
     block_unuse(block); // The quarantine unmaps only what nobody uses.
     if (block->life == BLOCK_LIVE) block_end_life(block, stays_mapped);
-    return native_copy;
 }
 
 // Unmapping a block and mapping its successor take as long as fifty launches. So a line that keeps freeing
@@ -79,15 +83,21 @@ static bool can_afford_unmapping(const struct stack *site) {
            budget_spare() > options.budget * SECOND / 2;
 }
 
+static void forget_fingerprint(struct block *block) {
+    HOLD(LOCK_GUARD);
+    block->extras->has_fingerprint = false;
+}
+
 static void release_paged(struct call *call, struct block *block, struct block_end end) {
+    if (!end.is_untouched) forget_fingerprint(block);
     bool is_small = block->extras->pages.size <= LARGEST_REUSED;
-    bool stays_mapped = is_small && !can_afford_unmapping(end.at);
-    end.takes_fingerprint = stays_mapped && !end.stream && block->kind == MEMORY_DEVICE;
+    end.stays_mapped = is_small && !can_afford_unmapping(end.at);
     struct context *context = block->context;
     canaries_check_at_free(block, end);
-    uint64_t start = clock_now();
-    CUdeviceptr native_copy = end_paged(block, stays_mapped);
-    if (is_small && !stays_mapped) budget_charge(clock_now() - start);
+    CUdeviceptr native_copy = take_native_copy(block);
+    uint64_t start = is_small && !end.stays_mapped ? clock_now() : 0;
+    end_paged(block, end.stays_mapped);
+    if (start) budget_charge(clock_now() - start);
     native_copy_free(context, native_copy, end.stream);
     call_answer(call, CUDA_SUCCESS);
 }
@@ -138,8 +148,12 @@ static void release_padded(struct call *call, struct block *block, struct block_
 }
 
 // Whether a free waits for peers is not documented. Unmapping under their kernels would be certain harm.
-static CUresult wait_for_users(const struct block *block) {
-    CUresult status = wait_as_free_does(block->context);
+static CUresult wait_for_users(struct block *block, bool is_untouched, bool all_ended) {
+    // Nothing needs copying to it, so its own free can be the wait.
+    CUdeviceptr native_copy = is_untouched ? take_native_copy(block) : 0;
+    CUresult status = native_copy ? native_copy_free(block->context, native_copy, NULL)
+                      : all_ended ? wait_as_free_does_when_idle(block->context)
+                                  : wait_as_free_does(block->context);
     uint64_t peers = block_is_paged(block) ? block->extras->peers : 0;
     for (const struct context *peer = contexts_newest(); peers && peer && !status; peer = peer->next)
         if (!peer->ended && (peers & device_bit(peer))) status = wait_as_free_does(peer);
@@ -149,14 +163,16 @@ static CUresult wait_for_users(const struct block *block) {
 static void release(struct call *call, struct block *block, struct unnoticed unnoticed) {
     bool in_stream = call->request.memory.kind == MEMORY_POOL;
     bool waits = !in_stream && block->kind != MEMORY_POOL;
-    CUresult status = waits ? wait_for_users(block) : CUDA_SUCCESS;
+    bool is_untouched = waits && block_is_paged(block) && known_bytes_are_current(block->extras->known);
+    CUresult status = waits ? wait_for_users(block, is_untouched, unnoticed.all_ended) : CUDA_SUCCESS;
     if (status != CUDA_SUCCESS) {
         call_answer(call, status);
         unuse(block);
         return;
     }
     canary_jobs_collect(true);
-    struct block_end end = {call_stack(call), in_stream ? call->stream : NULL};
+    struct block_end end = {call_stack(call), in_stream ? call->stream : NULL, .is_untouched = is_untouched,
+                            .patience = waits ? LONGEST_IDLE_WAIT : LONGEST_WAIT};
     if (block_is_paged(block))
         release_paged(call, block, end);
     else

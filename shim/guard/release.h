@@ -4,8 +4,9 @@
 #include "api/call.h"
 #include "state/contexts.h"
 
-// What a free that does not wait for the GPU may do without the program's noticing.
+// What a free may do without the program's noticing.
 struct unnoticed {
+    bool all_ended;      // None of its launches is still running, so a wait is brief.
     bool may_wait;       // For a kernel in our own stream.
     bool may_use_stream; // That of a stream-ordered free.
 };

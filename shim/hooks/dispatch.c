@@ -6,6 +6,7 @@
 #include "guard/pools.h"
 #include "guard/reclaim.h"
 #include "guard/sharing.h"
+#include "guard/untouched.h"
 #include "hooks/families.h"
 #include "launch/fault.h"
 #include "launch/pending.h"
@@ -185,6 +186,7 @@ void hooks_after(struct call *call) {
         if (timing_is_on()) timing_after_call(call);
         count_drivers_grids(&call->request);
         if (families[action].after) families[action].after(call);
+        if (action != ALLOCATE && action != RELEASE) quiet_period_end();
         judge_finished_work(call);
     }
     call->status = native_status(call->status);

@@ -2,6 +2,7 @@
 #include "common/options.h"
 #include "device/scan.h"
 #include "guard/allocator.h"
+#include "guard/canaries.h"
 #include "guard/emulate.h"
 #include "guard/fill.h"
 #include "guard/pools.h"
@@ -20,12 +21,13 @@
 #include "state/devices.h"
 #include "state/freed_tensors.h"
 
-// How long an allocation may wait for a kernel in our own stream. Beside running kernels, that is about as
-// long as mapping its pages takes. In a shared hardware queue, ours could hold up the program's.
-static uint64_t patience_for_own_kernel(const struct context *context) {
+// Beside running kernels, an allocation may wait for ours about as long as mapping its pages takes. In a
+// shared hardware queue, ours could hold up the program's.
+static struct device_load load_on(const struct context *context) {
+    uint64_t period = quiet_period();
     pending_collect();
-    if (!pending_any_on(context)) return LONGEST_WAIT;
-    return streams_may_share_queue() || pending_any_may_block() ? 0 : MILLISECOND / 10;
+    if (!pending_any_on(context)) return (struct device_load){LONGEST_IDLE_WAIT, period};
+    return (struct device_load){streams_may_share_queue() || pending_any_may_block() ? 0 : MILLISECOND / 10};
 }
 
 void before_allocate(struct call *call) {
@@ -41,7 +43,7 @@ void before_allocate(struct call *call) {
     if (request->shared_handle)
         sharing_import(call, call->context);
     else if (!process_state.lost_track)
-        guard_allocate(call, call->context, patience_for_own_kernel(call->context));
+        guard_allocate(call, call->context, load_on(call->context));
 }
 
 static struct range allocated_range(const struct memory_request *request) {
@@ -138,7 +140,8 @@ void before_release(struct call *call) {
 
     pending_collect();
     guard_release(call,
-                  (struct unnoticed){.may_wait = !pending_any() || !wait_could_be_seen(),
+                  (struct unnoticed){.all_ended = !pending_any(),
+                                     .may_wait = !pending_any() || !wait_could_be_seen(),
                                      .may_use_stream = may_follow_at_once() && !pending_any_may_block()});
     // Unless a graph keeps it alive.
     if (call->recorded && allocation.capture && !call->captured &&

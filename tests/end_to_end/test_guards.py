@@ -46,6 +46,33 @@ class Guards(Case):
         # The argument draws the warning, and the changed bytes repeat it.
         self.assertIn("happened 1 more time", run.stderr)
 
+    def expect_native_bytes(self, name, expected, **env):
+        env["STAND_IN_STALE"] = "1"
+        self.assertEqual(scenario(name, preload=False, env=env).stdout, f"{expected} finished\n")
+        for options in ("", "budget=0"):
+            run = scenario(name, options, env=env)
+            self.expect_clean(run)
+            self.assertEqual(run.stdout, f"{expected} finished\n", run)
+
+    def test_fresh_bytes_are_cudas_although_untouched_blocks_are_not_copied(self):
+        self.expect_native_bytes("fresh_bytes_among_untouched_blocks", "0 1010101 2020202 0")
+
+    def test_fresh_bytes_are_cudas_while_other_processes_hold_the_gpu(self):
+        self.expect_native_bytes("fresh_bytes_on_a_busy_gpu", "0 1010101", STAND_IN_DELAYS="1")
+
+    def test_untouched_blocks_need_no_kernel(self):
+        run = scenario("kernels_for_untouched_blocks", "budget=0", env={"STAND_IN_STALE": "1"})
+        self.assertEqual(run.stdout, "few\nfinished\n", run)
+
+    def test_untouched_blocks_keep_their_guards(self):
+        env = {"STAND_IN_STALE": "1"}
+        # One that has been unmapped faults instead.
+        found = (["error[use-after-free]"], ["error[kernel-fault]"])
+        self.assertIn(scenario("write_to_untouched_freed_block faulty", "budget=0", env=env).labels, found)
+        self.expect_clean(scenario("write_to_untouched_freed_block", "budget=0", env=env))
+        self.expect(scenario("overrun_of_untouched_block faulty", "budget=0", env=env), OVERRUN)
+        self.expect_clean(scenario("overrun_of_untouched_block", "budget=0", env=env))
+
     def test_gaps_leave_the_address_space_to_the_program(self):
         self.assertEqual(scenario("blocks_under_an_address_limit").stdout, "room\nfinished\n")
         self.finding_of("blocks_under_an_address_limit")

@@ -29,4 +29,14 @@ void stand_in_begin_dump(void) {
     close(file);
 }
 
+static _Atomic uint64_t stalled_until;
+
+void stand_in_stall(unsigned milliseconds) { stalled_until = clock_now() + milliseconds * MILLISECOND; }
+
+bool devices_are_stalled(void) { return stalled_until && clock_now() < stalled_until; }
+
+_Atomic unsigned launch_count;
+
+unsigned stand_in_launches(void) { return launch_count; }
+
 void stand_in_shut_down(void) { current_context()->fault = CUDA_ERROR_DEINITIALIZED; }

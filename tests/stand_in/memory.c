@@ -3,10 +3,34 @@
 
 #include <sys/mman.h>
 
+enum { SLOT_BYTES = 4096, SLOTS = 64 };
+
+// As seen with driver 580, small blocks share a page, which is cleared only if none of them is left.
+static CUresult cut_from_shared_page(CUdeviceptr *address, size_t size) {
+    static char bytes[SLOTS][SLOT_BYTES];
+    static CUdeviceptr start;
+    static unsigned long long number;
+    if (!start) start = (CUdeviceptr)map_pages(sizeof bytes, PROT_NONE);
+    size_t unused = 0;
+    size_t first = 0;
+    for (size_t slot = SLOTS; slot-- > 0;) {
+        if (region_at(start + slot * SLOT_BYTES)) continue;
+        unused++;
+        first = slot;
+    }
+    if (!unused) return CUDA_ERROR_OUT_OF_MEMORY;
+    if (unused == SLOTS) memset(bytes, 0, sizeof bytes);
+    number += unused == SLOTS;
+    *address = start + first * SLOT_BYTES;
+    return region_add((struct region){*address, size, bytes[first], REGION_DEVICE, .shared_page = number});
+}
+
 static CUresult allocate_on_device(CUdeviceptr *address, size_t size, CUmemoryPool pool) {
     ENTER();
     if (!address || !size) return CUDA_ERROR_INVALID_VALUE;
     if (size > device_capacity()) return CUDA_ERROR_OUT_OF_MEMORY;
+    if (!pool && size <= SLOT_BYTES && setting("STAND_IN_STALE", 0))
+        return cut_from_shared_page(address, size);
     *address = (CUdeviceptr)map_pages(size + HOST_PAGE, PROT_NONE);
     return region_add((struct region){
         *address, size, map_pages(size, PROT_READ | PROT_WRITE), pool ? REGION_POOL : REGION_DEVICE,
@@ -127,6 +151,9 @@ CUresult cuPointerGetAttributes(unsigned numAttributes, CUpointer_attribute *att
         case CU_POINTER_ATTRIBUTE_IS_MANAGED: *(unsigned *)data[i] = region.kind == REGION_MANAGED; break;
         case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS: *(unsigned *)data[i] = region.syncs_memory_operations; break;
         case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE: *(CUmemoryPool *)data[i] = region.pool; break;
+        case CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID:
+            *(unsigned long long *)data[i] = region.shared_page ? region.shared_page : region.start;
+            break;
         default: return CUDA_ERROR_NOT_SUPPORTED;
         }
     }

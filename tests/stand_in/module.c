@@ -156,6 +156,7 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
     struct work work = {.kernel = f, .blocks = blocks, .threads = threads};
     for (size_t i = 0; f->parameters[i].size; i++)
         memcpy((char *)work.arguments + f->parameters[i].offset, kernelParams[i], f->parameters[i].size);
+    launch_count++;
     return stream_submit(hStream, &work);
 }
 

@@ -28,7 +28,7 @@ CUresult region_add(struct region region) {
 static void discard(struct region *region) {
     device_take_bytes(region->device, -bytes_taken_by(region));
     // A device block's addresses stay reserved, so that no host mapping takes their place.
-    if (region->kind != REGION_REGISTERED && region->kind != REGION_MAPPED)
+    if (region->kind != REGION_REGISTERED && region->kind != REGION_MAPPED && !region->shared_page)
         munmap(region->bytes, region->size);
     if (region->kind == REGION_PINNED || region->kind == REGION_MANAGED)
         munmap((void *)region->start, region->size);

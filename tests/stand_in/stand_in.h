@@ -54,6 +54,10 @@ void unlock_driver(const int *unused);
         if (failure != CUDA_SUCCESS) return failure;                                                         \
     } while (0)
 
+// True while stand_in_stall() lasts.
+bool devices_are_stalled(void);
+extern _Atomic unsigned launch_count;
+
 // False before cuInit(), and in a child forked after it.
 bool driver_is_usable(void);
 
@@ -88,6 +92,7 @@ struct region {
     CUmemoryPool pool;
     unsigned readers, writers; // Of virtual memory: a bit for each device.
     bool syncs_memory_operations;
+    unsigned long long shared_page; // The number of the page that a small block was cut from, or 0.
     LIST_ENTRY(region) link;
 };
 

@@ -85,7 +85,8 @@ static void drop_first(CUstream stream) {
 // False if there was nothing that could finish.
 static bool step(CUstream stream) {
     const struct work *work = STAILQ_FIRST(&stream->queue);
-    if (!work || (stream->starts_at && clock_now() < stream->starts_at)) return false;
+    if (!work || devices_are_stalled() || (stream->starts_at && clock_now() < stream->starts_at))
+        return false;
     running = stream->context;
     CUresult result = running->unnoticed_fault
                           ? CUDA_SUCCESS

@@ -1,5 +1,6 @@
 // Guards: what they find, whom they blame, and what they leave to the program.
 #include "scenario.h"
+#include "stand_in/endings.h"
 
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -53,6 +54,66 @@ SCENARIO(reuse_after_many_frees) {
         cuMemFree(blocks[round]);
     }
     printf("%s, %d stale\n", reused ? "reused" : "not reused", stale);
+}
+
+static CUdeviceptr allocate_and_free(size_t bytes, int times) {
+    CUdeviceptr latest = 0;
+    while (times-- > 0) {
+        cuMemAlloc(&latest, bytes);
+        cuMemFree(latest);
+    }
+    return latest;
+}
+
+static void print_fresh_and_fill(int value) {
+    CUdeviceptr fresh;
+    cuMemAlloc(&fresh, BYTES);
+    cuMemcpyDtoH(host, fresh, BYTES);
+    printf("%x ", host[COUNT - 1]);
+    cuMemsetD8Async(fresh, (unsigned char)value, BYTES, NULL);
+    cuMemFree(fresh);
+}
+
+// Between the blocks that are used come many that are not. At last no small block is left to keep the page.
+SCENARIO(fresh_bytes_among_untouched_blocks) {
+    for (int round = 1; round <= 3; round++) {
+        print_fresh_and_fill(round);
+        allocate_and_free(BYTES, 300);
+    }
+    CUdeviceptr keeper;
+    cuMemAlloc(&keeper, BYTES);
+    cuMemsetD8Async(block, 4, BYTES, NULL);
+    cuMemFree(block);
+    allocate_and_free(BYTES, 300);
+    cuMemFree(keeper);
+    print_fresh_and_fill(5);
+}
+
+SCENARIO(fresh_bytes_on_a_busy_gpu) {
+    print_fresh_and_fill(1);
+    stand_in_stall(600);
+    print_fresh_and_fill(2);
+}
+
+SCENARIO(kernels_for_untouched_blocks) {
+    enum { TIMES = 1000 };
+    allocate_and_free(BYTES, TIMES);
+    unsigned before = stand_in_launches();
+    allocate_and_free(BYTES, TIMES);
+    puts(stand_in_launches() - before < TIMES / 4 ? "few" : "many");
+}
+
+// No argument shows the stale pointer.
+SCENARIO(write_to_untouched_freed_block) {
+    CUdeviceptr freed = allocate_and_free(BYTES, 300);
+    POKE(block, faulty ? (long)(freed - block) / (long)sizeof(int) : 0);
+    allocate_and_free(BYTES, 300);
+}
+
+SCENARIO(overrun_of_untouched_block) {
+    allocate_and_free(BYTES, 300);
+    cuMemAlloc(&block, BYTES);
+    POKE(block, faulty ? COUNT : 0);
 }
 
 SCENARIO(blocks_under_an_address_limit) {
