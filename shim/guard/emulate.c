@@ -217,7 +217,7 @@ void allow_vendor_overreads_of(uintptr_t address) {
     add_slack(block_at(address), NULL);
 }
 
-static void allow_vendor_overreads_of_all(void) {
+void allow_vendor_overreads_of_all(void) {
     IGNORE_OTHER_CAPTURES();
     HOLD(LOCK_GUARD);
     blocks_visit(add_slack, NULL);

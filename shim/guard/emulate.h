@@ -22,3 +22,4 @@ bool emulate_is_synchronous(const struct transfer *transfer);
 // Vendor kernels read a little past legal operands, which natively does no harm.
 void allow_vendor_overreads(const struct launch *launch);
 void allow_vendor_overreads_of(uintptr_t address);
+void allow_vendor_overreads_of_all(void);

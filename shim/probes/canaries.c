@@ -1,6 +1,7 @@
 // Writes the canaries that are due before a launch, and checks those that it could reach after it.
 #include "guard/canaries.h"
 #include "common/options.h"
+#include "guard/emulate.h"
 #include "guard/pieces.h"
 #include "guard/traps.h"
 #include "probes/probe.h"
@@ -31,6 +32,10 @@ static void guard_tensors(struct launch *launch) {
 
 static enum probe_steps plan(struct launch *launch, void **state) {
     guard_tensors(launch);
+    // XLA's timer spins until the host has launched the kernels to be timed, and gives up after 0.1 s. On a
+    // busy GPU, mapping the pages that NVIDIA's kernels need takes that long.
+    if (launch->plan.may_block && launch_is_prebuilt(launch) && launch_talks_to_host(launch))
+        allow_vendor_overreads_of_all();
     bool follows_pointers = launch_follows_pointers(launch);
     bool at_risk = canaries_at_risk(launch);
     reach_note_launch(launch, follows_pointers);
