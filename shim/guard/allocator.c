@@ -185,7 +185,7 @@ static uintptr_t allocate_paged(const struct allocating *asked) {
     uint64_t patience = asked->load.patience;
     struct known_bytes wanted = known_bytes_of(native_copy, any_bytes_will_do ? 0 : asked->load.idle_in);
 
-    bool can_clear = bytes == guards.page ? patience : bytes <= LARGEST_REUSED && asked->load.idle_in;
+    bool can_clear = patience && bytes <= LARGEST_REUSED;
     struct block *old = any_bytes_will_do || can_clear ? take_quarantined(asked, bytes) : NULL;
     struct block *block = place(asked, old, bytes, native_copy, wanted);
     if (block && !any_bytes_will_do && patience && (old || source) && !block->extras->known.period &&

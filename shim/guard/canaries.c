@@ -3,7 +3,6 @@
 #include "base/lock.h"
 #include "common/options.h"
 #include "guard/pieces.h"
-#include "guard/quarantine.h"
 #include "real/driver.h"
 #include "report/summary.h"
 #include "state/budget.h"
@@ -379,9 +378,6 @@ static void add_last_work(struct canary_job *job, struct block *block, struct bl
     else if (block->extras->native_copy && !end.is_untouched)
         add_copy(job, block, block->user.start, block->extras->native_copy);
     if (is_checkable && may_have_changed(block)) add_check(job, block);
-    // That saves the next allocation a kernel and a wait.
-    struct block *next = end.stays_mapped && !end.stream ? quarantine_next(block) : NULL;
-    if (next && next->canary == CANARY_WRITTEN && may_have_changed(next)) add_check(job, next);
 }
 
 void canaries_check_at_free(struct block *block, struct block_end end) {

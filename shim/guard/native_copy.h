@@ -14,5 +14,5 @@ CUresult native_copy_free(const struct context *context, CUdeviceptr copy, CUstr
 
 // Waits for the GPU, or fails, exactly as cuMemFree() would. Call without LOCK_GUARD.
 CUresult wait_as_free_does(const struct context *context);
-// The same, but quicker, for when no launch is still running.
+// The same, but quicker, for when the wait is sure to be brief.
 CUresult wait_as_free_does_when_idle(const struct context *context);

@@ -76,28 +76,20 @@ void quarantine_admit(struct block *block, bool stays_mapped) {
     }
 }
 
-// The oldest that fits, among the first `candidates`.
-static struct block *find(const struct context *context, size_t bytes, size_t candidates) {
-    for (struct block *block = TAILQ_FIRST(&waiting); candidates-- > 0;
-         block = TAILQ_NEXT(block, in_age_order))
-        if (block->extras->pages.size == bytes && block->context == context && !block->users &&
-            is_reusable(block))
-            return block;
-    return NULL;
-}
-
-struct block *quarantine_next(const struct block *freed) {
-    return find(freed->context, freed->extras->pages.size, smaller(waiting_count, SHORTEST_STAY));
-}
-
 struct block *quarantine_take(const struct context *context, size_t bytes) {
     // Big blocks fill the quarantine long before there are enough of them.
     bool full = *bytes_on(context) + bytes > capacity_on(context);
     size_t too_young = full ? larger(smaller(waiting_count / 2, SHORTEST_STAY), 1) : SHORTEST_STAY;
     size_t candidates = waiting_count > too_young ? smaller(waiting_count - too_young, LONGEST_SEARCH) : 0;
-    struct block *block = find(context, bytes, candidates);
-    if (block) take_out(block);
-    return block;
+    for (struct block *block = TAILQ_FIRST(&waiting); candidates-- > 0;
+         block = TAILQ_NEXT(block, in_age_order)) {
+        if (block->extras->pages.size != bytes || block->context != context || block->users ||
+            !is_reusable(block))
+            continue;
+        take_out(block);
+        return block;
+    }
+    return NULL;
 }
 
 void block_end_life(struct block *block, bool stays_mapped) {

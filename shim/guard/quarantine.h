@@ -16,8 +16,5 @@ void quarantine_admit(struct block *block, bool stays_mapped);
 // Takes out an old block of exactly `bytes`, or returns NULL while the quarantine is still short.
 struct block *quarantine_take(const struct context *context, size_t bytes);
 
-// The block that the next allocation like `freed` is likeliest to get, or NULL.
-struct block *quarantine_next(const struct block *freed);
-
 // Gives all the memory back. True if there was any.
 bool quarantine_drain(void);

@@ -148,12 +148,12 @@ static void release_padded(struct call *call, struct block *block, struct block_
 }
 
 // Whether a free waits for peers is not documented. Unmapping under their kernels would be certain harm.
-static CUresult wait_for_users(struct block *block, bool is_untouched, bool all_ended) {
+static CUresult wait_for_users(struct block *block, bool is_untouched, bool may_hold_lock) {
     // Nothing needs copying to it, so its own free can be the wait.
     CUdeviceptr native_copy = is_untouched ? take_native_copy(block) : 0;
-    CUresult status = native_copy ? native_copy_free(block->context, native_copy, NULL)
-                      : all_ended ? wait_as_free_does_when_idle(block->context)
-                                  : wait_as_free_does(block->context);
+    CUresult status = native_copy     ? native_copy_free(block->context, native_copy, NULL)
+                      : may_hold_lock ? wait_as_free_does_when_idle(block->context)
+                                      : wait_as_free_does(block->context);
     uint64_t peers = block_is_paged(block) ? block->extras->peers : 0;
     for (const struct context *peer = contexts_newest(); peers && peer && !status; peer = peer->next)
         if (!peer->ended && (peers & device_bit(peer))) status = wait_as_free_does(peer);
@@ -164,7 +164,7 @@ static void release(struct call *call, struct block *block, struct unnoticed unn
     bool in_stream = call->request.memory.kind == MEMORY_POOL;
     bool waits = !in_stream && block->kind != MEMORY_POOL;
     bool is_untouched = waits && block_is_paged(block) && known_bytes_are_current(block->extras->known);
-    CUresult status = waits ? wait_for_users(block, is_untouched, unnoticed.all_ended) : CUDA_SUCCESS;
+    CUresult status = waits ? wait_for_users(block, is_untouched, unnoticed.may_hold_lock) : CUDA_SUCCESS;
     if (status != CUDA_SUCCESS) {
         call_answer(call, status);
         unuse(block);

@@ -6,7 +6,7 @@
 
 // What a free may do without the program's noticing.
 struct unnoticed {
-    bool all_ended;      // None of its launches is still running, so a wait is brief.
+    bool may_hold_lock;  // While it waits: nothing is running, and nothing can wait for the host.
     bool may_wait;       // For a kernel in our own stream.
     bool may_use_stream; // That of a stream-ordered free.
 };

@@ -140,7 +140,7 @@ void before_release(struct call *call) {
 
     pending_collect();
     guard_release(call,
-                  (struct unnoticed){.all_ended = !pending_any(),
+                  (struct unnoticed){.may_hold_lock = !pending_any() && !wait_could_be_seen(),
                                      .may_wait = !pending_any() || !wait_could_be_seen(),
                                      .may_use_stream = may_follow_at_once() && !pending_any_may_block()});
     // Unless a graph keeps it alive.
