@@ -8,7 +8,7 @@ CLEAN_NAMES := $(basename $(notdir $(wildcard kernels/clean/*.cu)))
 KERNEL_PROGRAMS := $(addprefix $(KERNEL_OUT)/, \
     $(FAULTY_NAMES:=.faulty) $(FAULTY_NAMES:=.fixed) $(CLEAN_NAMES:=.clean) \
     sum.faulty.shared sum.fixed.shared sum.faulty.stripped sum.fixed.stripped ipc_opener_not_checked.clean.stripped \
-    sweep pipeline stopped_after_fault unsynchronized fresh_memory)
+    sweep pipeline stopped_after_fault unsynchronized fresh_memory large_grid_fault)
 
 # A program's own -arch replaces GPU_ARCH, and its own -G replaces -lineinfo.
 kernel_own_flags = $(shell sed -n 's|^// flags:||p' $<)
@@ -42,7 +42,7 @@ $(KERNEL_OUT)/%.fixed.shared: kernels/faulty/%.cu $(KERNEL_HEADERS)
 $(KERNEL_OUT)/%.stripped: $(KERNEL_OUT)/%
 	strip -o $@ $<
 
-$(KERNEL_OUT)/stopped_after_fault \
+$(KERNEL_OUT)/stopped_after_fault $(KERNEL_OUT)/large_grid_fault \
 $(KERNEL_OUT)/sweep $(KERNEL_OUT)/pipeline $(KERNEL_OUT)/fresh_memory $(KERNEL_OUT)/unsynchronized: $(KERNEL_OUT)/%: tests/gpu/%.cu $(KERNEL_HEADERS)
 	$(call build_kernel_program)
 

@@ -117,7 +117,7 @@ $(E2E_OUT)/plugin.%.so: $(E2E_SOURCE)/plugin.cu | setup
 	$(call build_cuda_program,-shared -Xcompiler -fPIC)
 
 end-to-end-programs: $(STAND_IN) $(addprefix $(E2E_OUT)/, \
-    scenarios driver_calls driver_calls.linked load_plugins without_cuda next_puts.so inline_write.so \
+    scenarios driver_calls driver_calls.linked load_plugins without_cuda next_puts.so inline_write.so libcudadebugger.so \
     $(addprefix sum.,static shared optimized no-pie per-thread per-thread-shared fixed) \
     $(addprefix no_device.,static shared optimized) plugin.static.so plugin.shared.so \
     wrappers.static wrappers.lto)

@@ -52,12 +52,13 @@ struct losses {
 bool check_leak(struct call *call, const struct allocation *latest, struct losses losses);
 
 struct fault {
-    int status;
+    int status;                    // 0 if the driver has yet to say what kind it is.
     const struct launch *launch;   // NULL if it is not known.
     const struct launch *node;     // The kernel, if the launch was that of a graph.
     const struct fault_site *site; // NULL without a dump.
     size_t other_suspects;         // Later launches that no marker tells apart from it.
     struct call *noticed_by;       // NULL at exit.
+    bool dump_is_unfinished;
 };
 void check_fault(const struct fault *fault, struct finding *finding);
 

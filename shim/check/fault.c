@@ -29,6 +29,7 @@ static const char *deed(enum rule rule, int status) {
     case RULE_KERNEL_TRAP: return "stopped at a trap";
     default: break;
     }
+    if (!status) return "has faulted";
     if (status == CUDA_ERROR_CONTAINED)
         return "made an illegal access to another GPU, or met a hardware error";
     if (status == CUDA_ERROR_MPS_CLIENT_TERMINATED)
@@ -219,7 +220,7 @@ static bool blame_instruction(struct blame *blame, int status) {
 }
 
 static bool is_kernels_doing(int status) {
-    return status != CUDA_ERROR_MPS_CLIENT_TERMINATED && status != CUDA_ERROR_EXTERNAL_DEVICE;
+    return status && status != CUDA_ERROR_MPS_CLIENT_TERMINATED && status != CUDA_ERROR_EXTERNAL_DEVICE;
 }
 
 static void blame_launch(struct blame *blame, const struct fault_site *site) {
@@ -263,7 +264,9 @@ static void note_origin(struct finding *finding, const struct fault *fault) {
     if ((launch && launch->faulting_site && launch->faulting_site->line) ||
         (culprit && launch_is_prebuilt(culprit)))
         return;
-    if (!fault->site)
+    if (!fault->site && fault->dump_is_unfinished)
+        finding_note(finding, "the device line follows once the driver has dumped the grid, in some seconds");
+    else if (!fault->site)
         finding_note(finding, "there is no device line, because %s",
                      dump_enabled() ? "the driver left no dump" : dump_absence_reason());
     else if (!fault->site->line)

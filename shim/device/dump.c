@@ -124,15 +124,13 @@ size_t dump_size(void) {
     return size > 0 ? (size_t)size : 0;
 }
 
-static atomic_bool debugger_loaded;
+static atomic_bool announced;
 
-void dump_note_library(const char *library) {
-    if (file >= 0 && starts_with(base_name(library), "libcudadebugger")) debugger_loaded = true;
-}
+void dump_announce(void) { announced = file >= 0; }
 
-bool dump_is_announced(void) { return debugger_loaded; }
+bool dump_is_announced(void) { return announced; }
 
-bool dump_is_coming(void) { return debugger_loaded || dump_begun(); }
+bool dump_is_coming(void) { return announced || dump_begun(); }
 
 const char *dump_path(void) { return path; }
 
@@ -143,6 +141,6 @@ bool dump_save(int into) {
 }
 
 void dump_discard(void) {
-    debugger_loaded = false;
+    announced = false;
     if (file >= 0 && ftruncate(file, 0) != 0) dump_yield();
 }

@@ -26,7 +26,7 @@ static inline bool dump_begun(void) { return dump_size() > 0; }
 
 // The driver loads its debugger library when a fault happens. That can be seconds before the first
 // byte of a large dump.
-void dump_note_library(const char *library);
+void dump_announce(void);
 bool dump_is_announced(void);
 // Announced, or begun.
 bool dump_is_coming(void);

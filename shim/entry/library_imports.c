@@ -11,6 +11,8 @@ struct imports {
     const ElfW(Sym) * symbols;
     const char *names;
     struct range of_data, of_calls; // The two tables of relocations.
+    const char *replaced;           // NULL to hook the libraries' functions.
+    void *replacement;
 };
 
 static const ElfW(Phdr) *
@@ -65,11 +67,16 @@ static void hook_import(const struct imports *imports, const ElfW(Rela) * reloca
         return;
     // An object that defines the name is the library itself, or has linked it statically.
     const ElfW(Sym) *symbol = &imports->symbols[ELF64_R_SYM(relocation->r_info)];
+    void **slot = (void **)(imports->object.dlpi_addr + relocation->r_offset);
+    if (imports->replaced) {
+        if (strcmp(imports->names + symbol->st_name, imports->replaced) == 0)
+            write_slot(&imports->object, slot, imports->replacement);
+        return;
+    }
     const struct library_function *function =
         symbol->st_shndx == SHN_UNDEF ? library_function_named(imports->names + symbol->st_name) : NULL;
     if (!function) return;
 
-    void **slot = (void **)(imports->object.dlpi_addr + relocation->r_offset);
     const ElfW(Phdr) *home = segment_holding(&imports->object, PT_LOAD, (uintptr_t)slot);
     const struct object *importer = object_at(imports->address);
     if (!home || !(home->p_flags & PF_W) || (uintptr_t)slot % sizeof *slot || !importer ||
@@ -85,11 +92,16 @@ static void hook_table(const struct imports *imports, struct range table) {
         hook_import(imports, (const ElfW(Rela) *)table.start + i);
 }
 
-void library_imports_hook(uintptr_t address) {
-    struct imports imports = {.address = address};
+static void hook_tables(struct imports imports) {
     if (!dl_iterate_phdr(take_if_holds, &imports)) return;
     read_tables(&imports);
     if (!imports.symbols || !imports.names) return;
     hook_table(&imports, imports.of_data);
     hook_table(&imports, imports.of_calls);
+}
+
+void library_imports_hook(uintptr_t address) { hook_tables((struct imports){address}); }
+
+void library_imports_replace(uintptr_t address, const char *name, void *replacement) {
+    hook_tables((struct imports){address, .replaced = name, .replacement = replacement});
 }

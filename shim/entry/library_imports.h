@@ -5,3 +5,6 @@
 
 // For the object at `address`, which the loader has relocated, and whose code has not run.
 void library_imports_hook(uintptr_t address);
+
+// For such an object too: its references to `name` lead to `replacement` instead.
+void library_imports_replace(uintptr_t address, const char *name, void *replacement);

@@ -1,5 +1,6 @@
 // What happens as the library and later objects are loaded.
 #include "device/dump.h"
+#include "device/dump_progress.h"
 #include "entry/library_imports.h"
 #include "entry/newer_calls.h"
 #include "entry/process.h"
@@ -17,6 +18,13 @@ __attribute__((constructor)) static void on_library_loaded(void) {
     library_imports_hook(getauxval(AT_PHDR));
 }
 
+static void follow_debugger(uintptr_t address) {
+    dump_announce();
+    if (!dump_progress_stream()) return;
+    library_imports_replace(address, "stderr", dump_progress_stream());
+    library_imports_replace(address, "getenv", dump_progress_getenv);
+}
+
 // Every object's _init() calls this if it exists, just before the object's constructors. That tells
 // us of each dlopen() without wrapping it, which would change the caller's search path.
 EXPORTED void on_object_loaded(void) __asm__("__gmon_start__");
@@ -26,7 +34,7 @@ void on_object_loaded(void) {
     static_runtime_hook(caller);
     library_imports_hook(caller);
     const char *path = object_path_at(caller);
-    if (dump_enabled()) dump_note_library(path);
+    if (dump_enabled() && starts_with(base_name(path), "libcudadebugger")) follow_debugger(caller);
     if (starts_with(base_name(path), "libtorch_cuda.so")) pytorch_pool_hook();
     const struct framework *framework = framework_of(path);
     if (framework && framework->id == FRAMEWORK_CUPY) python_frameworks_cupy_loads();

@@ -108,7 +108,7 @@ static bool fault_is_reported(void) {
 
 // A large dump takes seconds, and until it is done the driver says nothing of the fault.
 static void report_fault_in_progress(void) {
-    if (!dump_is_coming() || fault_is_reported()) return;
+    if (!dump_is_coming() || fault_is_reported_early() || fault_is_reported()) return;
     struct launch *launch = pending_stall().launch;
     if (dump_begun() || (launch && !debugger_is_attached())) {
         struct finding finding;

@@ -65,13 +65,11 @@ static void report_and_keep(const struct finding *finding) {
     if (dump_file >= 0) close(dump_file);
 }
 
-void report_fault(const struct fault *fault) {
-    struct finding finding;
-    check_fault(fault, &finding);
+void report_fault(const struct finding *finding) {
     if (*options.crash_dir) {
-        report_and_keep(&finding);
+        report_and_keep(finding);
     } else {
         print_recent_launches(RECENT_SHOWN);
-        report(&finding);
+        report(finding);
     }
 }

@@ -4,4 +4,4 @@
 #include "check/check.h"
 
 void remember_launch(struct launch *launch);
-RARELY void report_fault(const struct fault *fault);
+RARELY void report_fault(const struct finding *finding);

@@ -6,6 +6,7 @@
 #include "check/check.h"
 #include "common/options.h"
 #include "device/dump.h"
+#include "launch/fault.h"
 #include "launch/pending.h"
 #include "probes/instrument.h"
 #include "real/driver.h"
@@ -65,7 +66,7 @@ static void warn_if_stalled(uint64_t patience, bool interrupted) {
     launch_release(stall.launch);
 }
 
-// A fault in every warp of a full GPU takes many seconds to dump.
+// On a GPU that other processes share, a dump can take seconds to get going.
 static void announce_slow_dump(void) {
     static uint64_t coming_since;
     static bool announced;
@@ -73,7 +74,9 @@ static void announce_slow_dump(void) {
         coming_since = 0;
     else if (!coming_since)
         coming_since = clock_now();
-    if (announced || !coming_since || dump_begun() || clock_now() - coming_since < SECOND) return;
+    if (announced || !coming_since || fault_is_reported_early() || dump_begun() ||
+        clock_now() - coming_since < SECOND)
+        return;
     struct launch *launch = pending_stall().launch;
     if (launch && launch->number)
         output_line("%s, at %s, seems to have faulted; waiting for the driver's dump",
@@ -87,6 +90,7 @@ static void *watch(void *unused) {
     while (!stopped) {
         pending_collect();
         announce_slow_dump();
+        fault_follow_slow_dump();
         if (interruption_pending) {
             warn_if_stalled(SECOND, true);
             interruption_pending = false;

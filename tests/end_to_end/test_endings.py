@@ -72,6 +72,38 @@ class Dumps(Case):
             self.assertEqual(run.stdout, f"{status}\nfinished\n", run)
 
 
+@unittest.skipIf(driver_is_before(12050), "such a driver gives no dumps")
+class SlowDumps(Case):
+    def reported_meanwhile(self, name, status=harness.ERROR_STATUS, **env):
+        """The run, and the findings that came before its dump had been collected."""
+        run = scenario(name, "sync=off", env={"STAND_IN_DUMPS": "1", "STAND_IN_DELAYS": "1", **env})
+        self.expect(run, ["error[kernel-fault]"], status)
+        return run, harness.parse_findings(run.stderr.partition("collected\n")[0])
+
+    def test_the_fault_and_its_place_come_before_the_dump(self):
+        run, (finding,) = self.reported_meanwhile("slow_dump")
+        self.assertIn("launch 2 of poke made an illegal access", finding.text)
+        self.assertIn("--> poke+0x30", finding.text)
+        self.assertEqual(run.stdout, "700\nfinished\n", run)
+        self.assertNotIn("coredump:", run.stderr)
+        self.assertIn("another message of the driver's", run.stderr)
+
+    def test_a_fault_of_unknown_kind_is_not_held_back(self):
+        _, (finding,) = self.reported_meanwhile("slow_dump_of_last_sm")
+        self.assertIn("launch 1 of poke has faulted", finding.text)
+        self.assertNotIn("help:", finding.text)
+
+    def test_a_small_grid_waits_for_its_dump(self):
+        self.assertEqual(self.reported_meanwhile("slow_dump_of_small_grid")[1], [])
+
+    def test_a_signal_meanwhile_does_not_report_it_again(self):
+        self.reported_meanwhile("slow_dump", -signal.SIGTERM, STOPPED="1")
+
+    def test_a_user_who_asks_for_the_progress_sees_it(self):
+        run, _ = self.reported_meanwhile("slow_dump", CUDA_COREDUMP_SHOW_PROGRESS="1")
+        self.assertIn("coredump: SM 50/50", run.stderr)
+
+
 class Destructors(Case):
     def test_a_free_that_comes_too_late_and_ends_the_program(self):
         for reaction, status in (("abort", -signal.SIGABRT), ("exit", 1)):

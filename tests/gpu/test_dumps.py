@@ -29,6 +29,20 @@ class Dumps(unittest.TestCase):
         self.assertIn("sum_squares", run.findings[1].text, run)
         self.assertEqual(run.status, harness.ERROR_STATUS, run)
 
+    def test_a_large_grids_fault_is_reported_once_with_its_line(self):
+        source = (harness.ROOT / "tests/gpu/large_grid_fault.cu").read_text().splitlines()
+        for fault, rule, mark, status in (
+            ("read", "kernel-fault", "access", "IllegalAddress"),
+            ("misaligned", "misaligned-access", "access", "MisalignedAddress"),
+            ("assert", "device-assert", "assert", "Assert"),
+        ):
+            # More blocks would take longer to dump, and a dump holds up the GPU's other processes.
+            run = harness.run([programs.BINARIES / "large_grid_fault", fault, "32"], "instrument=off")
+            line = next(number for number, text in enumerate(source, 1) if text.endswith(f"// {mark}"))
+            self.assertEqual((run.labels, run.stdout), ([f"error[{rule}]"], f"cudaError{status}\n"), run)
+            self.assertIn(line, run.findings[0].lines_in("large_grid_fault.cu"), run)
+            self.assertRegex(run.stderr, r"block \(\d+,0,0\)", run)
+
     def test_a_run_that_is_stopped_before_its_fault_is_known_does_not_pass(self):
         run = harness.run([programs.BINARIES / "stopped_after_fault"], "sync=off,instrument=off")
         self.assertNotIn("0 errors", run.stderr, run)

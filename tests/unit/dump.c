@@ -1,5 +1,6 @@
 #include "tool/binary/dump.h"
 
+#include "common/early_dump.h"
 #include "dump_image.h"
 #include "inputs.h"
 #include "unit.h"
@@ -85,6 +86,47 @@ TEST(a_corrupt_or_cut_dump_gives_printable_names) {
         corrupt(&dump, dump.size);
         struct fault_site site = read_bytes(round % 4 ? dump.size : random_below(dump.size));
         REQUIRE(!site.readable || *site.function);
+        REQUIRE(!has_control_characters(site.function) && !has_control_characters(site.kernel));
+    }
+}
+
+static struct early_file {
+    struct early_dump header;
+    uint64_t cubin_size;
+    struct elf_image cubin;
+} early;
+
+static void build_early_dump(void) {
+    dump_image_build(&dump, ONE_THREAD);
+    const Elf64_Shdr *cubin = &dump.sections[1];
+    early = (struct early_file){{EARLY_DUMP_MAGIC, ILLEGAL_ADDRESS, 2, {CALLEE + 0x10, KERNEL + 0x30}},
+                                cubin->sh_size};
+    memcpy(&early.cubin, (const char *)&dump + cubin->sh_offset, cubin->sh_size);
+}
+
+static struct fault_site read_early(size_t size) {
+    struct fault_site site;
+    int file = file_holding(&early, size);
+    dump_read(file, &site);
+    close(file);
+    return site;
+}
+
+TEST(an_early_dump_has_the_place_but_no_block) {
+    build_early_dump();
+    struct fault_site site = read_early(offsetof(struct early_file, cubin) + early.cubin_size);
+    ck_assert(site.readable && site.in_callee && !site.knows_block && site.offset == 0x10);
+    ck_assert_uint_eq(site.exception, ILLEGAL_ADDRESS);
+    ck_assert_str_eq(site.kernel, "_Z3sumPi");
+    ck_assert_str_eq(site.function, "step");
+}
+
+TEST(a_corrupt_or_cut_early_dump_gives_printable_names) {
+    for (int round = 0; round < ROUNDS; round++) {
+        build_early_dump();
+        size_t size = offsetof(struct early_file, cubin) + early.cubin_size;
+        corrupt(&early, size);
+        struct fault_site site = read_early(round % 4 ? size : random_below(size));
         REQUIRE(!has_control_characters(site.function) && !has_control_characters(site.kernel));
     }
 }

@@ -1,5 +1,6 @@
 #include "tool/binary/dump.h"
 
+#include "common/early_dump.h"
 #include "tool/binary/cubin.h"
 
 #include <gelf.h>
@@ -31,8 +32,6 @@ struct call_row {
     uint64_t offset, return_pc;
 };
 
-enum { INSTRUCTION_BYTES = 16, MOST_CALLS = 16 };
-
 struct section {
     size_t index;
     GElf_Shdr header;
@@ -44,7 +43,7 @@ struct dump {
     const char *bytes;
     size_t size, section_count;
     struct fault_site *site;
-    uint64_t pcs[MOST_CALLS + 1]; // The faulting instruction, then the calls that led to it.
+    uint64_t pcs[MOST_FAULT_PCS]; // The faulting instruction, then the calls that led to it.
     size_t pc_count;
     uint64_t kernel_entry;
 };
@@ -154,12 +153,30 @@ static void read_code(const struct dump *dump) {
                        dump->kernel_entry ? dump->kernel_entry : dump->pcs[0], dump->site);
 }
 
+static void read_early_dump(const struct dump *dump) {
+    struct early_dump early;
+    if (dump->size < sizeof early) return;
+    memcpy(&early, dump->bytes, sizeof early);
+    if (early.magic != EARLY_DUMP_MAGIC || !early.pc_count || early.pc_count > MOST_FAULT_PCS) return;
+    dump->site->readable = true;
+    dump->site->exception = early.exception;
+    for (size_t at = sizeof early, size; dump->size - at >= sizeof(uint64_t); at += size) {
+        size = load_word(dump->bytes + at);
+        at += sizeof(uint64_t);
+        if (size > dump->size - at) return;
+        cubin_describe(dump->bytes + at, size, early.pcs, early.pc_count, early.pcs[early.pc_count - 1],
+                       dump->site);
+    }
+}
+
 void dump_read(int file, struct fault_site *site) {
     *site = (struct fault_site){0};
     elf_version(EV_CURRENT);
     struct dump dump = {elf_begin(file, ELF_C_READ_MMAP, NULL), .site = site, .pc_count = 1};
     dump.bytes = dump.elf ? elf_rawfile(dump.elf, &dump.size) : NULL;
-    if (dump.bytes && elf_getshdrnum(dump.elf, &dump.section_count) == 0) {
+    if (dump.bytes && elf_kind(dump.elf) == ELF_K_NONE) {
+        read_early_dump(&dump);
+    } else if (dump.bytes && elf_getshdrnum(dump.elf, &dump.section_count) == 0) {
         read_sms(&dump);
         if (!find_lane(&dump, false) && !site->exception) find_lane(&dump, true);
         site->readable = site->exception || dump.pcs[0];

@@ -1,5 +1,5 @@
 // Reads the driver's GPU core dump: an ELF file whose sections are tables of SMs, blocks, warps and
-// lanes, and the loaded cubins.
+// lanes, and the loaded cubins. It also reads a struct early_dump.
 #pragma once
 
 #include "common/wire.h"
