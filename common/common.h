@@ -23,6 +23,7 @@
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 #define GIB ((size_t)1 << 30)
+#define CACHE_LINE ((size_t)64)
 #define HOST_PAGE ((size_t)4096)
 
 #define MILLISECOND ((uint64_t)1000000)

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { LEAF_CAPACITY = 64, CACHE_LINE = 64 };
+enum { LEAF_CAPACITY = 64 };
 
 // Keys are inverted starts, so that the leak search does not take them for the program's pointers.
 struct leaf {

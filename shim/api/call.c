@@ -33,18 +33,13 @@ const struct stack *call_stack(struct call *call) {
     return call->stack;
 }
 
-static const struct argument *first_of_type(const struct call *call, enum value_type type) {
-    for (size_t i = 0; i < call->argument_count; i++)
-        if (call->arguments[i].type == (char)type) return &call->arguments[i];
-    return NULL;
-}
-
 uintptr_t call_handle(const struct call *call, enum value_type type) {
-    const struct argument *argument = first_of_type(call, type);
-    return argument ? load_word(argument->value) : 0;
+    for (size_t i = 0; i < call->argument_count; i++)
+        if (call->arguments[i].type == (char)type) return load_word(call->arguments[i].value);
+    return 0;
 }
 
-static void decode_launch_config(struct call *call) {
+void call_read_launch_config(struct call *call) {
     struct launch_request *launch = &call->request.launch;
     CUlaunchConfig config;
     if (!host_read(&config, (uintptr_t)launch->config, sizeof config)) return;
@@ -61,11 +56,4 @@ static void decode_launch_config(struct call *call) {
     }
     launch->attributes = config.attrs;
     launch->attribute_count = config.numAttrs;
-}
-
-void call_decode(struct call *call) {
-    call->names_stream = first_of_type(call, VALUE_STREAM) != NULL;
-    call->stream = (CUstream)call_handle(call, VALUE_STREAM);
-    if (call->request.action == LAUNCH && call->request.launch.config) decode_launch_config(call);
-    if (!call->stream) call->stream = call->info->per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
 }

@@ -58,6 +58,7 @@ struct call_info {
 };
 
 struct context;
+struct known_site;
 struct launch;
 
 struct call {
@@ -78,8 +79,9 @@ struct call {
     bool forwarding; // The real CUDA is at work on it.
     bool answered;   // `status` is final, so the call is not forwarded (again).
     int status;
-    uint64_t pending_before; // For a blocking call: the position of the last launch before it.
-    uint64_t began;          // These two are set only when calls are timed.
+    const struct known_site *known_site; // For a launch that takes the fast path.
+    uint64_t pending_before;             // For a blocking call: the position of the last launch before it.
+    uint64_t began;                      // These two are set only when calls are timed.
     struct stopwatch *stopwatch;
 
     // The rest is kept on the outermost call only.
@@ -116,8 +118,19 @@ const struct stack *call_stack(struct call *call);
 // The first argument of this type, or 0.
 uintptr_t call_handle(const struct call *call, enum value_type type);
 
-// Completes `stream`, and a launch's shape, from the arguments.
-void call_decode(struct call *call);
+// Takes `stream` from the call's arguments. It is inlined into each wrapper, where their types are constants.
+__attribute__((always_inline)) static inline void
+call_find_stream(struct call *call, const struct argument *arguments, size_t count) {
+#pragma GCC unroll 24
+    for (size_t i = count; i > 0; i--) {
+        if (arguments[i - 1].type != VALUE_STREAM) continue;
+        call->stream = (CUstream)load_word(arguments[i - 1].value);
+        call->names_stream = true;
+    }
+}
+
+// For a launch that keeps its stream, shape and attributes in a CUlaunchConfig.
+void call_read_launch_config(struct call *call);
 
 static inline uintptr_t call_return_address(const struct call *call) { return *call->return_slot; }
 

@@ -5,16 +5,25 @@
 
 #include <stdlib.h>
 
-bool debugger_is_named(const char *name) {
+// Empty if nothing traces this process.
+static const char *tracer_name(char *text, size_t size) {
     static const char label[] = "TracerPid:";
-    char text[512];
-    const char *tracer = strstr(read_file_start("/proc/self/status", text, sizeof text), label);
+    const char *tracer = strstr(read_file_start("/proc/self/status", text, size), label);
     long process = tracer ? strtol(tracer + strlen(label), NULL, 10) : 0;
-    if (!process) return false;
+    if (!process) return "";
     TEXT(path, 64);
     text_add(&path, "/proc/%ld/comm", process);
-    return strstr(read_file_start(path.data, text, sizeof text), name) != NULL;
+    return read_file_start(path.data, text, size);
+}
+
+bool debugger_is_named(const char *name) {
+    char text[512];
+    return strstr(tracer_name(text, sizeof text), name) != NULL;
 }
 
 // strace is a tracer too, and would pass a breakpoint's signal on.
-bool debugger_is_attached(void) { return debugger_is_named("gdb") || debugger_is_named("lldb"); }
+bool debugger_is_attached(void) {
+    char text[512];
+    const char *name = tracer_name(text, sizeof text);
+    return strstr(name, "gdb") || strstr(name, "lldb");
+}

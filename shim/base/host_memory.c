@@ -58,7 +58,12 @@ bool host_read(void *into, uintptr_t address, size_t size) {
     if (size == 0 || last < address || !host_readable(address)) return false;
     if (last / HOST_PAGE != address / HOST_PAGE && !host_readable(last)) return false;
     // Not memcpy(): in a program built with ASan, that would object to our looking around.
-    for (size_t i = 0; i < size; i++) ((char *)into)[i] = ((const volatile char *)address)[i];
+    size_t done = 0;
+    for (uint64_t word; address % sizeof word == 0 && done + sizeof word <= size; done += sizeof word) {
+        word = *(const volatile uint64_t *)(address + done);
+        memcpy((char *)into + done, &word, sizeof word);
+    }
+    for (; done < size; done++) ((char *)into)[done] = ((const volatile char *)address)[done];
     return true;
 }
 

@@ -2,6 +2,7 @@
 // waits for the GPU.
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 enum lock {
@@ -42,6 +43,10 @@ enum lock {
 
 // Holds `which` until the enclosing block ends.
 #define HOLD(which) enum lock held_##which __attribute__((cleanup(lock_release), unused)) = lock_take(which)
+
+// Adds to an atomic counter that only a lock's holder changes, with no atomic addition. Gives the sum.
+#define ADD_UNDER_LOCK(counter, change)                                                                      \
+    (atomic_store_explicit(&(counter), (counter) + (change), memory_order_release), (counter))
 
 enum lock lock_take(enum lock which);
 void lock_release(const enum lock *which);

@@ -122,11 +122,14 @@ static const struct place_in_script *intern(const struct position *position) {
 static const struct place_in_script *place_of(const struct layout *layout, const char *frame,
                                               const char *code) {
     uint64_t instruction = load_word(frame + layout->instruction);
-    return intern(&(struct position){code, pointer_at(code, layout->path), pointer_at(code, layout->name),
-                                     (int)load_word(code + layout->first_line),
-                                     layout->bytecode
-                                         ? (int)(instruction - (uintptr_t)code) - layout->bytecode
-                                         : (int)instruction * layout->instruction_bytes});
+    struct position position = {code, pointer_at(code, layout->path), pointer_at(code, layout->name),
+                                (int)load_word(code + layout->first_line),
+                                layout->bytecode ? (int)(instruction - (uintptr_t)code) - layout->bytecode
+                                                 : (int)instruction * layout->instruction_bytes};
+    // One line makes many calls.
+    static PER_THREAD const struct place_in_script *latest;
+    if (!latest || memcmp(&latest->position, &position, sizeof position) != 0) latest = intern(&position);
+    return latest;
 }
 
 // Most frames are in installed files, whose path objects last as long as their modules. So the authors of

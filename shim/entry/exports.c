@@ -26,6 +26,7 @@
                             .argument_count = COUNT_OF(arguments) - 1,                                       \
                             .plain = CALL_##symbol == CALL_cudaGetLastError,                                 \
                             .return_slot = RETURN_SLOT()};                                                   \
+        call_find_stream(&call, arguments + 1, COUNT_OF(arguments) - 1);                                     \
         __typeof__(wrap_##symbol) *real = wrapper_begin(&call, CALL_##symbol);                               \
         while (wrapper_should_forward(&call)) call.status = real(EACH(AS_VALUE, __VA_ARGS__));               \
         if (CALL_##symbol == CALL_cuInit && !process_state.driver_started)                                   \
@@ -62,6 +63,7 @@ __attribute__((noinline)) static int forward_any(enum call_id id, const char *ty
                         .return_slot = return_slot,
                         .status = status,
                         .plain = !has_handles};
+    call_find_stream(&call, arguments, count);
     any_function *real = wrapper_begin(&call, id);
     call.forwarding = plain != NULL;
     while (wrapper_should_forward(&call)) call.status = call_with(real, given);

@@ -111,17 +111,9 @@ static bool is_preparation(enum action action) {
     return action == INITIALIZE || action == LOAD_MODULE || action == FIND_MODULE || action == FIND_KERNEL;
 }
 
-void hooks_before(struct call *call) {
-    if (!process_state.user) process_state.user = getpid();
-    call->outer = current_call;
-    current_call = call;
-    if (call->plain) return;
-    call_decode(call);
-    if (!call->outer && call->request.action != OTHER) call->has_brief_stack = is_frameworks_work(call);
+__attribute__((noinline)) static void check_and_prepare(struct call *call) {
     enum action action = call->request.action;
     struct call *outermost = call_outermost(call);
-    if (outermost->deepest_action == OTHER && !is_preparation(action)) outermost->deepest_action = action;
-
     call->for_tensor = is_for_tensor(call);
 
     judge_arguments(call, &families[action]);
@@ -136,6 +128,23 @@ void hooks_before(struct call *call) {
     order_note_host_reads();
     if (families[action].before) families[action].before(call);
     if (timing_is_on()) timing_before_call(call);
+}
+
+void hooks_before(struct call *call) {
+    if (!process_state.user) process_state.user = getpid();
+    call->outer = current_call;
+    current_call = call;
+    if (call->plain) return;
+    enum action action = call->request.action;
+    if (action == LAUNCH && call->request.launch.config) call_read_launch_config(call);
+    if (!call->stream) call->stream = call->info->per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+    if (!call->outer && action != OTHER) call->has_brief_stack = is_frameworks_work(call);
+    struct call *outermost = call_outermost(call);
+    if (outermost->deepest_action == OTHER && !is_preparation(action)) outermost->deepest_action = action;
+    // The driver's layer does all that a launch needs, but cudart may be the first to use a destroyed stream.
+    bool is_done = action == LAUNCH && (call->info->layer == LAYER_DRIVER ? fast_launch_before(call)
+                                                                          : call->stream == CU_STREAM_LEGACY);
+    if (!is_done) check_and_prepare(call);
 }
 
 // An executable graph takes a number for each of its kernels as it is made.
@@ -174,17 +183,14 @@ static void judge_finished_work(struct call *call) {
     if (has_waited) load_copies_if_idle();
 }
 
-void hooks_after(struct call *call) {
-    if (call->plain && call->status == 0 && call->deepest_action == OTHER && options.log != LOG_CALLS) {
-        current_call = call->outer;
-        return;
-    }
+__attribute__((noinline)) static void record_and_judge(struct call *call) {
     enum action action = call->request.action;
     if (call->status == 0 && !process_state.inherited) record_new_handles(call);
     if (keeps_state(call)) {
         if (action == INITIALIZE && call->status == 0) process_state.driver_started = true;
         if (timing_is_on()) timing_after_call(call);
         count_drivers_grids(&call->request);
+        fast_launch_note_call(call);
         if (families[action].after) families[action].after(call);
         if (action != ALLOCATE && action != RELEASE) quiet_period_end();
         judge_finished_work(call);
@@ -194,8 +200,23 @@ void hooks_after(struct call *call) {
     if (!call->outer) {
         follow_outcome(call);
         if (options.log == LOG_CALLS) log_call(call);
-        launch_release(call->launch);
         halt_if_asked();
     }
+}
+
+static bool is_plain_success(const struct call *call) {
+    return call->plain && call->status == 0 && call->deepest_action == OTHER && options.log != LOG_CALLS;
+}
+
+void hooks_after(struct call *call) {
+    if (call->known_site && call->status == 0) {
+        // This is the driver's call, or the runtime's around it.
+        if (call->info->layer == LAYER_DRIVER) fast_launch_after(call);
+        if (call->outer && call->outer->request.action == LAUNCH) call->outer->known_site = call->known_site;
+        if (!call->outer) verdict_progress();
+    } else if (!is_plain_success(call)) {
+        record_and_judge(call);
+    }
+    launch_release(call->launch);
     current_call = call->outer;
 }

@@ -62,6 +62,13 @@ void after_await_outside(struct call *call);
 bool is_from_nvidia(struct call *call, const struct kernel *kernel);
 void record_uses(const struct launch *launch);
 
+// The first is true if it has taken the launch. The second then stands for all other hooks, if it succeeded.
+bool fast_launch_before(struct call *call);
+void fast_launch_after(struct call *call);
+// After a launch by the full path, and after any driver call.
+void fast_launch_learn(struct call *call, const struct launch *launch);
+void fast_launch_note_call(const struct call *call);
+
 // PyTorch's operators. A launch is named before it is checked, and noted once it has its place in the order.
 void operators_name_launch(struct launch *launch);
 void operators_before_launch(struct launch *launch);
@@ -93,6 +100,7 @@ void after_wait(struct call *call);
 void before_record_event(struct call *call);
 
 // These feed the happens-before record.
+bool order_name_queue(struct call *call, struct queue_name *name);
 void order_note_host_reads(void); // Before a call, whose own touches must not order it.
 void after_event_call(struct call *call);
 void after_elapsed_time(struct call *call);

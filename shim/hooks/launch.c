@@ -142,7 +142,9 @@ void after_launch(struct call *call) {
         order_launch(call, launch);
         operators_note_launch(launch);
     }
-    if (call->recorded) run_after(call, launch);
+    if (!call->recorded) return;
+    run_after(call, launch);
+    if (call->status == CUDA_SUCCESS) fast_launch_learn(call, launch);
 }
 
 void after_await_outside(struct call *call) {

@@ -20,7 +20,7 @@
 
 static atomic_bool any_block_syncs; // The program has set SYNC_MEMOPS on some block.
 
-static bool name_queue(struct call *call, struct queue_name *name) {
+bool order_name_queue(struct call *call, struct queue_name *name) {
     struct handle stream = {0};
     const struct launch *launch = call->request.action == LAUNCH ? call_outermost(call)->launch : NULL;
     handles_find((uintptr_t)call->stream, &stream);
@@ -50,7 +50,7 @@ static bool begin_operation(struct operation *operation, struct call *call) {
     operation->clock = NULL;
     operation->devices = 0;
     return order_is_followed() && !call->captured && call->status == CUDA_SUCCESS &&
-           name_queue(call, &operation->queue);
+           order_name_queue(call, &operation->queue);
 }
 
 static void add_access(struct operation *operation, struct access access) {
@@ -387,7 +387,7 @@ void order_wait(struct call *call) {
         order_device_wait(named ? context_known(named) : context_current());
         return;
     }
-    if (!event && !name_queue(call, &queue)) return;
+    if (!event && !order_name_queue(call, &queue)) return;
     HOLD(LOCK_ORDER);
     if (event)
         order_host_saw_event(event);

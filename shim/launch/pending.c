@@ -38,6 +38,7 @@ static atomic_size_t pending_count, marked_count, blocker_count;
 static uint64_t last_progress;
 static struct { size_t launches, blockers; } on_device[MOST_DEVICES];
 static bool blockers_hold_all_devices;
+static _Atomic uintptr_t queue_with_room; // The identity of the latest launch's queue, or 0.
 
 #define FOR_EACH_QUEUE(each)                                                                                 \
     for (struct pending_queue *each = LIST_FIRST(&queues), *following;                                       \
@@ -110,15 +111,15 @@ static void end_first(struct pending_queue *queue, bool ran) {
         device_job_release(launch->pending.marker);
     }
     queue->batch_size = smaller(queue->batch_size, queue->length);
-    blocker_count -= launch->plan.may_block;
+    ADD_UNDER_LOCK(blocker_count, -(size_t)launch->plan.may_block);
     if (launch->plan.may_block && !blocker_count) blockers_hold_all_devices = false;
     on_device[device_index(queue->context)].blockers -= launch->plan.may_block;
     on_device[device_index(queue->context)].launches--;
-    pending_count--;
+    ADD_UNDER_LOCK(pending_count, -(size_t)1);
 
     launch->pending = (struct pending_state){.position = launch->pending.position, .ran = ran};
     if (!launch->plan.probes) {
-        launch->finished = true;
+        atomic_store_explicit(&launch->finished, true, memory_order_release);
         launch_release(launch);
         return;
     }
@@ -149,23 +150,30 @@ static void put_off_after_steps(struct pending_queue *queue) {
 }
 
 void pending_add(struct launch *launch) {
-    uint64_t now = clock_now();
     HOLD(LOCK_PENDING);
     struct pending_queue *queue = queue_for(launch);
     if (!queue && !(queue = new_queue(launch))) return;
     if (queue->probes_are_due) put_off_after_steps(queue);
-    launch->pending = (struct pending_state){queue, .position = ++added, .since = now};
+    if (!queue->batch_size) queue->batch_since = clock_now();
+    launch->pending =
+        (struct pending_state){queue, .position = ADD_UNDER_LOCK(added, 1), .since = queue->batch_since};
     *(queue->first ? &queue->last->pending.next : &queue->first) = launch_hold(launch);
     queue->last = launch;
-    if (!queue->batch_size) queue->batch_since = now;
     if (queue->batch_size < LARGEST_BATCH) queue->batch_kernels[queue->batch_size] = launch->kernel;
     queue->batch_size++;
     queue->probes_are_due = launch->plan.probes_after && launch->plan.follow == FOLLOW_LATER;
-    blocker_count += launch->plan.may_block;
+    ADD_UNDER_LOCK(blocker_count, launch->plan.may_block);
     on_device[device_index(queue->context)].blockers += launch->plan.may_block;
     on_device[device_index(queue->context)].launches++;
-    pending_count++;
+    ADD_UNDER_LOCK(pending_count, 1);
+    atomic_store_explicit(&queue_with_room,
+                          needs_marker(queue, launch) ? 0 : queue_identity(launch->context, launch->stream),
+                          memory_order_relaxed);
     if (++queue->length > LONGEST_QUEUE) end_first(queue, true);
+}
+
+bool pending_has_room(const struct context *context, CUstream stream) {
+    return queue_with_room == queue_identity(context, stream) && !blocker_count;
 }
 
 void pending_note_may_block(struct launch *launch) {

@@ -19,6 +19,8 @@ struct work_ahead {
     bool repeats_kernel; // That batch has a launch of the same kernel.
 };
 struct work_ahead pending_ahead_of(const struct launch *launch);
+// True if a kernel can follow the latest launch of all, with no marker between them. Takes no lock.
+bool pending_has_room(const struct context *context, CUstream stream);
 
 // The launch has been forwarded. One with no number stands for something else that can stall its stream.
 void pending_add(struct launch *launch);

@@ -59,7 +59,7 @@ static bool needs_marker_first(const struct launch *launch, struct work_ahead ah
     enum { MARKER_NANOSECONDS = 4000 };
     bool from_library = launch_is_from_library(launch);
     if (ahead.needs_marker || (ahead.repeats_kernel && !from_library)) return true;
-    bool granted = from_library ? ahead.repeats_kernel && budget_first_seconds_last()
+    bool granted = from_library ? ahead.repeats_kernel && !budget_option_is_spent()
                                 : ahead.batch_is_open && budget_grants_launch(needs_marker_first, launch);
     if (granted) budget_charge(MARKER_NANOSECONDS);
     return granted;

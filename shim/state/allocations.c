@@ -41,8 +41,7 @@ static void add_to_filter(struct range range) {
 static struct out_slot slots[256];
 static size_t slots_noted;
 
-// Under the lock, so it needs no atomic addition.
-static void note_change(void) { atomic_store_explicit(&generation, generation + 1, memory_order_relaxed); }
+static void note_change(void) { ADD_UNDER_LOCK(generation, 1); }
 
 static void count_live(const struct allocation *allocation, int change) {
     note_change();
@@ -145,6 +144,12 @@ static struct tensor_event waiting[512];
 static size_t waiting_count;
 
 __attribute__((noinline)) static void apply_waiting_events(void) {
+    // Asking for all the records first lets their cache misses overlap.
+    for (size_t i = 0; i < waiting_count; i++) {
+        const char *record = (const char *)*recent_piece(waiting[i].range.start);
+        for (size_t at = 0; record && at < sizeof(struct allocation); at += CACHE_LINE)
+            __builtin_prefetch(record + at, 1);
+    }
     for (const struct tensor_event *event = waiting; event < waiting + waiting_count; event++)
         (event->range.size ? add_tensor : free_tensor)(event);
     waiting_count = 0;
@@ -209,6 +214,9 @@ bool allocations_may_hold(uintptr_t address) {
 }
 
 static struct allocation *holding(uintptr_t address) {
+    struct record *recent = pieces.branch_count ? *recent_piece(address) : NULL;
+    if (recent && recent->allocation.is_piece && range_holds(recent->allocation.range, address))
+        return &recent->allocation;
     struct allocation *piece = range_map_find(&pieces, range_at(address));
     return piece ? piece : range_map_find(&records, range_at(address));
 }

@@ -84,4 +84,4 @@ void budget_refund(uint64_t nanoseconds) { refunded += nanoseconds; }
 
 uint64_t budget_spare(void) { return left_of(for_repeats, run_time()); }
 
-bool budget_first_seconds_last(void) { return left_of(for_repeats, 0) > 0; }
+bool budget_option_is_spent(void) { return left_of(for_repeats, 0) == 0; }

@@ -32,5 +32,5 @@ void budget_refund(uint64_t nanoseconds);
 // What is left for checking work that is not new.
 uint64_t budget_spare(void);
 
-// True while that is so without the share of the run: for work of which samples would be of little use.
-bool budget_first_seconds_last(void);
+// True once such work has used up its part of the option `budget`, and has only its share of the run left.
+bool budget_option_is_spent(void);

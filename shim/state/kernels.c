@@ -155,12 +155,16 @@ struct kernel *kernel_named(const char *mangled) {
     return kernel && run_on_big_stack(read_signature, kernel) ? kernel : NULL;
 }
 
+bool kernel_is_followed(const struct kernel *kernel) {
+    if (kernel->from_framework && kernel->is_library_kernel) return true; // PyTorch never unloads its own.
+    const _Atomic bool *ended = kernel->handle_ended;
+    return ended && !*ended;
+}
+
 // Where we do not follow its module, a handle can change its meaning unseen.
 // Two modules can even hold kernels of one name, with different parameters.
 static bool still_describes(const struct kernel *kernel, CUfunction function) {
-    if (kernel->from_framework && kernel->is_library_kernel) return true; // PyTorch never unloads its own.
-    const _Atomic bool *ended = kernel->handle_ended;
-    if (ended && !*ended) return true;
+    if (kernel_is_followed(kernel)) return true;
     const char *mangled;
     if (ask_name(function, kernel->is_library_kernel, &mangled) != CUDA_SUCCESS) return false;
     if (strcmp(mangled, kernel->mangled) != 0) return false;

@@ -70,6 +70,9 @@ struct kernel {
 // NULL if the driver does not know the handle.
 struct kernel *kernel_of(CUfunction function);
 
+// True if its handle keeps its meaning until we see a module unloaded or a context ended.
+bool kernel_is_followed(const struct kernel *kernel);
+
 // A record of the names alone, or NULL.
 struct kernel *kernel_named(const char *mangled);
 // -1 if the driver cannot say.

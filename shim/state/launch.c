@@ -19,7 +19,11 @@ static struct recycler recyclers[8];
 static struct launch *take_record(unsigned size_class) {
     HOLD(LOCK_LAUNCHES);
     recyclers[size_class].record_size = SMALLEST_RECORD << size_class;
-    return recycler_take_unzeroed(&recyclers[size_class]);
+    struct launch *record = recycler_take_unzeroed(&recyclers[size_class]);
+    // It was last used a batch ago, and has probably left the cache.
+    const char *next = recyclers[size_class].unused;
+    for (size_t at = 0; next && at < 2 * SMALLEST_RECORD; at += CACHE_LINE) __builtin_prefetch(next + at, 1);
+    return record;
 }
 
 // The caller fills in the attributes and the arguments, and adds up to `most_references`.

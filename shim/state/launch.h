@@ -127,7 +127,8 @@ struct launch {
         struct pending_queue *queue; // NULL unless it may be running.
         struct launch *next, *next_marked;
         struct device_job *marker; // Done once the launch is.
-        uint64_t position, since;
+        uint64_t position;
+        uint64_t since; // When its batch began.
         bool ran;
     } pending;
 };

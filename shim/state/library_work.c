@@ -20,3 +20,5 @@ bool library_work_take(CUstream stream, struct access *access) {
 }
 
 void library_work_clear(void) { work.count = 0; }
+
+bool library_work_is_waiting(void) { return work.count > 0; }

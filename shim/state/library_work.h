@@ -17,6 +17,7 @@ void library_work_add(const struct library_access *access);
 // Takes one that waits for `stream`. False if none does.
 bool library_work_take(CUstream stream, struct access *access);
 void library_work_clear(void);
+bool library_work_is_waiting(void);
 
 static inline struct access library_access_in_full(const struct library_access *brief) {
     return (struct access){ACCESS_OPERAND,        brief->writes,         .bytes = brief->bytes,

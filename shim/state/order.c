@@ -1,6 +1,7 @@
 #include "state/order.h"
 
 #include "base/arena.h"
+#include "base/lock.h"
 #include "common/range_map.h"
 #include "report/summary.h"
 #include "state/contexts.h"
@@ -89,7 +90,7 @@ static struct queue *queue_of(struct queue_name name) {
 
 struct stamp order_enqueue(struct queue_name name) {
     unsigned number = (unsigned)(queue_of(name) - queues);
-    atomic_store_explicit(&operations, operations + 1, memory_order_relaxed);
+    ADD_UNDER_LOCK(operations, 1);
     return (struct stamp){number, ++queues[number].clock.ticks[number]};
 }
 

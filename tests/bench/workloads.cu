@@ -137,6 +137,34 @@ Timing time_graph(int n) {
     return timing;
 }
 
+// The time is for one node. The graph is launched after each round of updates, as a program's would be.
+Timing time_node_updates(int count) {
+    Buffer values(count + 1);
+    cudaGraph_t graph;
+    cudaGraphExec_t exec;
+    std::vector<cudaGraphNode_t> nodes(count);
+    float *value = values.data;
+    void *arguments[] = {&value};
+    const cudaKernelNodeParams work = {(void *)store_one, 1, 1, 0, arguments};
+    CHECK(cudaGraphCreate(&graph, 0));
+    for (int i = 0; i < count; i++)
+        CHECK(cudaGraphAddKernelNode(&nodes[i], graph, i ? &nodes[i - 1] : NULL, i > 0, &work));
+    CHECK(cudaGraphInstantiate(&exec, graph, 0));
+    int round = 0;
+    Timing all = measure([&] {
+        round++;
+        for (int i = 0; i < count; i++) {
+            value = values.data + i + round % 2;
+            CHECK(cudaGraphExecKernelNodeSetParams(exec, nodes[i], &work));
+        }
+        CHECK(cudaGraphLaunch(exec, 0));
+        CHECK(cudaDeviceSynchronize());
+    });
+    CHECK(cudaGraphExecDestroy(exec));
+    CHECK(cudaGraphDestroy(graph));
+    return {all.median / count, all.least / count, all.most / count};
+}
+
 Timing time_pinned_copy(size_t bytes) {
     Buffer device(bytes / sizeof(float));
     void *host;
@@ -226,6 +254,7 @@ const Workload WORKLOADS[] = {
     {"tiny kernel, new call site each time", time_new_sites},
     {"graph of 20 tiny kernels", [] { return time_graph(1); }},
     {"graph of 20 saxpy, 4 Mi floats", [] { return time_graph(4 << 20); }},
+    {"updating each of 10,000 graph nodes", [] { return time_node_updates(10000); }},
     {"malloc + free, 4 KiB", [] { return time_malloc_free(4 << 10); }},
     {"malloc + free, 64 MiB", [] { return time_malloc_free(64 << 20); }},
     {"malloc + launch + free, 4 KiB", time_malloc_launch_free},

@@ -17,6 +17,13 @@ SUITES = (HERE / "tensor_suite.py", HERE / "cupy_suite.py")
 PACKAGES = ("torch", "triton", "cupy", "pytest")
 BAD_INDEX = "import torch; torch.ones(10, 4).cuda()[torch.tensor([3, -10, 12]).cuda()].cpu()"
 
+# By step 50 its launches take the fast path.
+LATE_BAD_INDEX = """import torch
+table, rows = torch.ones(50, 4).cuda(), torch.arange(60).cuda()
+for step in range(60):
+    picked = table[rows[step : step + 1]]
+    (picked + 1).sum().item()"""
+
 
 def marked_lines():
     """For each test of the suites: its file, and the rule that each of its lines names in a comment."""
@@ -47,6 +54,7 @@ class Tensors(unittest.TestCase):
         with ThreadPoolExecutor() as pool:
             cls.suites = pool.submit(run_suites)
             cls.bad_index = pool.submit(harness.run, [sys.executable, "-c", BAD_INDEX])
+            cls.late_index = pool.submit(harness.run, [sys.executable, "-c", LATE_BAD_INDEX], "budget=0")
             cls.overflow = pool.submit(harness.run, [sys.executable, HERE / "torch_overflow.py"], "values=1")
 
     def test_exactly_the_faulty_tests_fail_and_name_their_lines(self):
@@ -71,6 +79,12 @@ class Tensors(unittest.TestCase):
         for text in ("`index`", "--> <string>:1", "element 2 of the indices is 12", "less than 10"):
             self.assertIn(text, run.findings[0].text)
         self.assertNotIn("-lineinfo", run.stderr)
+
+    def test_a_fault_names_its_line_once_the_budget_is_spent(self):
+        run = self.late_index.result()
+        self.assertEqual(run.labels, ["error[device-assert]"], run)
+        self.assertIn("--> <string>:4", run.findings[0].text)
+        self.assertNotIn("later launch", run.findings[0].text)
 
     def test_values_finds_an_overflow_after_healthy_attention(self):
         run = self.overflow.result()
