@@ -1,25 +1,44 @@
+// Locks are held briefly and seldom contended, and a launch takes dozens. A mutex costs a call and an atomic
+// instruction to release as well as to take, so these are spin locks whose waiters go to sleep.
 #include "base/lock.h"
 
 #include "common/common.h"
 
-#include <pthread.h>
+#include <errno.h>
 #include <stdalign.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-static struct {
-    alignas(64) pthread_mutex_t mutex;
-} locks[LOCK_COUNT] = {
-    [0 ... LOCK_COUNT - 1] = {PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP}}; // They are held briefly.
+static struct { alignas(CACHE_LINE) atomic_bool is_held; } locks[LOCK_COUNT];
 
 static PER_THREAD volatile int held_count;
 
+static bool try_to_take(enum lock which) {
+    return !atomic_exchange_explicit(&locks[which].is_held, true, memory_order_acquire);
+}
+
+static RARELY __attribute__((noinline)) void wait_and_take(enum lock which) {
+    enum { SPINS = 200, NAP_NANOSECONDS = 20000 };
+    for (unsigned tries = 0; locks[which].is_held || !try_to_take(which); tries++) {
+        if (tries < SPINS) {
+            __builtin_ia32_pause();
+            continue;
+        }
+        // Not nanosleep(), at which the thread could be cancelled while it holds other locks.
+        int saved = errno;
+        syscall(SYS_nanosleep, &(struct timespec){0, NAP_NANOSECONDS}, NULL);
+        errno = saved;
+    }
+}
+
 enum lock lock_take(enum lock which) {
     held_count++;
-    pthread_mutex_lock(&locks[which].mutex);
+    if (!try_to_take(which)) wait_and_take(which);
     return which;
 }
 
 void lock_release(const enum lock *which) {
-    pthread_mutex_unlock(&locks[*which].mutex);
+    atomic_store_explicit(&locks[*which].is_held, false, memory_order_release);
     held_count--;
 }
 

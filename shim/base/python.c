@@ -99,12 +99,17 @@ struct place_in_script {
     struct script_line line;
 };
 
-static const struct place_in_script *intern(const struct position *position) {
+static bool is_same_position(const struct position *a, const struct position *b) {
+    return a->code == b->code && a->byte == b->byte && a->path == b->path && a->name == b->name &&
+           a->first_line == b->first_line;
+}
+
+__attribute__((noinline)) static const struct place_in_script *intern(const struct position *position) {
     static const struct place_in_script *_Atomic buckets[1 << 12];
     uint64_t hash = hash_word(hash_word(0, (uintptr_t)position->code), (uint64_t)position->byte);
     const struct place_in_script *_Atomic *bucket = &buckets[hash % COUNT_OF(buckets)];
     for (const struct place_in_script *known = *bucket; known; known = known->next_in_bucket)
-        if (memcmp(&known->position, position, sizeof *position) == 0) return known;
+        if (is_same_position(&known->position, position)) return known;
 
     struct place_in_script *place = arena_take(sizeof *place);
     if (!place) return NULL;
@@ -128,7 +133,7 @@ static const struct place_in_script *place_of(const struct layout *layout, const
                                                  : (int)instruction * layout->instruction_bytes};
     // One line makes many calls.
     static PER_THREAD const struct place_in_script *latest;
-    if (!latest || memcmp(&latest->position, &position, sizeof position) != 0) latest = intern(&position);
+    if (!latest || !is_same_position(&latest->position, &position)) latest = intern(&position);
     return latest;
 }
 

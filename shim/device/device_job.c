@@ -78,6 +78,13 @@ struct device_job *device_job_new(struct context *context, size_t completions, s
     return job;
 }
 
+static struct device_job *job_if_queued(struct device_job *job, bool is_queued) {
+    if (is_queued) return job;
+    job->completion_count = 0;
+    device_job_release(job);
+    return NULL;
+}
+
 struct device_job *device_job_launch(struct device_job *job, CUstream stream, enum own_kernel kernel,
                                      struct job_shape shape, void *argument) {
     if (!job) return NULL;
@@ -85,19 +92,27 @@ struct device_job *device_job_launch(struct device_job *job, CUstream stream, en
     job->is_marker = kernel == OWN_MARKER;
     job->grids = grids_count_launch();
     USE_CONTEXT(job->context->handle);
-    if (function &&
-        driver.cuLaunchKernel(function, shape.columns, shape.rows, 1, shape.threads, 1, 1, shape.shared_bytes,
-                              stream, (void *[]){argument}, NULL) == CUDA_SUCCESS)
-        return job;
-    job->completion_count = 0;
-    device_job_release(job);
-    return NULL;
+    return job_if_queued(job,
+                         function && driver.cuLaunchKernel(function, shape.columns, shape.rows, 1,
+                                                           shape.threads, 1, 1, shape.shared_bytes, stream,
+                                                           (void *[]){argument}, NULL) == CUDA_SUCCESS);
 }
 
 struct device_job *device_job_mark(struct context *context, CUstream stream) {
     struct job_addresses addresses;
     struct device_job *job = device_job_new(context, 1, 0, &addresses);
     return device_job_launch(job, stream, OWN_MARKER, (struct job_shape){1, 1, 1, 0}, &addresses.completions);
+}
+
+struct device_job *device_job_mark_by_write(struct context *context, CUstream stream) {
+    struct job_addresses addresses;
+    struct device_job *job = device_job_new(context, 1, 0, &addresses);
+    if (!job) return NULL;
+    grids_count_possible(1);
+    USE_CONTEXT(context->handle);
+    return job_if_queued(job,
+                         driver.cuStreamWriteValue32_v2(stream, (CUdeviceptr)&addresses.completions->done, 1,
+                                                        CU_STREAM_WRITE_VALUE_DEFAULT) == CUDA_SUCCESS);
 }
 
 struct device_job *device_job_start(struct context *context, CUstream stream, enum pattern_task task,

@@ -14,6 +14,8 @@ struct device_job;
 
 // Each of these returns NULL if the kernel could not be launched.
 struct device_job *device_job_mark(struct context *context, CUstream stream);
+// The same with no kernel, at a quarter of the cost. It learns no grid's number, and brings on no dump.
+struct device_job *device_job_mark_by_write(struct context *context, CUstream stream);
 // Takes 1 to MOST_RANGES ranges, and has a completion for each. TASK_COPY's result is its one range's bytes.
 struct device_job *device_job_start(struct context *context, CUstream stream, enum pattern_task task,
                                     const struct pattern_range *ranges, size_t count);

@@ -77,8 +77,7 @@ static struct known_site *site_for(uint64_t key) {
 }
 
 static bool options_allow(void) {
-    return options.sync == SYNC_AUTO && !options.audit && !*options.crash_dir && !options.halt_on_error &&
-           !options.breaks.at_findings && (options.log == LOG_OFF || options.log == LOG_DISTINCT) &&
+    return options.sync == SYNC_AUTO && !options.halt_on_error && !options.breaks.at_findings &&
            options.launches.last == UINT64_MAX;
 }
 
@@ -147,7 +146,7 @@ bool fast_launch_before(struct call *call) {
         return false;
     struct launch *launch = launch_of_kernel(site->kernel, &call->request.launch, false);
     if (!launch) return false;
-    launch->repeated = launch->skips_arguments = true;
+    launch->repeated = true;
     launch->from_nvidia = site->from_nvidia;
     launch->made_by = site->made_by;
     launch->stream = call->stream;

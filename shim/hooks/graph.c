@@ -9,10 +9,15 @@
 #include "state/audit.h"
 #include "state/graphs.h"
 
-static void check_node(struct call *call) {
+// The caller releases it. NULL if the node has none.
+static struct launch *work_of_node(struct call *call) {
     struct launch *node = graphs_node_work(&call->request.graph);
+    if (node) node->stack = call_stack(call);
+    return node;
+}
+
+static void check_and_release(struct call *call, struct launch *node) {
     if (node && node->kernel) {
-        node->stack = call_stack(call);
         log_launch(node);
         if (options.audit) audit_launch(node, false);
         check_launch(call, node);
@@ -25,7 +30,7 @@ static void check_node(struct call *call) {
 void after_add_graph_node(struct call *call) {
     if (call->status != CUDA_SUCCESS) return;
     graphs_note_added(call);
-    check_node(call);
+    check_and_release(call, work_of_node(call));
 }
 
 void before_change_graph(struct call *call) {
@@ -46,6 +51,7 @@ void after_set_graph(struct call *call) {
 void after_set_graph_node(struct call *call) {
     if (call->status != CUDA_SUCCESS) return;
     if (!call->request.graph.enabled) checked_graph_change_node(&call->request.graph);
-    graphs_set_node(&call->request.graph, call_stack(call));
-    check_node(call);
+    struct launch *work = work_of_node(call);
+    graphs_set_node(&call->request.graph, work, call_stack(call));
+    check_and_release(call, work);
 }

@@ -6,6 +6,7 @@
 #include "guard/peers.h"
 #include "hooks/families.h"
 #include "launch/run.h"
+#include "probes/timing.h"
 #include "real/objects.h"
 #include "report/summary.h"
 #include "report/verdict.h"
@@ -23,8 +24,10 @@ static void note_caller(struct call *call, struct kernel *kernel) {
 }
 
 // Finding a kernel's blocks is half of what a launch costs, and a pool's blocks tell little.
-static bool may_skip_arguments(struct call *call, const struct kernel *kernel) {
-    if (!framework_pool_seen() || options.tensors || values_are_read()) return false;
+static bool may_skip_arguments(struct call *call, struct kernel *kernel) {
+    bool are_shown = options.log > LOG_DISTINCT || timing_is_on() || *options.crash_dir;
+    if (!framework_pool_seen() || options.tensors || values_are_read() || are_shown) return false;
+    if (options.instrument != INSTRUMENT_OFF && !module_of_kernel(kernel)->no_image) return false;
     // NVIDIA's kernels need readable bytes past their operands, which the libraries' blocks have from the
     // start.
     return kernel->from_framework || (is_from_nvidia(call, kernel) && allocations_all_by_libraries());
@@ -42,7 +45,6 @@ static struct launch *new_launch(struct call *call) {
                                                         : launch_of_references("a kernel", NULL, 0);
     if (!launch) return NULL;
     launch->repeated = repeated;
-    launch->skips_arguments = skips;
     launch->stream = call->stream;
     launch->paused = verdict_is_paused();
     launch->stack = call_stack(call);

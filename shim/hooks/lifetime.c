@@ -174,7 +174,7 @@ void before_destroy(struct call *call) {
     uintptr_t handle = load_word(call->arguments[0].value);
     if (call_outermost(call)->reported) return;
     if (call->arguments[0].type == VALUE_STREAM) {
-        if (may_follow_at_once()) mark_stream(NULL, (CUstream)handle);
+        if (may_follow_at_once()) mark_stream(NULL, (CUstream)handle, MARKER_KERNEL);
         forget_streams((struct streams){NULL, (CUstream)handle});
     }
     if (call->arguments[0].type == VALUE_GRAPH) {
@@ -194,7 +194,8 @@ void after_destroy(struct call *call) {
 }
 
 void before_begin_capture(struct call *call) {
-    if (may_follow_at_once() && !call_outermost(call)->reported) mark_stream(NULL, call->stream);
+    if (may_follow_at_once() && !call_outermost(call)->reported)
+        mark_stream(NULL, call->stream, MARKER_KERNEL);
     {
         HOLD(LOCK_STREAM_USE);
         streams_count_capture(+1);

@@ -18,5 +18,5 @@ void after_wait(struct call *call) {
 // A wait for the event must find any fault of the launches before it.
 void before_record_event(struct call *call) {
     if (!call->captured && !call_outermost(call)->reported && may_follow_at_once())
-        mark_stream(NULL, call->stream);
+        mark_stream(NULL, call->stream, MARKER_KERNEL);
 }

@@ -12,15 +12,17 @@ enum { MOST_BATCHES = 64 };
 // While other work runs, the program could notice a longer wait.
 #define BRIEF_WAIT (MILLISECOND / 5)
 
-static struct device_job *close_batch(struct launch *last, bool with_probes, CUstream stream) {
+static struct device_job *close_batch(struct launch *last, bool with_probes, CUstream stream,
+                                      enum marker_kind kind) {
     struct device_job *marker = with_probes ? probes_after(last) : NULL;
+    if (!marker && kind == MARKER_WRITE) marker = device_job_mark_by_write(last->context, stream);
     if (!marker) marker = device_job_mark(last->context, stream);
     if (marker) pending_close_batch(last, marker);
     return marker;
 }
 
 struct device_job *mark_launch(struct launch *launch) {
-    return close_batch(launch, true, launch->stream);
+    return close_batch(launch, true, launch->stream, MARKER_KERNEL);
 }
 
 // A capture would record our kernel, or be ruined by it.
@@ -28,21 +30,21 @@ static bool can_take_kernel(const struct open_batch *batch) {
     return batch->stream_is_usable && !stream_is_capturing(batch->last->stream);
 }
 
-static struct device_job *close_in_stream(const struct open_batch *batch) {
+static struct device_job *close_in_stream(const struct open_batch *batch, enum marker_kind kind) {
     for (struct launch *late = batch->first_late; late; late = late->next_late) probes_after_late(late);
-    return close_batch(batch->last, batch->probes_are_due, batch->last->stream);
+    return close_batch(batch->last, batch->probes_are_due, batch->last->stream, kind);
 }
 
-static void close_open_batches(struct streams which) {
+static void close_open_batches(struct streams which, enum marker_kind kind) {
     struct open_batch batches[MOST_BATCHES];
     for (size_t i = pending_open_batches(which, UINT64_MAX, batches, MOST_BATCHES); i-- > 0;) {
-        if (can_take_kernel(&batches[i])) device_job_release(close_in_stream(&batches[i]));
+        if (can_take_kernel(&batches[i])) device_job_release(close_in_stream(&batches[i], kind));
         pending_release_batch(&batches[i]);
     }
 }
 
-void mark_stream(const struct context *context, CUstream stream) {
-    close_open_batches((struct streams){context, stream});
+void mark_stream(const struct context *context, CUstream stream, enum marker_kind kind) {
+    close_open_batches((struct streams){context, stream}, kind);
 }
 
 // A store from a warp that has exited is dumped only once another kernel follows, and until then the
@@ -51,11 +53,11 @@ static struct device_job *confirm_batch(const struct open_batch *batch, bool oth
     struct launch *last = batch->last;
     bool may_have_faulted = dump_enabled() && clock_now() - batch->since > QUICKER_THAN_ANY_FAULT;
     if ((batch->probes_are_due || batch->first_late) && !others_running && can_take_kernel(batch))
-        return close_in_stream(batch);
+        return close_in_stream(batch, MARKER_KERNEL);
     if (!may_have_faulted) pending_close_batch(last, NULL);
     // In a shared queue, a marker could stand behind the work that is still running.
     if (!may_have_faulted || (others_running && streams_may_share_queue())) return NULL;
-    return close_batch(last, false, context_own_stream(last->context));
+    return close_batch(last, false, context_own_stream(last->context), MARKER_KERNEL);
 }
 
 static size_t confirm_batches(struct streams which, uint64_t position, bool others_running,
@@ -93,7 +95,7 @@ bool mark_and_await_all(uint64_t patience) {
     // Behind a blocker the queue may be full, and a marker would then hold this thread, and the lock.
     if (!pending_any_may_block()) {
         HOLD(LOCK_STREAM_USE);
-        close_open_batches((struct streams){0});
+        close_open_batches((struct streams){0}, MARKER_KERNEL);
     }
     struct stall stall = pending_stall();
     if (stall.launch) context_await(stall.launch->context, patience, all_marked_ended, NULL);

@@ -9,7 +9,7 @@
 struct device_job *mark_launch(struct launch *launch);
 
 // Closes the open batch of the stream that the current call names. A NULL context is any.
-void mark_stream(const struct context *context, CUstream stream);
+void mark_stream(const struct context *context, CUstream stream, enum marker_kind kind);
 
 // A wait of the program's has shown that the work in these streams is over, up to `position`.
 void mark_after_wait(struct streams which, uint64_t position);

@@ -65,6 +65,13 @@ static bool needs_marker_first(const struct launch *launch, struct work_ahead ah
     return granted;
 }
 
+// Only a marker kernel learns the grids' numbers, which are needed where launches of one kernel share a
+// batch.
+static enum marker_kind marker_before(const struct launch *launch) {
+    bool may_share_batch = launch_is_from_library(launch) || !may_follow_at_once();
+    return launch->repeated && !may_share_batch ? MARKER_WRITE : MARKER_KERNEL;
+}
+
 void plan_launch(struct launch *launch, struct work_ahead ahead) {
     struct plan *plan = &launch->plan;
     instrument_choose(launch, !wait_could_be_seen() || user_asks_for_wait(), ahead.any_device_may_block);
@@ -86,7 +93,7 @@ void plan_launch(struct launch *launch, struct work_ahead ahead) {
         plan->follow = may_follow_at_once() ? FOLLOW_AT_ONCE : FOLLOW_LATER;
     }
     // The launch has to wait for the one before it anyway, so a marker between them holds nothing up.
-    plan->marker_first = plan->may_precede && needs_marker_first(launch, ahead);
+    if (plan->may_precede && needs_marker_first(launch, ahead)) plan->marker_first = marker_before(launch);
     probes_plan(launch);
 }
 

@@ -21,7 +21,7 @@ static void forward(struct call *call, CUfunction function, void **arguments, vo
 void run_before(struct call *call, struct launch *launch) {
     pending_collect();
     plan_launch(launch, pending_ahead_of(launch));
-    if (launch->plan.marker_first) mark_stream(launch->context, launch->stream);
+    if (launch->plan.marker_first) mark_stream(launch->context, launch->stream, launch->plan.marker_first);
     probes_before(launch);
     if (!launch->graph) launch->grids = grids_count_launch();
     if (launch->plan.function) forward(call, launch->plan.function, launch->plan.arguments, NULL);

@@ -33,7 +33,7 @@
     X(cuGraphGetEdges_v2) \
     X(cuDeviceGetDefaultMemPool) X(cuDeviceGetMemPool) X(cuStreamGetGreenCtx) X(cuStreamGetCaptureInfo_v2) \
     X(cuEventDestroy_v2) X(cuEventRecord) X(cuStreamWaitEvent) \
-    X(cuMemcpyAsync) X(cuStreamSynchronize) X(cuMemGetInfo_v2)
+    X(cuMemcpyAsync) X(cuStreamSynchronize) X(cuMemGetInfo_v2) X(cuStreamWriteValue32_v2)
 // clang-format on
 
 // A function that the installed driver lacks returns CUDA_ERROR_NOT_SUPPORTED.

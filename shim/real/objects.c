@@ -112,19 +112,30 @@ static struct object *known_object(struct range range) {
     return object;
 }
 
-struct object *object_at(uintptr_t address) {
-    // A record is stale only once a newer one hides it.
-    static PER_THREAD struct { struct object *newest, *found; } recent[32];
-    size_t slot = hash_word(0, address >> 24) % COUNT_OF(recent);
-    struct object *newest = objects;
-    if (recent[slot].found && recent[slot].newest == newest &&
-        range_holds(recent[slot].found->range, address))
-        return recent[slot].found;
+__attribute__((noinline)) static struct object *look_up_object(uintptr_t address) {
     struct object *object = known_object(range_at(address));
     struct search search = {.address = address};
-    if (!object && dl_iterate_phdr(describe_if_holds, &search)) return remember(&search.found);
-    recent[slot].newest = newest;
-    return recent[slot].found = object;
+    return !object && dl_iterate_phdr(describe_if_holds, &search) ? remember(&search.found) : object;
+}
+
+struct object *object_at(uintptr_t address) {
+    static PER_THREAD struct recent_objects {
+        struct object *newest; // A record is stale only once a newer one hides it.
+        size_t added;
+        struct recent_object {
+            struct range range;
+            struct object *object;
+        } each[8];
+    } recent;
+    struct object *newest = objects;
+    if (recent.newest != newest) recent = (struct recent_objects){newest};
+    FOR_EACH_ITEM (known, recent.each) {
+        if (range_holds(known->range, address)) return known->object;
+    }
+    struct object *object = look_up_object(address);
+    if (object)
+        recent.each[recent.added++ % COUNT_OF(recent.each)] = (struct recent_object){object->range, object};
+    return object;
 }
 
 const struct object *object_calling(struct call *call) {

@@ -6,8 +6,8 @@
 
 // Work that is not new may use only the first part of the budget, which keeps the rest for what is.
 static const struct allowance {
-    uint64_t percent_of_option, percent_of_run;
-} whole = {100, 5}, for_repeats = {75, 1};
+    uint64_t percent_of_option, thousandths_of_run;
+} whole = {100, 50}, for_repeats = {75, 5};
 
 enum { NEW_VISITS = 4, REPEAT_VISITS = 8, WAYS = 2 };
 
@@ -28,8 +28,8 @@ static uint64_t run_time(void) {
 }
 
 static uint64_t left_of(struct allowance allowance, uint64_t time) {
-    uint64_t allowed =
-        options.budget * SECOND / 100 * allowance.percent_of_option + time / 100 * allowance.percent_of_run;
+    uint64_t allowed = options.budget * SECOND / 100 * allowance.percent_of_option +
+                       time / 1000 * allowance.thousandths_of_run;
     allowed += refunded;
     return allowed - smaller(spent, allowed);
 }

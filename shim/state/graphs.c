@@ -90,6 +90,7 @@ static uintptr_t end_of_programs_frames(struct call *call) {
 
 void graphs_look_at_host_buffers(struct call *call) {
     HOLD(LOCK_GRAPHS);
+    if (!*latest_host_copies) return;
     FOR_EACH_ITEM (origin, latest_host_copies) {
         if (*origin) host_buffer_look(&(*origin)->host, end_of_programs_frames(call));
     }
@@ -275,22 +276,20 @@ static void drop_children(struct graph *graph) {
 
 // This is what a program does to each of its nodes before each launch, so it must not search them all.
 static bool change_in_place(struct graph *graph, struct node *node, const struct graph_request *change,
-                            const struct stack *at) {
+                            struct launch *work) {
     if (change->enabled) {
         node->disabled = !*change->enabled;
         return true;
     }
-    struct launch *work = graphs_node_work(change);
     if (!work) return false;
-    work->stack = at;
     launch_release(node->work);
-    node->work = work;
+    node->work = launch_hold(work);
     node->host = host_buffer_of_change(change);
     graph->has_host_buffers |= node->host.address != 0;
     return true;
 }
 
-void graphs_set_node(const struct graph_request *change, const struct stack *at) {
+void graphs_set_node(const struct graph_request *change, struct launch *work, const struct stack *at) {
     HOLD(LOCK_GRAPHS);
     struct graph *graph = find(change->executable);
     if (!graph) return;
@@ -303,16 +302,16 @@ void graphs_set_node(const struct graph_request *change, const struct stack *at)
         drop_nodes(graph, NULL);
         return;
     }
-    if (node && !node->in_child && change_in_place(graph, node, change, at)) return;
+    if (node && !node->in_child && change_in_place(graph, node, change, work)) return;
     // The program may also name a node inside a child graph, and we could not say which one that is.
     if (!node) drop_children(graph);
     if (!change->enabled) {
         drop_nodes(graph, change->node);
         if (change->graph) read_nodes(graph, change->graph, change->node, at);
-        add_node(graph,
-                 (struct node){change->node, .work = graphs_node_work(change),
-                               .host = host_buffer_of_change(change)},
-                 at);
+        add_node(
+            graph,
+            (struct node){change->node, .work = launch_hold(work), .host = host_buffer_of_change(change)},
+            at);
     }
     for (size_t i = 0; i < graph->count; i++)
         if (graph->nodes[i].handle == change->node) graph->nodes[i].disabled = disabled;

@@ -18,7 +18,8 @@ struct host_buffer graphs_find_gone_buffer(struct call *call, CUgraphExec execut
 
 // Reads the nodes of `source` into the record of `executable`, replacing any that it had.
 void graphs_set(CUgraphExec executable, CUgraph source, const struct stack *at);
-void graphs_set_node(const struct graph_request *change, const struct stack *at);
+// `work` is what graphs_node_work() made of the change.
+void graphs_set_node(const struct graph_request *change, struct launch *work, const struct stack *at);
 void graphs_destroy(CUgraphExec executable);
 
 // False unless the node is a copy or a set.

@@ -22,7 +22,7 @@ static struct launch *take_record(unsigned size_class) {
     struct launch *record = recycler_take_unzeroed(&recyclers[size_class]);
     // It was last used a batch ago, and has probably left the cache.
     const char *next = recyclers[size_class].unused;
-    for (size_t at = 0; next && at < 2 * SMALLEST_RECORD; at += CACHE_LINE) __builtin_prefetch(next + at, 1);
+    for (size_t at = 0; next && at < SMALLEST_RECORD; at += CACHE_LINE) __builtin_prefetch(next + at, 1);
     return record;
 }
 
@@ -96,6 +96,16 @@ static void find_references(struct launch *launch) {
     }
 }
 
+// Most arguments have one of two sizes, and a call of memcpy() would delay our reading them back.
+static void copy_argument(void *into, const void *from, size_t size) {
+    if (size == sizeof(uint64_t))
+        memcpy(into, from, sizeof(uint64_t));
+    else if (size == sizeof(uint32_t))
+        memcpy(into, from, sizeof(uint32_t));
+    else
+        memcpy(into, from, size);
+}
+
 // The driver is about to read the same memory, so a bad pointer here crashes natively too.
 static void gather_arguments(struct launch *launch, const struct launch_request *request) {
     const struct kernel *kernel = launch->kernel;
@@ -107,7 +117,7 @@ static void gather_arguments(struct launch *launch, const struct launch_request 
     for (size_t i = 0; request->arguments && i < kernel->parameter_count; i++) {
         const struct parameter *parameter = &kernel->parameters[i];
         if (request->arguments[i] && parameter->offset + parameter->size <= bytes)
-            memcpy(into + parameter->offset, request->arguments[i], parameter->size);
+            copy_argument(into + parameter->offset, request->arguments[i], parameter->size);
         else
             launch->arguments_are_whole = false;
     }
@@ -125,19 +135,21 @@ static void gather_arguments(struct launch *launch, const struct launch_request 
 }
 
 struct launch *launch_of_kernel(struct kernel *kernel, const struct launch_request *request,
-                                bool with_references) {
-    size_t bytes = kernel ? smaller(kernel->parameter_bytes, MOST_ARGUMENT_BYTES) : 0;
-    bool examined = kernel && with_references;
+                                bool with_arguments) {
+    bool examined = kernel && with_arguments;
+    size_t bytes = examined ? smaller(kernel->parameter_bytes, MOST_ARGUMENT_BYTES) : 0;
     struct launch *launch = new_launch("a kernel", smaller(request->attribute_count, MOST_ATTRIBUTES), bytes,
-                                       examined ? smaller(bytes / sizeof(void *), MOST_REFERENCES) : 0);
+                                       smaller(bytes / sizeof(void *), MOST_REFERENCES));
     if (!launch) return NULL;
     launch->kernel = kernel;
     launch->shape = request->shape;
     for (size_t i = 0; i < launch->attribute_count; i++) launch->attributes[i] = request->attributes[i];
     const CUlaunchAttributeValue *cooperation = launch_attribute(launch, CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
     launch->cooperative = request->cooperative || (cooperation && cooperation->cooperative);
-    if (kernel) gather_arguments(launch, request);
-    if (examined) find_references(launch);
+    launch->skips_arguments = !with_arguments;
+    if (!examined) return launch;
+    gather_arguments(launch, request);
+    find_references(launch);
     return launch;
 }
 
@@ -157,7 +169,8 @@ struct launch *launch_hold(struct launch *launch) {
 }
 
 void launch_release(struct launch *launch) {
-    if (!launch || --launch->holders > 0) return;
+    // Nobody can take hold of it but through a holder, so the last needs no atomic subtraction.
+    if (!launch || (launch->holders > 1 && --launch->holders > 0)) return;
     if (launch->other_memory) free(launch->other_memory);
     HOLD(LOCK_LAUNCHES);
     recycler_give(&recyclers[launch->size_class], launch);

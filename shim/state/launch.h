@@ -60,14 +60,16 @@ enum follow {
     FOLLOW_NEVER,
 };
 
+enum __attribute__((packed)) marker_kind { NO_MARKER, MARKER_KERNEL, MARKER_WRITE };
+
 // How one launch is to be run. launch/plan.c makes it, with the probes.
 struct plan {
-    bool wait;              // The host waits for the kernel before the launch returns.
-    bool wait_is_invisible; // The program could not notice if the host were held.
-    bool behind_blocker;    // Some earlier launch that may still be running may block.
-    bool is_alone;          // No earlier launch may still be running.
-    bool may_precede;       // Our own kernels may go before it in its stream.
-    bool marker_first;      // One does, to close the batch that is open there.
+    bool wait;                     // The host waits for the kernel before the launch returns.
+    bool wait_is_invisible;        // The program could not notice if the host were held.
+    bool behind_blocker;           // Some earlier launch that may still be running may block.
+    bool is_alone;                 // No earlier launch may still be running.
+    bool may_precede;              // Our own kernels may go before it in its stream.
+    enum marker_kind marker_first; // One does, to close the batch that is open there.
     enum follow follow;
     bool may_block;           // It may not end until the host or another stream has done something.
     bool learns_footprint;    // Some probe will fill in its references' footprints.
@@ -92,7 +94,7 @@ struct launch {
     struct copied_indices *copied_indices; // See probes/indices.h.
     bool from_nvidia;                      // It is the work of one of NVIDIA's libraries.
     bool repeated;                         // Its line has launched this kernel several times already.
-    bool skips_arguments;                  // It is a repeat of a library's, and was given no references.
+    bool skips_arguments;                  // It is a repeat of a library's, whose arguments are not read.
     bool paused;                           // The program had paused checking.
     bool cooperative;
     bool arguments_are_whole; // The call gave every one of them.
@@ -135,7 +137,7 @@ struct launch {
 
 // Each returns NULL if memory ran out. `kernel` may be NULL.
 struct launch *launch_of_kernel(struct kernel *kernel, const struct launch_request *request,
-                                bool with_references);
+                                bool with_arguments);
 struct launch *launch_of_transfer(const struct transfer *transfer);
 struct launch *launch_of_references(const char *label, const struct reference *references, size_t count);
 

@@ -107,3 +107,12 @@ TEST(a_second_launch_of_the_programs_kernel_gets_a_marker_whatever_the_budget) {
     ck_assert(plan_of(new_scale(), repeat).marker_first);
     ck_assert(!plan_of(vendors, repeat).marker_first);
 }
+
+TEST(a_line_that_repeats_gets_the_cheaper_marker) {
+    struct work_ahead ahead = {.any = true, .any_in_stream = true, .needs_marker = true};
+    struct launch *launch = new_scale();
+    ck_assert_int_eq(plan_of(launch, ahead).marker_first, MARKER_KERNEL);
+    launch = new_scale();
+    launch->repeated = true;
+    ck_assert_int_eq(plan_of(launch, ahead).marker_first, MARKER_WRITE);
+}

@@ -404,6 +404,11 @@ CUresult cuEventElapsedTime_v2(float *pMilliseconds, CUevent hStart, CUevent hEn
     return cuEventElapsedTime(pMilliseconds, hStart, hEnd);
 }
 
+CUresult cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned flags) {
+    (void)flags;
+    return cuMemsetD32Async(addr, value, 1, stream);
+}
+
 // The flag is taken as set.
 CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned flags) {
     (void)value, (void)flags;
