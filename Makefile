@@ -35,9 +35,10 @@ $(BUILD)/setup.done: tests/setup.sh
 	@CUDA_HOME=$(CUDA_HOME) tests/setup.sh build
 	@mkdir -p $(@D) && touch $@
 
+# Sorting by alignment packs the small variables, which each call reads, apart from the large tables.
 $(BUILD)/libcudaguard.so: $(call objects,$(LIBRARY_SOURCES))
-	$(CC) $(CFLAGS) $(WHOLE_PROGRAM) -shared -static-libgcc -o $@ $(filter %.o,$^) -liberty $(LIBRARY_LIBC) $(LDFLAGS) \
-	    -Wl,-soname,libcudaguard.so,-Bsymbolic-functions,--exclude-libs,ALL,-z,defs,-z,now,-z,nodelete
+	$(CC) $(CFLAGS) $(WHOLE_PROGRAM) -fdata-sections -shared -static-libgcc -o $@ $(filter %.o,$^) -liberty $(LIBRARY_LIBC) $(LDFLAGS) \
+	    -Wl,-soname,libcudaguard.so,-Bsymbolic-functions,--sort-section=alignment,--exclude-libs,ALL,-z,defs,-z,now,-z,nodelete
 
 $(BUILD)/cudaguard: $(call objects,$(PROGRAM_SOURCES))
 	$(CC) $(CFLAGS) $(WHOLE_PROGRAM) -o $@ $^ $(DWARF_LIBRARIES) $(PROGRAM_LIBC) -lm -ldl -pthread $(LDFLAGS)

@@ -87,7 +87,13 @@ static struct allocation *piece_starting_at(uintptr_t start) {
 // A pool hands out the same bytes again and again, and the map need not hear of that.
 static bool replace_piece(struct allocation *piece, size_t padding) {
     struct allocation *old = piece_starting_at(piece->range.start);
-    if (!old || old->range.size + old->padding < piece->range.size + padding) return false;
+    if (!old) return false;
+    size_t extent = saturating_add(piece->range.size, padding);
+    if (extent > old->range.size + old->padding) {
+        // A framework's pool can be trusted to stay within its block.
+        if (!piece->is_tensor || !old->is_tensor) return false;
+        drop_pieces((struct range){range_end(old->range), extent - old->range.size});
+    }
     piece->kind = old->kind;
     piece->context = old->context;
     piece->pool = old->pool;
