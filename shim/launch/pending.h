@@ -2,7 +2,7 @@
 // CUDA call. Thread-safe.
 //
 // A launch leaves its queue when a marker after it is done, or when a wait of the program's has covered it.
-// A marker is any kernel of ours in the stream. Launches with no marker between them form a batch. After a
+// A marker is any work of ours in the stream. Launches with no marker between them form a batch. After a
 // fault, the culprit is in the oldest batch of some stream.
 #pragma once
 
