@@ -21,9 +21,10 @@ static void *bind(const struct library_function *function, void *key, void *real
         number = bindings[number - 1].next_in_bucket;
     if (!number && count == MOST_BINDINGS) return real;
     if (!number) {
-        bindings[count] = (struct binding){function,
-                                           key,
-                                           (void *)(library_thunks + count * THUNK_BYTES),
+        bindings[count] = (struct binding){.function = function,
+                                           .key = key,
+                                           .stack_words = function->stack_words,
+                                           .thunk = (void *)(library_thunks + count * THUNK_BYTES),
                                            .info = {function->symbol, function->layer},
                                            .argument_count = (uint16_t)strlen(function->types),
                                            .next_in_bucket = *bucket};

@@ -45,6 +45,7 @@ struct stack_words {
     uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f, double x0, double x1,      \
         double x2, double x3, double x4, double x5, double x6, double x7
 typedef int any_function(IN_REGISTERS, struct stack_words rest);
+typedef int short_function(IN_REGISTERS);
 
 static void fill_in(struct library_call *call, const struct binding *binding, const struct library_copy *copy,
                     const uintptr_t *registers, const uintptr_t *return_slot) {
@@ -71,7 +72,7 @@ __attribute__((used)) int library_wrapper(IN_REGISTERS) {
     struct binding *binding = &bindings[entered_binding];
     const uintptr_t *return_slot = RETURN_SLOT();
     struct stack_words rest;
-    for (size_t i = 0; i < binding->function->stack_words; i++) rest.words[i] = return_slot[1 + i];
+    for (size_t i = 0; i < binding->stack_words; i++) rest.words[i] = return_slot[1 + i];
 
     if (!binding->is_prepared) prepare(binding);
     const uintptr_t registers[] = {a, b, c, d, e, f};
@@ -83,7 +84,10 @@ __attribute__((used)) int library_wrapper(IN_REGISTERS) {
         library_before(&call);
     }
     bool was_lazy = binding->is_lazy;
-    int status = ((any_function *)binding->real)(a, b, c, d, e, f, x0, x1, x2, x3, x4, x5, x6, x7, rest);
+    int status =
+        !binding->stack_words
+            ? ((short_function *)binding->real)(a, b, c, d, e, f, x0, x1, x2, x3, x4, x5, x6, x7)
+            : ((any_function *)binding->real)(a, b, c, d, e, f, x0, x1, x2, x3, x4, x5, x6, x7, rest);
     if (was_lazy) adopt_loaders_choice(binding);
 
     if (copy) {

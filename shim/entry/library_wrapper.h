@@ -5,14 +5,17 @@
 #include "state/library_call.h"
 
 struct binding {
+    // What each call reads comes first, in one cache line.
+    _Alignas(CACHE_LINE) void *_Atomic real; // Or the loader's stub.
+    _Atomic bool is_lazy;                    // The loader has yet to fill the slot.
+    _Atomic bool is_prepared;
+    uint8_t stack_words;
+    struct library_form form;
+    struct call_info info;
+
     const struct library_function *function;
     void *key; // The real function, or the lazy slot.
     void *thunk;
-    void *_Atomic real;   // Or the loader's stub.
-    _Atomic bool is_lazy; // The loader has yet to fill the slot.
-    _Atomic bool is_prepared;
-    struct call_info info;
-    struct library_form form;
     uint16_t argument_count;
     uint16_t next_in_bucket; // Counting from 1.
 };

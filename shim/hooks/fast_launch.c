@@ -6,6 +6,7 @@
 #include "base/lock.h"
 #include "common/options.h"
 #include "device/shadows.h"
+#include "guard/untouched.h"
 #include "hooks/families.h"
 #include "launch/pending.h"
 #include "real/driver.h"
@@ -170,4 +171,5 @@ void fast_launch_after(struct call *call) {
                                                           call->known_site->queue_kind});
     }
     pending_add(launch);
+    quiet_period_end();
 }

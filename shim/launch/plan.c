@@ -68,7 +68,7 @@ static bool needs_marker_first(const struct launch *launch, struct work_ahead ah
 // Only a marker kernel learns the grids' numbers, which are needed where launches of one kernel share a
 // batch.
 static enum marker_kind marker_before(const struct launch *launch) {
-    bool may_share_batch = launch_is_from_library(launch) || !may_follow_at_once();
+    bool may_share_batch = launch_is_from_library(launch) || any_launch_is_dependent();
     return launch->repeated && !may_share_batch ? MARKER_WRITE : MARKER_KERNEL;
 }
 

@@ -66,3 +66,5 @@ bool streams_may_share_queue(void) {
 }
 
 bool may_follow_at_once(void) { return !has_dependent_launches && !streams_may_share_queue(); }
+
+bool any_launch_is_dependent(void) { return has_dependent_launches; }

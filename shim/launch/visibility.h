@@ -22,3 +22,6 @@ bool streams_may_share_queue(void);
 
 // True if a kernel of ours may go straight after one of the program's, before we know what comes next.
 bool may_follow_at_once(void);
+
+// The program has used programmatic dependent launch.
+bool any_launch_is_dependent(void);
