@@ -105,7 +105,7 @@ class SpeculativeReads(unittest.TestCase):
             module.write_text(SCALAR_READER.replace("CONDITION", condition))
             [(_, outcome, copy)] = rewrite(module, Path(scratch))
             self.assertEqual(outcome, "ok")
-            return len(re.findall(r"call.*\bcudaguard_race\b", copy.read_text()))
+            return len(re.findall(r"call.*\bcudaguard_race_in_shared\b", copy.read_text()))
 
     def test_a_read_that_another_condition_can_overrule_is_not_checked(self):
         decisive = self.race_checks("not.pred %p3, %p2;")
