@@ -1,6 +1,7 @@
 #include "guard/block.h"
 
 #include "base/arena.h"
+#include "base/lock.h"
 #include "common/options.h"
 #include "real/driver.h"
 #include "report/summary.h"
@@ -115,7 +116,16 @@ void block_start_watching(struct block *block) {
     block->damaged = false;
 }
 
+static _Atomic size_t unwritten_canaries;
+
+static bool is_unwritten(enum canary_state canary) {
+    return canary == CANARY_DUE || canary == CANARY_DUE_ON_USE;
+}
+
+bool blocks_any_canary_unwritten(void) { return unwritten_canaries > 0; }
+
 void block_set_canary(struct block *block, enum canary_state canary) {
+    ADD_UNDER_LOCK(unwritten_canaries, (size_t)(is_unwritten(canary) - is_unwritten(block->canary)));
     bool was_due = block->canary == CANARY_DUE;
     block->canary = canary;
     if (!was_due && canary != CANARY_DUE) return;

@@ -126,6 +126,7 @@ static inline struct range block_memory(const struct block *block) {
 void block_start_watching(struct block *block);
 
 void block_set_canary(struct block *block, enum canary_state canary);
+bool blocks_any_canary_unwritten(void); // Needs no lock.
 
 // Those of one device whose canary is due, newest first.
 struct block_list *blocks_due(unsigned device);

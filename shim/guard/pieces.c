@@ -25,8 +25,9 @@ void pieces_add(const struct allocation *piece, size_t padding) {
                             .serial = (uint32_t)piece->number,
                             .kind = MEMORY_DEVICE,
                             .life = BLOCK_LIVE,
-                            .canary = CANARY_DUE_ON_USE,
+                            .canary = CANARY_NONE,
                             .is_piece = true};
+    block_set_canary(block, CANARY_DUE_ON_USE);
     block_start_watching(block);
     piece_count += range_map_insert(&pieces, block);
 }

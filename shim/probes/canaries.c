@@ -45,6 +45,7 @@ static enum probe_steps plan(struct launch *launch, void **state) {
                                  (checks_all ? CHECKS_EVERY_BLOCK : 0));
     if (checks_all || (may_check && at_risk && budget_grants_launch(&canaries_probe, launch)))
         return PROBE_RUNS;
+    if (launch->repeated && !blocks_any_canary_unwritten()) return PROBE_SKIPS;
     return at_risk || (blocks_due_near(launch->context) && writes_all(launch, follows_pointers))
                ? PROBE_BEFORE_ONLY
                : PROBE_SKIPS;
