@@ -27,11 +27,22 @@ struct transfer transfer_of_3d(const CUDA_MEMCPY3D *copy) {
     return transfer;
 }
 
+// The driver lets a set's pitch wrap around, so that its rows go down in memory. cuBLAS clears a vector with
+// a negative increment in that way. The same bytes are set if the lowest row comes first.
+static struct transfer with_rising_rows(struct transfer set) {
+    if ((ptrdiff_t)set.to.pitch >= 0 || set.height <= 1 || set.depth != 1) return set;
+    size_t descent = saturating_multiply(set.height - 1, -set.to.pitch);
+    if (descent > set.to.address) return set;
+    set.to.address -= descent;
+    set.to.pitch = -set.to.pitch;
+    return set;
+}
+
 struct transfer transfer_of_set_node(const CUDA_MEMSET_NODE_PARAMS *set) {
-    return (struct transfer){{SPACE_DEVICE, set->dst, .pitch = set->pitch},
-                             .width = set->width * set->elementSize,
-                             .height = set->height,
-                             .depth = 1};
+    return with_rising_rows((struct transfer){{SPACE_DEVICE, set->dst, .pitch = set->pitch},
+                                              .width = set->width * set->elementSize,
+                                              .height = set->height,
+                                              .depth = 1});
 }
 
 // The structs inside CUgraphNodeParams extend the plain ones.
@@ -116,6 +127,7 @@ bool transfer_at(const struct transfer_request *request, size_t index, struct tr
     switch (request->form) {
     case IN_PLACE:
         *transfer = request->only;
+        if (transfer->from.space == SPACE_NONE) *transfer = with_rising_rows(*transfer);
         if (request->attributes) transfer->source_out_of_order = says_out_of_order(request->attributes, 0);
         return index == 0;
     case FORM_2D: return index == 0 && read_2d(request->description, transfer);

@@ -23,6 +23,18 @@ static void expect_operand(struct operand found, struct operand expected) {
 
 TEST(in_place) { ck_assert_uint_eq(last_of((struct transfer_request){.only.width = 5}, 0).width, 5); }
 
+TEST(a_set_with_a_negative_pitch_covers_the_rows_below_its_address) {
+    CUDA_MEMSET_NODE_PARAMS node = {
+        .dst = DEVICE + 16, .pitch = -8UL, .elementSize = 4, .width = 1, .height = 3};
+    struct transfer call = {{SPACE_DEVICE, DEVICE + 16, .pitch = -8UL}, .width = 4, .height = 3, .depth = 1};
+    struct transfer sets[] = {transfer_of_set_node(&node),
+                              last_of((struct transfer_request){.only = call}, 0)};
+    FOR_EACH_ITEM (set, sets) {
+        expect_operand(set->to, (struct operand){SPACE_DEVICE, DEVICE, .pitch = 8});
+        ck_assert_uint_eq(transfer_extent(set, &set->to).size, 20);
+    }
+}
+
 TEST(offsets_in_2d_move_the_address) {
     CUDA_MEMCPY2D copy = {.srcMemoryType = CU_MEMORYTYPE_HOST,
                           .srcHost = (void *)HOST,

@@ -77,8 +77,6 @@ def integers(symbol: str, choose: random.Random, degenerate: bool) -> dict[str, 
     if "gels" in symbol:
         values["trans"] = 0
     values |= {name: choose.choice(steps) for name in ("incx", "incy")}
-    if "Batched" in symbol:  # With a negative incy and one term, cuBLAS 13.1's product does not show in y.
-        values["incy"] = abs(values["incy"])
     values |= {name: choose.randint(7, 9) for name in ("lda", "ldb", "ldc", "lda_inv")}
     values |= {name: choose.choice([0, 56, 61]) for name in ("strideA", "strideB", "stridex")}
     values |= {name: choose.randint(56, 64) for name in ("strideC", "stridey")}
