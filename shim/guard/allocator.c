@@ -78,7 +78,7 @@ static uint64_t first_mapping, time_mapping, pages_mapped;
 
 static bool mapping_takes_too_long(void) {
     enum { ALWAYS_MAPPED = 256 }; // So a small program's guards do not depend on what else is running.
-    return !options.tensors && pages_mapped > ALWAYS_MAPPED &&
+    return !options.tensors && options.instrument != INSTRUMENT_ALL && pages_mapped > ALWAYS_MAPPED &&
            time_mapping > SECOND + (clock_now() - first_mapping) / 20;
 }
 
