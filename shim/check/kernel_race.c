@@ -75,6 +75,10 @@ static void advise_on_race(struct finding *finding, const struct kernel_copy *co
                      "an atomic whose scope is one block is not atomic to other blocks: drop the _block");
         return;
     }
+    // No barrier mends a lost update, so this comes first.
+    if (is_one_line || (!is_read(earlier) && !is_read(later) && !is_atomic(earlier) && !is_atomic(later)))
+        finding_help(finding,
+                     "if several threads are meant to update one place, use an atomic such as atomicAdd");
     if (earlier->block != later->block && race->problem == RACE_IN_SHARED)
         finding_help(finding, "no __syncthreads() orders two blocks: put cluster.sync() between the two");
     else if (earlier->block != later->block)
@@ -90,9 +94,6 @@ static void advise_on_race(struct finding *finding, const struct kernel_copy *co
             finding,
             "the lanes of a warp need not run in step: put __syncwarp() between the two, with both lanes in "
             "its mask, or __syncthreads() if other warps take part");
-    if (is_one_line || (!is_read(earlier) && !is_read(later) && !is_atomic(earlier) && !is_atomic(later)))
-        finding_help(finding,
-                     "if several threads are meant to update one place, use an atomic such as atomicAdd");
 }
 
 static void explain_race(struct finding *finding, const struct line_violations *line,

@@ -372,7 +372,7 @@ int hunt(char **program, const char *settings) {
     publish_prepare(usable);
     if (!usable[FILE_SUPPRESSIONS]) return EXIT_BAD_OPTIONS;
     if (!trials_begin(program, settings)) return EXIT_FAILURE;
-    run(&hunting.checked, "with every launch checked inside", "instrument=all", false);
+    run(&hunting.checked, "checking inside every launch that allows it", "instrument=all", false);
     if (error_was_reported() || was_reported("warning[hang]")) {
         say("cudaguard: hunt: fix what is reported above first; more runs would only show its "
             "consequences\n");
