@@ -1,6 +1,6 @@
 # `make` builds, `make demo` shows the idea, `make test` tests, `make bench` measures.
 # packaging/package.mk has `make install` and `make release`.
-VERSION := 0.2.1
+VERSION := 0.3.0
 BUILD ?= build
 CUDA_HOME ?= $(or $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v nvcc))),/usr/local/cuda)
 NVCC := $(CUDA_HOME)/bin/nvcc
@@ -46,6 +46,8 @@ $(BUILD)/cudaguard: $(call objects,$(PROGRAM_SOURCES))
 $(BUILD)/objects/%.o: % | $(GENERATED)
 	@mkdir -p $(@D)
 	$(CC) $(C_FLAGS) $(CFLAGS) $(WHOLE_PROGRAM) -fPIC -fvisibility=hidden -MMD -MP -Wa,-I$(BUILD)/generated -c -o $@ $<
+
+$(call objects,$(shell grep -l CUDAGUARD_VERSION $(LIBRARY_SOURCES) $(PROGRAM_SOURCES))): Makefile
 
 # What .incbin embeds, the compiler's dependency files leave out.
 $(call objects,shim/device/image.S): $(BUILD)/generated/kernels.fatbin
