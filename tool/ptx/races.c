@@ -37,7 +37,8 @@ enum {
 struct races {
     struct watches watches;
 
-    bool *is_compared; // By statement.index: a barrier, while other threads could be at another.
+    bool *is_compared;            // By statement.index: a barrier, while other threads could be at another.
+    const bool *may_reach_shared; // See find_regions_with().
     bool has_calls, has_partial_syncs, knows_aliases;
     bool checks_in_light; // The light version checks the global memory that the kernel is known to write.
     enum race_distance global_distance;
@@ -105,7 +106,9 @@ static void *prepare(struct emitter *e) {
     *races = (struct races){choose_watches(e->origins), POOL_NEW(e->pool, bool, kernel->statement_count),
                             .global_distance = RACE_IN_WARP};
     bool has_guarded_store = false;
+    bool *is_in_shared = POOL_NEW(e->pool, bool, kernel->statement_count);
     FOR_EACH_IN_KERNEL (statement, kernel) {
+        is_in_shared[statement->index] = races->watches.by_statement[statement->index].in_shared;
         has_guarded_store |= statement->guard && is_instruction(statement, "st") &&
                              instruction_space(statement) == SPACE_GLOBAL;
         races->has_calls |= statement->callee && statement->callee->symbol->is_defined;
@@ -118,6 +121,7 @@ static void *prepare(struct emitter *e) {
                            !(e->origins->other_uses & (USE_WRITE | USE_ATOMIC));
     if (!choose_barriers(kernel, races) && !races->watches.has_shared && !races->watches.global_grain)
         return NULL;
+    races->may_reach_shared = find_regions_with(kernel, is_in_shared);
     races->checks_in_light = can_check_in_light(e, races);
     number_sites(e, races);
     return races;
@@ -331,7 +335,7 @@ static void emit_check(struct emitter *e, const struct watch *watch, const struc
 
 static void check_shared(struct emitter *e, const struct races *races, const struct watch *watch) {
     const struct statement *statement = watch->access.statement;
-    uint32_t grain = shared_grain_at(&races->watches, statement);
+    uint32_t grain = races->watches.shared_grains[races->watches.intervals[statement->index]];
     // The whole warp reads a matrix, whichever lane gives each row's address.
     uint32_t description =
         describe(e, races, watch, grain, is_warp_sync(statement) ? RACE_IN_BLOCK : RACE_IN_WARP);
@@ -421,7 +425,7 @@ static const char *needs_slow_version(struct emitter *e, void *state, const stru
     // Outside a loop the count is about to be renewed.
     bool is_renewed = is_in_kernel(e) && !access->statement->is_in_loop;
     const char *is_wanted = NULL;
-    if (watch->in_shared || (is_shared && shared_grain_at(&races->watches, access->statement)))
+    if (watch->in_shared || (is_shared && races->may_reach_shared[access->statement->index]))
         is_wanted = emit_nonzero(e, is_renewed ? SHARED_CHECKS : SHARED_LEFT);
     if (!watch->in_global) return is_wanted;
 

@@ -22,7 +22,8 @@
 enum { WANTED_SOURCES = 48, MOST_SOURCES = 192 };
 
 struct unwritten {
-    bool *is_source; // By statement.index: a read that is checked.
+    bool *is_source;              // By statement.index: a read that is checked.
+    const bool *may_reach_shared; // See find_regions_with().
     struct taints taints;
     struct shared_states shared;
 };
@@ -49,6 +50,14 @@ static void *prepare(struct emitter *e) {
     FOR_EACH_IN_KERNEL (statement, e->kernel)
         unwritten->is_source[statement->index] = may_read_unwritten(e, statement);
     thin_out(e->origins, unwritten->is_source, WANTED_SOURCES, MOST_SOURCES);
+    bool *is_in_shared = POOL_NEW(e->pool, bool, e->kernel->statement_count);
+    FOR_EACH_IN_KERNEL (statement, e->kernel) {
+        struct access accesses[MAX_ACCESSES];
+        is_in_shared[statement->index] = unwritten->is_source[statement->index] &&
+                                         statement_accesses(statement, accesses) &&
+                                         may_have_states(e, accesses);
+    }
+    unwritten->may_reach_shared = find_regions_with(e->kernel, is_in_shared);
     unwritten->taints = find_taints(e, unwritten->is_source);
     return unwritten;
 }
@@ -110,7 +119,7 @@ static struct reading global_reading(struct emitter *e, const struct access *acc
 // `access` stands for all those at fixed distances from it, which may be reads even if it is none.
 static const char *needs_slow_version(struct emitter *e, void *state, const struct access *access) {
     const struct unwritten *unwritten = state;
-    if (!may_have_states(e, access)) return NULL;
+    if (!may_have_states(e, access) || !unwritten->may_reach_shared[access->statement->index]) return NULL;
     return emit_both(e, emit_has_bad_words(e, unwritten->shared),
                      emit_value(e, TYPE_PRED, "setp.gt.s32", "%s, 0",
                                 access->statement->is_in_loop ? SHARED_LEFT : SHARED_CHECKS));

@@ -90,6 +90,18 @@ bool is_checked_here(const struct emitter *e, const struct access *access) {
            !needs_check(e, access);
 }
 
+// A region ends before a barrier, and before a branch back.
+const bool *find_regions_with(const struct kernel *kernel, const bool *is_checked) {
+    bool *may_reach = POOL_NEW(kernel->pool, bool, kernel->statement_count + 1);
+    FOR_EACH_IN_KERNEL (statement, kernel) {
+        const struct statement *target = branch_target(statement);
+        may_reach[statement->index] = !is_block_barrier(statement) && !(target && target < statement);
+    }
+    for (size_t i = kernel->statement_count; i-- > 0;)
+        may_reach[i] = is_checked[i] || (may_reach[i] && may_reach[i + 1]);
+    return may_reach;
+}
+
 // That is the start of each basic block outside the loops.
 bool renews_checks(const struct emitter *e, const struct statement *statement) {
     if (e->function != e->kernel->functions[0] || statement->is_in_loop ||

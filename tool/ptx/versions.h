@@ -29,6 +29,9 @@ const char *emit_is_block_sampled(struct emitter *e);
 // The sampled checks of an access with bounds go in the slow version of its region (bounds.h), so that
 // threads that make none run the quick one unbroken. This says whether they go where the emitter is now.
 bool is_checked_here(const struct emitter *e, const struct access *access);
+// Takes the accesses that have such checks, by statement.index. Returns the statements from which a region
+// may reach one. Other regions have no need of their slow version, and would never use up the count below.
+const bool *find_regions_with(const struct kernel *kernel, const bool *is_checked);
 // A thread makes a limited number of checks in each outermost loop. The count starts again here.
 bool renews_checks(const struct emitter *e, const struct statement *statement);
 

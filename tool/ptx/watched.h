@@ -25,7 +25,3 @@ struct watches {
 };
 
 struct watches choose_watches(const struct origins *origins);
-
-static inline uint32_t shared_grain_at(const struct watches *watches, const struct statement *statement) {
-    return watches->shared_grains[watches->intervals[statement->index]];
-}
