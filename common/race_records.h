@@ -100,8 +100,8 @@ struct race_parameters {
     // The sample holds the last block, and each run of blocks whose number times `multiplier` is at most
     // `block_threshold`, in 32 bits. So it holds the first run.
     uint32_t last_block, multiplier, block_threshold;
-    uint32_t
-        buffer_bits; // Of a global buffer, up to 2 to this power bytes are checked, as `multiplier` picks.
+    // Of a global buffer, up to 2 to this power bytes are checked, as `multiplier` picks.
+    uint32_t buffer_bits;
     uint32_t checks_per_loop; // A thread checks this many accesses to each space in each outermost loop.
     uint32_t unused;
 };
@@ -120,6 +120,6 @@ static inline void race_choose_sample(struct race_parameters *parameters, uint64
     parameters->multiplier = random | 1;
     parameters->block_threshold = blocks > sampled ? (uint32_t)(UINT32_MAX * sampled / blocks) : UINT32_MAX;
     parameters->buffer_bits = is_narrow ? 63 : 17;
-    // A check takes a thread some microseconds, so only one narrow launch in eight goes far into a loop.
+    // A check takes a thread a microsecond or more, so only one narrow launch in eight goes far into a loop.
     parameters->checks_per_loop = is_narrow ? (random >> 29 ? 8 : 40) : 4096;
 }

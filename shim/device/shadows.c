@@ -20,8 +20,8 @@ static _Atomic uint64_t settled; // Blocks up to this number have a shadow alrea
 // From the arena, where the leak search does not take their addresses for the program's pointers.
 static struct recycler records = {.record_size = sizeof(struct shadow)}; // Under LOCK_JOBS.
 
-static _Atomic uint64_t
-    settled_on[MOST_DEVICES]; // The same for one device, while none can write another's memory.
+// As `settled`, but for one device, while none can write another's memory.
+static _Atomic uint64_t settled_on[MOST_DEVICES];
 
 static atomic_bool has_several_writers;
 

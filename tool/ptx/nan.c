@@ -55,7 +55,8 @@ static bool is_nan_literal(const struct operand *operand, unsigned size) {
 }
 
 // Marks the registers that the statement's operands come from. False if one of them is a NaN that the code
-// spells out, which is then no accident. NOLINTNEXTLINE(misc-no-recursion)
+// spells out, which is then no accident.
+// NOLINTNEXTLINE(misc-no-recursion)
 static bool mark_inputs(struct nans *nans, const struct statement *statement, unsigned size, int depth) {
     for (size_t i = 1; i < statement->operand_count; i++) {
         const struct operand *operand = &statement->operands[i];

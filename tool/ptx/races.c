@@ -27,8 +27,7 @@
 #define THREAD_FIELD(e, field) FORMAT(e, "[%s+%zu]", THREAD, offsetof(struct race_thread, field))
 
 enum {
-    // A large buffer is sampled in parts of 4 KiB. Blocks tend to meet at round
-    // offsets, so parts do not.
+    // A large buffer is sampled in parts of 4 KiB. Blocks tend to meet at round offsets, so parts do not.
     PART_BITS = 12,
     PART_SHIFT = 2400,
     MOST_ROOTS_COMPARED = 24,
@@ -60,7 +59,7 @@ static void number_sites(struct emitter *e, const struct races *races) {
         if (races->is_compared[statement->index]) barrier_site(e, statement);
 }
 
-// Returns whether there are any.
+// Fills in is_compared. False if no barrier needs it.
 static bool choose_barriers(const struct kernel *kernel, struct races *races) {
     const size_t *intervals = races->watches.intervals;
     size_t *counts = POOL_NEW(kernel->pool, size_t, kernel->statement_count);

@@ -116,7 +116,7 @@ static struct reading global_reading(struct emitter *e, const struct access *acc
     return (struct reading){states, FORMAT(e, "%u", flags)};
 }
 
-// `access` stands for all those at fixed distances from it, which may be reads even if it is none.
+// `access` stands for all those at fixed distances from it, so a write may stand for reads.
 static const char *needs_slow_version(struct emitter *e, void *state, const struct access *access) {
     const struct unwritten *unwritten = state;
     if (!may_have_states(e, access) || !unwritten->may_reach_shared[access->statement->index]) return NULL;

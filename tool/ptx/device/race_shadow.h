@@ -51,14 +51,15 @@ struct race_clock {
 
 enum race_found { NO_RACE, REDUNDANT_RACE, SURE_RACE }; // See race_record.may_be_redundant.
 
-// What one visit found. It is seldom used, so it is volatile, which keeps it out of the kernel's registers.
+// What one visit found. A check takes its registers from the kernel, which must then spill. This is seldom
+// needed, so it is volatile, which keeps it in local memory.
 struct race_findings {
     enum race_found race;
     uint32_t has_agreement; // Between two sites that wrote one value.
     uint32_t agreeing_sites[2];
     struct race_entry earlier, later;
 
-    // What judge() works on.
+    // What judge() works on, for the same reason.
     struct race_entry mine, others[RACE_ENTRIES];
     uint32_t description, distances;
 };
@@ -187,7 +188,7 @@ HELPER uint32_t party_of(struct race_entry entry) {
     return block_of(entry) << THREAD_BITS | thread_of(entry);
 }
 
-// An enum race_distance.
+// An enum race_distance, whatever the two have synchronized.
 HELPER uint32_t threads_apart(struct race_entry a, struct race_entry b) {
     uint32_t difference = (a.event ^ b.event) & ((1U << THREAD_BITS) - 1) << THREAD_AT;
     if (bits_of(a.place ^ b.place, 0, RACE_BLOCK_BITS)) return RACE_IN_GRID;
@@ -199,7 +200,7 @@ HELPER bool may_differ(struct race_entry mine, struct race_entry other, int at, 
     return (mine.clock ^ other.clock) & last << at || (~mine.clock & last << at) == 0;
 }
 
-// The same for the thread's own access and an earlier one, after its synchronization.
+// An enum race_distance: how far the thread is from an earlier access that nothing orders before its own.
 HELPER uint32_t distance_to(visit_t visit, struct race_entry other) {
     struct race_entry mine = visit->mine;
     bool is_in_block = bits_of(mine.place ^ other.place, 0, RACE_BLOCK_BITS) == 0;
