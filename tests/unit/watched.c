@@ -128,6 +128,13 @@ TEST_EACH(reads_that_do_no_harm_are_left_alone, reads) {
     ck_assert_int_eq(watch->in_shared || watch->in_global, reads[run].is_watched);
 }
 
+TEST_RUNS(a_copy_is_watched_unless_its_size_is_damaged, 2) {
+    size_t count;
+    const char *body =
+        run ? "cp.async.ca.shared.global [%r0], [%g], x;" : "cp.async.ca.shared.global [%r0], [%g], 4;";
+    ck_assert_int_eq(watches_in(body, &count).by_statement[FIRST_OF_BODY].in_shared, !run);
+}
+
 #define READ "L: ld.shared.u32 %r1, [%r0+4];"
 #define ATOMIC "L: red.shared.add.u32 [%r0], 1;"
 

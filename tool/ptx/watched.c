@@ -12,10 +12,11 @@ enum { IN_SHARED = 1, IN_GLOBAL = 2 };
 // Volatile and relaxed accesses, exchanges and compare-and-swaps are how threads race on purpose.
 static bool can_watch(const struct access *access) {
     const struct statement *statement = access->statement;
+    bool has_usual_size = access->size > 0 && access->size <= RACE_WIDEST_ACCESS;
     if (access->is_asynchronous)
         return is_instruction(statement, "cp") && access->space == SPACE_SHARED &&
-               access->action == SITE_WRITE;
-    if (access->size == 0 || access->size > RACE_WIDEST_ACCESS) return false;
+               access->action == SITE_WRITE && (has_usual_size || has_modifier(statement, "bulk"));
+    if (!has_usual_size) return false;
     if (access->action == SITE_ATOMIC) return !has_modifier(statement, "cas exch");
     return !access->is_strong && is_instruction(statement, "ld ldu st ldmatrix");
 }
