@@ -53,8 +53,7 @@ struct ptx_facts {
     bool may_wait_on_memory;      // A loop depends on a volatile, relaxed or acquiring load, or on an atomic.
     bool has_atomics, has_fences; // Outside shared memory; fences wider than the block.
     bool launches_dependents;     // griddepcontrol.launch_dependents
-    bool waits_for_prerequisites; // griddepcontrol.wait
-    // No line of PTX before this one runs after that wait. 0 if there is none.
+    // No line of PTX before this one runs after a griddepcontrol.wait. 0 if there is none.
     uint32_t first_wait_line;
     bool uses_heap; // malloc or free
     // What it may do through pointers that come from no root, such as those loaded from memory: enum

@@ -103,7 +103,8 @@ static const struct {
     {"again: ld.volatile.shared.u32 %r1, [%r2]; membar.cta;" UNTIL_SET, {0}},
     {"fence.sc.gpu;", {.has_fences = true}},
     {"griddepcontrol.launch_dependents;", {.launches_dependents = true}},
-    {"griddepcontrol.wait;", {.waits_for_prerequisites = true}},
+    {"griddepcontrol.wait;", {.first_wait_line = 8}},
+    {"again: griddepcontrol.wait;" UNTIL_SET, {.first_wait_line = 1}},
     {"sust.b.1d.b32.trap [%a, {%r1}], {%r2};", {.has_unseen_accesses = true}},
 };
 
@@ -115,7 +116,7 @@ TEST_EACH(facts_say_what_the_kernel_may_do, facts) {
     ck_assert_int_eq(rewrite.facts.has_atomics, expected->has_atomics);
     ck_assert_int_eq(rewrite.facts.has_fences, expected->has_fences);
     ck_assert_int_eq(rewrite.facts.launches_dependents, expected->launches_dependents);
-    ck_assert_int_eq(rewrite.facts.waits_for_prerequisites, expected->waits_for_prerequisites);
+    ck_assert_int_eq(rewrite.facts.first_wait_line, expected->first_wait_line);
     ck_assert_int_eq(rewrite.facts.has_unseen_accesses, expected->has_unseen_accesses);
     ptx_rewrite_release(&rewrite);
 }

@@ -61,7 +61,6 @@ struct ptx_facts find_facts(const struct origins *origins) {
         facts.has_fences |=
             is_instruction(statement, "fence membar") && has_modifier(statement, "gl gpu sys");
         facts.launches_dependents |= is_dependency && has_modifier(statement, "launch_dependents");
-        facts.waits_for_prerequisites |= is_dependency && has_modifier(statement, "wait");
         if (is_dependency && has_modifier(statement, "wait") && !facts.first_wait_line)
             facts.first_wait_line = statement->is_in_loop || kernel->function_count > 1 ? 1 : statement->line;
         facts.uses_heap |= calls_external(statement, "malloc free");
