@@ -62,6 +62,13 @@ static const struct {
     {"", "st.u64 [%a], %b;", "0+0:w 1+0:e"},
     // A difference of pointers may lead anywhere.
     {"", "sub.s64 %d1, %b, %a; add.s64 %d2, %a, %d1; ld.u8 %r1, [%d2];", "0+0:r 1+0:r ?:r"},
+    {"", "cvta.to.global.u64 %d3, %a; sub.s64 %d1, %b, %a; add.s64 %d2, %d3, %d1; ld.u8 %r1, [%d2];",
+     "0+0:r 1+0:r ?:r"},
+    {"", "ld.u64 %d3, [%a]; sub.s64 %d1, %b, %d3; add.s64 %d2, %a, %d1; ld.u8 %r1, [%d2];",
+     "0+0:r 1+0:r ?:r"},
+    {"", "sub.s64 %d1, %b, %c; ld.u8 %r1, [%d1];", "1+0:r 2+0:r ?:r"},
+    // One of two strides does not.
+    {"", "ld.u8 %r1, [%a]; sub.s64 %d1, %b, %c; add.s64 %d2, %a, %d1; st.u8 [%d2], 0;", "0+0:rw"},
     {"", "xor.b64 %d1, %a, %b; ld.u8 %r1, [%d1];", "0+0:r 1+0:r ?:r"},
     {".global .u32 g[4]; .global .u32 unused;", "ld.global.u32 %r1, [g+4];", "g:r"},
     {".shared .b8 t[64];", "mov.u32 %r1, t; cp.async.ca.shared.global [%r1], [%c], 16, %r2;", "2+0:r t:w"},

@@ -4,7 +4,7 @@
 
 // A mask that clears no more low bits than this aligns a pointer. One that keeps no more cannot leave a
 // pointer.
-enum { LARGEST_ALIGNMENT = 4096, LARGEST_INTEGER_MASK = INT32_MAX, LONGEST_CHAIN = 8 };
+enum { LARGEST_ALIGNMENT = 4096, LARGEST_INTEGER_MASK = INT32_MAX, LONGEST_CHAIN = 8, DEEPEST_SUM = 5 };
 
 static struct reg *passed_register(const struct operand *address) {
     return address->kind == OPERAND_ADDRESS && address->variable ? address->variable->passed : NULL;
@@ -42,7 +42,7 @@ static const struct derivation loaded = {DERIVED_LOADED, CLASS_POSSIBLE_POINTER}
 
 static struct derivation copy_of(const struct inputs *in, const struct operand *source) {
     enum value_class class = class_of(in->classes, source);
-    if (class == CLASS_INTEGER || class == CLASS_MIXED) return (struct derivation){DERIVED_NOTHING, class};
+    if (class == CLASS_INTEGER || is_mixed(class)) return (struct derivation){DERIVED_NOTHING, class};
     return (struct derivation){DERIVED_COPY, class, {*source}};
 }
 
@@ -103,6 +103,28 @@ static struct derivation derive_sum(const struct inputs *in) {
     return sum;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion)
+static bool is_sum_of_parameters(const enum value_class *classes, const struct operand *operand, int depth) {
+    enum value_class class = class_of(classes, operand);
+    if (class == CLASS_INTEGER || class == CLASS_DIFFERENCE) return true;
+    const struct statement *write = class == CLASS_POSSIBLE_POINTER ? only_write(operand->reg) : NULL;
+    if (!write || depth == DEEPEST_SUM) return false;
+    if (is_instruction(write, "ld")) {
+        struct inputs load = {classes, write, operand_at(write, 1), .is_wide = true};
+        return derive_load(&load, operand->reg->writes->element).kind == DERIVED_PARAMETER;
+    }
+    return is_instruction(write, "mov add sub") && operand_at(write, 1)->kind != OPERAND_LIST &&
+           is_sum_of_parameters(classes, operand_at(write, 1), depth + 1) &&
+           is_sum_of_parameters(classes, operand_at(write, 2), depth + 1);
+}
+
+static struct derivation derive_difference(const struct inputs *in) {
+    if (in->class_b == CLASS_INTEGER) return stepped(copy_of(in, in->a), in->b, true);
+    bool is_offset =
+        is_sum_of_parameters(in->classes, in->a, 0) && is_sum_of_parameters(in->classes, in->b, 0);
+    return is_offset ? (struct derivation){DERIVED_NOTHING, CLASS_DIFFERENCE} : mixed;
+}
+
 static struct derivation derive_mask(const struct inputs *in) {
     if (in->b->kind != OPERAND_INTEGER) return guess(in);
     int64_t mask = in->is_wide ? in->b->value : (int32_t)in->b->value;
@@ -121,7 +143,7 @@ static struct derivation derive_conversion(const struct inputs *in) {
     } else if (is_global && is_instruction(in->statement, "cvta")) {
         converted.kind = in->class_a == CLASS_INTEGER ? DERIVED_GUESSED : DERIVED_COPY;
     }
-    if (in->class_a == CLASS_MIXED) return mixed;
+    if (is_mixed(in->class_a)) return mixed;
     if (converted.kind == DERIVED_CONVERTED && in->class_a == CLASS_INTEGER) converted.kind = DERIVED_NOTHING;
     return converted;
 }
@@ -141,15 +163,16 @@ static struct derivation derive_arithmetic(const struct inputs *in) {
     if (is_instruction(statement, "add")) return derive_sum(in);
     if (is_instruction(statement, "mad") && !has_modifier(statement, "hi"))
         return copy_of(in, operand_at(statement, 3));
-    if (is_instruction(statement, "sub"))
-        return in->class_b == CLASS_INTEGER ? stepped(copy_of(in, in->a), in->b, true) : mixed;
+    if (is_instruction(statement, "sub")) return derive_difference(in);
     if (is_instruction(statement, "and")) return derive_mask(in);
     if (is_instruction(statement, "or xor neg not")) return derive_bitwise(in);
     if (is_instruction(statement, "min max slct")) return guess(in);
     if (is_instruction(statement, "cvt cvta mapa")) return derive_conversion(in);
     enum value_class high = higher(in->class_a, in->class_b);
     if (!is_instruction(statement, "selp") || high == CLASS_INTEGER) return integer;
-    return high == CLASS_MIXED ? mixed : (struct derivation){DERIVED_SELECTED, high, {*in->a, *in->b}};
+    if (high == CLASS_DIFFERENCE) return (struct derivation){DERIVED_NOTHING, high};
+    if (is_mixed(in->class_a) || is_mixed(in->class_b)) return mixed;
+    return (struct derivation){DERIVED_SELECTED, high, {*in->a, *in->b}};
 }
 
 struct derivation derive(const enum value_class *classes, const struct statement *statement,

@@ -7,9 +7,16 @@
 enum value_class {
     CLASS_INTEGER,
     CLASS_POSSIBLE_POINTER, // 64 bits from a parameter or from memory.
+    // A difference of parameters that are not used as pointers, such as two strides. Added to a sure pointer,
+    // it is an offset. Otherwise it counts as CLASS_MIXED.
+    CLASS_DIFFERENCE,
     CLASS_POINTER,
     CLASS_MIXED, // Made from several possible pointers, as a difference is. Adding it may lead to any block.
 };
+
+static inline bool is_mixed(enum value_class class) {
+    return class == CLASS_DIFFERENCE || class == CLASS_MIXED;
+}
 
 struct derivation {
     enum derivation_kind {

@@ -144,21 +144,25 @@ static void propagate_forward(struct origins *origins, bool (*step)(struct origi
 
 static bool raise_class(struct origins *origins, const struct reg *reg, const struct statement *statement,
                         unsigned element) {
-    enum value_class class = derive(origins->classes, statement, element).class;
+    struct derivation derivation = derive(origins->classes, statement, element);
+    enum value_class class = derivation.class;
+    if (derivation.kind == DERIVED_PARAMETER && parameter_root(origins, &derivation)->is_pointer)
+        class = CLASS_POINTER;
     if (class <= origins->classes[reg->index]) return false;
     origins->classes[reg->index] = class;
     return true;
 }
 
-// A word that leads to an address with only integers added is a pointer. So a stride in bytes that is added
-// to it elsewhere is none, and nothing has to be decided at run time. Code with inline PTX has no cvta to say
-// so.
+// A value that leads to an address or a cvta with only integers added is a pointer. So a stride in bytes that
+// is added to it elsewhere is none, and nothing has to be decided at run time.
 static void mark_used_as_pointer(struct origins *origins, const struct reg *reg) {
     enum { LONGEST_CHAIN = 8 };
-    for (int steps = 0; steps < LONGEST_CHAIN && reg && only_write(reg); steps++) {
+    for (int steps = 0; steps < LONGEST_CHAIN && reg; steps++) {
         if (origins->classes[reg->index] != CLASS_POSSIBLE_POINTER) return;
-        struct derivation derivation = derive(origins->classes, only_write(reg), reg->writes->element);
-        if (derivation.kind == DERIVED_PARAMETER) origins->classes[reg->index] = CLASS_POINTER;
+        struct derivation derivation = {DERIVED_NOTHING};
+        if (only_write(reg)) derivation = derive(origins->classes, only_write(reg), reg->writes->element);
+        if (derivation.kind == DERIVED_PARAMETER) parameter_root(origins, &derivation)->is_pointer = true;
+        if (derivation.kind != DERIVED_COPY) origins->classes[reg->index] = CLASS_POINTER;
         reg = derivation.kind == DERIVED_COPY ? derivation.sources[0].reg : NULL;
     }
 }
@@ -169,6 +173,7 @@ static void find_classes(struct origins *origins) {
         struct access accesses[MAX_ACCESSES];
         for (size_t i = statement_accesses(statement, accesses); i-- > 0;)
             if (!is_window(accesses[i].space)) mark_used_as_pointer(origins, accesses[i].address->reg);
+        if (is_instruction(statement, "cvta")) mark_used_as_pointer(origins, operand_at(statement, 1)->reg);
     }
     propagate_forward(origins, raise_class);
 }
@@ -180,7 +185,7 @@ static void mark_searched(struct origins *origins) {
             const struct reg *base = accesses[i].address->reg;
             if (!base || base->size != 8 || is_window(accesses[i].space)) continue;
             enum value_class class = origins->classes[base->index];
-            origins->registers[base->index].is_searched = class == CLASS_INTEGER || class == CLASS_MIXED;
+            origins->registers[base->index].is_searched = class == CLASS_INTEGER || is_mixed(class);
         }
     }
 }
@@ -294,7 +299,7 @@ static void pass_uses_back(struct origins *origins, struct worklist *list, const
         parameter_root(origins, &derivation)->described.uses |= result.uses;
     if (derivation.kind == DERIVED_LOADED || derivation.kind == DERIVED_GUESSED)
         origins->other_uses |= result.uses & ~(unsigned)USE_ESCAPE;
-    if (derivation.kind == DERIVED_GUESSED || derivation.class == CLASS_MIXED)
+    if (derivation.kind == DERIVED_GUESSED || is_mixed(derivation.class))
         note_inputs(origins, list, statement, result.uses);
     else
         FOR_EACH_ITEM (source, derivation.sources)

@@ -12,6 +12,7 @@ struct root {
     const struct variable *variable; // NULL for a parameter.
     size_t index;                    // In origins.roots.
     uint64_t start;                  // In the variable. Not 0 only for an object in a frame.
+    bool is_pointer;                 // A word of the parameters that the kernel uses as one.
 };
 
 enum provenance_kind {
