@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 enum { EARLY_DUMP_MAGIC = 0x4c524145, MOST_FAULT_PCS = 17, INSTRUCTION_BYTES = 16 };
+enum { ASSERT_EXCEPTION = 12 };
 
 struct early_dump {
     uint32_t magic;

@@ -33,8 +33,10 @@ static void read_exception(const char *line) {
     const char *pc = after(line, "0x");
     if (number) being_told = (struct early_dump){EARLY_DUMP_MAGIC, (uint32_t)strtoul(number, NULL, 10)};
     if (!being_told.magic || !pc || being_told.pc_count == MOST_FAULT_PCS) return;
+    // A failed assertion has no faulting instruction, and is given the one that its call returns to.
+    uint64_t step_back = being_told.exception == ASSERT_EXCEPTION ? INSTRUCTION_BYTES : 0;
     if (starts_with(line, "- PC"))
-        being_told.pcs[being_told.pc_count++] = strtoull(pc, NULL, 16);
+        being_told.pcs[being_told.pc_count++] = strtoull(pc, NULL, 16) - step_back;
     else if (*line == '#' && (!being_told.pc_count || strtoul(line + 1, NULL, 10) > 0))
         being_told.pcs[being_told.pc_count++] = strtoull(pc, NULL, 16) - INSTRUCTION_BYTES;
 }

@@ -20,7 +20,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { ASSERT_EXCEPTION = 12 };
 #define LONGEST_DUMP (120 * SECOND)
 #define SLOW_DUMP SECOND
 // On a GPU that several processes share, a dump can be this slow to begin.

@@ -74,10 +74,10 @@ class Dumps(Case):
 
 @unittest.skipIf(driver_is_before(12050), "such a driver gives no dumps")
 class SlowDumps(Case):
-    def reported_meanwhile(self, name, status=harness.ERROR_STATUS, **env):
+    def reported_meanwhile(self, name, status=harness.ERROR_STATUS, rule="kernel-fault", **env):
         """The run, and the findings that came before its dump had been collected."""
         run = scenario(name, "sync=off", env={"STAND_IN_DUMPS": "1", "STAND_IN_DELAYS": "1", **env})
-        self.expect(run, ["error[kernel-fault]"], status)
+        self.expect(run, [f"error[{rule}]"], status)
         return run, harness.parse_findings(run.stderr.partition("collected\n")[0])
 
     def test_the_fault_and_its_place_come_before_the_dump(self):
@@ -87,6 +87,11 @@ class SlowDumps(Case):
         self.assertEqual(run.stdout, "700\nfinished\n", run)
         self.assertNotIn("coredump:", run.stderr)
         self.assertIn("another message of the driver's", run.stderr)
+
+    def test_an_assertion_keeps_its_place_and_error_although_its_thread_runs_on_and_faults(self):
+        run, (finding,) = self.reported_meanwhile("slow_dump", rule="device-assert", ASSERTS="1")
+        self.assertIn("--> poke+0x20", finding.text)
+        self.assertEqual(run.stdout, "710\nfinished\n", run)
 
     def test_a_fault_of_unknown_kind_is_not_held_back(self):
         _, (finding,) = self.reported_meanwhile("slow_dump_of_last_sm")

@@ -8,7 +8,7 @@
 #include <signal.h>
 #include <string.h>
 
-enum { CODE_ADDRESS = 0x70000000, SMS = 50, ILLEGAL_ADDRESS = 14 };
+enum { CODE_ADDRESS = 0x70000000, SMS = 50, ASSERTION = 12, ILLEGAL_ADDRESS = 14 };
 
 static void *kept;
 
@@ -32,7 +32,7 @@ static void fault_slowly(unsigned blocks, int faulting_sm) {
     relocate(POKE_KERNEL);
     void (*collect_dump)(int, int, int, unsigned long) =
         dlsym(dlopen("libcudadebugger.so", RTLD_NOW), "collect_dump");
-    collect_dump(SMS, faulting_sm, ILLEGAL_ADDRESS, CODE_ADDRESS + 0x30);
+    collect_dump(SMS, faulting_sm, getenv("ASSERTS") ? ASSERTION : ILLEGAL_ADDRESS, CODE_ADDRESS + 0x30);
     (void)fputs("collected\n", stderr);
     if (getenv("STOPPED")) (void)raise(SIGTERM);
     stand_in_begin_dump();
