@@ -130,6 +130,7 @@ static struct block *place(const struct allocating *asked, struct block *old, si
 
 // The bytes to map, or 0 if the block is to have no guard pages.
 static size_t pages_within_budget(const struct allocating *asked) {
+    struct sample_key line = {pages_within_budget, .site = call_stack(asked->call)};
     HOLD(LOCK_GUARD);
     const struct device_guards *guards = guards_before_allocating(asked->context, asked->size);
     if (!guards->can_page) {
@@ -143,7 +144,8 @@ static size_t pages_within_budget(const struct allocating *asked) {
     }
     size_t bytes = round_up(round_up(asked->size, asked->alignment), guards->page);
     size_t waste = bytes - asked->size;
-    if (bytes == guards->page && mapping_takes_too_long()) {
+    // A line's first blocks get their pages all the same, or an earlier loop would cost them their guards.
+    if (bytes == guards->page && mapping_takes_too_long() && budget_is_repeat(line)) {
         summary_caveat(
             "not fully checked: mapping pages was slow, so some blocks have a canary but no guard pages");
         return 0;

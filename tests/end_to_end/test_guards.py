@@ -73,6 +73,12 @@ class Guards(Case):
         self.expect(scenario("overrun_of_untouched_block faulty", "budget=0", env=env), OVERRUN)
         self.expect_clean(scenario("overrun_of_untouched_block", "budget=0", env=env))
 
+    def test_a_new_line_gets_guard_pages_although_mapping_is_slow(self):
+        env = {"STAND_IN_MAP_MS": "5"}
+        run = scenario("new_line_after_many_blocks", "guard_budget=4096", env=env)
+        self.assertEqual(run.stdout, "padded\npaged\nfinished\n", run)
+        self.assertIn("mapping pages was slow", run.stderr)
+
     def test_gaps_leave_the_address_space_to_the_program(self):
         self.assertEqual(scenario("blocks_under_an_address_limit").stdout, "room\nfinished\n")
         self.finding_of("blocks_under_an_address_limit")

@@ -62,6 +62,8 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
 
 CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAllocationHandle handle,
                   unsigned long long flags) {
+    long milliseconds = setting("STAND_IN_MAP_MS", 0);
+    if (milliseconds) sleep_for((uint64_t)milliseconds * MILLISECOND);
     LOCKED();
     const struct physical *memory = (const struct physical *)handle;
     if (ptr % DEVICE_PAGE || size != memory->size || offset || flags || region_at(ptr))

@@ -116,6 +116,18 @@ SCENARIO(overrun_of_untouched_block) {
     POKE(block, faulty ? COUNT : 0);
 }
 
+static void say_if_at_end_of_page(CUdeviceptr start, size_t bytes) {
+    puts((start + bytes) % (2 << 20) ? "padded" : "paged");
+}
+
+SCENARIO(new_line_after_many_blocks) {
+    enum { MANY = 300, SIZE = 512 };
+    for (int i = 0; i < MANY; i++) cuMemAlloc(&block, SIZE);
+    say_if_at_end_of_page(block, SIZE);
+    cuMemAlloc(&block, SIZE);
+    say_if_at_end_of_page(block, SIZE);
+}
+
 SCENARIO(blocks_under_an_address_limit) {
     static CUdeviceptr blocks[100];
     char size[32] = "";
