@@ -106,7 +106,8 @@ static void add_argument(struct text *text, const struct launch *launch, size_t 
 
 struct phrase launch_arguments(const struct launch *launch) {
     enum { ROOM_FOR_ONE_MORE = 100 };
-    if (launch->skips_arguments) return (struct phrase){"(...)"};
+    if (launch->skips_arguments || (launch->kernel && launch->kernel->layout_is_unknown))
+        return (struct phrase){"(...)"};
     PHRASE(phrase, text);
     text_add(&text, "(");
     for (size_t i = 0; launch->kernel && i < launch->kernel->parameter_count; i++) {

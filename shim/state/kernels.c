@@ -108,8 +108,10 @@ static struct kernel *lay_out_by_driver(CUfunction function, bool is_library_ker
     while (count < MOST_PARAMETERS &&
            !(answer = ask_parameter(function, is_library_kernel, count, &parameter)))
         count++;
-    // The question may load the kernel. If that fails, the list is not known to end here.
-    struct kernel *kernel = answer == CUDA_ERROR_OUT_OF_MEMORY ? NULL : new_kernel(count);
+    // The question may load the kernel, which fails without memory or after a fault. The list is then not
+    // known to end here, and a library's kernel would keep it beyond a reset.
+    bool failed = answer == CUDA_ERROR_OUT_OF_MEMORY || status_is_fatal((int)answer);
+    struct kernel *kernel = failed ? NULL : new_kernel(count);
     for (size_t i = 0; kernel && i < count; i++)
         ask_parameter(function, is_library_kernel, i, &kernel->parameters[i]);
     return kernel;

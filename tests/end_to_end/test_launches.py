@@ -20,6 +20,11 @@ class Log(Case):
         tail = f"{place(SOURCE, 'typed launch')} with (#1+16 of 400 B, -3, 4000000000, 1.5, 0.25)\n"
         self.assertRegex(scenario("typed_arguments").stderr, rf"{re.escape(head)}\S*{re.escape(tail)}")
 
+    def test_a_fault_does_not_leave_a_kernel_without_parameters(self):
+        log = scenario("kernel_first_launched_after_a_fault", "log=launches").stderr
+        self.assertNotIn("with ()", log)
+        self.assertRegex(log, r"launch 3: poke.* with \(#2 400 B, 3\)")
+
     def test_each_distinct_launch_once_by_default(self):
         self.assertEqual(logged(scenario("five_launches")), [1, 4, 5])
 

@@ -123,6 +123,7 @@ CUresult cuKernelGetName(const char **name, CUkernel hfunc) { return name_of((CU
 
 CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset, size_t *paramSize) {
     LOCKED();
+    if (current_context()) RETURN_FAILURE(current_context()->fault);
     if (paramIndex >= MOST_PARAMETERS || !func->parameters[paramIndex].size) return CUDA_ERROR_INVALID_VALUE;
     *paramOffset = func->parameters[paramIndex].offset;
     *paramSize = func->parameters[paramIndex].size;

@@ -65,6 +65,18 @@ SCENARIO(kernel_of_module) { poke_freed_block(kernel(POKE_KERNEL)); }
 
 SCENARIO(kernel_of_library) { poke_freed_block((CUfunction)library_poke(kernel_image)); }
 
+// A library's kernel outlives the reset.
+SCENARIO(kernel_first_launched_after_a_fault) {
+    CUfunction poke = (CUfunction)library_poke(kernel_image);
+    POKE(block, 1L << 40);
+    cuCtxSynchronize();
+    cuLaunchKernel(poke, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&block, &(long){3}}, NULL);
+    cuDevicePrimaryCtxReset(0);
+    use_primary_context();
+    cuMemAlloc(&block, BYTES);
+    poke_freed_block(poke);
+}
+
 SCENARIO(function_of_library_kernel) {
     CUfunction poke;
     cuKernelGetFunction(&poke, library_poke(kernel_ptx));
