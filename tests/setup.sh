@@ -27,6 +27,8 @@ fi
 if [ "$1" = lint ]; then
     need_program clang-format clang-format
     need_program clang-tidy clang-tidy
+    # One of the tests includes mpi.h.
+    pkg-config --exists ompi-c 2> /dev/null || pkg-config --exists mpich 2> /dev/null || missing="$missing libmpich-dev"
 fi
 
 if [ -n "$missing" ]; then
