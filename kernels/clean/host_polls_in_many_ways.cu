@@ -1,6 +1,7 @@
 // clean: A download is followed by a status, from a copy or a kernel. The host polls that in one of several
 //   kinds of loop, and then reads the download. The status is there at the first look, or only later.
 #include "streams.h"
+#include <algorithm>
 #include <atomic>
 #include <sched.h>
 #include <unistd.h>
@@ -18,7 +19,7 @@ void in_for_loop(volatile Status *status) {
 
 void with_backoff(volatile Status *status) {
     if (status->done) return;
-    for (int pause = 1; !status->done; pause *= 2) usleep(pause % 100);
+    for (int pause = 1; !status->done; pause = std::min(2 * pause, 100)) usleep(pause);
 }
 
 void through_atomic(volatile Status *status) {
