@@ -10,15 +10,21 @@ from xml.sax.saxutils import escape
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 WORKS = ("saxpy", "stencil", "tiled matmul", "Thrust", "graph of 20 tiny", "tiny kernel")
 BARS = {"cudaguard": "#1f6fb2", "memcheck": "#c8641e"}
-LEFT, DECADE, ROW, BAR, TOP = 230, 170, 40, 14, 36
+LEFT, DECADE, ROW, BAR, TOP = 270, 170, 40, 14, 36
 
 
 def read_ratios() -> dict[str, dict[str, float]]:
     lines = (DOCS / "results.md").read_text().splitlines()
     rows = [[cell.strip() for cell in line.strip("|").split("|")] for line in lines if line.startswith("|")]
     columns = next(row for row in rows if row[0] == "work")
-    chosen = (next(row for row in rows if row[0].startswith(work)) for work in WORKS)
-    return {row[0]: {tool: float(row[columns.index(tool)].split()[0]) for tool in BARS} for row in chosen}
+    chosen = (dict(zip(columns, next(row for row in rows if row[0].startswith(work)))) for work in WORKS)
+    # Of a range, the chart shows the upper end.
+    return {
+        f"{row['work'].split(',')[0]}, {row['launches']}": {
+            tool: float(row[tool].split()[-1]) for tool in BARS
+        }
+        for row in chosen
+    }
 
 
 def draw(ratios: dict[str, dict[str, float]]) -> str:
