@@ -121,6 +121,13 @@ TEST(an_early_dump_has_the_place_but_no_block) {
     ck_assert_str_eq(site.function, "step");
 }
 
+TEST(an_early_dump_without_its_cubin_still_names_a_place) {
+    build_early_dump();
+    struct fault_site site = read_early(offsetof(struct early_file, cubin_size));
+    ck_assert(site.readable);
+    ck_assert_str_eq(site.function, "device code");
+}
+
 TEST(a_corrupt_or_cut_early_dump_gives_printable_names) {
     for (int round = 0; round < ROUNDS; round++) {
         build_early_dump();

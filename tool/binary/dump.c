@@ -181,8 +181,8 @@ void dump_read(int file, struct fault_site *site) {
         if (!find_lane(&dump, false) && !site->exception) find_lane(&dump, true);
         site->readable = site->exception || dump.pcs[0];
         if (dump.pcs[0]) read_code(&dump);
-        if (!*site->function)
-            strcpy(site->function, "device code"); // NOLINT(clang-analyzer-security.insecureAPI.strcpy)
     }
+    if (site->readable && !*site->function)
+        strcpy(site->function, "device code"); // NOLINT(clang-analyzer-security.insecureAPI.strcpy)
     elf_end(dump.elf);
 }
