@@ -2,9 +2,11 @@
 #include "common/common.h"
 #include "common/job.h"
 #include "entry/next_function.h"
+#include "entry/system_call_memory.h"
 #include "report/helper.h"
 #include "report/standard_error.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -25,10 +27,12 @@ WRAPPER(int, dup2, (int from, int to)) { return note_redirection(NEXT(dup2)(from
 WRAPPER(int, dup3, (int from, int to, int flags)) { return note_redirection(NEXT(dup3)(from, to, flags)); }
 
 WRAPPER(FILE *, freopen, (const char *path, const char *mode, FILE *stream)) {
+    KEEP_CLEAR(path, PATH_MAX);
     return note_reopened(NEXT(freopen)(path, mode, stream));
 }
 
 WRAPPER(FILE *, freopen64, (const char *path, const char *mode, FILE *stream)) {
+    KEEP_CLEAR(path, PATH_MAX);
     return note_reopened(NEXT(freopen64)(path, mode, stream));
 }
 

@@ -1,6 +1,7 @@
 #include "entry/signal_masks.h"
 
 #include "entry/next_function.h"
+#include "entry/system_call_memory.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -42,16 +43,19 @@ WRAPPER(int, sigsuspend, (const sigset_t *mask)) { return NEXT(sigsuspend)(WITHO
 
 WRAPPER(int, ppoll,
         (struct pollfd * files, nfds_t count, const struct timespec *limit, const sigset_t *mask)) {
+    KEEP_CLEAR(files, count * sizeof *files);
     return NEXT(ppoll)(files, count, limit, WITHOUT_FAULTS(mask));
 }
 
 WRAPPER(int, pselect,
         (int count, fd_set *reads, fd_set *writes, fd_set *errors, const struct timespec *limit,
          const sigset_t *mask)) {
+    KEEP_FILE_SETS_CLEAR(count, reads, writes, errors);
     return NEXT(pselect)(count, reads, writes, errors, limit, WITHOUT_FAULTS(mask));
 }
 
 WRAPPER(int, epoll_pwait, (int file, struct epoll_event *events, int most, int limit, const sigset_t *mask)) {
+    KEEP_CLEAR(events, (unsigned)most * sizeof *events);
     return NEXT(epoll_pwait)(file, events, most, limit, WITHOUT_FAULTS(mask));
 }
 

@@ -1,4 +1,4 @@
-"""The host-race rule, on the scenarios of programs/scenarios/host_races.c."""
+"""The host-race rule, on the scenarios of host_races.c and system_calls.c in programs/scenarios."""
 
 from end_to_end.support import Case, place, scenario
 
@@ -8,6 +8,7 @@ HOST_RACES = (
     "host_overwrites_download",
     "host_changes_upload",
     "host_saves_download",
+    "host_prints_kernels_output",
     "host_reads_part_of_block",
     "host_reads_download_in_a_loop",
     "host_reads_download_on_some_turns",
@@ -21,11 +22,19 @@ HOST_RACES = (
 )
 CORRECT = (
     "handler_uses_neighbours",
+    "host_polls_kernels_flag",
+    "time_polled",
+)
+SYSTEM_CALLS = (
     "system_calls_use_neighbours",
     "paths_lie_beside_kernels_output",
     "thread_receives_into_neighbours",
-    "host_polls_kernels_flag",
-    "time_polled",
+    "queries_fill_neighbours",
+    "events_arrive_in_neighbours",
+    "addresses_lie_beside_kernels_output",
+    "device_requests_use_neighbours",
+    "texts_lie_beside_kernels_output",
+    "thread_polls_into_neighbours",
 )
 
 
@@ -42,6 +51,14 @@ class HostRaces(Case):
     def test_host_races_can_be_left_out(self):
         self.expect_clean(scenario("host_reads_download faulty", "host_races=0"))
 
+    def test_a_system_call_beside_a_kernels_output_succeeds(self):
+        for name in SYSTEM_CALLS:
+            with self.subTest(name):
+                run = scenario(name)
+                self.expect_clean(run)
+                self.assertEqual(run.stdout, "finished\n", run)
+                self.assertNotIn("not checked: races", run.stderr, run)
+
     def test_a_correct_program_runs_as_it_would(self):
         for name in CORRECT:
             with self.subTest(name):
@@ -52,6 +69,7 @@ class HostRaces(Case):
     def test_a_program_with_inline_system_calls_has_no_traps_for_kernels(self):
         run = scenario("inline_system_call_uses_neighbours")
         self.expect_clean(run)
+        self.assertEqual(run.stdout, "finished\n", run)
         self.assertIn("inline system calls", run.stderr, run)
 
     def test_a_thread_that_blocks_signals_is_judged_and_lives(self):

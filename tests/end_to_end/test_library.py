@@ -35,21 +35,22 @@ HOOKS |= {"fread", "fread_unlocked", "fwrite", "fwrite_unlocked", "getrandom", "
 HOOKS |= {"aio_read", "aio_read64", "aio_write", "aio_write64", "lio_listio", "lio_listio64"}
 HOOKS |= {"process_vm_readv", "process_vm_writev"}
 HOOKS |= {"__read_chk", "__pread_chk", "__pread64_chk", "__recv_chk", "__fread_chk"}
-PATHS = {
-    "open",
-    "openat",
-    "creat",
-    "fopen",
-    "stat",
-    "lstat",
-    "fstat",
-    "truncate",
-    "__xstat",
-    "__lxstat",
-    "__fxstat",
-}
-HOOKS |= PATHS | {f"{name}64" for name in PATHS} | {"__open_2", "__open64_2", "opendir", "access", "readlink"}
-HOOKS |= {"mkdir", "rmdir", "chdir", "getcwd", "chmod", "rename", "remove", "unlink", "link", "symlink"}
+HOOKS |= {"__fread_unlocked_chk", "puts", "fputs", "fputs_unlocked", "setvbuf", "setbuf", "setbuffer"}
+WITH_64 = """open openat creat fopen truncate stat lstat fstat fstatat __xstat __lxstat __fxstat __fxstatat
+    statfs fstatfs statvfs fstatvfs fcntl getrlimit setrlimit prlimit sendfile"""
+WITH_AT = "mkdir mkfifo link symlink unlink rename readlink"
+ATTRIBUTES = "getxattr setxattr listxattr removexattr"
+OTHERS = """__open_2 __open64_2 __openat_2 __openat64_2 opendir getcwd __getcwd_chk chdir __readlink_chk
+    __readlinkat_chk rmdir remove access faccessat chmod fchmodat chown lchown fchownat utime utimes utimensat
+    futimens inotify_add_watch renameat2 getdents64 statx pipe pipe2 socketpair bind connect setsockopt
+    getsockname getpeername epoll_ctl msgsnd msgctl semop semtimedop semctl shmctl clock_gettime getrusage
+    sysinfo uname getitimer timerfd_gettime sigpending getgroups ioctl poll __poll_chk __ppoll_chk select
+    epoll_wait eventfd_read accept accept4 getsockopt msgrcv splice copy_file_range nanosleep clock_nanosleep
+    setitimer timerfd_settime sigwaitinfo sigtimedwait wait waitpid wait3 wait4 waitid system popen"""
+HOOKS |= {name + ending for name in WITH_64.split() for ending in ("", "64")}
+HOOKS |= {name + ending for name in WITH_AT.split() for ending in ("", "at")}
+HOOKS |= {start + name for name in ATTRIBUTES.split() for start in ("", "l", "f")}
+HOOKS |= set(OTHERS.split())
 # A fault on a protected page must not find its signal blocked.
 HOOKS |= {"pthread_sigmask", "sigprocmask", "sigsuspend", "ppoll", "pselect", "epoll_pwait"}
 

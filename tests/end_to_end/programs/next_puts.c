@@ -3,7 +3,8 @@
 #include <stdio.h>
 
 int puts(const char *s) {
+    static int calls;
     int (*next)(const char *) = dlsym(RTLD_NEXT, "puts");
-    printf(next == puts ? "found itself\n" : "wrapped: ");
-    return next == puts ? EOF : next(s);
+    printf(calls++ ? "found itself\n" : "wrapped: ");
+    return calls > 1 ? EOF : next(s);
 }

@@ -1,20 +1,11 @@
 // For races between the host and the GPU.
 #include "scenario.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/time.h>
-#include <sys/uio.h>
 #include <unistd.h>
-#if __GLIBC_PREREQ(2, 25)
-#include <sys/random.h>
-#endif
 
 static void wait_unless_faulty(void) {
     if (!faulty) cuStreamSynchronize(NULL);
@@ -50,6 +41,13 @@ SCENARIO(host_saves_download) {
     cuMemcpyDtoHAsync(values, block, BYTES, NULL); // earlier
     wait_unless_faulty();
     if (write(ends[1], values, BYTES) != BYTES) abort(); // later
+}
+
+SCENARIO(host_prints_kernels_output) {
+    int *values = pinned_ints(COUNT);
+    POKE((CUdeviceptr)values, 0); // earlier
+    wait_unless_faulty();
+    if (puts((char *)values) == EOF) abort(); // later
 }
 
 // The twin reads the first word after the copy, on a page that the copy shares.
@@ -209,82 +207,6 @@ SCENARIO(handler_uses_neighbours) {
     }
     sigaction(SIGALRM, NULL, &action);
     if (!sigismember(&action.sa_mask, SIGSEGV)) abort();
-}
-
-#define MOVES_BESIDE_KERNEL(call)                                                                            \
-    do {                                                                                                     \
-        POKE((CUdeviceptr)values, 0);                                                                        \
-        if ((size_t)(call) != BYTES) abort();                                                                \
-        cuCtxSynchronize();                                                                                  \
-    } while (0)
-
-SCENARIO(system_calls_use_neighbours) {
-    int *values = pinned_ints(1 + COUNT);
-    struct iovec part = {values + 1, BYTES};
-    FILE *stream = tmpfile();
-    int ends[2];
-    if (!stream || setvbuf(stream, NULL, _IONBF, 0) || socketpair(AF_UNIX, SOCK_DGRAM, 0, ends)) abort();
-    MOVES_BESIDE_KERNEL(fwrite_unlocked(values + 1, 1, BYTES, stream));
-    MOVES_BESIDE_KERNEL(pwritev(fileno(stream), &part, 1, 0));
-    MOVES_BESIDE_KERNEL(preadv(fileno(stream), &part, 1, 0));
-    MOVES_BESIDE_KERNEL(sendto(ends[0], values + 1, BYTES, 0, NULL, 0));
-    MOVES_BESIDE_KERNEL(recvfrom(ends[1], values + 1, BYTES, 0, NULL, NULL));
-    MOVES_BESIDE_KERNEL(syscall(SYS_write, ends[0], values + 1, BYTES));
-    MOVES_BESIDE_KERNEL(syscall(SYS_readv, ends[1], &part, 1));
-#if __GLIBC_PREREQ(2, 25)
-    MOVES_BESIDE_KERNEL(syscall(SYS_getrandom, values + 1, BYTES, 0));
-    MOVES_BESIDE_KERNEL(getrandom(values + 1, BYTES, 0));
-#endif
-    memset(values + 1, 'x', BYTES);
-    MOVES_BESIDE_KERNEL(fprintf(stream, "%.*s", BYTES, (char *)(values + 1)));
-    (void)fclose(stream);
-}
-
-// The library is loaded after a first kernel has had its traps.
-SCENARIO(inline_system_call_uses_neighbours) {
-    int *values = pinned_ints(1 + COUNT);
-    int ends[2];
-    if (pipe(ends) != 0) abort();
-    MOVES_BESIDE_KERNEL(BYTES);
-    long (*inline_write)(long, const void *, long) =
-        dlsym(dlopen("inline_write.so", RTLD_NOW), "inline_write");
-    MOVES_BESIDE_KERNEL(inline_write(ends[1], values + 1, BYTES));
-}
-
-#define SUCCEEDS_BESIDE_KERNEL(call) MOVES_BESIDE_KERNEL((call) ? BYTES : 0)
-
-SCENARIO(paths_lie_beside_kernels_output) {
-    struct job {
-        int result;
-        char path[16];
-        struct stat status;
-    } *job = (struct job *)pinned_ints(COUNT);
-    int *values = &job->result;
-    strcpy(job->path, "/dev/null");
-    SUCCEEDS_BESIDE_KERNEL(close(open(job->path, O_RDONLY)) == 0);
-    SUCCEEDS_BESIDE_KERNEL(access(job->path, R_OK) == 0);
-    SUCCEEDS_BESIDE_KERNEL(stat("/dev/null", &job->status) == 0);
-    FILE *stream;
-    SUCCEEDS_BESIDE_KERNEL(stream = fopen(job->path, "r"));
-    (void)fclose(stream);
-}
-
-static int pipe_ends[2];
-
-static void *receive(void *into) { return (void *)read(pipe_ends[0], into, BYTES); }
-
-// The call is already waiting for its data when the kernel is launched.
-SCENARIO(thread_receives_into_neighbours) {
-    int *values = pinned_ints(1 + COUNT);
-    pthread_t thread;
-    void *received;
-    if (pipe(pipe_ends) != 0) abort();
-    pthread_create(&thread, NULL, receive, values + 1);
-    usleep(100000);
-    POKE((CUdeviceptr)values, 0);
-    if (write(pipe_ends[1], host, BYTES) != BYTES) abort();
-    pthread_join(thread, &received);
-    if ((size_t)received != BYTES) abort();
 }
 
 SCENARIO(host_polls_kernels_flag) {
