@@ -51,6 +51,14 @@ void *range_map_find(const struct range_map *map, struct range range) {
     return record && (record->start >= range.start || range_holds(*record, range.start)) ? record : NULL;
 }
 
+void *range_map_first_from(const struct range_map *map, uintptr_t address) {
+    if (!map->branch_count) return NULL;
+    const struct branch *branch = branch_for(map, address);
+    size_t before = address ? count_up_to(branch->leaf, address - 1) : 0;
+    if (before < branch->leaf->count) return branch->leaf->records[before];
+    return branch + 1 < map->branches + map->branch_count ? branch[1].leaf->records[0] : NULL;
+}
+
 static struct leaf *add_leaf(struct range_map *map, size_t at) {
     if (map->branch_count == map->capacity) {
         struct branch *grown = reallocarray(map->branches, 2 * map->capacity + 1, sizeof *grown);

@@ -29,6 +29,8 @@ static inline struct range range_at(uintptr_t address) { return (struct range){a
 
 // The last record that overlaps `range`, or NULL.
 void *range_map_find(const struct range_map *map, struct range range);
+// The first record that starts at `address` or after it, or NULL.
+void *range_map_first_from(const struct range_map *map, uintptr_t address);
 
 // False if the record is empty or overlaps another, or if memory ran out.
 bool range_map_insert(struct range_map *map, void *record);

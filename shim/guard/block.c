@@ -102,6 +102,10 @@ struct block *block_at(uintptr_t address) {
     return range_map_find(&blocks, range_at(address));
 }
 
+struct block *block_from(uintptr_t address) {
+    return range_map_first_from(&blocks, address);
+}
+
 void blocks_visit(void (*visit)(void *block, void *state), void *state) {
     range_map_visit(&blocks, visit, state);
 }

@@ -107,6 +107,8 @@ void block_unuse(struct block *block);
 
 // The block whose extent holds `address`, or NULL.
 struct block *block_at(uintptr_t address);
+// The first block that starts at `address` or after it, or NULL.
+struct block *block_from(uintptr_t address);
 void blocks_visit(void (*visit)(void *block, void *state), void *state);
 
 // These need no lock, and go by every block that there has been.

@@ -396,31 +396,25 @@ void canaries_check_at_free(struct block *block, struct block_end end) {
         run_in_own_stream(&list, end.patience);
 }
 
-struct sweep {
-    struct job_list list;
-    uintptr_t next; // The blocks below this address are done.
-};
-
-static void add_to_sweep(void *record, void *state) {
-    struct block *block = record;
-    struct sweep *sweep = state;
-    if (block->extent.start < sweep->next || block->context != sweep->list.context ||
-        block->canary != CANARY_WRITTEN || !may_have_changed(block))
-        return;
-    struct canary_job *job = job_with_room(&sweep->list);
-    if (!job) return;
-    add_check(job, block);
-    sweep->next = range_end(block->extent);
+// Adds blocks from `address` on until the list is full. Returns where to go on.
+static uintptr_t add_to_sweep(struct job_list *list, uintptr_t address) {
+    HOLD(LOCK_GUARD);
+    for (struct block *block; (block = block_from(address)); address = range_end(block->extent)) {
+        if (block->context != list->context || block->canary != CANARY_WRITTEN || !may_have_changed(block))
+            continue;
+        struct canary_job *job = job_with_room(list);
+        if (!job) break;
+        add_check(job, block);
+    }
+    return address;
 }
 
 void canaries_sweep_context(struct context *context, const struct stack *at) {
     if (context->ended || context->fatal_status || !context_own_stream(context)) return;
-    for (struct sweep sweep = {0}; canary_jobs_await(context) && !sweep.list.jobs_left;) {
-        sweep.list = list_for_call(context, NULL, at, JOBS_PER_SWEEP);
-        {
-            HOLD(LOCK_GUARD);
-            blocks_visit(add_to_sweep, &sweep);
-        }
-        device_job_release(send_all(&sweep.list, context_own_stream(context)));
+    uintptr_t next = 0;
+    for (struct job_list list = {0}; canary_jobs_await(context) && !list.jobs_left;) {
+        list = list_for_call(context, NULL, at, JOBS_PER_SWEEP);
+        next = add_to_sweep(&list, next);
+        device_job_release(send_all(&list, context_own_stream(context)));
     }
 }

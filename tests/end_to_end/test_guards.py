@@ -31,6 +31,10 @@ class Guards(Case):
         self.expect_at(finding, place(SOURCE, "swept write"))
         self.assertRegex(finding.text, rf"found at \S*{place(SOURCE, 'sweeping free')}")
 
+    def test_a_sweep_reaches_the_last_of_many_blocks(self):
+        finding = self.finding_of("overrun_found_late_in_sweep", "skip_kernel=poke,guard=canary")
+        self.expect_at(finding, place(SOURCE, "write among many"))
+
     def test_the_hosts_overrun_is_not_blamed_on_a_kernel(self):
         self.assertIn("]: the host wrote 4 B", self.finding_of("host_overrun_within_page").text)
 

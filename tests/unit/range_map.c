@@ -17,6 +17,9 @@ TEST(ranges_that_touch_do_not_overlap) {
     ck_assert_ptr_eq(range_map_find(&map, range_at(19)), &records[0]);
     ck_assert_ptr_eq(range_map_find(&map, range_at(20)), &records[1]);
     ck_assert_ptr_null(range_map_find(&map, range_at(30)));
+    ck_assert_ptr_eq(range_map_first_from(&map, 0), &records[0]);
+    ck_assert_ptr_eq(range_map_first_from(&map, 20), &records[1]);
+    ck_assert_ptr_null(range_map_first_from(&map, 21));
     clear(&map);
 }
 
@@ -100,6 +103,8 @@ TEST(finds_each_of_many) {
         uintptr_t address = random_below(COUNT_OF(slots) * SLOT);
         struct range *slot = &slots[address / SLOT];
         REQUIRE(range_map_find(&map, range_at(address)) == (range_holds(*slot, address) ? slot : NULL));
+        while (slot < slots + COUNT_OF(slots) && (!slot->size || slot->start < address)) slot++;
+        REQUIRE(range_map_first_from(&map, address) == (slot < slots + COUNT_OF(slots) ? slot : NULL));
     }
     range_map_visit(&map, require_order, &(struct walk){0});
     clear(&map);

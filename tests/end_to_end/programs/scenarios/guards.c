@@ -24,6 +24,18 @@ SCENARIO(overrun_found_at_free) {
     cuMemFree(block);                // sweeping free
 }
 
+// More blocks than one round of a sweep takes. The overrun is at the highest address, which comes last.
+SCENARIO(overrun_found_late_in_sweep) {
+    enum { MANY = 10000 };
+    static CUdeviceptr blocks[MANY];
+    CUdeviceptr highest = 0;
+    for (int i = 0; i < MANY; i++) {
+        cuMemAlloc(&blocks[i], BYTES);
+        if (blocks[i] > highest) highest = blocks[i];
+    }
+    POKE(highest, faulty ? COUNT : 0); // write among many
+}
+
 SCENARIO(host_overrun_within_page) {
     int *values = pinned_ints(COUNT);
     values[faulty ? COUNT : 0] = 1;
