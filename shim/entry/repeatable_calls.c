@@ -55,7 +55,8 @@ REPEATS(msgsnd) REPEATS(msgctl) REPEATS(semop) REPEATS(semtimedop) REPEATS(semct
 
 // The process and the machine
 REPEATS_PLAIN(clock_gettime, clock_gettime) REPEATS_PLAIN(getrusage, getrusage) REPEATS_PLAIN(sysinfo, sysinfo)
-REPEATS_PLAIN(getrlimit, getrlimit) REPEATS_PLAIN(getrlimit64, getrlimit) AND_64(setrlimit)
+REPEATS_PLAIN(getrlimit, getrlimit) REPEATS_PLAIN(getrlimit64, getrlimit)
+REPEATS_PLAIN(setrlimit, setrlimit) REPEATS_PLAIN(setrlimit64, setrlimit)
 REPEATS_PLAIN(uname, uname) REPEATS(getitimer) REPEATS(timerfd_gettime) REPEATS(sigpending) REPEATS(getgroups)
     // clang-format on
 

@@ -40,6 +40,6 @@ void end_use(const size_t *slot);
 long enter_kernel(long number, long a, long b, long c, long d, long e, long f);
 
 // In place of NEXT(), for a function that is nothing but its system call. An old glibc may lack it, and an
-// allocator may call it as it starts, when dlsym() could not allocate.
+// allocator or a sanitizer may call it as it starts, when dlsym() could not allocate.
 #define NEXT_OR_KERNEL(name, call)                                                                           \
     (next_##name ? next_##name SAME_ARGUMENTS : enter_kernel(SYS_##call, a, b, c, d, e, f))

@@ -42,6 +42,9 @@ $(STRESS_OUT)/other_allocator.so: $(STRESS_SOURCE)/other_allocator.c
 
 TSAN_SOURCES := $(filter %.c,$(LIBRARY_SOURCES))
 
+# The sanitizer calls getrlimit() and setrlimit() before it is ready, too.
+$(addprefix $(STRESS_OUT)/tsan/shim/entry/,repeatable_calls.c.o system_call_memory.c.o): SANITIZE.tsan :=
+
 $(STRESS_OUT)/tsan/%.o: % | $(GENERATED)
 	$(call compile_unit_object,-O1 -fPIC -fvisibility=hidden -fno-omit-frame-pointer $(SANITIZE.tsan) -w)
 
