@@ -1,4 +1,4 @@
-"""The library, built with ThreadSanitizer, under many threads."""
+"""ThreadSanitizer, built into the library or only into the program, under many threads."""
 
 import re
 from pathlib import Path
@@ -39,3 +39,24 @@ class ThreadSanitizer(Case):
 
     def test_exit_during_work(self):
         self.check("exit_from_another_thread", rounds=100)
+
+
+class SanitizedProgram(Case):
+    """The library as it is shipped."""
+
+    def test_a_correct_program_is_not_accused(self):
+        for options in ("", "sync=off", "guard=canary,log=calls"):
+            with self.subTest(options):
+                correct = run([OUT / "scenarios.tsan", "crowd"], options, limit_s=600, ROUNDS=5)
+                self.assertNotIn("ThreadSanitizer", correct.stderr)
+                self.expect_clean(correct)
+
+    def test_we_still_find_ours(self):
+        faulty = run([OUT / "scenarios.tsan", "crowd", "faulty"], limit_s=600, ROUNDS=5)
+        self.assertNotIn("ThreadSanitizer", faulty.stderr)
+        self.expect(faulty, MISTAKE)
+
+    def test_the_sanitizer_still_finds_its_own(self):
+        racy = run([OUT / "scenarios.tsan", "races_on_the_host"], limit_s=600, ROUNDS=5)
+        places = re.findall(r"SUMMARY: ThreadSanitizer: data race .* in (\w+)", racy.stderr)
+        self.assertEqual(set(places), {"work_and_count_without_lock"}, racy)

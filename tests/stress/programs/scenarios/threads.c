@@ -49,6 +49,19 @@ SCENARIO(crowd) {
     join_workers();
 }
 
+static void *work_and_count_without_lock(void *unused) {
+    static volatile int count;
+    work_for_rounds(unused);
+    count++;
+    return unused;
+}
+
+// This one is the sanitizer's to find.
+SCENARIO(races_on_the_host) {
+    start_workers(FEW, work_and_count_without_lock);
+    join_workers();
+}
+
 SCENARIO(return_during_work) { start_background_work(); }
 
 static void *call_exit(void *unused) {
