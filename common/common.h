@@ -8,8 +8,8 @@
 #include <time.h>
 
 #define EXPORTED __attribute__((visibility("default")))
-// Declares a part of CPython, whose address is null in any other process.
-#define FROM_PYTHON extern __attribute__((weak, visibility("default")))
+// Declares a part of CPython or of a sanitizer, whose address is null in a process that lacks it.
+#define IF_LOADED extern __attribute__((weak, visibility("default")))
 #define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
 // Code that leads to such a call is laid out apart, so that the usual path takes fewer cache lines.
 #define RARELY __attribute__((cold))

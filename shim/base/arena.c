@@ -25,13 +25,19 @@ void *map_own_memory(size_t bytes) {
 
 bool own_memory_ran_out(void) { return refused; }
 
+// LeakSanitizer, if the program has it, would call a block leaked that only the arena points to.
+IF_LOADED void scan_for_pointers(const void *start, size_t bytes) __asm__("__lsan_register_root_region");
+
 static char *mapped_chunk(size_t index) {
     char *known = chunks[index];
     char *fresh = known ? NULL : map_own_memory(chunk_size(index));
     if (!fresh) return known;
-    if (atomic_compare_exchange_strong(&chunks[index], &known, fresh)) return fresh;
-    munmap(fresh, chunk_size(index));
-    return known;
+    if (!atomic_compare_exchange_strong(&chunks[index], &known, fresh)) {
+        munmap(fresh, chunk_size(index));
+        return known;
+    }
+    if (scan_for_pointers) scan_for_pointers(fresh, chunk_size(index));
+    return fresh;
 }
 
 void *arena_take(size_t bytes) {

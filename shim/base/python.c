@@ -9,13 +9,13 @@
 #include <sys/prctl.h>
 
 // None of these allocates, or needs the GIL.
-FROM_PYTHON const char PyCode_Type[];
-FROM_PYTHON int Py_IsInitialized(void);
-FROM_PYTHON const char *Py_GetVersion(void);
-FROM_PYTHON const char *PyGILState_GetThisThreadState(void);
-FROM_PYTHON int PyCode_Addr2Line(const void *code, int byte);
-FROM_PYTHON long PyUnicode_GetLength(const void *string);
-FROM_PYTHON uint32_t PyUnicode_ReadChar(const void *string, long index);
+IF_LOADED const char PyCode_Type[];
+IF_LOADED int Py_IsInitialized(void);
+IF_LOADED const char *Py_GetVersion(void);
+IF_LOADED const char *PyGILState_GetThisThreadState(void);
+IF_LOADED int PyCode_Addr2Line(const void *code, int byte);
+IF_LOADED long PyUnicode_GetLength(const void *string);
+IF_LOADED uint32_t PyUnicode_ReadChar(const void *string, long index);
 
 // Every function that walks frames wants the GIL, so we go by the offsets in CPython's headers.
 static const struct layout {

@@ -4,15 +4,14 @@
 #include "hooks/hooks.h"
 #include "real/frameworks.h"
 
-FROM_PYTHON int Py_IsInitialized(void);
-FROM_PYTHON int Py_AddPendingCall(int (*function)(void *unused), void *unused);
-FROM_PYTHON int PySys_AddAuditHook(int (*hook)(const char *event, void *arguments, void *unused),
-                                   void *unused);
-FROM_PYTHON void *Py_CompileString(const char *source, const char *path, int start);
-FROM_PYTHON void *PyImport_AddModule(const char *name);
-FROM_PYTHON int PyModule_AddIntConstant(void *module, const char *name, long value);
-FROM_PYTHON void *PyImport_ExecCodeModule(const char *name, void *code);
-FROM_PYTHON void PyErr_Print(void);
+IF_LOADED int Py_IsInitialized(void);
+IF_LOADED int Py_AddPendingCall(int (*function)(void *unused), void *unused);
+IF_LOADED int PySys_AddAuditHook(int (*hook)(const char *event, void *arguments, void *unused), void *unused);
+IF_LOADED void *Py_CompileString(const char *source, const char *path, int start);
+IF_LOADED void *PyImport_AddModule(const char *name);
+IF_LOADED int PyModule_AddIntConstant(void *module, const char *name, long value);
+IF_LOADED void *PyImport_ExecCodeModule(const char *name, void *code);
+IF_LOADED void PyErr_Print(void);
 extern const char framework_script_source[];
 
 #define MODULE_NAME "_cudaguard"

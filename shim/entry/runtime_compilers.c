@@ -78,7 +78,7 @@ int wrap_compile_program(void *program, int count, const char *const *given) {
     return is_nvidias(caller) ? real(program, count, given) : ask_for_lines(real, program, count, given);
 }
 
-FROM_PYTHON int Py_IsInitialized(void);
+IF_LOADED int Py_IsInitialized(void);
 
 // CuPy fails if it cannot make the folder.
 static bool could_be_made(const char *folder) {

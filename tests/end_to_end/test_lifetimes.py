@@ -117,6 +117,17 @@ class OtherAllocators(Case):
     def test_address_sanitizer_still_finds_its_own(self):
         self.assertIn("heap-buffer-overflow", run([OUT / "scenarios.asan", "reads_past_heap_block"]).stderr)
 
+    def test_leak_sanitizer_finds_no_leak_of_ours(self):
+        for name in ("exit_from_another_thread", "return_during_work"):
+            for _ in range(10):
+                ended = run([OUT / "scenarios.asan", name], ROUNDS=5)
+                self.expect(ended, [], 0)
+                self.assertNotIn("Sanitizer", ended.stderr)
+
+    def test_leak_sanitizer_still_finds_its_own(self):
+        leaky = run([OUT / "scenarios.asan", "leaks_heap_blocks"], ROUNDS=5)
+        self.assertIn("leaked in 5 allocation", leaky.stderr)
+
     def test_preloaded_before_us(self):
         self.check(OUT / "scenarios", LD_PRELOAD=f"{OUT / 'other_allocator.so'}:{harness.LIBRARY}")
 

@@ -14,7 +14,17 @@ SCENARIO(copies_heap_blocks) {
     if (faulty) make_mistake();
 }
 
-// This one is the sanitizer's to find.
+// This one is the sanitizer's to find. CUDA has seen each block's address.
+SCENARIO(leaks_heap_blocks) {
+    for (long left = rounds(); left > 0; left--) {
+        char *bytes = calloc(1, BYTES);
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc)
+        INSIST(!cuMemcpyHtoD(block, bytes, BYTES) && !cuMemcpyDtoHAsync(bytes, block, BYTES, NULL));
+    }
+    do_round(1);
+}
+
+// So is this.
 SCENARIO(reads_past_heap_block) {
     char *bytes = calloc(1, (size_t)rounds());
     if (bytes) putchar(bytes[rounds()]);
