@@ -2,6 +2,7 @@
 // instruction to release as well as to take, so these are spin locks whose waiters go to sleep.
 #include "base/lock.h"
 
+#include "base/sanitizer.h"
 #include "common/common.h"
 
 #include <errno.h>
@@ -32,6 +33,7 @@ static RARELY __attribute__((noinline)) void wait_and_take(enum lock which) {
 }
 
 enum lock lock_take(enum lock which) {
+    own_work_begin();
     held_count++;
     if (!try_to_take(which)) wait_and_take(which);
     return which;
@@ -40,6 +42,7 @@ enum lock lock_take(enum lock which) {
 void lock_release(const enum lock *which) {
     atomic_store_explicit(&locks[*which].is_held, false, memory_order_release);
     held_count--;
+    own_work_end(NULL);
 }
 
 bool lock_any_held(void) { return held_count > 0; }

@@ -1,11 +1,17 @@
 // Background threads of our own.
 #pragma once
 
+#include "base/sanitizer.h"
 #include "common/common.h"
 
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
+
+static inline void *thread_do_work(void *work) {
+    OWN_WORK;
+    return ((void *(*)(void *))work)(NULL);
+}
 
 // Starts a detached thread with every signal blocked: the program's signals are for its own threads.
 static inline bool thread_start(void *(*work)(void *unused)) {
@@ -18,8 +24,8 @@ static inline bool thread_start(void *(*work)(void *unused)) {
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     // The program's thread-local variables must fit in the stack too.
-    bool started = pthread_create(&thread, &small_stack, work, NULL) == 0 ||
-                   pthread_create(&thread, NULL, work, NULL) == 0;
+    bool started = pthread_create(&thread, &small_stack, thread_do_work, work) == 0 ||
+                   pthread_create(&thread, NULL, thread_do_work, work) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&small_stack);
     if (started) pthread_detach(thread);

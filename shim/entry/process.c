@@ -164,9 +164,3 @@ __attribute__((destructor)) static void report_if_bypassed(void) {
 EXPORTED const char *address_sanitizer_defaults(void) __asm__("__asan_default_options");
 
 const char *address_sanitizer_defaults(void) { return "verify_asan_link_order=0:protect_shadow_gap=0"; }
-
-// ThreadSanitizer sees our calls of memcpy() and malloc(), but not the locks and atomics that order them.
-// Not "called_from_lib", which would also blind it to the program's calls that pass through our wrappers.
-EXPORTED const char *thread_sanitizer_suppressions(void) __asm__("__tsan_default_suppressions");
-
-const char *thread_sanitizer_suppressions(void) { return "race:libcudaguard.so"; }

@@ -1,5 +1,6 @@
 #include "entry/wrapper.h"
 
+#include "base/sanitizer.h"
 #include "entry/process.h"
 #include "hooks/hooks.h"
 #include "real/driver.h"
@@ -42,6 +43,7 @@ static bool is_registration(const struct call *call) {
 }
 
 void *wrapper_begin(struct call *call, enum call_id id) {
+    OWN_WORK;
     call->info = &call_table[id];
     void *real = call->info->layer == LAYER_DRIVER ? driver_entry(id) : runtime_function(call, id);
     if (is_registration(call)) {
@@ -55,6 +57,7 @@ void *wrapper_begin(struct call *call, enum call_id id) {
 }
 
 bool wrapper_should_forward(struct call *call) {
+    OWN_WORK;
     bool first = !call->forwarding;
     call->forwarding = false; // hooks_retry() may make calls of our own.
     call->forwarding = !call->answered && (first || (!is_registration(call) && hooks_retry(call)));
@@ -62,6 +65,7 @@ bool wrapper_should_forward(struct call *call) {
 }
 
 int wrapper_end(struct call *call) {
+    OWN_WORK;
     if (!is_registration(call)) hooks_after(call);
     return call->status;
 }

@@ -1,6 +1,7 @@
 // The last checks, the summary and the exit status, and what a forked child forgets.
 #include "base/debugger.h"
 #include "base/lock.h"
+#include "base/sanitizer.h"
 #include "check/check.h"
 #include "common/options.h"
 #include "device/dump.h"
@@ -80,6 +81,7 @@ static void check_everything(void) {
 }
 
 void hooks_final_checks(void) {
+    OWN_WORK;
     if (final_checker != getpid() || atomic_exchange(&exiting, true)) return;
     check_everything();
     HOLD(LOCK_STREAM_USE); // cudart is about to end its contexts.
@@ -152,6 +154,7 @@ static void print_results(int status, bool crashed) {
 
 // This may run in a signal handler, so it calls no CUDA.
 int hooks_finish(int status, bool crashed) {
+    OWN_WORK;
     if (!process_uses_cuda()) return status;
     collect_without_cuda();
     if (!atomic_flag_test_and_set(&finished)) {
@@ -164,6 +167,7 @@ int hooks_finish(int status, bool crashed) {
 }
 
 int hooks_before_exec(bool can_call_cuda) {
+    OWN_WORK;
     if (can_call_cuda && final_checker == getpid() && !exiting) check_everything();
     collect_without_cuda();
     print_results(0, false);

@@ -1,5 +1,6 @@
 #include "hooks/library.h"
 
+#include "base/sanitizer.h"
 #include "check/library.h"
 #include "common/options.h"
 #include "hooks/families.h"
@@ -43,6 +44,7 @@ static bool may_skip_operands(struct call *call) {
 }
 
 void library_before(struct library_call *call) {
+    OWN_WORK;
     if (may_skip_operands(&call->call)) return;
     library_describe(call);
     if (!call->operand_count || !is_checked()) return;
@@ -54,6 +56,7 @@ void library_before(struct library_call *call) {
 }
 
 void library_after(struct library_call *call) {
+    OWN_WORK;
     if (call->records && call->call.status == 0) {
         call->has_returned = true;
         library_describe(call);

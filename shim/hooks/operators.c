@@ -2,6 +2,7 @@
 // writes. Watching costs about a microsecond for each, so it is on while the work is new, while a graph is
 // being captured, and while several streams are in use and the budget lasts.
 #include "base/lock.h"
+#include "base/sanitizer.h"
 #include "common/options.h"
 #include "hooks/families.h"
 #include "hooks/operator_values.h"
@@ -55,6 +56,7 @@ void operators_keep_watching(void) {
 }
 
 static void **begin_operator(void **context, const struct record_function *function) {
+    OWN_WORK;
     *context = NULL;
     if (--operators_left <= 0) settle_watching();
     const char *name = pytorch_operator_name(function);
@@ -171,6 +173,7 @@ static void judge_values(struct operator_call *call) {
 }
 
 static void end_operator(const struct record_function *function, void *context) {
+    OWN_WORK;
     (void)context;
     struct operator_call *call = innermost;
     if (!call || call->function != function) return;

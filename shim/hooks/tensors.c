@@ -1,4 +1,5 @@
 // The tensors that a framework cuts out of its pool. A training step makes hundreds, so this must be quick.
+#include "base/sanitizer.h"
 #include "guard/pieces.h"
 #include "hooks/families.h"
 #include "real/frameworks.h"
@@ -7,6 +8,7 @@
 
 void hooks_tensor_made(enum framework_id framework, struct range range, size_t padding,
                        const uintptr_t *return_slot) {
+    OWN_WORK;
     if (process_state.inherited) return;
     framework_note_tensor(framework);
     // A graph uses the tensors of its capture at each replay, long after they are freed.
@@ -20,6 +22,7 @@ void hooks_tensor_made(enum framework_id framework, struct range range, size_t p
 }
 
 void hooks_tensor_freed(uintptr_t address, const uintptr_t *return_slot) {
+    OWN_WORK;
     if (process_state.inherited) return;
     pieces_drop(range_at(address));
     allocations_note_tensor((struct tensor_event){{address}, .at = stack_capture_script(return_slot)});

@@ -7,8 +7,7 @@ import harness
 from end_to_end.support import PROGRAMS, Case
 
 WITHOUT_CUDA = PROGRAMS / "without_cuda"
-HOOKS = {"dlsym", "sigaction", "signal", "_exit", "_Exit", "__gmon_start__"}
-HOOKS |= {"__asan_default_options", "__tsan_default_suppressions"}
+HOOKS = {"dlsym", "sigaction", "signal", "_exit", "_Exit", "__gmon_start__", "__asan_default_options"}
 HOOKS |= {"dup2", "dup3", "freopen", "freopen64", "prctl", "nvrtcCompileProgram", "dladdr"}
 HOOKS |= {
     "quick_exit",

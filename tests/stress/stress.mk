@@ -5,7 +5,7 @@ STRESS_SOURCE := tests/stress/programs
 GENERATOR := $(STRESS_OUT)/generator
 
 .PHONY: stress stress-programs stress-gpu-programs
-stress: all stress-programs $(STRESS_OUT)/scenarios.tsan $(STRESS_OUT)/libcudaguard.tsan.so
+stress: all stress-programs $(addprefix $(STRESS_OUT)/,scenarios.tsan scenarios.static-tsan libcudaguard.tsan.so)
 	BUILD=$(BUILD) python3 tests/run.py stress
 	$(MAKE) fuzz
 	if $(HAS_GPU); then $(MAKE) stress-gpu-programs; fi
@@ -21,8 +21,10 @@ STRESS_SCENARIOS := $(wildcard $(STRESS_SOURCE)/scenarios/*) $(STAND_IN) \
     $(addprefix $(E2E_SOURCE)/scenarios/,main.c scenario.h)
 SANITIZE.asan := -fsanitize=address
 SANITIZE.tsan := -fsanitize=thread
+SANITIZE.static-tsan := -fsanitize=thread -w
+$(STRESS_OUT)/scenarios.static-tsan: private override CC = clang
 
-$(addprefix $(STRESS_OUT)/scenarios,.asan .tsan) $(STRESS_OUT)/scenarios: $(STRESS_SCENARIOS)
+$(addprefix $(STRESS_OUT)/scenarios,.asan .tsan .static-tsan) $(STRESS_OUT)/scenarios: $(STRESS_SCENARIOS)
 	$(call build_c_program,$(SANITIZE$(suffix $(@F))) $(STAND_IN))
 
 $(STRESS_OUT)/reload: $(STRESS_SOURCE)/reload.c

@@ -42,21 +42,31 @@ class ThreadSanitizer(Case):
 
 
 class SanitizedProgram(Case):
-    """The library as it is shipped."""
+    """The library as it is shipped, in a program with GCC's sanitizer, which is a shared library."""
+
+    program = OUT / "scenarios.tsan"
 
     def test_a_correct_program_is_not_accused(self):
         for options in ("", "sync=off", "guard=canary,log=calls"):
             with self.subTest(options):
-                correct = run([OUT / "scenarios.tsan", "crowd"], options, limit_s=600, ROUNDS=5)
+                correct = run([self.program, "crowd"], options, limit_s=600, ROUNDS=5)
                 self.assertNotIn("ThreadSanitizer", correct.stderr)
                 self.expect_clean(correct)
 
     def test_we_still_find_ours(self):
-        faulty = run([OUT / "scenarios.tsan", "crowd", "faulty"], limit_s=600, ROUNDS=5)
+        faulty = run([self.program, "crowd", "faulty"], limit_s=600, ROUNDS=5)
         self.assertNotIn("ThreadSanitizer", faulty.stderr)
         self.expect(faulty, MISTAKE)
 
     def test_the_sanitizer_still_finds_its_own(self):
-        racy = run([OUT / "scenarios.tsan", "races_on_the_host"], limit_s=600, ROUNDS=5)
-        places = re.findall(r"SUMMARY: ThreadSanitizer: data race .* in (\w+)", racy.stderr)
-        self.assertEqual(set(places), {"work_and_count_without_lock"}, racy)
+        for scenario, variable in [("races_on_the_host", "count"), ("races_in_a_system_call", "buffer")]:
+            with self.subTest(scenario):
+                racy = run([self.program, scenario], limit_s=600, ROUNDS=5)
+                places = re.findall(r"Location is (.*)", racy.stderr)
+                self.assertEqual({variable in place for place in places}, {True}, racy)
+
+
+class StaticallySanitizedProgram(SanitizedProgram):
+    """Clang links its sanitizer into the program."""
+
+    program = OUT / "scenarios.static-tsan"

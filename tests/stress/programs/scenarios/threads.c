@@ -1,6 +1,7 @@
 // Many threads, and what a process may do while they work.
 #include "work.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
@@ -59,6 +60,20 @@ static void *work_and_count_without_lock(void *unused) {
 // This one is the sanitizer's to find.
 SCENARIO(races_on_the_host) {
     start_workers(FEW, work_and_count_without_lock);
+    join_workers();
+}
+
+static void *work_and_read_without_lock(void *unused) {
+    static char buffer[64];
+    int zeros = open("/dev/zero", O_RDONLY);
+    work_for_rounds(unused);
+    INSIST(read(zeros, buffer, sizeof buffer) == sizeof buffer);
+    return unused;
+}
+
+// So is this one, although the call passes through our wrapper.
+SCENARIO(races_in_a_system_call) {
+    start_workers(FEW, work_and_read_without_lock);
     join_workers();
 }
 
