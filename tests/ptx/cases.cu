@@ -41,6 +41,52 @@ KERNEL add_atomically(ARGUMENTS) {
 KERNEL read_in_loop(ARGUMENTS) {
     for (int i = 0; i < n; i++) out[I] += in[i];
 }
+KERNEL sum_backwards(ARGUMENTS) {
+    int sum = 0;
+    for (int i = n - 1; i >= 0; i--) sum += in[i];
+    out[I] = sum;
+}
+KERNEL sum_with_stride(ARGUMENTS) {
+    int sum = 0;
+    for (size_t i = I % 4; i < n; i += blockDim.x / 32) sum += in[i];
+    out[I] = sum;
+}
+KERNEL sum_where_in_range(ARGUMENTS) {
+    int sum = 0;
+#pragma unroll 1
+    for (int i = 0; i < 4 * T; i++)
+        if (i < n) sum += in[i];
+    out[I] = sum;
+}
+KERNEL sum_until_told(ARGUMENTS) {
+    int sum = 0;
+    for (int i = 0; i < 4 * T; i++) {
+        sum += in[i];
+        if (sum == -1 || i + 1 == n) break;
+    }
+    out[I] = sum;
+}
+KERNEL sum_shared(ARGUMENTS) {
+    __shared__ int staged[N];
+    if (I < N) staged[I] = I;
+    __syncthreads();
+    int sum = 0;
+    for (int i = 0; i < n; i++) sum += staged[i];
+    out[I] = sum;
+}
+// In these two, the first and the last access can be right though one between them is not.
+KERNEL sum_wrapping(const int *in, int *out, unsigned stride, int n) {
+    int sum = 0;
+#pragma unroll 1
+    for (int i = 0; i < n; i++) sum += in[i * stride];
+    out[I] = sum;
+}
+KERNEL sum_by_bytes(const char *in, int *out, int stride, int n) {
+    int sum = 0;
+#pragma unroll 1
+    for (int i = 0; i < n; i++) sum += *(const int *)(in + i * stride);
+    out[I] = sum;
+}
 KERNEL read_neighbours(ARGUMENTS) {
     if (I < n - 2) out[I] = in[I] + in[I + 1] + in[I + 2];
 }
@@ -140,6 +186,9 @@ KERNEL read_before(ARGUMENTS) { out[I] = in[-1 - I % n]; }
 KERNEL read_one_based(ARGUMENTS) { out[I] = in[n + I % N]; }
 KERNEL read_by_difference(const char *in, char *out, const char *other) { out[I] = in[other - in + I]; }
 KERNEL read_by_offset(const char *in, char *out, long offset) { out[I] = in[offset + I]; }
+KERNEL read_by_strides(const char *in, char *out, long forward, long back) {
+    out[I] = in[forward - back + I];
+}
 KERNEL read_tagged(ARGUMENTS) {
     volatile uintptr_t tagged = (uintptr_t)in | 3 | 0xa5ULL << 56;
     out[I] = ((const int *)(tagged & 0x00fffffffffffff0))[I % N];
@@ -152,6 +201,17 @@ KERNEL search_for_ever(ARGUMENTS) {
     int i = 0;
     while (in[i] != n) i++;
     out[I] = i;
+}
+KERNEL search_together_for_ever(ARGUMENTS) {
+    int i = I;
+    while (!__syncthreads_or(in[i] == n)) i += T;
+    out[I] = i;
+}
+KERNEL search_rows_for_ever(ARGUMENTS) {
+    int sum = 0;
+    for (size_t row = 0; sum != -1; row++)
+        for (int i = 0; i < n; i++) sum += in[row + i];
+    out[I] = sum;
 }
 KERNEL print_and_assert(ARGUMENTS) {
     if (I == 0) printf("printed %d from a copy\n", n);
@@ -238,6 +298,7 @@ KERNEL scan_past_the_data(ARGUMENTS) {
 }
 
 static Host *host;
+static unsigned checks = ALL_CHECKS;
 static int failures;
 static const char *ending_case;
 
@@ -254,28 +315,32 @@ struct Outcome {
     int64_t offset() const { return nearest.address - nearest.start; }
 };
 
-template <typename... Arguments> Outcome run(const char *name, Shape shape, Arguments... arguments) {
-    Copy copy(*host, name, ALL_CHECKS);
-    host->clear_results();
+template <typename... Arguments> Outcome run_copy(const Copy &copy, Shape shape, Arguments... arguments) {
+    copy.host.clear_results();
     copy.launch(shape, {(void *)&arguments...});
     Outcome outcome;
     outcome.status = cudaDeviceSynchronize();
-    for (const violation &record : host->log->records) {
+    for (const violation &record : copy.host.log->records) {
         bool is_nearer = record.kind == outcome.nearest.kind &&
                          llabs(record.address - record.start) < llabs(outcome.offset());
         if (record.kind && (!outcome.nearest.kind || is_nearer)) outcome.nearest = record;
     }
     if (outcome.nearest.kind) outcome.site = copy.rewrite.sites[outcome.nearest.site];
-    printf("%s: kind %u, flags %u, offset %ld of %lu, status %d\n", name, outcome.nearest.kind,
-           outcome.nearest.flags, outcome.offset(), outcome.nearest.size, outcome.status);
     if (outcome.status) return outcome;
-    outcome.threads = download(host->scratch, 1)[0].sites[outcome.nearest.site % SITE_SLOTS].threads;
+    outcome.threads = download(copy.host.scratch, 1)[0].sites[outcome.nearest.site % SITE_SLOTS].threads;
     auto stripes =
-        download(host->footprints + Host::MAX_BLOCKS, FOOTPRINT_STRIPES * copy.rewrite.given_root_count);
+        download(copy.host.footprints + Host::MAX_BLOCKS, FOOTPRINT_STRIPES * copy.rewrite.given_root_count);
     for (size_t i = 0; i < stripes.size(); i += copy.rewrite.given_root_count)
         for (int j = 0; j < 4; j++)
             ((uint32_t *)&outcome.first_root)[j] =
                 std::max(((uint32_t *)&outcome.first_root)[j], ((uint32_t *)&stripes[i])[j]);
+    return outcome;
+}
+
+template <typename... Arguments> Outcome run(const char *name, Shape shape, Arguments... arguments) {
+    Outcome outcome = run_copy(Copy(*host, name, checks), shape, arguments...);
+    printf("%s: kind %u, flags %u, offset %ld of %lu, status %d\n", name, outcome.nearest.kind,
+           outcome.nearest.flags, outcome.offset(), outcome.nearest.size, outcome.status);
     return outcome;
 }
 
@@ -300,6 +365,11 @@ static int *new_block(size_t bytes, bounds_state state = BOUNDS_LIVE, bool is_wr
 static void overruns(int *in, int *out) {
     for (const char *name : {"read_plain",
                              "read_in_loop",
+                             "sum_backwards",
+                             "sum_with_stride",
+                             "sum_where_in_range",
+                             "sum_until_told",
+                             "sum_shared",
                              "read_neighbours",
                              "read_under_branches",
                              "read_in_either_branch",
@@ -343,7 +413,8 @@ static void overruns(int *in, int *out) {
     EXPECT(is_silent(run("read_words", ONE_BLOCK, new_block(12), out, 12)));
     EXPECT(is_kind(run("read_words", ONE_BLOCK, new_block(13), out, 13), VIOLATION_OUT_OF_BOUNDS) &&
            download(out + 3, 1)[0] == 1);
-    EXPECT(is_kind(run("search_for_ever", ONE_THREAD, in, out, 77), VIOLATION_OUT_OF_BOUNDS));
+    for (const char *name : {"search_for_ever", "search_together_for_ever", "search_rows_for_ever"})
+        EXPECT(is_kind(run(name, ONE_BLOCK, in, out, 77), VIOLATION_OUT_OF_BOUNDS));
     for (const char *name : {"read_plain", "read_loaded"})
         EXPECT(is_kind(run(name, ONE_BLOCK, new_block(4 * N, BOUNDS_FREED), out, N), VIOLATION_FREED));
 }
@@ -366,6 +437,9 @@ static void pointers_that_wander(int *in, int *out) {
     EXPECT(is_silent(run("read_before", ONE_BLOCK, in + N, out, N)));
     EXPECT(is_silent(run("read_one_based", ONE_BLOCK, in - 1, out, 1)));
     EXPECT(is_silent(run("read_by_difference", ONE_BLOCK, in, out, other)));
+    EXPECT(is_silent(run("read_by_strides", ONE_BLOCK, in, out, 1000L + 4 * N - T, 1000L)));
+    EXPECT(is_kind(run("read_by_strides", ONE_BLOCK, in, out, 1000L + 4 * N + 8, 1000L),
+                   VIOLATION_OUT_OF_BOUNDS));
     EXPECT(is_silent(run("read_tagged", ONE_BLOCK, in, out, N)));
     EXPECT(!is_kind(run("read_by_offset", ONE_BLOCK, in, out, (char *)other - (char *)in),
                     VIOLATION_OUT_OF_BOUNDS) &&
@@ -382,7 +456,9 @@ static void pointers_that_wander(int *in, int *out) {
 }
 
 static void footprints(int *in, int *out) {
-    for (const char *name : {"read_plain", "read_neighbours", "read_selected", "read_under_branches"}) {
+    for (const char *name :
+         {"read_plain", "read_neighbours", "read_selected", "read_under_branches", "read_in_loop",
+          "sum_backwards", "sum_with_stride", "sum_where_in_range", "sum_until_told"}) {
         CHECK(cudaMemset(out, 0, T * sizeof(int)));
         footprint print = run(name, ONE_BLOCK, in + 10, out, 50).first_root;
         EXPECT(~print.read.inverted_first == 40 && print.read.end == 240 && print.written.end == 0);
@@ -498,6 +574,70 @@ static void rounding(int *, int *) {
     }
 }
 
+// A loop that reads the bytes at `first`, `first + stride` and so on, and counts from `start` by `step`.
+struct CountedLoop {
+    std::string comparison; // Of setp.
+    bool is_signed, is_wide, is_swapped, is_negated;
+    int step;
+    bool has_constant_step;
+
+    std::string text() const {
+        std::string bits = is_wide ? "64" : "32";
+        std::ostringstream text;
+        text << ".version 8.0\n.target sm_80\n.address_size 64\n.entry k(.param .u64 in, .param .s64 start, "
+             << ".param .s64 limit, .param .s64 step, .param .s32 first, .param .s32 stride) {\n"
+             << ".reg .b" << bits << " i, l, s; .reg .b32 at, d, v; .reg .b64 p, a; .reg .pred more;\n"
+             << "ld.param.b" << bits << " i, [start]; ld.param.b" << bits << " l, [limit]; ld.param.b" << bits
+             << " s, [step];\nld.param.b64 p, [in]; ld.param.b32 at, [first]; ld.param.b32 d, [stride];\n"
+             << "again: mad.wide.s32 a, at, 1, p; ld.global.u8 v, [a]; add.s32 at, at, d;\n"
+             << "add.s" << bits << " i, i, " << (has_constant_step ? std::to_string(step) : "s") << ";\n"
+             << "setp." << comparison << (is_signed ? ".s" : ".u") << bits << " more, "
+             << (is_swapped ? "l, i" : "i, l") << (is_negated ? "; @!" : "; @") << "more bra again;\n}\n";
+        return text.str();
+    }
+
+    bool repeats(uint64_t counter, uint64_t limit) const {
+        auto rank = [&](uint64_t value) { return value << (is_wide ? 0 : 32) ^ (uint64_t)is_signed << 63; };
+        uint64_t a = rank(is_swapped ? limit : counter), b = rank(is_swapped ? counter : limit);
+        const char *holding = a < b ? "lt le ne" : a > b ? "gt ge ne" : "le ge eq";
+        return (strstr(holding, comparison.c_str()) != nullptr) != is_negated;
+    }
+};
+
+// Each launch is compared with the same loop on the host. Many counters are about to wrap, and many loops end
+// within a byte of the block's edge.
+static void counted_loops(int *in, int *) {
+    const int LONGEST = 12;
+    const char *const comparisons[] = {"lt", "le", "gt", "ge", "ne", "eq"};
+    const uint64_t edges[] = {0, 1000, 1ULL << 31, 1ULL << 32, 1ULL << 63};
+    std::minstd_rand random;
+    auto coin = [&] { return random() % 64 < 32; };
+    auto up_to = [&](int most) { return int(random() % (2 * most + 1)) - most; };
+    int right = 0, wrong = 0;
+    for (int shape = 0; shape < 48; shape++) {
+        CountedLoop loop = {comparisons[shape % 6], coin(),   coin(), coin(),
+                            shape / 6 % 2 == 1,     up_to(4), coin()};
+        Host own(loop.text());
+        own.declare(in, 4 * N);
+        Copy copy(own, "k", FEWEST_CHECKS);
+        for (int round = 0; round < 40; round++) {
+            uint64_t start = edges[random() % std::size(edges)] + up_to(20), limit = start + up_to(20);
+            int last = 0, stride = up_to(5);
+            while (last < LONGEST && loop.repeats(start + (last + 1) * loop.step, limit)) last++;
+            if (last == LONGEST) continue;
+            int end = (stride < 0 ? 0 : 4 * N - 1) + up_to(1), first = end - last * stride;
+            int low = std::min(first, end), high = std::max(first, end);
+            Outcome outcome = run_copy(copy, ONE_THREAD, in, start, limit, (int64_t)loop.step, first, stride);
+            bool is_right = low >= 0 && high < 4 * N;
+            EXPECT(is_right ? is_silent(outcome) : is_kind(outcome, VIOLATION_OUT_OF_BOUNDS));
+            EXPECT(!is_right || (~outcome.first_root.read.inverted_first == low &&
+                                 outcome.first_root.read.end == high + 1));
+            if (last > 0) (is_right ? right : wrong)++;
+        }
+    }
+    EXPECT(right > 50 && wrong > 25);
+}
+
 // These end the context with the native error, after they have been recorded.
 static void ending(const char *name, violation_kind kind, cudaError_t status,
                    const std::function<Outcome()> &launch) {
@@ -518,6 +658,14 @@ static void endings(int *in, int *out) {
            [&] { return run("read_one_based", ONE_BLOCK, in, out, INT32_MAX - N); });
     ending("negative_index", VIOLATION_INDEX_OVERFLOW, cudaErrorIllegalAddress,
            [&] { return run("read_row_signed", ONE_BLOCK, huge_block(), out, 2049, 1 << 20); });
+    ending("wrapping_loop", VIOLATION_OUT_OF_BOUNDS, cudaErrorIllegalAddress, [&] {
+        checks = CHECK_BOUNDS;
+        return run("sum_wrapping", ONE_THREAD, in, out, 1U << 31, 3);
+    });
+    ending("misaligned_loop", VIOLATION_MISALIGNED, cudaErrorMisalignedAddress, [&] {
+        checks = CHECK_BOUNDS;
+        return run("sum_by_bytes", ONE_THREAD, in, out, 2, 3);
+    });
     ending("full_heap", VIOLATION_UNREACHABLE, cudaErrorIllegalAddress, [&] {
         run("allocate", ONE_THREAD, out, 1 << 30);
         return run("write_kept", ONE_THREAD, out, 0);
@@ -533,9 +681,12 @@ int main(int argc, char **argv) {
     int *in = new_block(4 * N), *out = new_block(4 * T);
     endings(in, out);
     REQUIRE(!ending_case);
-    for (auto group :
-         {overruns, matrices, pointers_that_wander, footprints, heap, overflow, unwritten, rounding})
-        group(in, out);
+    for (auto group : {overflow, unwritten, rounding, counted_loops}) group(in, out);
+    // Loops are tested as a whole only where no check is sampled.
+    for (unsigned some : {ALL_CHECKS, FEWEST_CHECKS}) {
+        checks = some;
+        for (auto group : {overruns, matrices, pointers_that_wander, footprints, heap}) group(in, out);
+    }
     print_result(failures == 0);
     return failures != 0;
 }

@@ -8,11 +8,15 @@
 
 enum { EVERY_CHECK = ~0U >> 1 };
 
-static struct ptx_rewrite rewrite_text(const char *text, size_t length) {
+static struct ptx_rewrite rewrite_with(struct ptx_options options, const char *text, size_t length) {
     struct ptx_module *module = ptx_module_open(text, length);
-    struct ptx_rewrite rewrite = ptx_rewrite(module, "k", (struct ptx_options){.checks = EVERY_CHECK});
+    struct ptx_rewrite rewrite = ptx_rewrite(module, "k", options);
     ptx_module_close(module);
     return rewrite;
+}
+
+static struct ptx_rewrite rewrite_text(const char *text, size_t length) {
+    return rewrite_with((struct ptx_options){.checks = EVERY_CHECK}, text, length);
 }
 
 // The kernel has three 64-bit parameters in %a, %b and %c, and a struct `s`.
@@ -32,6 +36,21 @@ static struct ptx_rewrite rewrite_kernel(const char *declarations, const char *b
     add_kernel(&text, declarations, body);
     return rewrite_text(fenced(text.data, text.length), text.length);
 }
+
+// How often `wanted` stands in the copy.
+static int count_in_copy(struct ptx_options options, const char *declarations, const char *body,
+                         const char *wanted) {
+    TEXT(text, 4096);
+    add_kernel(&text, declarations, body);
+    struct ptx_rewrite rewrite = rewrite_with(options, text.data, text.length);
+    ck_assert_msg(rewrite.text, "%s", rewrite.reason);
+    int count = 0;
+    for (const char *at = rewrite.text; (at = strstr(at, wanted)); at++) count++;
+    ptx_rewrite_release(&rewrite);
+    return count;
+}
+
+static const struct ptx_options only_bounds = {CHECK_BOUNDS};
 
 static void add_uses(struct text *text, unsigned uses) {
     for (unsigned i = 0; i < 4; i++)
@@ -204,14 +223,13 @@ TEST_EACH(a_tile_reaches_to_the_end_of_its_last_line, tiles) {
 #define READ_A "ld.global.u32 %r1, [%a];"
 #define READ_B "ld.global.u32 %r2, [%b];"
 
-// Each region in a loop has one way to give up, and the end of the kernel another.
 static const struct {
     const char *body;
     int regions;
 } regions[] = {
     {READ_A READ_B, 1},
     {"@%p bra x;" READ_A "x: @!%p bra y;" READ_B "y:", 1},
-    {"@%p bra x;" READ_A "bra y; x:" READ_B "y:" READ_A, 1},
+    {"@%p bra x;" READ_A "bra.uni y; x:" READ_B "y:" READ_A, 1},
     {READ_A "bar.sync 0;" READ_B, 2},
     {READ_A "x:" READ_B "@%p bra x;", 2},
     {READ_A "setp.eq.u32 %p, %r1, 0; @%p bra x;" READ_B "x:", 2},
@@ -220,17 +238,141 @@ static const struct {
 };
 
 TEST_EACH(a_region_ends_where_an_address_or_a_condition_is_not_known_ahead, regions) {
-    TEXT(text, 4096);
     TEXT(loop, 1024);
     text_add(&loop, "again: %s @%%p bra again;", regions[run].body);
-    add_kernel(&text, "", loop.data);
-    struct ptx_module *module = ptx_module_open(text.data, text.length);
-    struct ptx_rewrite rewrite = ptx_rewrite(module, "k", (struct ptx_options){.checks = CHECK_BOUNDS});
-    int count = 0;
-    for (const char *at = rewrite.text; (at = strstr(at, "bra $cg_give_up")); at++) count++;
-    ck_assert_int_eq(count, regions[run].regions + 1);
+    // Each slow version ends by going back, and only those do so in this way.
+    ck_assert_int_eq(count_in_copy(only_bounds, "", loop.data, ";\n\tbra $cg"), regions[run].regions);
+}
+
+static const struct {
+    const char *body;
+    bool may_end_thread;
+} runaways[] = {
+    {READ_A "@%p bra again;"},
+    {READ_A "@%p bra out; bra again; out:"},
+    {"bar.sync 0; @%p bra again;"},
+    {"wgmma.fence.sync.aligned;" READ_A "@%p bra again;"},
+    {READ_A "bar.sync 0; @%p bra again;", true},
+    {"@%p bra out;" READ_A "bra again; out:", true},
+};
+
+TEST_EACH(a_runaway_loop_ends_its_thread_only_if_it_cannot_just_be_left, runaways) {
+    TEXT(loop, 1024);
+    text_add(&loop, "again: %s", runaways[run].body);
+    // The end of the kernel goes there too.
+    ck_assert_int_eq(count_in_copy(only_bounds, "", loop.data, "bra $cg_give_up"),
+                     1 + runaways[run].may_end_thread);
+}
+
+#define READ_ELEMENT "mad.wide.s32 %d1, %r3, 4, %a; ld.global.u32 %r1, [%d1];"
+#define COUNT_UP "add.s32 %r3, %r3, 1; setp.lt.s32 %p, %r3, %r4;"
+#define REPEAT COUNT_UP "@%p bra again;"
+
+static const struct {
+    const char *body;
+    bool is_counted, has_exact_footprint;
+} loops[] = {
+    {READ_ELEMENT REPEAT, true, true},
+    {READ_A "add.s64 %a, %a, %d2;" REPEAT, true, true},
+    {READ_ELEMENT COUNT_UP "@!%p bra out; bra again; out:", true, true},
+    {READ_ELEMENT "add.s32 %r3, %r3, %r5; setp.gt.s32 %p, %r4, %r3; @%p bra again;", true, true},
+    // The access may not be made in every iteration.
+    {"@%q bra x;" READ_ELEMENT "x:" REPEAT, true},
+    {READ_ELEMENT "@%q bra out;" REPEAT "out:", true},
+    // The address does not move evenly.
+    {"mul.lo.s32 %r5, %r3, %r3; mad.wide.s32 %d1, %r5, 4, %a; ld.u32 %r1, [%d1];" REPEAT},
+    {"mad.wide.s32 %d1, %r1, 4, %a; ld.u32 %r1, [%d1];" REPEAT},
+    {READ_A "@%q add.s64 %a, %a, 4;" REPEAT},
+    {READ_A "@%q bra x; add.s64 %a, %a, 4; x:" REPEAT},
+    {READ_A "add.s64 %a, %a, %d2; add.s64 %d2, %d2, 4;" REPEAT},
+    // The number of iterations is not known.
+    {READ_ELEMENT "ld.global.u32 %r4, [%b];" REPEAT},
+    {READ_ELEMENT "add.s32 %r3, %r3, %r5; setp.ne.s32 %p, %r3, %r4; @%p bra again;"},
+    {READ_ELEMENT "@%q bra again;" REPEAT},
+    {READ_ELEMENT "x:" REPEAT "@%q bra x;"},
+    {READ_ELEMENT "bar.sync 0;" REPEAT},
+};
+
+TEST_EACH(a_loop_is_tested_as_a_whole_if_its_addresses_are_known_at_its_start, loops) {
+    TEXT(loop, 1024);
+    text_add(&loop, ".reg .pred %%q; again: %s", loops[run].body);
+    ck_assert_int_eq(count_in_copy(only_bounds, "", loop.data, "vote.sync.any"), loops[run].is_counted);
+    ck_assert_int_eq(count_in_copy((struct ptx_options){FEWEST_CHECKS}, "", loop.data, "vote.sync.any"),
+                     loops[run].has_exact_footprint);
+}
+
+// Each leaves an index in %r1, for an array of 256 words.
+static const struct {
+    const char *body;
+    bool fits;
+} indices[] = {
+    {"and.b32 %r1, %r2, 255;", true},
+    {"and.b32 %r1, %r2, 256;"},
+    {"and.b32 %r1, %r2, -256;"},
+    {"shr.u32 %r1, %r2, 24;", true},
+    {"shr.s32 %r1, %r2, 24;"},
+    {"shr.u32 %r1, %r2, 23;"},
+    {"rem.u32 %r1, %r2, 256;", true},
+    {"rem.s32 %r1, %r2, 256;"},
+    {"min.u32 %r1, %r2, 255;", true},
+    {"min.s32 %r1, %r2, 255;"},
+    {"ld.param.u8 %r1, [s];", true},
+    {"ld.param.s8 %r1, [s];"},
+    {"mov.u32 %r2, %tid.x; shr.u32 %r1, %r2, 2;", true},
+    {"mov.u32 %r1, %tid.x;"},
+    {"mov.u32 %r2, %laneid; mad.lo.s32 %r1, %r2, 8, 7;", true},
+    {"mov.u32 %r2, %laneid; mad.lo.s32 %r1, %r2, 8, 8;"},
+    {"mov.u32 %r2, %laneid; sub.s32 %r1, 31, %r2;", true},
+    {"mov.u32 %r2, %laneid; sub.s32 %r1, 30, %r2;"},
+    {"mov.u32 %r2, %laneid; xor.b32 %r1, %r2, 224;", true},
+    {"mov.u32 %r1, 3; @%p mov.u32 %r1, 255;", true},
+    {"mov.u32 %r1, 3; @%p mov.u32 %r1, 256;"},
+    {"mov.u32 %r1, 0; again: add.s32 %r1, %r1, 1; @%p bra again;"},
+};
+
+TEST_EACH(an_index_that_surely_fits_needs_no_test, indices) {
+    TEXT(body, 1024);
+    text_add(&body,
+             "%s mov.u32 %%r3, t; shl.b32 %%r4, %%r1, 2; add.s32 %%r5, %%r3, %%r4; st.shared.u32 [%%r5], 0;",
+             indices[run].body);
+    ck_assert_int_eq(count_in_copy(only_bounds, ".shared .align 4 .b8 t[1024];", body.data, "st.shared"),
+                     indices[run].fits ? 1 : 2);
+}
+
+TEST(a_limit_on_the_threads_of_a_block_bounds_their_numbers) {
+    for (int width = 8; width <= 9; width++) {
+        TEXT(text, 1024);
+        text_add(&text,
+                 HEADER ".entry k() .maxntid %d, 4, 1 { .reg .b32 %%r<4>; .shared .b8 t[32]; mov.u32 %%r1, t;"
+                        "mov.u32 %%r2, %%tid.y; add.s32 %%r3, %%r1, %%r2; st.shared.u8 [%%r3], 0; }",
+                 width);
+        struct ptx_rewrite rewrite = rewrite_with(only_bounds, text.data, text.length);
+        ck_assert(rewrite.text && rewrite.site_count == (width == 9));
+        ptx_rewrite_release(&rewrite);
+    }
+}
+
+#define ADDRESS "mad.wide.s32 %d1, %r3, 12345, %a;"
+
+static const struct {
+    const char *body;
+    bool sinks;
+} addresses[] = {
+    {ADDRESS "bar.sync 0; ld.u8 %r1, [%d1];", true},
+    {ADDRESS "add.s64 %d2, %d1, 4; bar.sync 0; ld.u8 %r1, [%d2];", true},
+    {ADDRESS "bar.sync 0; mov.u32 %r3, 0; ld.u8 %r1, [%d1];"},
+    {ADDRESS "bar.sync 0; @%p bra x; ld.u8 %r1, [%d1]; x: ld.u8 %r2, [%d1];"},
+    {"x: ld.u8 %r2, [%d1];" ADDRESS "bar.sync 0; ld.u8 %r1, [%d1]; @%p bra x;"},
+};
+
+TEST_EACH(an_address_is_computed_at_its_use_if_that_gives_the_same, addresses) {
+    TEXT(text, 4096);
+    add_kernel(&text, "", addresses[run].body);
+    struct ptx_rewrite rewrite = rewrite_with(only_bounds, text.data, text.length);
+    const char *address = strstr(rewrite.text, "12345");
+    ck_assert_ptr_nonnull(address);
+    ck_assert_int_eq(address > strstr(rewrite.text, "bar.sync"), addresses[run].sinks);
     ptx_rewrite_release(&rewrite);
-    ptx_module_close(module);
 }
 
 TEST(shared_variables_keep_their_order) {

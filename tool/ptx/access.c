@@ -38,6 +38,7 @@ static size_t decode_async_copy(const struct statement *statement, struct access
         from->skipped_if = limit;
     else
         take_size(from, limit);
+    if (from->size_operand) from->largest_size = to->size;
     return 2;
 }
 

@@ -10,6 +10,7 @@ struct access {
     enum site_action action;
     uint32_t size;                      // In bytes. 0 if `size_operand` gives it, or if it is not known.
     const struct operand *size_operand; // A 32-bit register, whose value may be 0.
+    uint32_t largest_size;              // That `size_operand` can give, or 0 if there is no such limit.
     const struct operand *skipped_if;   // A predicate: the ignore-src of cp.async.
     uint32_t lane_count;                // If not 0, only so many of a warp's first lanes make it.
     // A tile of wmma has gaps, and so no `size`. It reaches `span` bytes, and `stride_factor` more for each

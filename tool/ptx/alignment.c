@@ -79,3 +79,10 @@ bool is_aligned_with_root(const struct alignments *alignments, const struct oper
     return provenance_of(alignments->origins, address).kind == PROVENANCE_STATIC &&
            bits_of(alignments, address) >= zero_bits(alignment);
 }
+
+bool is_always_aligned(const struct alignments *alignments, const struct access *access) {
+    const struct root *root = provenance_of_access(alignments->origins, access).root;
+    return access->alignment <= 1 ||
+           (root && root->variable && root->variable->declared.alignment >= access->alignment &&
+            is_aligned_with_root(alignments, access->address, access->alignment));
+}

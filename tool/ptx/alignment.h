@@ -9,3 +9,5 @@ struct alignments *find_alignments(const struct origins *origins);
 // The address lies a multiple of `alignment` from the pointer that is its one root.
 bool is_aligned_with_root(const struct alignments *alignments, const struct operand *address,
                           uint32_t alignment);
+// Whether that is so, and the root is a variable with enough alignment.
+bool is_always_aligned(const struct alignments *alignments, const struct access *access);

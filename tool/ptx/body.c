@@ -32,7 +32,10 @@ static unsigned kinds_in_version(const struct body_writer *writer) {
 
 struct body_writer body_writer_for(struct emitter *e) {
     struct body_writer writer = {e, POOL_NEW(e->pool, void *, COUNT_OF(passes)), plan_rounding(e->kernel)};
-    FOR_EACH_IN_KERNEL (statement, e->kernel) e->may_need_lockstep |= has_modifier(statement, "volatile");
+    FOR_EACH_IN_KERNEL (statement, e->kernel) {
+        e->may_need_lockstep |= has_modifier(statement, "volatile");
+        e->keeps_threads |= is_instruction(statement, "wgmma");
+    }
     for (size_t i = 0; i < COUNT_OF(passes); i++) {
         if (e->checks & passes[i]->checks) writer.states[i] = passes[i]->prepare ? passes[i]->prepare(e) : e;
         e->has_sampled_checks |= is_among(&writer, i, SAMPLED);
@@ -156,11 +159,15 @@ static void write_leaving(const struct body_writer *writer, const struct stateme
     if (stay) emit_label(e, stay);
 }
 
+static void run_hooks_before(const struct body_writer *writer, const struct statement *statement) {
+    RUN_HOOKS(writer, before, statement);
+    RUN_HOOKS_OF(writer, writer->e->is_light ? SAMPLED : 0, before_in_light, statement);
+}
+
 static void write_instruction(const struct body_writer *writer, const struct statement *statement) {
     struct emitter *e = writer->e;
     emit_line(e, statement->line);
-    RUN_HOOKS(writer, before, statement);
-    RUN_HOOKS_OF(writer, e->is_light ? SAMPLED : 0, before_in_light, statement);
+    run_hooks_before(writer, statement);
     if (is_instruction(statement, "trap")) emit_judgement(e);
     if (is_instruction(statement, "ret exit")) {
         write_leaving(writer, statement);
@@ -198,21 +205,63 @@ void write_statement(const struct body_writer *writer, const struct statement *s
     }
 }
 
-static void emit_zero(struct emitter *e, const struct reg *reg) {
-    if (reg->size == 16)
-        emit(e, "mov.b128 %s, {%s, %s}", reg->name, emit_value(e, TYPE_B64, "mov.b64", "0"),
-             emit_value(e, TYPE_B64, "mov.b64", "0"));
-    else if (reg->size == 1)
-        emit(e, "cvt.u8.u32 %s, 0", reg->name);
-    else if (reg->size > 1)
-        emit(e, "mov.b%u %s, 0", reg->size * 8, reg->name);
-}
-
-void write_left_out(const struct body_writer *writer, const struct statement *statement) {
+// `guard` is as guard_prefix() gives it.
+static void zero_results(struct emitter *e, const struct statement *statement, const char *guard) {
     for (unsigned element = written_count(statement); element-- > 0;) {
         const struct reg *reg = written_register(statement, element);
-        if (reg) emit_zero(writer->e, reg);
+        if (!reg || reg->size == 0) continue;
+        if (reg->size == 16)
+            emit(e, "%smov.b128 %s, {%s, %s}", guard, reg->name, emit_value(e, TYPE_B64, "mov.b64", "0"),
+                 emit_value(e, TYPE_B64, "mov.b64", "0"));
+        else if (reg->size == 1)
+            emit(e, "%scvt.u8.u32 %s, 0", guard, reg->name);
+        else
+            emit(e, "%smov.b%u %s, 0", guard, reg->size * 8, reg->name);
     }
-    emit_bounds_update(writer->e, statement);
+}
+
+// Whether what the statement's results held before it still matters.
+static bool needs_old_results(const struct statement *statement) {
+    for (size_t i = 1; i < statement->operand_count; i++)
+        for (size_t j = 0; j < statement->operands[i].token_count; j++)
+            for (unsigned element = written_count(statement); element-- > 0;)
+                if (statement->operands[i].tokens[j].reg &&
+                    statement->operands[i].tokens[j].reg == written_register(statement, element))
+                    return true;
+    return statement->guard;
+}
+
+// Sampled checks have branches of their own, and so need one around them.
+static void write_with_branch(const struct body_writer *writer, const struct statement *statement,
+                              const char *is_left_out) {
+    struct emitter *e = writer->e;
+    const char *left_out = new_label(e);
+    const char *done = new_label(e);
+    emit(e, "@%s bra %s", is_left_out, left_out);
+    write_statement(writer, statement);
+    emit(e, "bra %s", done);
+    emit_label(e, left_out);
+    zero_results(e, statement, "");
+    emit_bounds_update(e, statement);
     RUN_HOOKS(writer, left_out, statement);
+    emit_label(e, done);
+}
+
+void write_unless_left_out(const struct body_writer *writer, const struct statement *statement,
+                           const char *is_left_out) {
+    struct emitter *e = writer->e;
+    if (makes_sampled_checks(e)) {
+        write_with_branch(writer, statement, is_left_out);
+        return;
+    }
+    e->made_if = emit_both(e, emit_guard(e, statement), emit_not(e, is_left_out));
+    run_hooks_before(writer, statement);
+    // To ptxas, a register that only guarded instructions write is in use from the function's start.
+    bool zeroes_first = !needs_old_results(statement);
+    if (zeroes_first) zero_results(e, statement, "");
+    emit_instruction(e, statement, NULL, NULL);
+    RUN_HOOKS(writer, after, statement);
+    e->made_if = NULL;
+    if (!zeroes_first) zero_results(e, statement, FORMAT(e, "@%s ", is_left_out));
+    emit_bounds_update(e, statement);
 }

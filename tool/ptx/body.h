@@ -20,8 +20,9 @@ const char *emit_needs_slow_version(const struct body_writer *writer, const stru
 void write_entry(const struct body_writer *writer);
 bool write_light_entry(const struct body_writer *writer);
 void write_statement(const struct body_writer *writer, const struct statement *statement);
-// Stands in for an access that is not made: its results become zero.
-void write_left_out(const struct body_writer *writer, const struct statement *statement);
+// Writes an access that is not made if the predicate is true. Its results become zero then.
+void write_unless_left_out(const struct body_writer *writer, const struct statement *statement,
+                           const char *is_left_out);
 
 // The declaration of a parameter, argument or result in the copy, without a semicolon.
 const char *parameter_declaration(struct emitter *e, const struct variable *variable);

@@ -5,10 +5,13 @@
 // fixed distances from each other as one range. The region itself stays as it was, so ptxas schedules it as
 // it would natively. If the test fails, a second version of the region runs, which tests each access in turn
 // (suspects.h).
+//
+// A counted loop (counted_loop.h) is tested once, before it starts, and then runs as it was, so ptxas can
+// unroll it too. If that test fails, a version with regions runs.
 #pragma once
 
 #include "tool/ptx/body.h"
-#include "tool/ptx/region.h"
 
+const struct bounds_plan *plan_bounds(struct emitter *e);
 // Writes the statements of writer->e->function.
-void write_checked_body(const struct body_writer *writer, struct region_finder *finder);
+void write_checked_body(const struct body_writer *writer, const struct bounds_plan *plan);

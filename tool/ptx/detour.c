@@ -12,8 +12,8 @@ struct detour begin_detour(struct emitter *e, const struct statement *statement,
     FILE *from = emit_to(e, e->cold);
     emit_label(e, start);
     emit_line(e, statement->line);
-    if (statement->guard)
-        emit(e, "@%s%s bra %s", statement->guard_is_negated ? "" : "!", statement->guard->name, end);
+    const char *runs = emit_guard(e, statement);
+    if (runs) emit(e, "@!%s bra %s", runs, end);
     return (struct detour){from, end};
 }
 

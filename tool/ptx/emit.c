@@ -59,13 +59,9 @@ const char *register_name(const struct emitter *e, const struct reg *reg) {
 }
 
 const char *emit_launch_field(struct emitter *e, enum value_type type, size_t offset) {
-    // Otherwise ptxas computes what only the slow version needs before a loop, and holds it in registers. But
-    // such loads are very slow, and sampled checks run the slow version in a correct program.
-    bool is_opaque = e->is_in_slow_version && (e->is_light || !e->has_sampled_checks);
-    bool is_direct = e->function == e->kernel->functions[0] && !is_opaque;
-    const char *kind = is_opaque ? ".volatile" : "";
-    const char *opcode = FORMAT(e, "ld%s.b%d", is_direct ? ".param" : kind, type == TYPE_B64 ? 64 : 32);
-    return emit_value(e, type, opcode, "[%s+%zu]", is_direct ? LAUNCH_PARAMETER : LAUNCH, offset);
+    bool is_kernel = e->function == e->kernel->functions[0];
+    const char *opcode = FORMAT(e, "ld%s.b%d", is_kernel ? ".param" : "", type == TYPE_B64 ? 64 : 32);
+    return emit_value(e, type, opcode, "[%s+%zu]", is_kernel ? LAUNCH_PARAMETER : LAUNCH, offset);
 }
 
 bool is_literal(const char *value, uint64_t *number) { return slice_to_integer(slice_of(value), number); }
@@ -126,6 +122,7 @@ const char *emit_operand(struct emitter *e, const struct operand *operand) {
 }
 
 const char *guard_prefix(const struct emitter *e, const struct statement *statement) {
+    if (e->made_if) return FORMAT(e, "@%s ", e->made_if);
     if (!statement->guard) return "";
     return FORMAT(e, "@%s%s ", statement->guard_is_negated ? "!" : "", register_name(e, statement->guard));
 }
@@ -189,17 +186,20 @@ const char *emit_has_flag(struct emitter *e, const char *word, uint32_t flag) {
                       emit_value(e, TYPE_B32, "and.b32", "%s, %u", word, flag));
 }
 
-static const char *emit_negated(struct emitter *e, const struct reg *predicate) {
-    return emit_value(e, TYPE_PRED, "not.pred", "%s", register_name(e, predicate));
+const char *emit_not(struct emitter *e, const char *predicate) {
+    return emit_value(e, TYPE_PRED, "not.pred", "%s", predicate);
+}
+
+const char *emit_guard(struct emitter *e, const struct statement *statement) {
+    if (e->made_if || !statement->guard) return e->made_if;
+    const char *guard = register_name(e, statement->guard);
+    return statement->guard_is_negated ? emit_not(e, guard) : guard;
 }
 
 const char *emit_happens(struct emitter *e, const struct access *access) {
-    const struct statement *statement = access->statement;
-    const char *happens = NULL;
-    if (statement->guard)
-        happens = statement->guard_is_negated ? emit_negated(e, statement->guard)
-                                              : register_name(e, statement->guard);
-    if (access->skipped_if) happens = emit_both(e, happens, emit_negated(e, access->skipped_if->reg));
+    const char *happens = emit_guard(e, access->statement);
+    if (access->skipped_if)
+        happens = emit_both(e, happens, emit_not(e, register_name(e, access->skipped_if->reg)));
     if (access->lane_count)
         happens = emit_both(e, happens,
                             emit_value(e, TYPE_PRED, "setp.lt.u32", "%s, %u",

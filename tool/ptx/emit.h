@@ -24,13 +24,15 @@ struct emitter {
     const struct kernel *kernel;
     const struct origins *origins;
     const struct alignments *alignments;
-
+    const struct intervals *intervals;
     unsigned checks;      // enum kernel_check
     const char *obstacle; // Set it to give up on the kernel.
     bool looks_up_blocks, has_sampled_checks;
     // Volatile code may rely on its lanes running in step, so they must not part between the two versions of
     // a region.
     bool may_need_lockstep;
+    // No thread may end early: wgmma needs them all, and ptxas stops overlapping it if one could leave.
+    bool keeps_threads;
 
     const struct function *function; // That is being written.
     FILE *out;                       // Where instructions go now.
@@ -39,8 +41,10 @@ struct emitter {
     FILE *declarations;        // The start of the function.
     FILE *module_declarations; // Before all functions.
     bool is_in_slow_version;   // Of a region (bounds.h).
-    bool is_light;             // The version of the function (versions.h).
-    uint32_t line;             // Of the input, as last given in a .loc.
+    // While it is set, this predicate stands for the guard of the statement that is written.
+    const char *made_if;
+    bool is_light; // The version of the function (versions.h).
+    uint32_t line; // Of the input, as last given in a .loc.
     size_t register_counts[TYPE_COUNT], instruction_count, label_count, suspect_count;
     struct alias *aliases; // By reg.index.
     // While a pass sets these, emit_operand() gives `substitute` for that operand.
@@ -53,6 +57,11 @@ struct emitter {
     size_t site_count;
     struct site_key **statement_sites;
 };
+
+// Whether the version that is being written has the sampled checks (versions.h).
+static inline bool makes_sampled_checks(const struct emitter *e) {
+    return e->has_sampled_checks && !e->is_light;
+}
 
 // Each function has these two registers: the generic address of the check_parameters, and the thread's memory
 // of where it has gone wrong, which the runtime keeps (device/report.h).
@@ -103,6 +112,9 @@ static inline size_t root_offset(const struct root *root) {
 // The "and" and the "or" of two predicates, or just `second` if `first` is NULL.
 const char *emit_both(struct emitter *e, const char *first, const char *second);
 const char *emit_either(struct emitter *e, const char *first, const char *second);
+const char *emit_not(struct emitter *e, const char *predicate);
+// A predicate that is true if the statement runs, or NULL if it always does.
+const char *emit_guard(struct emitter *e, const struct statement *statement);
 
 // A predicate that is true if the 32-bit `word` has any bit of `flag`.
 const char *emit_has_flag(struct emitter *e, const char *word, uint32_t flag);

@@ -413,11 +413,22 @@ static void mark_loops(const struct function *function) {
     size_t start = SIZE_MAX; // The earliest target of the branches so far, going backwards.
     for (size_t i = function->statement_count; i-- > 0;) {
         struct statement *statement = &function->statements[i];
-        const struct operand *target = operand_at(statement, 0);
-        if (is_instruction(statement, "bra") && target->token_count && target->tokens->label)
-            start = smaller(start, target->tokens->label->statement->index);
+        const struct statement *target = branch_target(statement);
+        if (target) start = smaller(start, target->index);
         if (is_instruction(statement, "brx")) start = 0;
         statement->is_in_loop = statement->index >= start;
+    }
+}
+
+static void count_statements(const struct function *function) {
+    size_t access_count = 0;
+    size_t collective_count = 0;
+    FOR_EACH_STATEMENT (statement, function) {
+        statement->accesses_before = access_count;
+        statement->collectives_before = collective_count;
+        access_count += operand_at(statement, statement->has_result)->kind == OPERAND_ADDRESS &&
+                        instruction_space(statement) != SPACE_PARAMETER;
+        collective_count += is_collective(statement) || is_instruction(statement, "call");
     }
 }
 
@@ -450,7 +461,7 @@ static const char *read_function(struct reader *reader, struct function *functio
         added->opcode = added->mnemonic = slice_of("ret");
     }
     finish_function(reader);
-    mark_loops(function);
+    count_statements(function);
     function->end_of_registers = reader->kernel->register_count;
     function->end_of_variables = reader->kernel->variable_count;
     return NULL;
@@ -472,7 +483,9 @@ static void add_references(struct pool *pool, struct statement *statement) {
         unsigned element = 0;
         for (size_t j = 0; j < operand->token_count; j++) {
             struct reg *reg = operand->tokens[j].reg;
+            struct label *label = operand->tokens[j].label;
             element += slice_is(operand->tokens[j].text, ",");
+            if (label) label->use_count++, label->last_use = statement;
             if (reg) add_reference(pool, is_written ? &reg->writes : &reg->reads, statement, element);
         }
         struct reg *passed = operand->variable ? operand->variable->passed : NULL;
@@ -511,6 +524,7 @@ const char *kernel_read(struct kernel *kernel, struct pool *pool, const struct p
         if (problem) return problem;
     }
     FOR_EACH_IN_KERNEL (statement, kernel) add_references(pool, statement);
+    for (size_t i = 0; i < kernel->function_count; i++) mark_loops(kernel->functions[i]);
     // The copy's frames are larger, and the program set the stack's size for the original's.
     if (is_recursive(kernel)) note_obstacle(kernel, "it is recursive");
     return NULL;

@@ -43,6 +43,8 @@ struct variable {
 struct label {
     const char *name;
     struct statement *statement;
+    size_t use_count;                 // Of the operands that name it.
+    const struct statement *last_use; // Or NULL.
 };
 
 // At most one of the pointers is set. `text` is then what follows the name, such as ".x".
@@ -87,7 +89,8 @@ struct statement {
     size_t index; // Counts through all the kernel's functions, for tables that a pass keeps.
     size_t block; // Equal for the statements of one basic block.
     uint32_t line;
-    bool is_in_loop; // It lies between a branch and an earlier target of it.
+    size_t accesses_before, collectives_before; // In its function.
+    bool is_in_loop;                            // It lies between a branch and an earlier target of it.
     struct function *function;
 
     struct reg *guard; // Of @p or @!p.

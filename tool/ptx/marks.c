@@ -59,7 +59,7 @@ static struct marks emit_marks(struct emitter *e, const struct access *access) {
             emit_value(e, TYPE_B64, "sub.s64", "%s, %s", emit_address(e, access), ROOT_FIELD(e, root, start));
         const char *is_outside =
             emit_is_outside(e, offset, emit_length(e, access), ROOT_FIELD(e, root, size), 8);
-        applies = emit_both(e, applies, emit_value(e, TYPE_PRED, "not.pred", "%s", is_outside));
+        applies = emit_both(e, applies, emit_not(e, is_outside));
     }
     return (struct marks){emit_mark_address(e, access, root), applies};
 }

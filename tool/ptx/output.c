@@ -3,6 +3,7 @@
 #include "tool/ptx/alignment.h"
 #include "tool/ptx/bounds.h"
 #include "tool/ptx/device/suspect.h"
+#include "tool/ptx/intervals.h"
 #include "tool/ptx/statement.h"
 #include "tool/ptx/tracking.h"
 
@@ -120,7 +121,7 @@ static void declare_locals(struct emitter *e) {
     }
 }
 
-static void write_function(const struct body_writer *writer, struct region_finder *finder,
+static void write_function(const struct body_writer *writer, const struct bounds_plan *plan,
                            unsigned max_registers) {
     struct emitter *e = writer->e;
     FILE *out = e->out;
@@ -136,8 +137,8 @@ static void write_function(const struct body_writer *writer, struct region_finde
     memset(e->register_counts, 0, sizeof e->register_counts);
     emit_line(e, e->function->statements->line);
     write_entry(writer);
-    write_checked_body(writer, finder);
-    if (write_light_entry(writer)) write_checked_body(writer, finder);
+    write_checked_body(writer, plan);
+    if (write_light_entry(writer)) write_checked_body(writer, plan);
 
     emit_to(e, out);
     declare_locals(e);
@@ -148,7 +149,7 @@ static void write_function(const struct body_writer *writer, struct region_finde
 static void write_functions(struct emitter *e, unsigned max_registers) {
     const struct kernel *kernel = e->kernel;
     struct body_writer writer = body_writer_for(e);
-    struct region_finder *finder = region_finder_for(e);
+    const struct bounds_plan *plan = plan_bounds(e);
     for (size_t i = 1; i < kernel->function_count; i++) {
         if (!kernel->functions[i]->symbol->is_defined) continue;
         write_signature(e, kernel->functions[i]);
@@ -157,7 +158,7 @@ static void write_functions(struct emitter *e, unsigned max_registers) {
     }
     for (size_t i = 0; i < kernel->function_count; i++) {
         e->function = kernel->functions[i];
-        if (e->function->symbol->is_defined) write_function(&writer, finder, max_registers);
+        if (e->function->symbol->is_defined) write_function(&writer, plan, max_registers);
     }
 }
 
@@ -233,7 +234,7 @@ const char *write_module(const struct origins *origins, struct ptx_options optio
         .kernel = kernel,
         .origins = origins,
         .alignments = find_alignments(origins),
-
+        .intervals = find_intervals(origins),
         .checks = options.checks,
         .function = kernel->functions[0],
         .out = open_stream(&functions),

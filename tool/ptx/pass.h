@@ -17,11 +17,11 @@ struct pass {
     // sampled pass also leaves where a thread changes to the light version.
     void (*enter)(struct emitter *e, void *state);
     void (*leave)(struct emitter *e, void *state, const struct statement *statement);
-    // Around each instruction, whatever its guard. Nothing may go before or after a call, or the st.param and
-    // ld.param that belong to it, that is itself a call or a branch.
+    // Around each instruction, whatever its guard, for which see emit_guard(). Nothing may go before or after
+    // a call, or the st.param and ld.param that belong to it, that is itself a call or a branch.
     void (*before)(struct emitter *e, void *state, const struct statement *statement);
     void (*after)(struct emitter *e, void *state, const struct statement *statement);
-    // In place of those two, where a bad access is left out. Its results are zero by then.
+    // For a sampled pass, in place of those two where a bad access is left out. Its results are zero by then.
     void (*left_out)(struct emitter *e, void *state, const struct statement *statement);
     // For an access that has bounds: a predicate, or NULL, that sends the thread to the slow version. So a
     // check that is seldom needed can be left to where e->is_in_slow_version.

@@ -1,19 +1,22 @@
 #include "tool/ptx/region.h"
 
+#include "tool/ptx/ahead.h"
+#include "tool/ptx/alignment.h"
 #include "tool/ptx/footprints.h"
+#include "tool/ptx/intervals.h"
 #include "tool/ptx/statement.h"
-#include "tool/ptx/tracking.h"
 
-enum { MAX_MEMBERS = 128, MAX_STATEMENTS = 2048, LONGEST_CHAIN = 8, LARGEST_OFFSET = 1 << 30 };
+enum { MAX_MEMBERS = 128, MAX_STATEMENTS = 2048 };
+// The base of each address is held in registers from the test until its access.
+enum { MAX_BASES = 12 };
 // A region takes in branches over so many statements, which ptxas turns into guards. Every thread pays for
 // the tests of what they skip.
 enum { LONGEST_SKIP = 24 };
 
-// The statements that name a label.
+// The branches to a label from the region with this serial.
 struct label_uses {
-    size_t count;
-    size_t serial, count_in_region; // The rest is about the region with this serial.
-    struct path *path;              // That leads there.
+    size_t serial, count;
+    struct path *path; // That leads there.
     const struct statement *branch;
 };
 
@@ -41,19 +44,23 @@ struct region_finder *region_finder_for(struct emitter *e) {
     *finder = (struct region_finder){e, POOL_NEW(e->pool, struct label_uses, kernel->statement_count), 0,
                                      POOL_NEW(e->pool, size_t, kernel->register_count),
                                      POOL_NEW(e->pool, size_t, kernel->register_count)};
-    FOR_EACH_IN_KERNEL (statement, kernel) {
-        const struct operand *targets = operand_at(statement, 0);
-        for (size_t i = 0; i < targets->token_count; i++)
-            if (targets->tokens[i].label) finder->labels[targets->tokens[i].label->statement->index].count++;
-    }
     return finder;
 }
 
 bool is_surely_inside(const struct emitter *e, const struct access *access) {
     struct provenance provenance = provenance_of_access(e->origins, access);
-    return provenance.has_offset && fixed_length(access) && provenance.offset >= 0 &&
-           (uint64_t)provenance.offset + fixed_length(access) <= provenance.root->described.size &&
-           ((uint64_t)provenance.offset + provenance.root->start) % larger(access->alignment, 1) == 0;
+    const struct root *root = provenance.root;
+    if (!root || !root->variable || !fixed_length(access)) return false;
+    struct interval offsets = {true, provenance.offset, provenance.offset};
+    bool is_aligned = ((uint64_t)provenance.offset + root->start) % larger(access->alignment, 1) == 0;
+    if (!provenance.has_offset) {
+        // Sampled checks cost less in the slow version of a region.
+        if (makes_sampled_checks(e)) return false;
+        offsets = offsets_of(e->intervals, access->address);
+        is_aligned = is_always_aligned(e->alignments, access);
+    }
+    return is_aligned && offsets.is_known && offsets.low >= 0 &&
+           (uint64_t)offsets.high + fixed_length(access) <= root->described.size;
 }
 
 bool needs_check(const struct emitter *e, const struct access *access) {
@@ -62,68 +69,15 @@ bool needs_check(const struct emitter *e, const struct access *access) {
            (!is_surely_inside(e, access) || has_footprint(e, access));
 }
 
-// `base` holds at `use` what it held at `sum`, which adds a constant to it.
-static bool is_unchanged(const struct reg *base, const struct statement *sum, const struct statement *use) {
-    const struct statement *write = only_write(base);
-    if (write && write->block == sum->block && write->index < sum->index) return true;
-    if (sum->block != use->block || sum->index > use->index) return false;
-    size_t count = 0;
-    for (const struct reference *other = base->writes; other; other = other->next)
-        if (++count > LONGEST_CHAIN ||
-            (other->statement->index >= sum->index && other->statement->index < use->index))
-            return false;
-    return true;
-}
-
-static struct operand earliest_address(const struct emitter *e, const struct access *access) {
-    struct operand address = *access->address;
-    for (int steps = 0; steps < LONGEST_CHAIN && address.reg && only_write(address.reg); steps++) {
-        const struct statement *sum = only_write(address.reg);
-        struct derivation derivation = derivation_of(e->origins, sum, 0);
-        struct reg *base = derivation.sources[0].reg;
-        if (derivation.kind != DERIVED_COPY || !derivation.has_step || e->origins->object_roots[sum->index] ||
-            !base || base->is_parameter || base->size != address.reg->size ||
-            derivation.step < -LARGEST_OFFSET || derivation.step > LARGEST_OFFSET ||
-            !is_unchanged(base, sum, access->statement))
-            break;
-        address.reg = base;
-        address.value = (int64_t)((uint64_t)address.value + (uint64_t)derivation.step);
-    }
-    return address;
-}
-
 static bool is_late(const struct region_finder *finder, const struct reg *reg) {
     return reg && finder->is_late[reg->index] == finder->serial;
 }
 
-// Special registers other than these, such as %clock, differ from one reading to the next.
-static bool is_steady(const struct token *token) {
-    return !slice_starts_with(token->text, "%") ||
-           slice_among((struct slice){token->text.at, token->text.length - smaller(token->text.length, 2)},
-                       "%tid %ntid %ctaid %nctaid") ||
-           slice_is(token->text, "%laneid");
-}
-
-static bool can_compute_ahead(const struct region_finder *finder, const struct statement *statement) {
-    const struct reg *result = result_register(statement);
-    bool is_predicate = slice_is(instruction_type(statement), "pred");
-    if (!result || statement->guard || result->size == 1 || result->size > 8 ||
-        has_modifier(statement, "cc f16 f32 f64") || !(has_integer_type(statement) || is_predicate) ||
-        needs_look_up(finder->e, statement))
-        return false;
-    bool reads_parameter = is_instruction(statement, "ld") &&
-                           instruction_space(statement) == SPACE_PARAMETER &&
-                           statement->function == finder->e->kernel->functions[0];
-    if (!reads_parameter &&
-        !is_instruction(statement, "add sub mul mad mov cvt cvta shl shr and or xor not neg min max "
-                                   "abs selp setp bfe bfi prmt lop3 mul24 mad24 div rem"))
-        return false;
-    for (size_t i = 1; i < statement->operand_count; i++) {
-        const struct operand *operand = &statement->operands[i];
-        for (size_t j = 0; j < operand->token_count; j++)
-            if (is_late(finder, operand->tokens[j].reg) || !is_steady(&operand->tokens[j])) return false;
-    }
-    return true;
+static bool has_late_input(const struct region_finder *finder, const struct statement *statement) {
+    for (size_t i = 1; i < statement->operand_count; i++)
+        for (size_t j = 0; j < statement->operands[i].token_count; j++)
+            if (is_late(finder, statement->operands[i].tokens[j].reg)) return true;
+    return false;
 }
 
 enum { INPUT_COUNT = 5 };
@@ -135,6 +89,12 @@ static void list_inputs(const struct member *member, const struct reg *inputs[IN
     inputs[2] = access->size_operand ? access->size_operand->reg : NULL;
     inputs[3] = access->skipped_if ? access->skipped_if->reg : NULL;
     inputs[4] = access->stride ? access->stride->reg : NULL;
+}
+
+static bool has_base(const struct region *region, const struct operand *address) {
+    for (size_t i = 0; i < region->member_count; i++)
+        if (region->members[i].address.reg == address->reg) return true;
+    return false;
 }
 
 // Adds the statement's accesses to the region. False if one of them cannot be checked at its start.
@@ -156,6 +116,10 @@ static bool add_members(struct region_finder *finder, struct region *region,
     }
     if (count == 0) return true;
     if (progress->is_past_collective && !is_collective(statement)) return false;
+    size_t base_count = region->base_count;
+    for (size_t i = 0; i < count; i++) base_count += !has_base(region, &members[i].address);
+    if (base_count > MAX_BASES) return false;
+    region->base_count = base_count;
     for (size_t i = 0; i < count; i++)
         *POOL_APPEND(finder->e->pool, region->members, region->member_count) = members[i];
     region->end = statement + 1;
@@ -214,10 +178,9 @@ static struct path *either_path(struct region_finder *finder, struct path *a, st
 
 static bool pass_branch(struct region_finder *finder, struct progress *progress,
                         const struct statement *branch) {
-    const struct operand *operand = operand_at(branch, 0);
-    const struct label *label = operand->token_count == 1 ? operand->tokens->label : NULL;
-    if (!is_instruction(branch, "bra") || !label || label->statement->kind != STATEMENT_LABEL ||
-        label->statement < branch || label->statement - branch > LONGEST_SKIP || progress->is_past_collective)
+    const struct statement *target = branch_target(branch);
+    if (!target || target->kind != STATEMENT_LABEL || target < branch || target - branch > LONGEST_SKIP ||
+        progress->is_past_collective)
         return false;
     struct path *taken = progress->path;
     if (is_late(finder, branch->guard)) {
@@ -226,10 +189,9 @@ static bool pass_branch(struct region_finder *finder, struct progress *progress,
         taken = new_path(finder, (struct path){progress->path, NULL, branch, true});
         progress->path = new_path(finder, (struct path){progress->path, NULL, branch, false});
     }
-    struct label_uses *uses = &finder->labels[label->statement->index];
-    if (uses->serial != finder->serial)
-        *uses = (struct label_uses){uses->count, finder->serial, 0, taken, branch};
-    uses->count_in_region++;
+    struct label_uses *uses = &finder->labels[target->index];
+    if (uses->serial != finder->serial) *uses = (struct label_uses){finder->serial, 0, taken, branch};
+    uses->count++;
     uses->path = either_path(finder, uses->path, taken);
     if (progress->open_branches++ == 0) progress->first_branch = branch;
     progress->is_unreachable = !branch->guard;
@@ -248,8 +210,8 @@ static void set_lateness(struct region_finder *finder, const struct statement *s
 static bool pass_label(struct region_finder *finder, struct progress *progress,
                        const struct statement *label) {
     const struct label_uses *uses = &finder->labels[label->index];
-    if (uses->count == 0) return !progress->is_unreachable;
-    if (uses->serial != finder->serial || uses->count_in_region != uses->count) return false;
+    if (label->label->use_count == 0) return !progress->is_unreachable;
+    if (uses->serial != finder->serial || uses->count != label->label->use_count) return false;
     // What has been written since a branch may not have been, for a thread that is here.
     for (const struct statement *other = progress->first_branch; other != label; other++)
         set_lateness(finder, other, true);
@@ -279,10 +241,9 @@ static bool pass_statement(struct region_finder *finder, struct region *region, 
         !add_members(finder, region, statement, progress))
         return false;
     progress->is_past_collective |= is_collective(statement);
-    // A branch may be there to keep an index into the parameters in range.
-    bool may_fault =
-        progress->open_branches && is_instruction(statement, "ld") && operand_at(statement, 1)->reg;
-    set_lateness(finder, statement, may_fault || !can_compute_ahead(finder, statement));
+    set_lateness(finder, statement,
+                 !can_compute_ahead(finder->e, statement) || has_late_input(finder, statement) ||
+                     (progress->open_branches && may_fault_ahead(statement)));
     return true;
 }
 

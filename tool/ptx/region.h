@@ -28,7 +28,7 @@ struct region {
     const struct statement *end;
     const struct statement *branch_to_end; // One of those that go to `end`, or NULL.
     struct member *members;
-    size_t member_count;
+    size_t member_count, base_count;
     bool *is_computed_ahead; // From `first` on. Of a branch: its guard is.
 };
 

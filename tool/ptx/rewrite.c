@@ -34,8 +34,7 @@ struct ptx_rewrite ptx_rewrite(const struct ptx_module *module, const char *kern
         rewrite.facts = find_facts(origins);
         rewrite.parameter_count = read.functions[0]->parameter_count;
         take_roots(&rewrite, origins);
-        reason =
-            read.obstacle || options.facts_only ? read.obstacle : write_module(origins, options, &rewrite);
+        reason = read.obstacle ? read.obstacle : write_module(origins, options, &rewrite);
         rewrite.sites = heap_copy(rewrite.sites, rewrite.site_count * sizeof *rewrite.sites);
     }
     struct text text = text_in(rewrite.reason, sizeof rewrite.reason);

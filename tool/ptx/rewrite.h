@@ -24,9 +24,8 @@ static inline unsigned ptx_register_limit(unsigned registers) {
 
 struct ptx_options {
     unsigned checks; // enum kernel_check
-    unsigned
-        max_registers; // For each thread, so that the copy fits wherever the original does. 0 for no limit.
-    bool facts_only;   // Make no text.
+    // For each thread, so that the copy fits wherever the original does. 0 for no limit.
+    unsigned max_registers;
 };
 
 struct ptx_rewrite {

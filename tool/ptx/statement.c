@@ -57,6 +57,16 @@ bool is_branch(const struct statement *statement) {
     return is_instruction(statement, "bra brx ret exit trap");
 }
 
+const struct statement *branch_target(const struct statement *statement) {
+    const struct operand *target = operand_at(statement, 0);
+    bool has_label = is_instruction(statement, "bra") && target->token_count && target->tokens->label;
+    return has_label ? target->tokens->label->statement : NULL;
+}
+
+bool starts_loop(const struct statement *statement) {
+    return statement->label && statement->label->last_use && statement->label->last_use > statement;
+}
+
 bool is_collective(const struct statement *statement) {
     return is_instruction(statement, "bar barrier shfl vote match redux activemask elect") ||
            has_modifier(statement, "aligned sync");

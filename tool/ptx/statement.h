@@ -24,6 +24,10 @@ struct statement *only_write(const struct reg *reg);
 
 // It may pass control elsewhere than to the next statement, and so ends a basic block. A call does not.
 bool is_branch(const struct statement *statement);
+// The label that a bra goes to. NULL for other statements.
+const struct statement *branch_target(const struct statement *statement);
+// A label that a later statement names.
+bool starts_loop(const struct statement *statement);
 // Threads must reach it together, or it tells them whether they did: barriers, shuffles, mma and the like.
 bool is_collective(const struct statement *statement);
 // A call of this function, which the module does not define.

@@ -37,12 +37,10 @@ const char *emit_is_misaligned(struct emitter *e, const char *low_bits, uint32_t
 
 const char *emit_low_bits(struct emitter *e, const struct access *access, const char *address) {
     const struct root *root = provenance_of_access(e->origins, access).root;
-    if (access->alignment <= 1) return NULL;
-    if (root && is_aligned_with_root(e->alignments, access->address, access->alignment)) {
-        if (root->variable && root->variable->declared.alignment >= access->alignment) return NULL;
-        if (!root->variable && !e->is_in_slow_version)
-            return emit_resized(e, ROOT_FIELD(e, root, value), 8, 4);
-    }
+    if (is_always_aligned(e->alignments, access)) return NULL;
+    if (root && !root->variable && !e->is_in_slow_version &&
+        is_aligned_with_root(e->alignments, access->address, access->alignment))
+        return emit_resized(e, ROOT_FIELD(e, root, value), 8, 4);
     return emit_resized(e, address, address_size(access), 4);
 }
 
@@ -55,20 +53,21 @@ static uint32_t access_word(struct emitter *e, const struct access *access) {
     return access->space == SPACE_LOCAL ? word | ACCESS_LOCAL : word;
 }
 
-// A thread keeps the first suspect for each slot. Later ones go to a spare slot, as a branch would cost ptxas
-// more. `flags` is an operand that holds access_word(), with ACCESS_LEFT_OUT or without.
-static void keep(struct emitter *e, const struct access_operands *operands, const char *flags) {
+// A thread keeps the first suspect for each slot. `flags` is an operand that holds access_word(), with
+// ACCESS_LEFT_OUT or without.
+static void keep(struct emitter *e, const struct access_operands *operands, const char *is_bad,
+                 const char *flags) {
     const struct access *access = &operands->access;
     const struct root *root = provenance_of_access(e->origins, access).root;
     uint32_t slot = e->suspect_count++ % SUSPECT_SLOTS;
-    const char *own = emit_value(e, TYPE_B32, "mov.u32", "%s+%zu", SUSPECTS, slot * sizeof(struct suspect));
-    const char *is_taken = emit_value(e, TYPE_B32, "bfe.u32", "%s, %u, 1", TAKEN, slot);
-    const char *place = emit_value(e, TYPE_B32, "mad.lo.u32", "%s, %zu, %s", is_taken,
-                                   (SUSPECT_SLOTS - slot) * sizeof(struct suspect), own);
-    emit(e, "or.b32 %s, %s, %u", TAKEN, TAKEN, 1U << slot);
+    const char *is_first =
+        emit_value(e, TYPE_PRED, "setp.eq.and.u32", "%s, 0, %s",
+                   emit_value(e, TYPE_B32, "and.b32", "%s, %u", TAKEN, 1U << slot), is_bad);
+    emit(e, "@%s or.b32 %s, %s, %u", is_first, TAKEN, TAKEN, 1U << slot);
 
 #define STORE(type, field, format, ...)                                                                      \
-    emit(e, "st.local." type " [%s+%zu], " format, place, offsetof(struct suspect, field), __VA_ARGS__)
+    emit(e, "@%s st.local." type " [%s+%zu], " format, is_first, SUSPECTS,                                   \
+         slot * sizeof(struct suspect) + offsetof(struct suspect, field), __VA_ARGS__)
     STORE("v2.b32", access, "{%s, %s}", flags, operands->bounds.origin);
     if (access_word(e, access) & ACCESS_HAS_LENGTH) STORE("b32", length, "%s", operands->length);
     if (is_window(access->space)) {
@@ -123,7 +122,7 @@ const char *emit_opaque(struct emitter *e, const char *value, unsigned size) {
 
 void emit_lasting_instruction(struct emitter *e) { emit(e, "min.u32 %s, %s, %d", TAKEN, TAKEN, INT32_MAX); }
 
-void emit_exact_check(struct emitter *e, const struct access_operands *operands, const char *left_out) {
+const char *emit_exact_check(struct emitter *e, const struct access_operands *operands, bool may_leave_out) {
     const struct access *access = &operands->access;
     unsigned width = address_size(access);
     const char *offset = emit_value(e, type_of_size(width), sized(e, "sub.s", width), "%s, %s",
@@ -133,43 +132,43 @@ void emit_exact_check(struct emitter *e, const struct access_operands *operands,
     const char *low_bits = emit_low_bits(e, access, operands->address);
     const char *is_misaligned = low_bits ? emit_is_misaligned(e, low_bits, access->alignment) : NULL;
     const char *is_bad = emit_either(e, is_misaligned, emit_is_outside(e, offset, length, size, width));
-    const char *made = new_label(e);
-    const char *bad = new_label(e);
-    if (operands->happens) emit(e, "@!%s bra %s", operands->happens, made);
-    if (has_footprint(e, access)) {
-        emit(e, "@%s bra %s", is_bad, bad);
+    if (has_footprint(e, access))
         emit_footprint(e, access, operands->bounds.origin, emit_resized(e, offset, width, 4),
-                       operands->length, NULL);
-        emit(e, "bra %s", made);
-        emit_label(e, bad);
-    } else {
-        emit(e, "@!%s bra %s", is_bad, made);
-    }
+                       operands->length, emit_both(e, operands->happens, emit_not(e, is_bad)));
+    is_bad = emit_both(e, operands->happens, is_bad);
 
+    // Sampled checks bring correct programs here, so for them a branch over the rest pays.
+    const char *done = makes_sampled_checks(e) ? new_label(e) : NULL;
+    const char *is_left_out = may_leave_out ? emit_value(e, TYPE_PRED, "mov.pred", "%s", is_bad) : NULL;
+    if (done) emit(e, "@!%s bra %s", is_bad, done);
     uint32_t word = access_word(e, access);
-    const char *is_wrong = left_out ? emit_is_wrong(e, operands, offset, is_misaligned) : NULL;
-    keep(e, operands,
+    const char *is_wrong = may_leave_out ? emit_is_wrong(e, operands, offset, is_misaligned) : NULL;
+    keep(e, operands, is_bad,
          is_wrong ? emit_value(e, TYPE_B32, "selp.b32", "%u, %u, %s", word | ACCESS_LEFT_OUT, word, is_wrong)
-                  : FORMAT(e, "%u", left_out ? word | ACCESS_LEFT_OUT : word));
-    if (left_out) emit(e, "%sbra %s", is_wrong ? FORMAT(e, "@%s ", is_wrong) : "", left_out);
-    emit_label(e, made);
+                  : FORMAT(e, "%u", may_leave_out ? word | ACCESS_LEFT_OUT : word));
+    if (is_wrong) emit(e, "and.pred %s, %s, %s", is_left_out, is_bad, is_wrong);
+    if (done) emit_label(e, done);
+    return is_left_out;
 }
 
-void emit_count_left_out(struct emitter *e) {
-    emit(e, "add.u32 %s, %s, %u", TAKEN, TAKEN, 1U << SUSPECT_SLOTS);
+const char *emit_has_left_out_enough(struct emitter *e) {
+    return emit_value(e, TYPE_PRED, "setp.ge.u32", "%s, %u", TAKEN, MOST_LEFT_OUT << SUSPECT_SLOTS);
 }
 
-void emit_limit_on_left_out(struct emitter *e) {
-    emit(e, "@%s bra %s",
-         emit_value(e, TYPE_PRED, "setp.ge.u32", "%s, %u", TAKEN, MOST_LEFT_OUT << SUSPECT_SLOTS), GIVE_UP);
+const char *emit_count_left_out(struct emitter *e, const char *is_left_out) {
+    if (e->keeps_threads) is_left_out = emit_both(e, is_left_out, emit_not(e, emit_has_left_out_enough(e)));
+    emit(e, "@%s add.u32 %s, %s, %u", is_left_out, TAKEN, TAKEN, 1U << SUSPECT_SLOTS);
+    return is_left_out;
 }
+
+void emit_giving_up(struct emitter *e, const char *condition) { emit(e, "@%s bra %s", condition, GIVE_UP); }
 
 static void call_judge(struct emitter *e, const char *condition) {
     CALL(e, condition, "cudaguard_judge", emit_value(e, TYPE_B64, "mov.u64", "%s", SUSPECTS), TAKEN);
 }
 
 void emit_suspects_entry(struct emitter *e) {
-    emit(e, ".local .align 16 .b8 %s[%zu]", SUSPECTS, (SUSPECT_SLOTS + 1) * sizeof(struct suspect));
+    emit(e, ".local .align 16 .b8 %s[%zu]", SUSPECTS, SUSPECT_SLOTS * sizeof(struct suspect));
     emit(e, ".reg .b32 %s; mov.b32 %s, 0", TAKEN, TAKEN);
     FILE *hot = emit_to(e, e->cold);
     emit_label(e, GIVE_UP);

@@ -29,13 +29,16 @@ const char *emit_opaque(struct emitter *e, const char *value, unsigned size);
 // An instruction that changes nothing, though ptxas cannot know that.
 void emit_lasting_instruction(struct emitter *e);
 
-// Tests one access. Goes to the label `left_out`, unless that is NULL, if it should not be made.
-void emit_exact_check(struct emitter *e, const struct access_operands *operands, const char *left_out);
+// Tests one access. If `may_leave_out`, returns a predicate that is true if it should not be made.
+const char *emit_exact_check(struct emitter *e, const struct access_operands *operands, bool may_leave_out);
 
 // A loop that would have run into a fault may never end once its accesses are left out. So they are counted,
-// and a thread that has had too many ends.
-void emit_count_left_out(struct emitter *e);
-void emit_limit_on_left_out(struct emitter *e);
+// and a thread that has had enough leaves its loops. With emitter.keeps_threads it makes its later accesses
+// instead, so the first function returns the predicate to use.
+const char *emit_count_left_out(struct emitter *e, const char *is_left_out);
+const char *emit_has_left_out_enough(struct emitter *e);
+// Reports the thread's suspects and ends it, if the predicate is true.
+void emit_giving_up(struct emitter *e, const char *condition);
 
 // At the start of each function, and wherever the thread may leave it.
 void emit_suspects_entry(struct emitter *e);

@@ -64,12 +64,6 @@ bool is_arrival(const struct statement *statement) {
            has_modifier(statement, "arrive arrive_drop");
 }
 
-const struct statement *branch_target(const struct statement *statement) {
-    const struct operand *target = operand_at(statement, 0);
-    bool has_label = is_instruction(statement, "bra") && target->token_count && target->tokens->label;
-    return has_label ? target->tokens->label->statement : NULL;
-}
-
 // NOLINTNEXTLINE(misc-no-recursion)
 static bool comes_from_driver(const struct operand *operand, int depth) {
     if (!operand->reg) return operand->token_count && slice_starts_with(operand->tokens->text, "%envreg");

@@ -31,9 +31,6 @@ bool is_arrival(const struct statement *statement);
 // An access to the counter of grid.sync(), whose address the driver provides.
 bool is_in_grid_sync(const struct statement *statement);
 
-// The label that a bra goes to. NULL for other statements.
-const struct statement *branch_target(const struct statement *statement);
-
 // Beside block barriers and warp syncs, a thread's clock counts one more kind of synchronization, which
 // divides its run into phases. The other kinds are treated as flags (flags.h).
 struct phases {
