@@ -14,8 +14,8 @@
 
 // What a copy checks. Each set of these gives different code.
 enum kernel_check {
-    CHECK_BOUNDS = 1 << 0,         // Bounds, lifetime, NULL, alignment and the device heap. Always on.
-    CHECK_FOOTPRINTS = 1 << 1,     // Worth its cost once the program has two streams or host-visible memory.
+    CHECK_BOUNDS = 1 << 0,     // Bounds, lifetime, NULL, alignment and the device heap. The others need it.
+    CHECK_FOOTPRINTS = 1 << 1, // Worth its cost once the program has two streams or host-visible memory.
     CHECK_INDEX_OVERFLOW = 1 << 2, // Can only find something while a block of 2 GiB or more is live.
     CHECK_UNWRITTEN = 1 << 3,      // Uses of global words that nothing wrote. See bounds.shadow.
     // The same for shared words. The copy takes up to 4 KiB more of static shared memory.
@@ -23,6 +23,10 @@ enum kernel_check {
     CHECK_RACES = 1 << 4, // Races, barriers and masks. See race_records.h.
     CHECK_NAN = 1 << 5,   // Stores of NaN. See nan_record.
 };
+
+// A copy with no checks at all is a marking copy. Its added parameter is only the device address of a 32-bit
+// flag, which its first thread sets to 1. Otherwise it is the kernel as it was.
+enum { NO_CHECKS };
 
 // What a kernel is left with if there is no room for more.
 #define FEWEST_CHECKS ((unsigned)(CHECK_BOUNDS | CHECK_FOOTPRINTS))

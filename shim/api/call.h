@@ -71,7 +71,7 @@ struct call {
     struct call *outer; // The runtime call that is making this driver call.
     CUstream stream;    // Never 0: the default stream is named as legacy or per-thread.
     bool names_stream;
-    bool plain; // It has no request and no handles, so only its failure or its inner calls matter.
+    bool plain; // It needs no checks, so only its failure or its inner calls matter.
     struct context *context;
     bool captured;   // Its stream is capturing, so it adds a node to a graph and runs nothing.
     bool for_tensor; // With tensors=1, a framework is allocating or freeing device memory.

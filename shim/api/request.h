@@ -53,6 +53,7 @@ enum action {
     LOAD_MODULE, // Or a library.
     FIND_MODULE, // The call shows which module a library has become in this context.
     FIND_KERNEL,
+    CONFIGURE_KERNEL,
     UNLOAD_MODULE,
     ACTION_COUNT
 };

@@ -115,19 +115,25 @@ static int attribute_of(CUfunction function, CUfunction_attribute attribute) {
     return value;
 }
 
-static bool mirror_attributes(CUfunction copy, CUfunction original, const struct launch *launch) {
+static bool mirror_attribute(CUfunction copy, CUfunction original, CUfunction_attribute attribute) {
+    int value = attribute_of(original, attribute);
+    return value == attribute_of(copy, attribute) || !driver.cuFuncSetAttribute(copy, attribute, value);
+}
+
+static bool mirror_attributes(CUfunction copy, CUfunction original) {
     static const CUfunction_attribute mirrored[] = {CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
                                                     CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
                                                     CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
                                                     CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT,
                                                     CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH,
                                                     CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE};
-    FOR_EACH_ITEM (attribute, mirrored) {
-        int value = attribute_of(original, *attribute);
-        if (value != attribute_of(copy, *attribute) && driver.cuFuncSetAttribute(copy, *attribute, value))
-            return false;
-    }
-    // The checks may have added static shared memory, so ask only for what this launch needs.
+    FOR_EACH_ITEM (attribute, mirrored)
+        if (!mirror_attribute(copy, original, *attribute)) return false;
+    return true;
+}
+
+// The checks may have added static shared memory, so this asks only for what the launch needs.
+static bool allow_shared_memory(CUfunction copy, const struct launch *launch) {
     int needed = (int)launch->shape.shared_bytes;
     return needed <= attribute_of(copy, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) ||
            driver.cuFuncSetAttribute(copy, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, needed) ==
@@ -164,7 +170,7 @@ enum copy_fit copy_adapt(const struct kernel_copy *copy, CUfunction original, co
             (size_t)attribute_of(original, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES))
         return COPY_ORIGINAL_FAILS;
     if (threads > (uint64_t)attribute_of(copy->function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) ||
-        !mirror_attributes(copy->function, original, launch) ||
+        !mirror_attributes(copy->function, original) || !allow_shared_memory(copy->function, launch) ||
         (needs_larger_stack(copy->function, original) && !context_becomes_idle(launch->context, 0)))
         return COPY_TOO_LARGE;
     if (!relies_on_residence(launch)) return COPY_FITS;
@@ -174,10 +180,28 @@ enum copy_fit copy_adapt(const struct kernel_copy *copy, CUfunction original, co
     return resident_blocks(copy->function, launch) >= smaller(blocks, natively) ? COPY_FITS : COPY_TOO_LARGE;
 }
 
-// Registers are handed out eight at a time to each thread, and to warps in fours.
+// Registers are handed out eight at a time to each thread.
+static size_t registers_given_to(CUfunction function) {
+    return round_up((size_t)attribute_of(function, CU_FUNC_ATTRIBUTE_NUM_REGS), 8);
+}
+
+bool copy_becomes_equal(const struct kernel_copy *copy, CUfunction original) {
+    enum { FREE_REGISTERS = 32 }; // With so many, a multiprocessor still holds all the threads that it can.
+    static const CUfunction_attribute needs[] = {CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
+                                                 CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
+                                                 CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES};
+    FOR_EACH_ITEM (need, needs)
+        if (attribute_of(copy->function, *need) != attribute_of(original, *need)) return false;
+    return (size_t)attribute_of(copy->function, CU_FUNC_ATTRIBUTE_NUM_REGS) <=
+               larger(registers_given_to(original), FREE_REGISTERS) &&
+           mirror_attributes(copy->function, original) &&
+           mirror_attribute(copy->function, original, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+}
+
+// Registers go to warps in fours.
 unsigned copy_register_limit(CUfunction original, const struct launch *launch) {
     enum { REGISTER_FILE = 65536, MOST_EACH = 255, FEWEST_EACH = 24, FOUR_WARPS = 128 };
-    size_t natively = round_up((size_t)attribute_of(original, CU_FUNC_ATTRIBUTE_NUM_REGS), 8);
+    size_t natively = registers_given_to(original);
     size_t threads = round_up(dim3_volume(launch->shape.block), 32);
     if (relies_on_residence(launch)) {
         size_t processors =

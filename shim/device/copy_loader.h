@@ -29,5 +29,8 @@ enum copy_fit {
 // its place with as many blocks resident as the launch relies on.
 enum copy_fit copy_adapt(const struct kernel_copy *copy, CUfunction original, const struct launch *launch);
 
+// The same for any launch: true if the copy needs no more of the GPU, and fails where `original` would.
+bool copy_becomes_equal(const struct kernel_copy *copy, CUfunction original);
+
 // The most registers with which a copy of `original` is sure to fit this launch.
 unsigned copy_register_limit(CUfunction original, const struct launch *launch);

@@ -78,11 +78,14 @@ struct device_job *device_job_new(struct context *context, size_t completions, s
     return job;
 }
 
-static struct device_job *job_if_queued(struct device_job *job, bool is_queued) {
-    if (is_queued) return job;
+void device_job_abandon(struct device_job *job) {
     job->completion_count = 0;
     device_job_release(job);
-    return NULL;
+}
+
+static struct device_job *job_if_queued(struct device_job *job, bool is_queued) {
+    if (!is_queued) device_job_abandon(job);
+    return is_queued ? job : NULL;
 }
 
 struct device_job *device_job_launch(struct device_job *job, CUstream stream, enum own_kernel kernel,

@@ -35,6 +35,9 @@ struct device_job *device_job_new(struct context *context, size_t completions, s
 struct device_job *device_job_launch(struct device_job *job, CUstream stream, enum own_kernel kernel,
                                      struct job_shape shape, void *argument);
 
+// Releases a job that was never queued.
+void device_job_abandon(struct device_job *job);
+
 // Both are false for NULL. The wait gives up if `patience` runs out or the context faults.
 bool device_job_done(const struct device_job *job);
 bool device_job_await(const struct device_job *job, uint64_t patience);

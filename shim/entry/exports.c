@@ -8,6 +8,11 @@
 #include "entry/wrapper.h"
 #include "state/process_state.h"
 
+// A program may make these around every launch.
+static inline bool is_plain_row(enum call_id id) {
+    return id == CALL_cudaGetLastError || id == CALL_cuFuncSetAttribute || id == CALL_cuKernelSetAttribute;
+}
+
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
@@ -24,7 +29,7 @@
         struct call call = {.request = {ALL fields},                                                         \
                             .arguments = arguments + 1,                                                      \
                             .argument_count = COUNT_OF(arguments) - 1,                                       \
-                            .plain = CALL_##symbol == CALL_cudaGetLastError,                                 \
+                            .plain = is_plain_row(CALL_##symbol),                                            \
                             .return_slot = RETURN_SLOT()};                                                   \
         call_find_stream(&call, arguments + 1, COUNT_OF(arguments) - 1);                                     \
         __typeof__(wrap_##symbol) *real = wrapper_begin(&call, CALL_##symbol);                               \

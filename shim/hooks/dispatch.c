@@ -12,6 +12,7 @@
 #include "launch/pending.h"
 #include "launch/results.h"
 #include "launch/run.h"
+#include "probes/marking_copy.h"
 #include "probes/stored_nans.h"
 #include "probes/timing.h"
 #include "real/objects.h"
@@ -209,6 +210,7 @@ static bool is_plain_success(const struct call *call) {
 }
 
 void hooks_after(struct call *call) {
+    if (call->request.action == CONFIGURE_KERNEL) marking_copies_forget();
     if (call->known_site && call->status == 0) {
         // This is the driver's call, or the runtime's around it.
         if (call->info->layer == LAYER_DRIVER) fast_launch_after(call);

@@ -15,6 +15,7 @@
 #include "launch/markers.h"
 #include "launch/visibility.h"
 #include "probes/checked_graphs.h"
+#include "probes/marking_copy.h"
 #include "real/driver.h"
 #include "real/objects.h"
 #include "real/program_code.h"
@@ -144,6 +145,7 @@ void after_end_context(struct call *call) {
     // The context had to be current, and stays so unless it has ended.
     if (request->may_survive && context_current() == context) return;
     context->ended = true;
+    marking_copies_forget();
     pending_drop(context);
     canary_jobs_drop(context);
     // cudart lets go of its context at exit, which frees nothing as far as the program is concerned.

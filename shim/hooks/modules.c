@@ -4,6 +4,7 @@
 #include "guard/trappable.h"
 #include "hooks/families.h"
 #include "probes/copy_choice.h"
+#include "probes/marking_copy.h"
 #include "real/driver.h"
 #include "real/objects.h"
 #include "state/budget.h"
@@ -75,6 +76,7 @@ void before_unload_module(struct call *call) {
 }
 
 void after_unload_module(struct call *call) {
+    marking_copies_forget();
     if (call->recorded && !is_exiting()) loader_drop_obsolete();
 }
 

@@ -7,6 +7,8 @@
 
 #include "state/handles.h"
 
+#include <stdlib.h>
+
 enum { MOST_BATCHES = 64 };
 
 // While other work runs, the program could notice a longer wait.
@@ -45,6 +47,56 @@ static void close_open_batches(struct streams which, enum marker_kind kind) {
 
 void mark_stream(const struct context *context, CUstream stream, enum marker_kind kind) {
     close_open_batches((struct streams){context, stream}, kind);
+}
+
+struct carried_marker {
+    struct launch *last; // Of the batch that it closes.
+    struct device_job *job;
+    uint32_t *flag;
+    void *arguments[];
+};
+
+static struct carried_marker *new_carried_marker(const struct launch *launch, struct launch *last) {
+    size_t count = launch->kernel->parameter_count;
+    struct job_addresses addresses;
+    struct carried_marker *marker = malloc(sizeof *marker + (count + 1) * sizeof *marker->arguments);
+    if (!marker || !(marker->job = device_job_new(launch->context, 1, 0, &addresses))) {
+        free(marker);
+        return NULL;
+    }
+    marker->last = launch_hold(last);
+    marker->flag = &addresses.completions->done;
+    launch_list_arguments(launch, marker->arguments, &marker->flag);
+    return marker;
+}
+
+void carry_marker(struct launch *launch) {
+    struct open_batch batch;
+    if (pending_open_batches((struct streams){launch->context, launch->stream}, UINT64_MAX, &batch, 1)) {
+        if (!batch.probes_are_due && !batch.first_late)
+            launch->carried_marker = new_carried_marker(launch, batch.last);
+        if (!launch->carried_marker && can_take_kernel(&batch))
+            device_job_release(close_in_stream(&batch, MARKER_WRITE));
+        pending_release_batch(&batch);
+    }
+    if (launch->carried_marker)
+        launch->plan.arguments = launch->carried_marker->arguments;
+    else
+        launch->plan.function = NULL;
+}
+
+void count_carried_marker(struct launch *launch, bool was_launched) {
+    struct carried_marker *marker = launch->carried_marker;
+    if (!marker) return;
+    launch->carried_marker = NULL;
+    if (was_launched && launch->plan.function) {
+        pending_close_batch(marker->last, marker->job);
+        device_job_release(marker->job);
+    } else {
+        device_job_abandon(marker->job);
+    }
+    launch_release(marker->last);
+    free(marker);
 }
 
 // A store from a warp that has exited is dumped only once another kernel follows, and until then the

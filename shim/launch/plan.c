@@ -5,6 +5,7 @@
 #include "launch/probes.h"
 #include "launch/visibility.h"
 #include "probes/instrument.h"
+#include "probes/marking_copy.h"
 #include "state/budget.h"
 #include "state/graphs.h"
 
@@ -72,6 +73,11 @@ static enum marker_kind marker_before(const struct launch *launch) {
     return launch->repeated && !may_share_batch ? MARKER_WRITE : MARKER_KERNEL;
 }
 
+static bool may_carry_marker(const struct launch *launch) {
+    return launch->plan.marker_first == MARKER_WRITE && !launch->plan.probes && launch->kernel &&
+           launch->arguments_are_whole && !launch->cooperative && instrument_may_replace(launch);
+}
+
 void plan_launch(struct launch *launch, struct work_ahead ahead) {
     struct plan *plan = &launch->plan;
     instrument_choose(launch, !wait_could_be_seen() || user_asks_for_wait(), ahead.any_device_may_block);
@@ -95,6 +101,8 @@ void plan_launch(struct launch *launch, struct work_ahead ahead) {
     // The launch has to wait for the one before it anyway, so a marker between them holds nothing up.
     if (plan->may_precede && needs_marker_first(launch, ahead)) plan->marker_first = marker_before(launch);
     probes_plan(launch);
+    if (may_carry_marker(launch) && (plan->function = marking_copy_for(launch)))
+        plan->marker_first = MARKER_IN_LAUNCH;
 }
 
 uint64_t plan_patience(const struct launch *launch) {

@@ -21,7 +21,10 @@ static void forward(struct call *call, CUfunction function, void **arguments, vo
 void run_before(struct call *call, struct launch *launch) {
     pending_collect();
     plan_launch(launch, pending_ahead_of(launch));
-    if (launch->plan.marker_first) mark_stream(launch->context, launch->stream, launch->plan.marker_first);
+    if (launch->plan.marker_first == MARKER_IN_LAUNCH)
+        carry_marker(launch);
+    else if (launch->plan.marker_first)
+        mark_stream(launch->context, launch->stream, launch->plan.marker_first);
     probes_before(launch);
     if (!launch->graph) launch->grids = grids_count_launch();
     if (launch->plan.function) forward(call, launch->plan.function, launch->plan.arguments, NULL);
@@ -54,6 +57,7 @@ static bool is_marked_at_once(const struct launch *launch) {
 }
 
 void run_after(struct call *call, struct launch *launch) {
+    count_carried_marker(launch, call->status == CUDA_SUCCESS);
     if (call->status != CUDA_SUCCESS) {
         probes_finish(launch, false);
         return;

@@ -13,7 +13,7 @@
 static unsigned unchecked_in(const struct launch *launch) {
     const struct kernel *kernel = launch->kernel;
     bool is_own = !launch_is_from_library(launch);
-    bool has_bounds = launch->plan.function || launch->plan.checks_graph;
+    bool has_bounds = (launch->plan.function && launch->plan.probes) || launch->plan.checks_graph;
     bool has_all = kernel && has_bounds && options.checks != CHECKS_BOUNDS && !kernel->coverage.bounds_only;
     unsigned kinds = ANY_KERNEL_RAN | (has_all ? 0 : VALUES_UNCHECKED);
     if (is_own && !has_bounds) kinds |= BOUNDS_UNCHECKED;

@@ -126,9 +126,7 @@ struct checked_run *checked_run_new(struct launch *launch, struct kernel_copy *c
         return NULL;
     }
     memset(run->log->host, 0, sizeof(struct violation_log));
-    for (size_t i = 0; i < count; i++)
-        run->arguments[i] = launch->arguments + launch->kernel->parameters[i].offset;
-    run->arguments[count] = run->parameters;
+    launch_list_arguments(launch, run->arguments, run->parameters);
     run->parameters->races = race_sample_for(launch, copy, context);
     for (size_t i = 0; i < root_count; i++) run->roots[i] = bounds_of_root(run, i);
     doubt_shadows(run);

@@ -243,3 +243,21 @@ struct kernel_copy *copy_choose(const struct launch *launch, uint64_t patience,
     if (copy && variant.checks != wanted) launch->kernel->coverage.bounds_only = true;
     return copy;
 }
+
+CUfunction copy_find_marking(const struct launch *launch) {
+    struct choice choice = {launch};
+    struct copy_variant variant = {driver_architecture(launch->context->device), NO_CHECKS};
+    USE_CONTEXT(launch->context->handle);
+    if (copy_lasting_obstacle(launch->kernel) || kernel_is_foreign(launch->kernel, launch->context) ||
+        !find_original(&choice))
+        return NULL;
+    struct kernel_copy *copy = copy_set_find(choice.set, launch->kernel->mangled, variant);
+    if (!copy) copy_set_request(choice.set, launch->kernel->mangled, variant, false);
+    if (copy && !is_settled(copy)) loader_load_ready(launch->context);
+    bool is_usable = copy && copy->loaded && copy->function &&
+                     copy->reply.parameter_count == launch->kernel->parameter_count &&
+                     copy_becomes_equal(copy, choice.original);
+    CUfunction function = is_usable ? copy->function : NULL; // Its set keeps it until the module goes.
+    copy_release(copy);
+    return function;
+}

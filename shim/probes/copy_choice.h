@@ -14,3 +14,6 @@ struct kernel_copy *copy_choose(const struct launch *launch, uint64_t patience,
 
 // The variant that most launches on this device use.
 struct copy_variant copy_usual_variant(CUdevice device);
+
+// The kernel's marking copy, if that is loaded and can stand for it in any launch. Otherwise asks for it.
+CUfunction copy_find_marking(const struct launch *launch);

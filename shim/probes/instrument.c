@@ -44,6 +44,10 @@ static bool is_being_debugged(void) {
     return answer;
 }
 
+bool instrument_may_replace(const struct launch *launch) {
+    return options.instrument != INSTRUMENT_OFF && launch_is_selected(launch) && !is_being_debugged();
+}
+
 static enum unchecked_reason obstacle(const struct launch *launch) {
     enum unchecked_reason reason =
         launch->kernel ? copy_lasting_obstacle(launch->kernel) : checked_graph_obstacle(launch->graph);

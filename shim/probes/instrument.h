@@ -9,6 +9,9 @@
 // such a wait might not end.
 void instrument_choose(struct launch *launch, bool may_hold, bool ahead_may_block);
 
+// The options let a copy run in place of this kernel, and no debugger is looking.
+bool instrument_may_replace(const struct launch *launch);
+
 // Reports what has been recorded by kernels that are not known to have ended. Calls no CUDA.
 void instrument_report_unfinished(void);
 

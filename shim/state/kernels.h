@@ -37,6 +37,14 @@ struct kernel_coverage {
     struct kernel *next;
 };
 
+// See probes/marking_copy.h.
+struct kernel_marking {
+    _Atomic uint32_t launches;   // That have had to do without the copy.
+    _Atomic uint32_t generation; // In which the next two hold. It is set last.
+    _Atomic CUfunction function;
+    const struct context *_Atomic context;
+};
+
 // Lives for ever. Only its atomic fields and its coverage change.
 struct kernel {
     struct range key;
@@ -58,6 +66,7 @@ struct kernel {
     const struct context *_Atomic context;    // The one that a CUfunction is for, if that has shown it.
     const _Atomic bool *_Atomic handle_ended; // NULL unless we would see its module go.
     const struct module *laid_out_from;       // Where the driver did not give its parameters.
+    struct kernel_marking marking;
     struct kernel_coverage coverage;
     const char *mangled;
     const char *name;  // Safe to print, like `brief`.

@@ -287,3 +287,10 @@ bool launch_is_dependent(const struct launch *launch) {
         launch_attribute(launch, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
     return value && value->programmaticStreamSerializationAllowed;
 }
+
+void launch_list_arguments(const struct launch *launch, void **list, void *added) {
+    const struct kernel *kernel = launch->kernel;
+    for (size_t i = 0; i < kernel->parameter_count; i++)
+        list[i] = launch->arguments + kernel->parameters[i].offset;
+    list[kernel->parameter_count] = added;
+}

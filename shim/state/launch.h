@@ -60,7 +60,12 @@ enum follow {
     FOLLOW_NEVER,
 };
 
-enum __attribute__((packed)) marker_kind { NO_MARKER, MARKER_KERNEL, MARKER_WRITE };
+enum __attribute__((packed)) marker_kind {
+    NO_MARKER,
+    MARKER_KERNEL,
+    MARKER_WRITE,
+    MARKER_IN_LAUNCH, // The next kernel's marking copy does it.
+};
 
 // How one launch is to be run. launch/plan.c makes it, with the probes.
 struct plan {
@@ -119,6 +124,7 @@ struct launch {
     const char *faulting_access;
     const struct fault_site *faulting_site; // Where that access is in the program, or NULL.
     struct plan plan;
+    struct carried_marker *carried_marker; // launch/markers.c's, while the launch is being forwarded.
     void *probe_states[MOST_PROBES];
     struct launch *next_late;    // See `first_late` in launch/pending.h.
     _Atomic bool in_after_steps; // A thread is running its probes' after() steps, so none may finish it yet.
@@ -147,6 +153,9 @@ void launch_release(struct launch *launch);
 
 // The argument's bytes as an integer, sign-extended if its type is signed. 0 if it has over 8.
 uint64_t launch_argument(const struct launch *launch, size_t parameter);
+
+// Fills `list` with a pointer to each argument and then `added`, as a copy of the kernel takes them.
+void launch_list_arguments(const struct launch *launch, void **list, void *added);
 
 // The offsets among `bytes` of arguments at which a parameter can hold a pointer.
 #define FOR_EACH_WORD(at, parameter, bytes)                                                                  \

@@ -171,6 +171,33 @@ class Choice(InsideCase):
         self.assertIn("in 1 of 1 launch", self.inside("overrun", "budget=0,instrument=all").stderr)
 
 
+class MarkingCopies(InsideCase):
+    def test_a_kernel_in_a_hot_loop_marks_the_launch_before_it(self):
+        run = self.inside("hot_loop", "budget=0")
+        self.expect_clean(run)
+        self.assertIn("0, marked", run.stdout)
+        self.assertNotIn("still running", run.stderr)
+
+    def test_a_fault_still_names_its_own_launch(self):
+        run = self.inside("hot_loop faulty", "budget=0")
+        self.assertIn("error[kernel-fault]", run.labels, run)
+        self.assertIn(f"{run.stdout.splitlines()[0]} of poke ", run.findings[0].text, run)
+        self.assertIn(", marked", run.stdout)
+
+    def test_a_wrong_launch_fails_as_it_does_natively_and_holds_nothing_up(self):
+        run = self.inside("hot_loop_with_bad_shape", "budget=0")
+        self.assertEqual(run.stdout, "status 1\nfinished\n", run)
+        self.assertNotIn("still running", run.stderr)
+
+    def test_a_module_that_is_loaded_again_gets_new_copies(self):
+        run = self.inside("hot_loop_after_reload", "budget=0")
+        self.expect_clean(run)
+        self.assertEqual(run.stdout, "0, marked\n0, marked\nfinished\n")
+
+    def test_instrument_off_runs_only_the_programs_own_code(self):
+        self.assertIn("0, unmarked", self.inside("hot_loop", "budget=0,instrument=off").stdout)
+
+
 class Cache(InsideCase):
     def entries(self):
         return {path.name: path.read_bytes() for path in (self.cache / "kernels").iterdir()}

@@ -18,10 +18,10 @@ KNOWN_REFUSALS = re.compile(
 )
 
 
-def rewrite(module: Path, scratch: Path) -> list[tuple[str, str, Path]]:
+def rewrite(module: Path, scratch: Path, checks: str = EVERY_CHECK) -> list[tuple[str, str, Path]]:
     """The name, the outcome and the copy of each kernel."""
     folder = Path(tempfile.mkdtemp(dir=scratch))
-    run = harness.run([FOLDER / "rewrite_module", module, EVERY_CHECK, folder], preload=False)
+    run = harness.run([FOLDER / "rewrite_module", module, checks, folder], preload=False)
     assert run.status == 0, run
     rows = [line.split(" ", 2) for line in run.stdout.splitlines()]
     return [(f"{module.stem}: {name}", outcome, folder / f"{number}.ptx") for number, name, outcome in rows]
@@ -58,6 +58,16 @@ class Rewriter(unittest.TestCase):
             for (name, _), complaint in zip(chosen, pool.map(complaint_about, [copy for _, copy in chosen])):
                 with self.subTest(name):
                     self.assertEqual(complaint, "")
+
+    def test_marking_copies_assemble_and_add_one_store(self):
+        with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
+            modules = pool.map(lambda module: rewrite(module, Path(scratch), "0"), FOLDER.rglob("*.ptx"))
+            copies = {copy.read_text(): copy for module in modules for _, outcome, copy in module if outcome == "ok"}
+            self.assertGreater(len(copies), 100)
+            for text in copies:
+                self.assertEqual(len(re.findall(r"(?m)^\t@%cgp\d+ st", text)), 1, text)
+                self.assertNotIn(".func", text)
+            self.assertEqual(set(pool.map(complaint_about, copies.values())), {""})
 
     def test_each_check_assembles_for_each_card(self):
         offered = set(

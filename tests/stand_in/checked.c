@@ -2,6 +2,7 @@
 // of shim/device/exchange.cu. Each kernel has one site, and its first parameter as its one root.
 #include "common/instrumentation.h"
 #include "device/exchange.h"
+#include "endings.h"
 #include "kernel_names.h"
 #include "stand_in.h"
 
@@ -74,6 +75,33 @@ void make_checked(CUfunction function) {
     function->run = is_fill ? checked_fill : checked_poke;
     function->parameters[2].offset = offsetof(struct checked_arguments, parameters);
     function->parameters[2].size = sizeof(struct check_parameters) + sizeof(struct bounds);
+}
+
+struct marking_arguments {
+    CUdeviceptr values;
+    long index;
+    CUdeviceptr flag;
+};
+
+static _Atomic unsigned marking_launches;
+
+unsigned stand_in_marking_launches(void) { return marking_launches; }
+
+static CUresult marking_poke(const void *arguments, unsigned blocks, unsigned threads) {
+    (void)blocks, (void)threads;
+    const struct marking_arguments *given = arguments;
+    uint32_t *flag = device_bytes(given->flag, sizeof *flag);
+    if (!flag) return CUDA_ERROR_ILLEGAL_ADDRESS;
+    __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
+    marking_launches++;
+    return store(given->values, given->index, 1);
+}
+
+void make_marking(CUfunction function) {
+    if (strcmp(function->name, POKE_KERNEL) != 0) abort();
+    function->run = marking_poke;
+    function->parameters[2].offset = offsetof(struct marking_arguments, flag);
+    function->parameters[2].size = sizeof(CUdeviceptr);
 }
 
 CUresult exchange(const void *arguments, unsigned blocks, unsigned threads) {

@@ -9,6 +9,8 @@ void stand_in_stall(unsigned milliseconds);
 
 // The program's and cudaguard's, so far.
 unsigned stand_in_launches(void);
+// Those of them that ran a marking copy.
+unsigned stand_in_marking_launches(void);
 
 // From now on calls fail, as they do once the driver's exit handler has run.
 void stand_in_shut_down(void);

@@ -7,7 +7,7 @@
 // A library too, which has no context.
 struct CUmod_st {
     CUcontext context;
-    bool loaded, compiled, has_image;
+    bool loaded, compiled, only_marks, has_image;
     CUmodule library; // The one that it was made from, or NULL.
     CUfunction functions[MOST_KERNELS];
     LIST_ENTRY(CUmod_st) link;
@@ -26,6 +26,7 @@ static CUmodule new_module(CUcontext context, const char *image) {
     module->context = context;
     module->loaded = true;
     module->compiled = starts_with(image, COMPILED_MARK);
+    module->only_marks = module->compiled && strstr(image, "$cg_parameters[8]");
     module->has_image = *image;
     module->library = NULL;
     return module;
@@ -59,7 +60,7 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
     struct CUfunc_st function = *kernel;
     function.module = hmod;
     function.is_library_kernel = !hmod->context;
-    if (hmod->compiled) make_checked(&function);
+    if (hmod->compiled) (hmod->only_marks ? make_marking : make_checked)(&function);
     **own = function;
     *hfunc = *own;
     return CUDA_SUCCESS;

@@ -132,6 +132,8 @@ CUresult store(CUdeviceptr values, long index, int value);
 
 // Makes a kernel do what its instrumented copy would.
 void make_checked(CUfunction function);
+// Or into its marking copy.
+void make_marking(CUfunction function);
 kernel_code exchange;
 
 enum { MOST_ARGUMENT_BYTES = 1024, MOST_NODES = 8 };

@@ -121,7 +121,7 @@ static void run_tasks(struct work *work) {
 static void add_task(struct work *work, char *kernel, bool is_named) {
     unsigned limit = request.variant.max_registers;
     unsigned used = cubin_registers(work->source.cubin, kernel);
-    if (!limit && used) limit = ptx_register_limit(used);
+    if (!limit && used && request.variant.checks != NO_CHECKS) limit = ptx_register_limit(used);
     work->tasks = XRESIZEVEC(struct task, work->tasks, work->task_count + 1);
     work->tasks[work->task_count++] = (struct task){kernel, limit, is_named};
 }

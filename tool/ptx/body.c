@@ -189,20 +189,24 @@ static bool opens_failed_assertion(const struct statement *brace) {
     return argument && argument->taker && slice_is(argument->taker->symbol->name, "__assertfail");
 }
 
-void write_statement(const struct body_writer *writer, const struct statement *statement) {
-    struct emitter *e = writer->e;
-    if (statement->label) write_label(writer, statement);
+void write_punctuation(struct emitter *e, const struct statement *statement) {
     switch (statement->kind) {
-    case STATEMENT_INSTRUCTION: write_instruction(writer, statement); break;
     case STATEMENT_DIRECTIVE: emit(e, "%s", emit_operand(e, operand_at(statement, 0))); break;
     case STATEMENT_PARAMETER: emit(e, "%s", parameter_declaration(e, statement->variable)); break;
-    case STATEMENT_OPEN:
-        if (opens_failed_assertion(statement)) emit_judgement(e);
-        (void)fputs("\t{\n", e->out);
-        break;
+    case STATEMENT_OPEN: (void)fputs("\t{\n", e->out); break;
     case STATEMENT_CLOSE: (void)fputs("\t}\n", e->out); break;
+    case STATEMENT_INSTRUCTION:
     case STATEMENT_LABEL: break;
     }
+}
+
+void write_statement(const struct body_writer *writer, const struct statement *statement) {
+    if (statement->label) write_label(writer, statement);
+    if (statement->kind == STATEMENT_OPEN && opens_failed_assertion(statement)) emit_judgement(writer->e);
+    if (statement->kind == STATEMENT_INSTRUCTION)
+        write_instruction(writer, statement);
+    else
+        write_punctuation(writer->e, statement);
 }
 
 // `guard` is as guard_prefix() gives it.

@@ -26,3 +26,6 @@ void write_unless_left_out(const struct body_writer *writer, const struct statem
 
 // The declaration of a parameter, argument or result in the copy, without a semicolon.
 const char *parameter_declaration(struct emitter *e, const struct variable *variable);
+
+// Writes a directive, a declaration or a brace as it was.
+void write_punctuation(struct emitter *e, const struct statement *statement);

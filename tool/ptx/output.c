@@ -4,6 +4,7 @@
 #include "tool/ptx/bounds.h"
 #include "tool/ptx/device/suspect.h"
 #include "tool/ptx/intervals.h"
+#include "tool/ptx/marking.h"
 #include "tool/ptx/statement.h"
 #include "tool/ptx/tracking.h"
 
@@ -74,7 +75,7 @@ static void write_signature(struct emitter *e, const struct function *function) 
         (void)fprintf(e->out, ".visible .entry %s(", function->name);
         write_list(e, function->parameters, function->parameter_count, "");
         (void)fprintf(e->out, "%s.param .align 8 .b8 %s[%zu])", function->parameter_count ? ", " : "",
-                      LAUNCH_PARAMETER, added_parameter_size(e->origins));
+                      LAUNCH_PARAMETER, e->checks ? added_parameter_size(e->origins) : sizeof(uint64_t));
         return;
     }
     (void)fputs(function->result_count ? ".func (" : ".func ", e->out);
@@ -136,9 +137,13 @@ static void write_function(const struct body_writer *writer, const struct bounds
     e->cold = open_stream(&parts[3]);
     memset(e->register_counts, 0, sizeof e->register_counts);
     emit_line(e, e->function->statements->line);
-    write_entry(writer);
-    write_checked_body(writer, plan);
-    if (write_light_entry(writer)) write_checked_body(writer, plan);
+    if (e->checks == NO_CHECKS) {
+        write_marking_body(e);
+    } else {
+        write_entry(writer);
+        write_checked_body(writer, plan);
+        if (write_light_entry(writer)) write_checked_body(writer, plan);
+    }
 
     emit_to(e, out);
     declare_locals(e);
@@ -225,6 +230,7 @@ const char *write_module(const struct origins *origins, struct ptx_options optio
     if (kernel->module->architecture < OLDEST_ARCHITECTURE) return "it is built for a GPU older than Volta";
     if (parameter_bytes(origins) > MAX_PARAMETER_BYTES)
         return "its parameters leave no room for their bounds";
+    if (options.checks == NO_CHECKS && marking_obstacle(kernel)) return marking_obstacle(kernel);
 
     struct ptx_module *runtime = ptx_module_open(runtime_text, sizeof runtime_text);
     struct stream declarations;

@@ -1,8 +1,10 @@
 // Kernels that come with PTX, and so are checked inside.
 #include "scenario.h"
+#include "stand_in/endings.h"
 
 #include <pthread.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define QUOTED(line) #line
@@ -184,4 +186,43 @@ SCENARIO(inside_then_exit) {
     cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
     RUN(function_in(load(ptx), POKE_KERNEL), 1, 1, stream, &block, &(long){-1});
     _exit(EXIT_SUCCESS);
+}
+
+// Launches from one line until marking copies run, and then `more` times, of which the last is to `index`.
+// Returns how many launches there were.
+static long poke_in_loop(CUfunction poke, long more, long index, unsigned last_threads) {
+    unsigned before = stand_in_marking_launches();
+    time_t deadline = time(NULL) + 3;
+    for (long count = 1;; count++) {
+        bool is_last = (stand_in_marking_launches() > before || time(NULL) > deadline) && --more == 0;
+        CUresult status =
+            RUN(poke, 1, is_last ? last_threads : 1, NULL, &block, &(long){is_last ? index : 0}); // hot loop
+        if (status) printf("status %d\n", status);
+        if (is_last || status) return count;
+    }
+}
+
+SCENARIO(inside_hot_loop) {
+    CUfunction poke = function_in(load(ptx), POKE_KERNEL);
+    printf("launch %ld\n", poke_in_loop(poke, 30, faulty ? 1L << 30 : 1, 1));
+    printf("%d, %s\n", cuCtxSynchronize(), stand_in_marking_launches() ? "marked" : "unmarked");
+}
+
+SCENARIO(inside_hot_loop_with_bad_shape) {
+    CUfunction poke = function_in(load(ptx), POKE_KERNEL);
+    poke_in_loop(poke, 30, 0, 2048);
+    poke_in_loop(poke, 30, 0, 1);
+    cuCtxSynchronize();
+}
+
+// The stand-in gives the second module the handles of the first.
+SCENARIO(inside_hot_loop_after_reload) {
+    for (int turn = 0; turn < 2; turn++) {
+        CUmodule module = load(ptx);
+        unsigned before = stand_in_marking_launches();
+        CUfunction poke = function_in(module, POKE_KERNEL);
+        poke_in_loop(poke, 30, 0, 1);
+        printf("%d, %s\n", cuCtxSynchronize(), stand_in_marking_launches() > before ? "marked" : "unmarked");
+        cuModuleUnload(module);
+    }
 }
