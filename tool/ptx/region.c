@@ -5,10 +5,12 @@
 #include "tool/ptx/footprints.h"
 #include "tool/ptx/intervals.h"
 #include "tool/ptx/statement.h"
+#include "tool/ptx/tracking.h"
 
 enum { MAX_MEMBERS = 128, MAX_STATEMENTS = 2048 };
-// The base of each address is held in registers from the test until its access.
-enum { MAX_BASES = 12 };
+// The base of each address is held in registers from the test until its access. One that carries its own
+// bounds takes as many as three others.
+enum { MAX_BASES = 12, TRACKED_BASE_WEIGHT = 3 };
 // A region takes in branches over so many statements, which ptxas turns into guards. Every thread pays for
 // the tests of what they skip.
 enum { LONGEST_SKIP = 24 };
@@ -97,6 +99,10 @@ static bool has_base(const struct region *region, const struct operand *address)
     return false;
 }
 
+static size_t weight_of_base(const struct emitter *e, const struct reg *base) {
+    return base && is_tracked(e, base) ? TRACKED_BASE_WEIGHT : 1;
+}
+
 // Adds the statement's accesses to the region. False if one of them cannot be checked at its start.
 static bool add_members(struct region_finder *finder, struct region *region,
                         const struct statement *statement, const struct progress *progress) {
@@ -117,7 +123,9 @@ static bool add_members(struct region_finder *finder, struct region *region,
     if (count == 0) return true;
     if (progress->is_past_collective && !is_collective(statement)) return false;
     size_t base_count = region->base_count;
-    for (size_t i = 0; i < count; i++) base_count += !has_base(region, &members[i].address);
+    for (size_t i = 0; i < count; i++)
+        if (!has_base(region, &members[i].address))
+            base_count += weight_of_base(finder->e, members[i].address.reg);
     if (base_count > MAX_BASES) return false;
     region->base_count = base_count;
     for (size_t i = 0; i < count; i++)
