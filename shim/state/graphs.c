@@ -25,6 +25,7 @@ struct graph {
     struct node *nodes;
     size_t count, capacity;
     struct node **by_handle; // Made on demand, and dropped when a node comes or goes.
+    size_t next_to_change;   // Programs tend to go through the nodes in order.
     bool anonymous;          // After an update, the handles that the program uses are not those in `nodes`.
     bool lost_track;         // Some node is switched off, and we cannot say which.
     bool signals_outside;
@@ -118,7 +119,7 @@ static int compare_handles(const void *a, const void *b) {
 }
 
 // One of the nodes with this handle, or NULL.
-static struct node *find_node(struct graph *graph, CUgraphNode handle) {
+static struct node *search_node(struct graph *graph, CUgraphNode handle) {
     if (!graph->by_handle) {
         if (!(graph->by_handle = calloc(graph->count + 1, sizeof(struct node *)))) return NULL;
         for (size_t i = 0; i < graph->count; i++) graph->by_handle[i] = &graph->nodes[i];
@@ -128,6 +129,14 @@ static struct node *find_node(struct graph *graph, CUgraphNode handle) {
     struct node **found =
         bsearch(&key, graph->by_handle, graph->count, sizeof(struct node *), compare_handles);
     return found ? *found : NULL;
+}
+
+static struct node *find_node(struct graph *graph, CUgraphNode handle) {
+    bool is_next =
+        graph->next_to_change < graph->count && graph->nodes[graph->next_to_change].handle == handle;
+    struct node *node = is_next ? &graph->nodes[graph->next_to_change] : search_node(graph, handle);
+    if (node) graph->next_to_change = (size_t)(node - graph->nodes) + 1;
+    return node;
 }
 
 // Drops the nodes with this handle, or all of them for NULL.
@@ -289,12 +298,19 @@ static bool change_in_place(struct graph *graph, struct node *node, const struct
     return true;
 }
 
+static bool may_use_freed(const struct launch *work) {
+    for (size_t i = 0; i < work->reference_count; i++)
+        if (work->references[i].freed || work->references[i].used_by_capture) return true;
+    return false;
+}
+
 void graphs_set_node(const struct graph_request *change, struct launch *work, const struct stack *at) {
     HOLD(LOCK_GRAPHS);
     struct graph *graph = find(change->executable);
     if (!graph) return;
     struct node *node = find_node(graph, change->node);
     bool disabled = change->enabled ? !*change->enabled : node && node->disabled;
+    bool needs_recheck = graph->changed || change->enabled || !work || may_use_freed(work);
     mark_changed(graph);
     if (graph->anonymous) {
         // Better to know nothing than to accuse a node of arguments that it no longer has.
@@ -302,7 +318,10 @@ void graphs_set_node(const struct graph_request *change, struct launch *work, co
         drop_nodes(graph, NULL);
         return;
     }
-    if (node && !node->in_child && change_in_place(graph, node, change, work)) return;
+    if (node && !node->in_child && change_in_place(graph, node, change, work)) {
+        graph->changed = needs_recheck;
+        return;
+    }
     // The program may also name a node inside a child graph, and we could not say which one that is.
     if (!node) drop_children(graph);
     if (!change->enabled) {
