@@ -62,7 +62,9 @@ class Rewriter(unittest.TestCase):
     def test_marking_copies_assemble_and_add_one_store(self):
         with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
             modules = pool.map(lambda module: rewrite(module, Path(scratch), "0"), FOLDER.rglob("*.ptx"))
-            copies = {copy.read_text(): copy for module in modules for _, outcome, copy in module if outcome == "ok"}
+            copies = {
+                copy.read_text(): copy for module in modules for _, outcome, copy in module if outcome == "ok"
+            }
             self.assertGreater(len(copies), 100)
             for text in copies:
                 self.assertEqual(len(re.findall(r"(?m)^\t@%cgp\d+ st", text)), 1, text)
