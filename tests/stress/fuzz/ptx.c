@@ -27,12 +27,17 @@ void make_seeds(void) {
         "ldmatrix.sync.aligned.m8n8.x4.shared.b16 {r5, r6, r7, r8}, [d]; setp.eq.u32 p, r5, 0; @p bra L; }");
 }
 
-void try_input(const uint8_t *bytes, size_t size) {
+static void try_checks(const uint8_t *bytes, size_t size, unsigned checks) {
     struct ptx_module *module = ptx_module_open((const char *)bytes, size);
-    struct ptx_rewrite rewrite = ptx_rewrite(module, "k", (struct ptx_options){.checks = ~0U});
+    struct ptx_rewrite rewrite = ptx_rewrite(module, "k", (struct ptx_options){.checks = checks});
     ptx_module_close(module);
     DEMAND((rewrite.text != NULL) == (rewrite.reason[0] == '\0') && is_printable(rewrite.reason));
     DEMAND(rewrite.given_root_count <= rewrite.root_count);
     for (size_t i = 0; i < rewrite.site_count; i++) DEMAND(rewrite.sites[i].root <= rewrite.root_count);
     ptx_rewrite_release(&rewrite);
+}
+
+void try_input(const uint8_t *bytes, size_t size) {
+    static const unsigned sets[] = {~0U, FEWEST_CHECKS, NO_CHECKS};
+    FOR_EACH_ITEM (checks, sets) try_checks(bytes, size, *checks);
 }
