@@ -75,21 +75,30 @@ static struct layout known_layout(uintptr_t return_address) {
 // These read other functions' frames, which ASan would take for a stray access.
 #define READS_FRAMES __attribute__((no_sanitize("address")))
 
-// 0 if it meets a frame whose layout it does not know.
+static bool is_word_between(uintptr_t address, const uintptr_t *slot, const uintptr_t *top) {
+    return address > (uintptr_t)slot && address < (uintptr_t)top && address % sizeof *slot == 0;
+}
+
+// 0 if it meets a frame whose layout it does not know. `frame` can be any number: most functions use that
+// register as they like, and the place where one has saved it is only a guess.
 READS_FRAMES static size_t walk_by_layouts(const uintptr_t *slot, uintptr_t *frames, size_t most) {
     const uintptr_t *top = (const uintptr_t *)host_stack_top((uintptr_t)slot);
-    const uintptr_t *frame = (const uintptr_t *)slot[-1];
+    uintptr_t frame = slot[-1];
     for (size_t depth = 0; slot < top;) {
         struct layout layout = known_layout(frames[depth++] = *slot);
         if (layout.words == OUTERMOST || (layout.words && depth == most)) return depth;
+        if (layout.words == UNPREDICTABLE) break;
+        uintptr_t next = layout.words == BY_FRAME_POINTER ? frame + sizeof *slot
+                                                          : (uintptr_t)slot + layout.words * sizeof *slot;
         bool realigned = layout.words == REALIGNED;
-        if (layout.words == UNPREDICTABLE || (realigned && (frame - layout.saved <= slot || frame >= top)))
-            break;
-        const uintptr_t *next = layout.words == BY_FRAME_POINTER ? frame + 1 : slot + layout.words;
-        if (realigned) next = (const uintptr_t *)*(frame - layout.saved) - 1;
-        if (next <= slot || next >= top) break;
-        slot = next;
-        if (layout.saved) frame = (const uintptr_t *)(realigned ? *frame : *(slot - layout.saved));
+        if (realigned) {
+            uintptr_t saved_at = frame - layout.saved * sizeof *slot;
+            if (!is_word_between(frame, slot, top) || !is_word_between(saved_at, slot, top)) break;
+            next = *(const uintptr_t *)saved_at - sizeof *slot;
+        }
+        if (!is_word_between(next, slot, top)) break;
+        slot = (const uintptr_t *)next;
+        if (layout.saved) frame = realigned ? *(const uintptr_t *)frame : *(slot - layout.saved);
     }
     return 0;
 }
