@@ -1,6 +1,7 @@
 #include "entry/library_imports.h"
 
 #include "entry/library_binding.h"
+#include "entry/thread_waits.h"
 #include "real/objects.h"
 
 #include <sys/mman.h>
@@ -13,6 +14,7 @@ struct imports {
     struct range of_data, of_calls; // The two tables of relocations.
     const char *replaced;           // NULL to hook the libraries' functions.
     void *replacement;
+    bool wraps_waits;
 };
 
 static const ElfW(Phdr) *
@@ -60,6 +62,35 @@ static void write_slot(const struct dl_phdr_info *object, void **slot, void *val
     if (is_protected) mprotect((void *)page, HOST_PAGE, PROT_READ);
 }
 
+static bool is_writable(const struct imports *imports, void **slot) {
+    const ElfW(Phdr) *home = segment_holding(&imports->object, PT_LOAD, (uintptr_t)slot);
+    return home && (home->p_flags & PF_W) && (uintptr_t)slot % sizeof *slot == 0;
+}
+
+// The loader will fill such a slot at the first call.
+static bool is_lazy(const struct imports *imports, void **slot, size_t type) {
+    return type == R_X86_64_JUMP_SLOT && segment_holding(&imports->object, PT_LOAD, (uintptr_t)*slot);
+}
+
+static void hook_library_call(const struct imports *imports, const struct library_function *function,
+                              void **slot, size_t type) {
+    const struct object *importer = object_at(imports->address);
+    if (!is_writable(imports, slot) || !importer || importer->from_nvidia) return;
+    void *thunk =
+        is_lazy(imports, slot, type) ? library_bind_lazily(function, slot) : library_bind(function, *slot);
+    if (thunk != *slot) write_slot(&imports->object, slot, thunk);
+}
+
+static void hook_thread_wait(const struct imports *imports, const ElfW(Sym) * symbol, void **slot,
+                             size_t type) {
+    // A symbol with a value stands for the function in the whole process, so its wrapper would call itself.
+    if (symbol->st_value) return;
+    void *wrapped;
+    void *wrapper = thread_wait_wrapper(imports->names + symbol->st_name, &imports->object, &wrapped);
+    if (wrapper && is_writable(imports, slot) && (is_lazy(imports, slot, type) || *slot == wrapped))
+        write_slot(&imports->object, slot, wrapper);
+}
+
 static void hook_import(const struct imports *imports, const ElfW(Rela) * relocation) {
     size_t type = ELF64_R_TYPE(relocation->r_info);
     if ((type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && type != R_X86_64_64) ||
@@ -73,18 +104,12 @@ static void hook_import(const struct imports *imports, const ElfW(Rela) * reloca
             write_slot(&imports->object, slot, imports->replacement);
         return;
     }
-    const struct library_function *function =
-        symbol->st_shndx == SHN_UNDEF ? library_function_named(imports->names + symbol->st_name) : NULL;
-    if (!function) return;
-
-    const ElfW(Phdr) *home = segment_holding(&imports->object, PT_LOAD, (uintptr_t)slot);
-    const struct object *importer = object_at(imports->address);
-    if (!home || !(home->p_flags & PF_W) || (uintptr_t)slot % sizeof *slot || !importer ||
-        importer->from_nvidia)
-        return;
-    bool is_lazy = type == R_X86_64_JUMP_SLOT && segment_holding(&imports->object, PT_LOAD, (uintptr_t)*slot);
-    void *thunk = is_lazy ? library_bind_lazily(function, slot) : library_bind(function, *slot);
-    if (thunk != *slot) write_slot(&imports->object, slot, thunk);
+    if (symbol->st_shndx != SHN_UNDEF) return;
+    const struct library_function *function = library_function_named(imports->names + symbol->st_name);
+    if (function)
+        hook_library_call(imports, function, slot, type);
+    else if (imports->wraps_waits)
+        hook_thread_wait(imports, symbol, slot, type);
 }
 
 static void hook_table(const struct imports *imports, struct range table) {
@@ -96,6 +121,7 @@ static void hook_tables(struct imports imports) {
     if (!dl_iterate_phdr(take_if_holds, &imports)) return;
     read_tables(&imports);
     if (!imports.symbols || !imports.names) return;
+    imports.wraps_waits = thread_waits_are_wrapped_in(imports.object.dlpi_name);
     hook_table(&imports, imports.of_data);
     hook_table(&imports, imports.of_calls);
 }

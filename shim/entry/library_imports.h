@@ -1,4 +1,5 @@
-// Puts thunks in the places where an object keeps the addresses of the libraries' functions.
+// Puts thunks in the places where an object keeps the addresses of the libraries' functions, and wrappers in
+// those of libc's waits for other threads.
 #pragma once
 
 #include <stdint.h>

@@ -44,7 +44,7 @@ static bool imports_like_runtime(const struct dl_phdr_info *info) {
     return find_dynamic_name(info, "dlvsym");
 }
 
-static bool is_nvidia_library(const char *path) {
+bool is_nvidia_library(const char *path) {
     static const char *const prefixes[] = {
         "libcuda.",    "libcudart",   "libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver",
         "libcusparse", "libcutensor", "libcufile", "libcupti", "libnccl",  "libnpp",    "libnv"};

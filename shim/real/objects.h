@@ -35,6 +35,8 @@ struct object *object_at(uintptr_t address);
 // Its path alone, or "", which is much quicker for an object that has no record yet.
 const char *object_path_at(uintptr_t address);
 
+bool is_nvidia_library(const char *path);
+
 // The object that made the program's own call, or NULL.
 const struct object *object_calling(struct call *call);
 bool call_is_from_nvidia(struct call *call);

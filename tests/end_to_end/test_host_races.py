@@ -1,4 +1,4 @@
-"""The host-race rule, on the scenarios of host_races.c and system_calls.c in programs/scenarios."""
+"""The host-race rule, on the scenarios of host_races.c, system_calls.c and thread_waits.c."""
 
 from end_to_end.support import Case, place, scenario
 
@@ -36,6 +36,7 @@ SYSTEM_CALLS = (
     "texts_lie_beside_kernels_output",
     "thread_polls_into_neighbours",
 )
+THREAD_WAITS = ("mutex", "reader", "writer", "semaphore", "barrier", "condition", "timed_condition")
 
 
 class HostRaces(Case):
@@ -58,6 +59,14 @@ class HostRaces(Case):
                 self.expect_clean(run)
                 self.assertEqual(run.stdout, "finished\n", run)
                 self.assertNotIn("not checked: races", run.stderr, run)
+
+    def test_a_thread_may_wait_at_a_lock_beside_a_kernels_output(self):
+        for name in THREAD_WAITS:
+            for binding in ("", "1"):
+                with self.subTest(name, bind_now=binding):
+                    run = scenario(f"{name}_waits_beside_kernels_output", env={"LD_BIND_NOW": binding})
+                    self.expect_clean(run)
+                    self.assertEqual(run.stdout, "finished\n", run)
 
     def test_a_correct_program_runs_as_it_would(self):
         for name in CORRECT:
