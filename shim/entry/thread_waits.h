@@ -1,5 +1,5 @@
 // Wraps libc's waits for a mutex, a semaphore and the like, which abort if their futex is on a trapped page.
-// The wrappers are put in each object's imports and not exported, so other objects pay nothing for them.
+// The wrappers are not exported but put in an object's imports, so that some objects can be left out.
 #pragma once
 
 #include <link.h>
