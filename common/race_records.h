@@ -100,26 +100,32 @@ struct race_parameters {
     // The sample holds the last block, and each run of blocks whose number times `multiplier` is at most
     // `block_threshold`, in 32 bits. So it holds the first run.
     uint32_t last_block, multiplier, block_threshold;
+    // The same for the blocks that check shared memory far into a loop. The rest make RACE_BRIEF_CHECKS.
+    uint32_t deep_threshold;
     // Of a global buffer, up to 2 to this power bytes are checked, as `multiplier` picks.
     uint32_t buffer_bits;
     uint32_t checks_per_loop; // A thread checks this many accesses to each space in each outermost loop.
-    uint32_t unused;
 };
 
 enum {
     RACE_RUN_BITS = 2,        // Neighbouring blocks are the likeliest to race, so they are sampled in runs.
     RACE_NARROW_BARRIERS = 8, // After so many, a block of a narrow launch may stop checking.
+    RACE_BRIEF_CHECKS = 40,
 };
+
+static inline uint32_t race_threshold_for(uint64_t sampled, uint64_t blocks) {
+    return blocks > sampled ? (uint32_t)(UINT32_MAX * sampled / blocks) : UINT32_MAX;
+}
 
 // Fills in all but the first two fields. Launches that differ in `random` take different samples.
 static inline void race_choose_sample(struct race_parameters *parameters, uint64_t blocks, bool is_narrow,
                                       uint32_t random) {
-    uint64_t sampled = is_narrow ? 16 : 512;
     parameters->is_narrow = is_narrow;
     parameters->last_block = (uint32_t)(blocks - 1);
     parameters->multiplier = random | 1;
-    parameters->block_threshold = blocks > sampled ? (uint32_t)(UINT32_MAX * sampled / blocks) : UINT32_MAX;
+    parameters->block_threshold = race_threshold_for(is_narrow ? 16 : 512, blocks);
+    parameters->deep_threshold = race_threshold_for(16, blocks);
     parameters->buffer_bits = is_narrow ? 63 : 17;
     // A check takes a thread a microsecond or more, so only one narrow launch in eight goes far into a loop.
-    parameters->checks_per_loop = is_narrow ? (random >> 29 ? 8 : 40) : 4096;
+    parameters->checks_per_loop = is_narrow ? (random >> 29 ? 8 : RACE_BRIEF_CHECKS) : 4096;
 }

@@ -136,7 +136,7 @@ static const char *emit_has_shadow(struct emitter *e) {
 static void emit_sample(struct emitter *e) {
     const char *checks = emit_value(e, TYPE_B32, "selp.b32", "%s, 0, %s",
                                     LAUNCH_FIELD(e, TYPE_B32, races.checks_per_loop), emit_has_shadow(e));
-    emit(e, "selp.b32 %s, %s, 0, %s", SHARED_CHECKS, checks, emit_is_block_sampled(e));
+    emit(e, "mov.b32 %s, %s", SHARED_CHECKS, emit_shared_checks(e, checks));
     emit(e, "selp.b32 %s, %s, %s, %s", GLOBAL_CHECKS, SHARED_CHECKS, checks, emit_is_narrow(e));
 }
 

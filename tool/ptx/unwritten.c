@@ -68,7 +68,7 @@ static void enter(struct emitter *e, void *state) {
     emit(e, ".reg .b32 %s; mov.b32 %s, 0", USED, USED);
     const char *checks = LAUNCH_FIELD(e, TYPE_B32, races.checks_per_loop);
     emit(e, ".reg .b32 %s, %s", SHARED_LEFT, SHARED_CHECKS);
-    emit(e, "selp.b32 %s, %s, 0, %s", SHARED_CHECKS, checks, emit_is_block_sampled(e));
+    emit(e, "mov.b32 %s, %s", SHARED_CHECKS, emit_shared_checks(e, checks));
     emit(e, "mov.b32 %s, %s", SHARED_LEFT, SHARED_CHECKS);
     declare_taints(e, &unwritten->taints);
     if (unwritten->shared.followed_bytes && e->function == e->kernel->functions[0])

@@ -74,15 +74,25 @@ const char *emit_is_narrow(struct emitter *e) {
     return emit_value(e, TYPE_PRED, "setp.ne.u32", "%s, 0", LAUNCH_FIELD(e, TYPE_B32, races.is_narrow));
 }
 
-const char *emit_is_block_sampled(struct emitter *e) {
+static const char *emit_is_block_picked(struct emitter *e, const char *threshold) {
     const char *block = emit_resized(e, emit_block_number(e), 8, 4);
     const char *is_last =
         emit_value(e, TYPE_PRED, "setp.eq.u32", "%s, %s", block, LAUNCH_FIELD(e, TYPE_B32, races.last_block));
     const char *run = emit_value(e, TYPE_B32, "shr.u32", "%s, %d", block, RACE_RUN_BITS);
     const char *hash =
         emit_value(e, TYPE_B32, "mul.lo.u32", "%s, %s", run, LAUNCH_FIELD(e, TYPE_B32, races.multiplier));
-    return emit_value(e, TYPE_PRED, "setp.le.or.u32", "%s, %s, %s", hash,
-                      LAUNCH_FIELD(e, TYPE_B32, races.block_threshold), is_last);
+    return emit_value(e, TYPE_PRED, "setp.le.or.u32", "%s, %s, %s", hash, threshold, is_last);
+}
+
+static const char *emit_is_block_sampled(struct emitter *e) {
+    return emit_is_block_picked(e, LAUNCH_FIELD(e, TYPE_B32, races.block_threshold));
+}
+
+const char *emit_shared_checks(struct emitter *e, const char *most) {
+    const char *brief = emit_value(e, TYPE_B32, "min.u32", "%s, %d", most, RACE_BRIEF_CHECKS);
+    brief = emit_value(e, TYPE_B32, "selp.b32", "%s, 0, %s", brief, emit_is_block_sampled(e));
+    return emit_value(e, TYPE_B32, "selp.b32", "%s, %s, %s", most, brief,
+                      emit_is_block_picked(e, LAUNCH_FIELD(e, TYPE_B32, races.deep_threshold)));
 }
 
 bool is_checked_here(const struct emitter *e, const struct access *access) {

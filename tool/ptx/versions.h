@@ -21,10 +21,11 @@ struct versions plan_versions(const struct emitter *e);
 // The block's number in the grid, in 64 bits, and the thread's in its block, in 32.
 const char *emit_block_number(struct emitter *e);
 const char *emit_thread_number(struct emitter *e);
-// Three predicates.
+// Two predicates.
 const char *emit_always(struct emitter *e);
 const char *emit_is_narrow(struct emitter *e);
-const char *emit_is_block_sampled(struct emitter *e);
+// How many accesses to shared memory a thread of this block checks in each outermost loop, up to `most`.
+const char *emit_shared_checks(struct emitter *e, const char *most);
 
 // The sampled checks of an access with bounds go in the slow version of its region (bounds.h), so that
 // threads that make none run the quick one unbroken. This says whether they go where the emitter is now.
