@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 import tempfile
 import unittest
 from collections.abc import Mapping
@@ -72,6 +73,7 @@ class Case(unittest.TestCase):
         self.assertRegex(finding.text, rf"\n  --> (\S*/)?{where}\b")
 
     def temporary_folder(self) -> Path:
-        folder = tempfile.TemporaryDirectory()
-        self.addCleanup(folder.cleanup)
-        return Path(folder.name)
+        folder = tempfile.mkdtemp()
+        # A worker may still be adding a kernel to a cache in it.
+        self.addCleanup(shutil.rmtree, folder, ignore_errors=True)
+        return Path(folder)
