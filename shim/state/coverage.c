@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "base/lock.h"
+#include "common/options.h"
 #include "report/summary.h"
 
 #include <stdatomic.h>
@@ -17,16 +18,22 @@ static const char *const explanations[UNCHECKED_REASON_COUNT] = {
     [UNCHECKED_NO_WORKER] = "the cudaguard program is not beside the library, or ended early",
     [UNCHECKED_DOES_NOT_FIT] = "the checks need more registers or memory than the launch leaves",
     [UNCHECKED_NO_MEMORY] = "memory ran out",
-    [UNCHECKED_BUSY] =
-        "other work was in flight, which loading the checks would have held up; instrument=all waits for it",
-    [UNCHECKED_COMPILING] =
-        "compiling the checks takes too long; one run with instrument=all puts them in the cache",
-    [UNCHECKED_BUDGET] = "the budget was spent; instrument=all checks every launch",
+    [UNCHECKED_BUSY] = "other work was in flight, which loading the checks would have held up",
+    [UNCHECKED_COMPILING] = "compiling the checks takes too long",
+    [UNCHECKED_BUDGET] = "the budget was spent",
     [UNCHECKED_GRAPH] =
         "the graph had a copy or a set changed, or holds more than kernels, copies, sets and host functions",
     [UNCHECKED_FILTERED] = "the filters or a pause left them out",
-    [UNCHECKED_DEBUGGER] = "a debugger is attached; instrument=all checks them anyway",
+    [UNCHECKED_DEBUGGER] = "a debugger is attached",
     [UNCHECKED_FAILED] = "the launch failed",
+};
+
+// For a run without that option.
+static const char *const advice[UNCHECKED_REASON_COUNT] = {
+    [UNCHECKED_BUSY] = "instrument=all waits for it",
+    [UNCHECKED_COMPILING] = "one run with instrument=all puts them in the cache",
+    [UNCHECKED_BUDGET] = "instrument=all checks every launch",
+    [UNCHECKED_DEBUGGER] = "instrument=all checks them anyway",
 };
 
 static _Atomic uint64_t launches[UNCHECKED_REASON_COUNT];
@@ -104,13 +111,14 @@ static void summarize_reason(enum unchecked_reason reason) {
         if (!detail) detail = kernel->coverage.detail;
     }
     uint64_t left_out = launches[reason];
-    TEXT(what, 700);
+    TEXT(what, 1024);
     if (count) text_add(&what, "%zu kernel%s", count, plural(count, "s"));
     if (count && reason != UNCHECKED_LIBRARY) text_add(&what, " (%s)", names.data);
     if (left_out) text_add(&what, "%s%lu launch%s", count ? " and " : "", left_out, plural(left_out, "es"));
-    if (what.length)
-        summary_caveat("not checked inside: %s, because %s%s%s", what.data, explanations[reason],
-                       detail ? ": " : "", detail ? detail : "");
+    if (!what.length) return;
+    text_add(&what, ", because %s", explanations[reason]);
+    if (advice[reason] && options.instrument != INSTRUMENT_ALL) text_add(&what, "; %s", advice[reason]);
+    summary_caveat("not checked inside: %s%s%s", what.data, detail ? ": " : "", detail ? detail : "");
 }
 
 static void summarize_races(bool in_part, const char *explanation) {

@@ -105,6 +105,7 @@ class NoHarm(InsideCase):
             run = self.inside("behind_gate", options)
             self.expect_clean(run)
             self.assertIn("1 kernel (fill) and 1 launch, because other work was in flight", run.stderr)
+            self.assertEqual("instrument=all waits for it" in run.stderr, not options)
 
     def test_it_is_loaded_once_the_context_is_idle(self):
         self.expect(self.inside("behind_gate faulty"), ["error[out-of-bounds]"])
