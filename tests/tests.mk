@@ -71,7 +71,7 @@ $(FRAMEWORK): $(E2E_SOURCE)/framework.c $(STAND_IN) $(E2E_OUT)/libtorch_cuda.so
 	$(call build_c_program,-fPIC -shared -Xlinker -soname=$(@F) -Xlinker -rpath=$(abspath $(E2E_OUT)) $(STAND_IN))
 
 $(E2E_OUT)/scenarios: $(wildcard $(E2E_SOURCE)/scenarios/*) include/cudaguard.h $(STAND_IN) $(FRAMEWORK)
-	$(call build_c_program,$(STAND_IN) $(FRAMEWORK) -Xlinker -rpath=$(abspath $(E2E_OUT)))
+	$(call build_c_program,$(STAND_IN) $(FRAMEWORK) -lrt -Xlinker -rpath=$(abspath $(E2E_OUT)))
 
 $(E2E_OUT)/driver_calls.linked: $(E2E_SOURCE)/driver_calls.c $(STAND_IN)
 	$(call build_c_program,-DLINKED $(STAND_IN))

@@ -1,7 +1,7 @@
 #include "entry/library_imports.h"
 
+#include "entry/libc_imports.h"
 #include "entry/library_binding.h"
-#include "entry/thread_waits.h"
 #include "real/objects.h"
 
 #include <sys/mman.h>
@@ -14,7 +14,7 @@ struct imports {
     struct range of_data, of_calls; // The two tables of relocations.
     const char *replaced;           // NULL to hook the libraries' functions.
     void *replacement;
-    bool wraps_waits;
+    bool wraps_libc;
 };
 
 static const ElfW(Phdr) *
@@ -81,12 +81,12 @@ static void hook_library_call(const struct imports *imports, const struct librar
     if (thunk != *slot) write_slot(&imports->object, slot, thunk);
 }
 
-static void hook_thread_wait(const struct imports *imports, const ElfW(Sym) * symbol, void **slot,
-                             size_t type) {
+static void hook_libc_call(const struct imports *imports, const ElfW(Sym) * symbol, void **slot,
+                           size_t type) {
     // A symbol with a value stands for the function in the whole process, so its wrapper would call itself.
     if (symbol->st_value) return;
     void *wrapped;
-    void *wrapper = thread_wait_wrapper(imports->names + symbol->st_name, &imports->object, &wrapped);
+    void *wrapper = libc_import_wrapper(imports->names + symbol->st_name, &imports->object, &wrapped);
     if (wrapper && is_writable(imports, slot) && (is_lazy(imports, slot, type) || *slot == wrapped))
         write_slot(&imports->object, slot, wrapper);
 }
@@ -108,8 +108,8 @@ static void hook_import(const struct imports *imports, const ElfW(Rela) * reloca
     const struct library_function *function = library_function_named(imports->names + symbol->st_name);
     if (function)
         hook_library_call(imports, function, slot, type);
-    else if (imports->wraps_waits)
-        hook_thread_wait(imports, symbol, slot, type);
+    else if (imports->wraps_libc)
+        hook_libc_call(imports, symbol, slot, type);
 }
 
 static void hook_table(const struct imports *imports, struct range table) {
@@ -121,7 +121,7 @@ static void hook_tables(struct imports imports) {
     if (!dl_iterate_phdr(take_if_holds, &imports)) return;
     read_tables(&imports);
     if (!imports.symbols || !imports.names) return;
-    imports.wraps_waits = thread_waits_are_wrapped_in(imports.object.dlpi_name);
+    imports.wraps_libc = libc_imports_are_wrapped_in(imports.object.dlpi_name);
     hook_table(&imports, imports.of_data);
     hook_table(&imports, imports.of_calls);
 }

@@ -12,7 +12,6 @@
 #include <sys/syscall.h>
 #include <sys/time.h>
 
-#define ONE(pointer, type) KEEP_CLEAR(pointer, sizeof(type))
 #define ARRAY(pointer, count, type) KEEP_CLEAR(pointer, (unsigned)(count) * sizeof(type))
 
 // `uses` names the arguments by their places, from a to f.
@@ -31,33 +30,33 @@
 CALL(poll, ARRAY(a, b, struct pollfd))
 CALL(__poll_chk, ARRAY(a, b, struct pollfd))
 CALL(__ppoll_chk, ARRAY(a, b, struct pollfd))
-CALL(select, KEEP_FILE_SETS_CLEAR(a, b, c, d); ONE(e, struct timeval))
+CALL(select, KEEP_FILE_SETS_CLEAR(a, b, c, d); KEEP_ONE_CLEAR(e, struct timeval))
 CALL(epoll_wait, ARRAY(b, c, struct epoll_event))
-CALL(eventfd_read, ONE(b, uint64_t))
-CALL(accept, ONE(b, struct sockaddr_storage); ONE(c, socklen_t))
-CALL(accept4, ONE(b, struct sockaddr_storage); ONE(c, socklen_t))
-CALL(getsockopt, ONE(d, struct sockaddr_storage); ONE(e, socklen_t))
+CALL(eventfd_read, KEEP_ONE_CLEAR(b, uint64_t))
+CALL(accept, KEEP_ONE_CLEAR(b, struct sockaddr_storage); KEEP_ONE_CLEAR(c, socklen_t))
+CALL(accept4, KEEP_ONE_CLEAR(b, struct sockaddr_storage); KEEP_ONE_CLEAR(c, socklen_t))
+CALL(getsockopt, KEEP_ONE_CLEAR(d, struct sockaddr_storage); KEEP_ONE_CLEAR(e, socklen_t))
 CALL(msgrcv, KEEP_CLEAR(b, sizeof(long) + (size_t)c))
 
-CALL(sendfile, ONE(c, off_t))
-CALL(sendfile64, ONE(c, off_t))
-CALL(splice, ONE(b, off_t); ONE(d, off_t))
-PLAIN_CALL(copy_file_range, ONE(b, off_t); ONE(d, off_t))
+CALL(sendfile, KEEP_ONE_CLEAR(c, off_t))
+CALL(sendfile64, KEEP_ONE_CLEAR(c, off_t))
+CALL(splice, KEEP_ONE_CLEAR(b, off_t); KEEP_ONE_CLEAR(d, off_t))
+PLAIN_CALL(copy_file_range, KEEP_ONE_CLEAR(b, off_t); KEEP_ONE_CLEAR(d, off_t))
 
-PLAIN_CALL(nanosleep, ONE(a, struct timespec); ONE(b, struct timespec))
-CALL(clock_nanosleep, ONE(c, struct timespec); ONE(d, struct timespec))
-CALL(setitimer, ONE(b, struct itimerval); ONE(c, struct itimerval))
-CALL(timerfd_settime, ONE(c, struct itimerspec); ONE(d, struct itimerspec))
-CALL(sigwaitinfo, ONE(a, sigset_t); ONE(b, siginfo_t))
-CALL(sigtimedwait, ONE(a, sigset_t); ONE(b, siginfo_t); ONE(c, struct timespec))
+PLAIN_CALL(nanosleep, KEEP_ONE_CLEAR(a, struct timespec); KEEP_ONE_CLEAR(b, struct timespec))
+CALL(clock_nanosleep, KEEP_ONE_CLEAR(c, struct timespec); KEEP_ONE_CLEAR(d, struct timespec))
+CALL(setitimer, KEEP_ONE_CLEAR(b, struct itimerval); KEEP_ONE_CLEAR(c, struct itimerval))
+CALL(timerfd_settime, KEEP_ONE_CLEAR(c, struct itimerspec); KEEP_ONE_CLEAR(d, struct itimerspec))
+CALL(sigwaitinfo, KEEP_ONE_CLEAR(a, sigset_t); KEEP_ONE_CLEAR(b, siginfo_t))
+CALL(sigtimedwait, KEEP_ONE_CLEAR(a, sigset_t); KEEP_ONE_CLEAR(b, siginfo_t); KEEP_ONE_CLEAR(c, struct timespec))
 
-CALL(wait, ONE(a, int))
-CALL(waitpid, ONE(b, int))
-CALL(wait3, ONE(a, int); ONE(c, struct rusage))
-CALL(wait4, ONE(b, int); ONE(d, struct rusage))
-CALL(waitid, ONE(c, siginfo_t))
-CALL(prlimit, ONE(c, struct rlimit); ONE(d, struct rlimit))
-CALL(prlimit64, ONE(c, struct rlimit); ONE(d, struct rlimit))
+CALL(wait, KEEP_ONE_CLEAR(a, int))
+CALL(waitpid, KEEP_ONE_CLEAR(b, int))
+CALL(wait3, KEEP_ONE_CLEAR(a, int); KEEP_ONE_CLEAR(c, struct rusage))
+CALL(wait4, KEEP_ONE_CLEAR(b, int); KEEP_ONE_CLEAR(d, struct rusage))
+CALL(waitid, KEEP_ONE_CLEAR(c, siginfo_t))
+CALL(prlimit, KEEP_ONE_CLEAR(c, struct rlimit); KEEP_ONE_CLEAR(d, struct rlimit))
+CALL(prlimit64, KEEP_ONE_CLEAR(c, struct rlimit); KEEP_ONE_CLEAR(d, struct rlimit))
 
 // The new process shares our pages until it has read the command.
 CALL(system, KEEP_CLEAR(a, PATH_MAX))

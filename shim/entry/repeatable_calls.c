@@ -15,7 +15,7 @@ static bool may_have_met_trap(bool failed) { return failed && errno == EFAULT &&
     int errno_before = errno;                                                                                \
     long result = (call);                                                                                    \
     if (!may_have_met_trap((type)result == (failure))) return result;                                        \
-    size_t slot ENDS_WITH_BLOCK = use_anything(FILLS, NULL);                                                 \
+    KEEP_ALL_CLEAR;                                                                                          \
     errno = errno_before;                                                                                    \
     return (call)
 

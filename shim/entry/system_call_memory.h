@@ -26,6 +26,9 @@ void end_use(const size_t *slot);
 #define KEEP_CLEAR_AS(pointer, bytes, number)                                                                \
     size_t slot_##number ENDS_WITH_BLOCK = use_buffer((const void *)(pointer), bytes, FILLS, NULL)
 
+#define KEEP_ONE_CLEAR(pointer, type) KEEP_CLEAR(pointer, sizeof(type))
+#define KEEP_ALL_CLEAR size_t slot ENDS_WITH_BLOCK = use_anything(FILLS, NULL)
+
 #define KEEP_FILE_SETS_CLEAR(count, reads, writes, errors)                                                   \
     size_t set_bytes = round_up((unsigned)(count), 64) / 8;                                                  \
     KEEP_CLEAR(reads, set_bytes);                                                                            \

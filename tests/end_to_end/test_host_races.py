@@ -31,12 +31,14 @@ SYSTEM_CALLS = (
     "thread_receives_into_neighbours",
     "queries_fill_neighbours",
     "events_arrive_in_neighbours",
+    "queues_and_timers_use_neighbours",
+    "scheduling_uses_neighbours",
     "addresses_lie_beside_kernels_output",
     "device_requests_use_neighbours",
     "texts_lie_beside_kernels_output",
     "thread_polls_into_neighbours",
 )
-THREAD_WAITS = ("mutex", "reader", "writer", "semaphore", "barrier", "condition", "timed_condition")
+THREAD_WAITS = ("mutex", "reader", "writer", "semaphore", "once", "barrier", "condition", "timed_condition")
 
 
 class HostRaces(Case):

@@ -4,11 +4,13 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <mqueue.h>
 #include <net/if.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <spawn.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -20,6 +22,7 @@
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
 #include <sys/time.h>
+#include <sys/times.h>
 #include <sys/uio.h>
 #include <sys/un.h>
 #include <sys/utsname.h>
@@ -161,6 +164,39 @@ SCENARIO(events_arrive_in_neighbours) {
     sigaddset(&awaited, SIGUSR1);
     if (pthread_sigmask(SIG_BLOCK, &awaited, NULL) || raise(SIGUSR1)) abort();
     SUCCEEDS_BESIDE_KERNEL(sigtimedwait(&awaited, &shared->signal, &(struct timespec){0}) == SIGUSR1);
+}
+
+SCENARIO(queues_and_timers_use_neighbours) {
+    SHARED_BLOCK(char name[32]; char message[8]; unsigned priority; struct mq_attr limits;
+                 struct itimerspec time;);
+    (void)snprintf(shared->name, sizeof shared->name, "/cudaguard-%d", getpid());
+    shared->limits = (struct mq_attr){.mq_maxmsg = 1, .mq_msgsize = sizeof shared->message};
+    mqd_t queue;
+    SUCCEEDS_BESIDE_KERNEL(
+        (queue = mq_open(shared->name, O_CREAT | O_RDWR | O_NONBLOCK, 0600, &shared->limits)) >= 0);
+    SUCCEEDS_BESIDE_KERNEL(mq_unlink(shared->name) == 0);
+    SUCCEEDS_BESIDE_KERNEL(mq_send(queue, shared->message, sizeof shared->message, 3) == 0);
+    SUCCEEDS_BESIDE_KERNEL(mq_getattr(queue, &shared->limits) == 0);
+    SUCCEEDS_BESIDE_KERNEL(mq_receive(queue, shared->message, sizeof shared->message, &shared->priority) > 0);
+    timer_t timer;
+    if (timer_create(CLOCK_MONOTONIC, &(struct sigevent){.sigev_notify = SIGEV_NONE}, &timer) != 0) abort();
+    SUCCEEDS_BESIDE_KERNEL(timer_settime(timer, 0, &shared->time, NULL) == 0);
+    SUCCEEDS_BESIDE_KERNEL(timer_gettime(timer, &shared->time) == 0);
+}
+
+SCENARIO(scheduling_uses_neighbours) {
+    SHARED_BLOCK(cpu_set_t cores; struct sched_param priority; struct tms used; char name[16];);
+    SUCCEEDS_BESIDE_KERNEL(sched_getaffinity(0, sizeof shared->cores, &shared->cores) == 0);
+    SUCCEEDS_BESIDE_KERNEL(pthread_setaffinity_np(pthread_self(), sizeof shared->cores, &shared->cores) == 0);
+    SUCCEEDS_BESIDE_KERNEL(sched_getparam(0, &shared->priority) == 0);
+    SUCCEEDS_BESIDE_KERNEL(times(&shared->used) != -1);
+    SUCCEEDS_BESIDE_KERNEL(pthread_getname_np(pthread_self(), shared->name, sizeof shared->name) == 0);
+    strcpy(shared->name, "true");
+    pid_t child;
+    int status;
+    SUCCEEDS_BESIDE_KERNEL(
+        posix_spawnp(&child, "true", NULL, NULL, (char *[]){shared->name, NULL}, (char *[]){NULL}) == 0 &&
+        waitpid(child, &status, 0) == child && status == 0);
 }
 
 // The sockets are unnamed ones of this process.

@@ -18,6 +18,7 @@ static struct {
     pthread_cond_t condition;
     pthread_barrier_t barrier;
     sem_t semaphore;
+    pthread_once_t once;
 } * shared;
 
 static void begin(void) {
@@ -96,6 +97,18 @@ SCENARIO(semaphore_waits_beside_kernels_output) {
     pthread_t thread = launch_beside(take_semaphore);
     sem_post(&shared->semaphore);
     end(thread);
+}
+
+static pthread_t second_caller;
+static void do_nothing(void) {}
+WAITER(await_first_caller, pthread_once(&shared->once, do_nothing))
+static void launch_beside_second_caller(void) { second_caller = launch_beside(await_first_caller); }
+
+SCENARIO(once_waits_beside_kernels_output) {
+    begin();
+    shared->once = PTHREAD_ONCE_INIT;
+    pthread_once(&shared->once, launch_beside_second_caller);
+    end(second_caller);
 }
 
 SCENARIO(barrier_waits_beside_kernels_output) {
