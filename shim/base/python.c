@@ -22,15 +22,18 @@ static const struct layout {
     const char *version;
     int thread_frame;
     int c_frame_frame; // If the thread points to a C frame, which points to the frame. Otherwise -1.
-    int previous, code, instruction;
+    int previous, code, globals, instruction;
     int instruction_bytes; // If `instruction` is an int that counts these.
     int bytecode;          // If it is a pointer into the code object: where the first one is.
     int path, name, first_line;
 } layouts[] = {
-    {"3.8.", 24, -1, 24, 32, 104, 1, 0, 104, 112, 40}, {"3.9.", 24, -1, 24, 32, 104, 1, 0, 104, 112, 40},
-    {"3.10.", 24, -1, 24, 32, 96, 2, 0, 104, 112, 40}, {"3.11.", 56, 8, 48, 32, 56, 0, 184, 112, 120, 72},
-    {"3.12.", 56, 0, 8, 0, 56, 0, 192, 112, 120, 68},  {"3.13.", 72, -1, 8, 0, 56, 0, 200, 112, 120, 68},
-    {"3.14.", 72, -1, 8, 0, 56, 0, 208, 112, 120, 68},
+    {"3.8.", 24, -1, 24, 32, 48, 104, 1, 0, 104, 112, 40},
+    {"3.9.", 24, -1, 24, 32, 48, 104, 1, 0, 104, 112, 40},
+    {"3.10.", 24, -1, 24, 32, 48, 96, 2, 0, 104, 112, 40},
+    {"3.11.", 56, 8, 48, 32, 8, 56, 0, 184, 112, 120, 72},
+    {"3.12.", 56, 0, 8, 0, 24, 56, 0, 192, 112, 120, 68},
+    {"3.13.", 72, -1, 8, 0, 24, 56, 0, 200, 112, 120, 68},
+    {"3.14.", 72, -1, 8, 0, 24, 56, 0, 208, 112, 120, 68},
 };
 enum { OBJECT_TYPE = 8, REFERENCE_TAG = 3, DEEPEST_SEARCH = 256 };
 
@@ -57,7 +60,7 @@ static const char *pointer_at(const char *object, int offset) {
     return (const char *)load_word(object + offset);
 }
 
-enum author { BY_FRAMEWORK, BY_PACKAGE, BY_TEXT, BY_USER }; // The third ran by exec() or `python -c`.;
+enum author { BY_FRAMEWORK, BY_PACKAGE, BY_TEXT, BY_USER }; // The third ran by exec() or `python -c`.
 
 static enum author author_of(const char *path) {
     static const char *const frameworks[] = {"-packages/torch/", "-packages/triton/", "-packages/cupy",
@@ -137,11 +140,11 @@ static const struct place_in_script *place_of(const struct layout *layout, const
     return latest;
 }
 
-// Most frames are in installed files, whose path objects last as long as their modules. So the authors of
-// those are kept, each added to its object's address, and such a frame needs no look-up.
-static _Atomic uintptr_t *installed_file_entry(uintptr_t path) {
-    static _Atomic uintptr_t entries[256];
-    return &entries[hash_word(0, path) % COUNT_OF(entries)];
+// Most frames are in installed files. Their authors are kept, each added to a key that the frame alone gives,
+// so that their code objects need not be read. Other code can get the address, but not with the same globals.
+static _Atomic uintptr_t *installed_code_entry(const char *code) {
+    static _Atomic uintptr_t entries[512];
+    return &entries[hash_word(0, (uintptr_t)code) % COUNT_OF(entries)];
 }
 
 // Leaves out the frames whose author is known to come before `least`.
@@ -151,12 +154,12 @@ static const struct place_in_script *search_frames(const struct layout *layout, 
     for (int depth = 0; frame && depth < DEEPEST_SEARCH && least <= BY_USER;
          depth++, frame = pointer_at(frame, layout->previous)) {
         const char *code = (const char *)(load_word(frame + layout->code) & ~(uint64_t)REFERENCE_TAG);
+        uintptr_t key = (uintptr_t)code ^ load_word(frame + layout->globals) << 16;
+        if (*installed_code_entry(code) - key < least) continue;
         if (!code || pointer_at(code, OBJECT_TYPE) != PyCode_Type) continue; // The way in from C.
-        uintptr_t path = load_word(code + layout->path);
-        if (*installed_file_entry(path) - path < least) continue;
         const struct place_in_script *place = place_of(layout, frame, code);
         if (place && place->is_installed)
-            atomic_store_explicit(installed_file_entry(path), path + place->author, memory_order_relaxed);
+            atomic_store_explicit(installed_code_entry(code), key + place->author, memory_order_relaxed);
         if (!place || place->author < least) continue;
         best = place;
         least = place->author + 1;

@@ -140,6 +140,8 @@ void hooks_before(struct call *call) {
     if (action == LAUNCH && call->request.launch.config) call_read_launch_config(call);
     if (!call->stream) call->stream = call->info->per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
     if (!call->outer && action != OTHER) call->has_brief_stack = is_frameworks_work(call);
+    call->plain = action == TRANSFER && fast_transfer_before(call);
+    if (call->plain) return;
     struct call *outermost = call_outermost(call);
     if (outermost->deepest_action == OTHER && !is_preparation(action)) outermost->deepest_action = action;
     // The driver's layer does all that a launch needs, but cudart may be the first to use a destroyed stream.

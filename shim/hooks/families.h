@@ -68,6 +68,8 @@ void fast_launch_after(struct call *call);
 // After a launch by the full path, and after any driver call.
 void fast_launch_learn(struct call *call, const struct launch *launch);
 void fast_launch_note_call(const struct call *call);
+// True if it has done all that the copy or the set needs.
+bool fast_transfer_before(struct call *call);
 
 // PyTorch's operators. A launch is named before it is checked, and noted once it has its place in the order.
 void operators_name_launch(struct launch *launch);

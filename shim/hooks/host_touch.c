@@ -19,6 +19,8 @@
 
 bool trap_copy(const struct access *access, const struct clock *clock) {
     struct allocation allocation;
+    // A script's read of so little would count as polling, and each .item() is such a copy.
+    if (access->stack->script && access->writes && access->bytes.size <= LARGEST_FLAG) return false;
     if (access->pitch || !allocations_find(access->block.start, &allocation) ||
         !memory_can_be_trapped(allocation.kind) ||
         !budget_grants((struct sample_key){trap_copy, .site = access->stack, access->bytes.size}))

@@ -102,6 +102,9 @@ static void add_to_ended(struct launch *launch) {
 static void end_first(struct pending_queue *queue, bool ran) {
     struct launch *launch = queue->first;
     queue->first = launch->pending.next;
+    // A batch's records have left the cache by the time that it ends.
+    for (size_t at = 0; queue->first && at < sizeof *launch; at += CACHE_LINE)
+        __builtin_prefetch((const char *)queue->first + at, 1);
     queue->length--;
     if (launch == queue->first_late) queue->first_late = launch->next_late;
     if (launch == queue->first_marked) {

@@ -29,6 +29,7 @@ static struct recycler event_recycler = {.record_size = sizeof(struct event)};
 static struct clock barriers[MOST_DEVICES];
 static uint64_t devices_with_barrier;
 
+static atomic_bool has_other_queue; // Than stream 0.
 static unsigned gated_count;
 static _Atomic uint64_t operations;
 
@@ -77,6 +78,7 @@ static struct queue *queue_of(struct queue_name name) {
         if (queue->name.identity) join(&host, &queue->clock);
         queue->clock = host;
         queue->name = name;
+        if (name.kind != QUEUE_LEGACY) has_other_queue = true;
     }
     join(&queue->clock, &host);
     join_barrier(&queue->clock, name.device);
@@ -195,6 +197,8 @@ bool order_host_knows_event(uintptr_t event) {
 }
 
 unsigned order_queue_count(void) { return queue_count; }
+
+bool order_has_only_legacy_queue(void) { return !has_other_queue; }
 
 static atomic_bool given_up;
 

@@ -70,6 +70,8 @@ bool order_host_knows(struct stamp stamp);
 // True too for an event that has no record here.
 bool order_host_knows_event(uintptr_t event);
 unsigned order_queue_count(void);
+// No stream but stream 0 has been used. This needs no lock.
+bool order_has_only_legacy_queue(void);
 
 // The program has used something that orders work in a way that we do not see, so no race can be judged
 // from now on. These two need no lock.

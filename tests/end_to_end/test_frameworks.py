@@ -92,6 +92,14 @@ class InPool(Case):
     def test_a_copy_into_the_next_tensor(self):
         self.twins("pooled_copy_into_the_next", "error[bad-size]")
 
+    def test_the_frameworks_own_sets_are_held_to_each_tensor_within_the_budget(self):
+        self.twins("framework_clears_past_its_tensor", "error[bad-size]")
+
+    def test_past_the_budget_they_are_held_to_the_pool_and_to_the_order_of_streams(self):
+        self.assertEqual(scenario("framework_clears_past_its_pool", "budget=0").stdout, "0\nfinished\n")
+        self.twins("framework_clears_past_its_pool", "error[bad-size]", "budget=0")
+        self.twins("framework_clears_under_a_copy", "warning[stream-race]", "budget=0")
+
     def test_a_freed_tensor(self):
         for options in ("", "tensors=1"):
             self.assertIn(

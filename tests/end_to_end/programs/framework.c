@@ -48,6 +48,8 @@ struct pooled pooled_new(size_t bytes) {
 
 void pooled_free(struct pooled tensor) { tensor.release(tensor.context); }
 
+CUresult pooled_clear(CUdeviceptr start, size_t bytes) { return cuMemsetD8Async(start, 0, bytes, NULL); }
+
 size_t pooled_count(void) {
     size_t count = 0;
     for (size_t place = 0; place < PLACES; place++) count += is_taken[place];

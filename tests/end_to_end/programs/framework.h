@@ -15,4 +15,6 @@ struct pooled {
 };
 struct pooled pooled_new(size_t bytes);
 void pooled_free(struct pooled tensor);
+// In stream 0.
+CUresult pooled_clear(CUdeviceptr start, size_t bytes);
 size_t pooled_count(void);

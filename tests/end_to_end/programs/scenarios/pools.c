@@ -45,6 +45,28 @@ SCENARIO(pooled_reused_under_a_copy) {
     cuCtxSynchronize();
 }
 
+SCENARIO(framework_clears_past_its_pool) {
+    struct pooled tensor = pooled_new(BYTES);
+    cuMemcpyHtoD(tensor.data, (int[]){7}, sizeof(int));
+    for (int step = 0; step < 20; step++) pooled_clear(tensor.data, faulty && step == 19 ? 8192 : BYTES);
+    cuMemcpyDtoH(host, tensor.data, sizeof(int));
+    printf("%d\n", host[0]);
+}
+
+SCENARIO(framework_clears_past_its_tensor) { pooled_clear(pooled_new(BYTES).data, BYTES + faulty); }
+
+SCENARIO(framework_clears_under_a_copy) {
+    CUstream side;
+    cuStreamCreate(&side, CU_STREAM_NON_BLOCKING);
+    struct pooled tensor = pooled_new(BYTES);
+    for (int step = 0; step < 20; step++) pooled_clear(tensor.data, BYTES);
+    cuCtxSynchronize();
+    cuMemcpyAsync(block, tensor.data, BYTES, side);
+    if (!faulty) cuStreamSynchronize(side);
+    pooled_clear(tensor.data, BYTES);
+    cuCtxSynchronize();
+}
+
 SCENARIO(pooled_in_graph) {
     CUstream stream;
     CUgraph graph;
