@@ -41,6 +41,10 @@ class Mode:
     prefix: tuple[str, ...] = ()
     copies: int = 3  # of each process: two alike can differ by several percent
     stride: int = 1  # a slow one takes a turn only in every so many rounds
+    works: str = ""  # a pattern for the only workloads that it is timed on
+
+    def times(self, name: str) -> bool:
+        return bool(re.search(self.works, name))
 
     def settings(self, folder: str) -> dict[str, str]:
         if self.options is None:
@@ -59,6 +63,7 @@ MODES = [
     Mode("native", copies=5),
     Mode("blocking", env={"CUDA_LAUNCH_BLOCKING": "1"}, copies=2),
     Mode("cudaguard", ""),
+    Mode("`instrument=all`", "instrument=all", works="saxpy|stencil|matmul"),
     Mode("`instrument=off`", "instrument=off", copies=1),
     Mode("`budget=0`", "budget=0", copies=5),  # as a long job runs, once the budget is spent
     Mode("`sync=on`", "sync=on", copies=1),
@@ -66,6 +71,7 @@ MODES = [
     Mode("`log=launches`", "log=launches", copies=1),
     Mode("`record`", "record={folder}/recording", copies=1, stride=4),
     Mode("memcheck", prefix=(SANITIZER, "--tool", "memcheck"), copies=1, stride=8),
+    Mode("racecheck", prefix=(SANITIZER, "--tool", "racecheck"), copies=1, works="^short"),
 ]
 
 
@@ -78,6 +84,7 @@ class Timing(NamedTuple):
 
 
 def measure(mode: Mode, program: str, names: list[str], folder: str) -> dict[str, Timing]:
+    names = list(filter(mode.times, names))
     if not names:
         return {}
     run = harness.run([*mode.prefix, program, *names], preload=False, env=mode.settings(folder), limit_s=40)
@@ -165,9 +172,10 @@ def measure_torch(modes: list[Mode], folder: str) -> list[Timing]:
 
 
 def add_torch(modes: list[Mode], columns: list[dict[str, Timing]], names: list[str], folder: str) -> None:
-    cells = [(column, POOLED_WORK, mode) for column, mode in zip(columns, modes)]
+    timed = [(column, mode) for column, mode in zip(columns, modes) if mode.times(POOLED_WORK)]
+    cells = [(column, POOLED_WORK, mode) for column, mode in timed]
     if TENSORS_WORK in names:
-        cells += [(column, TENSORS_WORK, mode.for_tensors()) for column, mode in zip(columns, modes)]
+        cells += [(column, TENSORS_WORK, mode.for_tensors()) for column, mode in timed]
     distinct = list({id(mode): mode for _, _, mode in cells}.values())
     timings = dict(zip(map(id, distinct), measure_torch(distinct, folder)))
     for column, name, mode in cells:
@@ -193,9 +201,11 @@ def print_table(modes: list[Mode], columns: list[dict[str, Timing]], names: list
     print("| work |", " | ".join(mode.title for mode in modes), "|")
     print("|---" + "|--:" * len(modes) + "|")
     for name in names:
-        print(
-            f"| {name} |", " | ".join(cell(times.get(name), columns[0].get(name)) for times in columns), "|"
+        cells = (
+            cell(times.get(name), columns[0].get(name)) if mode.times(name) else ""
+            for mode, times in zip(modes, columns)
         )
+        print(f"| {name} |", " | ".join(cells), "|")
     scans = [times.get(SCAN_WORK) for mode, times in zip(modes, columns) if mode.options == "values=1"]
     if scans and scans[0] and COPY_WORK in columns[0]:
         # Each moves 2 GiB: the scan reads its buffer twice, and the copy reads one and writes another.
@@ -219,7 +229,7 @@ def main() -> int:
         parser.error("no workload matches")
     modes = MODES[:1] + [mode for mode in MODES[1:] if re.search(arguments.modes, mode.title)]
     if not shutil.which(SANITIZER):
-        print(f"{SANITIZER} is not on the PATH, so its column is left out", file=sys.stderr)
+        print(f"{SANITIZER} is not on the PATH, so its columns are left out", file=sys.stderr)
         modes = [mode for mode in modes if not mode.prefix]
 
     with tempfile.TemporaryDirectory() as folder:
@@ -236,7 +246,10 @@ def main() -> int:
     print_table(modes, columns, names)
     for finding in findings:
         print(finding.text, file=sys.stderr)
-    return 1 if findings or any(name not in times for times in columns for name in names) else 0
+    failed = any(
+        name not in times for mode, times in zip(modes, columns) for name in filter(mode.times, names)
+    )
+    return 1 if findings or failed else 0
 
 
 if __name__ == "__main__":

@@ -44,20 +44,17 @@ Timing time_tiny_kernel() {
     return measure([&] { increment<<<1, 1>>>(value.data); });
 }
 
-Timing time_saxpy() {
-    const int n = 64 << 20;
+Timing time_saxpy(int n) {
     Buffer x(n), y(n);
     return measure([&] { saxpy<<<n / 256, 256>>>(x.data, y.data, 2, n); });
 }
 
-Timing time_stencil() {
-    const int n = 8192;
+Timing time_stencil(int n) {
     Buffer in(n * n), out(n * n);
     return measure([&] { stencil<<<dim3(n / 32, n / 8), dim3(32, 8)>>>(in.data, out.data, n); });
 }
 
-Timing time_matmul() {
-    const int n = 2048;
+Timing time_matmul(int n) {
     Buffer a(n * n), b(n * n), c(n * n);
     const dim3 grid(n / TILE, n / TILE), block(TILE, TILE);
     return measure([&] { matmul<<<grid, block>>>(a.data, b.data, c.data, n); });
@@ -242,9 +239,12 @@ Timing time_among_many_buffers() {
 }
 
 const Workload WORKLOADS[] = {
-    {"saxpy, 64 Mi floats", time_saxpy},
-    {"stencil, 8192²", time_stencil},
-    {"tiled matmul, 2048²", time_matmul},
+    {"saxpy, 64 Mi floats", [] { return time_saxpy(64 << 20); }},
+    {"stencil, 8192²", [] { return time_stencil(8192); }},
+    {"tiled matmul, 2048²", [] { return time_matmul(2048); }},
+    {"short saxpy, 8 Mi floats", [] { return time_saxpy(8 << 20); }},
+    {"short stencil, 4096²", [] { return time_stencil(4096); }},
+    {"short tiled matmul, 512²", [] { return time_matmul(512); }},
     {"Thrust fill and sort, 16 Mi keys", time_sort},
     {"tiny kernel", time_tiny_kernel},
     {"tiny kernel, driver API", time_driver_launch},
