@@ -13,4 +13,5 @@ enum unchecked_kind {
     VALUES_UNCHECKED = 1 << 2, // Reads of unwritten memory, and NaN.
     RACES_UNCHECKED = 1 << 3,  // Within a kernel.
     ORDER_UNCHECKED = 1 << 4,  // Between a kernel and the host or another stream.
+    HEAP_WAS_USED = 1 << 5,    // Which thread gets which address from malloc varies.
 };

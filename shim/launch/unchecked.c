@@ -20,6 +20,8 @@ static unsigned unchecked_in(const struct launch *launch) {
     if (is_own && (!has_all || kernel->coverage.has_unwatched_accesses)) kinds |= RACES_UNCHECKED;
     if ((allocations_any_shared() && !page_traps_cover(launch)) || (!has_all && handles_counted().streams))
         kinds |= ORDER_UNCHECKED;
+    if (kernel && ((struct kernel_facts)kernel->facts).known && !kernel->coverage.spares_heap)
+        kinds |= HEAP_WAS_USED;
     return kinds;
 }
 

@@ -34,6 +34,7 @@ static enum variation classify_output(const struct step *step, struct difference
     struct kernel_features assumed = {buffer->element_size == sizeof(uint64_t), true, true, true};
     struct kernel_features features = source ? features_of_source(source) : assumed;
     evidence->uses_atomics = features.always_has_atomics;
+    evidence->allocates = features.allocates;
     evidence->uses_shared_memory = features.has_shared_memory;
     free(source);
     if (buffer->bag == difference.b->bag) return VARIES_IN_ORDER;

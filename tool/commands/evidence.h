@@ -21,6 +21,7 @@ struct evidence {
     double distance;
     bool from_the_start; // The buffer's first element differs, so this is not just a tail or padding.
     bool uses_atomics, uses_shared_memory; // True too if there is no source to say.
+    bool allocates;                        // Its own source calls malloc or new.
     bool same_arguments;  // To the last bit. If not, a seed or an address in them may be the cause.
     bool reaches_host;    // Something that the program copied back differs.
     char unwritten[1200]; // The step's buffers that held the fill, in words, or "".

@@ -140,21 +140,26 @@ static bool behaviour_changed(const struct trial *trial) {
     return behaves_differently(&hunting.first, hunting.has_repeat ? &hunting.repeat : &hunting.first, trial);
 }
 
+static bool uses_device_heap(const struct evidence *evidence) {
+    return evidence->allocates || hunting.checked.unchecked & HEAP_WAS_USED;
+}
+
 // A kernel may work through padding whose result nobody uses, so a changed buffer alone proves little.
 static bool matters(const struct trial *trial, const struct evidence *evidence) {
     bool steady = hunting.noise.variation <= VARIES_BY_TIMER;
     bool in_kernel = evidence->variation == VARIES_IN_OUTPUT;
-    return behaviour_changed(trial) ? steady || in_kernel
-                                    : steady && in_kernel && evidence->same_arguments &&
-                                          evidence->from_the_start && evidence->reaches_host;
+    return behaviour_changed(trial)
+               ? steady || in_kernel
+               : steady && in_kernel && !uses_device_heap(evidence) && evidence->same_arguments &&
+                     evidence->from_the_start && evidence->reaches_host;
 }
 
 static void judge_race(const struct trial *trial, const struct evidence *evidence) {
     hunting.undecided[RACE] |= trial->cut_short || evidence->variation >= VARIES_IN_INPUT;
-    // With atomics, which thread wins is often meant not to matter.
+    // With atomics or malloc, which thread comes first is often meant not to matter.
+    bool may_vary = evidence->uses_atomics || uses_device_heap(evidence);
     if (!is_wanted(RACE) || evidence->variation != VARIES_IN_OUTPUT || !evidence->same_arguments ||
-        hunting.verdicts[RACE] ||
-        (evidence->uses_atomics && !behaves_differently(&hunting.first, &hunting.first, trial)))
+        hunting.verdicts[RACE] || (may_vary && !behaves_differently(&hunting.first, &hunting.first, trial)))
         return;
     accuse(RACE, "kernel-race", evidence, "gave different outputs for the same inputs",
            "threads write the same place, or read what another is writing: use "

@@ -16,6 +16,7 @@ static const struct feature {
              "|(\\.|->)(fetch_(add|sub|min|max|and|or|xor)|compare_exchange_(weak|strong))" CALLED,
              WORD_STARTS "(atom|red)\\."},
   timers = {WORD_STARTS "(clock|clock64|chrono::[a-z_]+::now)" CALLED, "%(clock|globaltimer)"},
+  allocation = {WORD_STARTS "(malloc" CALLED "|new[[:space:]])", WORD_STARTS "malloc"},
   shared_memory = {WORD_STARTS "__shared__", "\\.shared"};
 
 static bool matches(const char *pattern, const char *start, const char *end) {
@@ -58,5 +59,6 @@ static bool always_uses(const struct feature *feature, const char *source) {
 struct kernel_features features_of_source(const char *source) {
     const char *end = source + strlen(source);
     return (struct kernel_features){uses(&timers, source, end), uses(&shared_memory, source, end),
-                                    uses(&atomics, source, end), always_uses(&atomics, source)};
+                                    uses(&atomics, source, end), always_uses(&atomics, source),
+                                    uses(&allocation, source, end)};
 }

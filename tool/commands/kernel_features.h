@@ -7,6 +7,7 @@ struct kernel_features {
     bool reads_timer, has_shared_memory;
     bool has_atomics;
     bool always_has_atomics; // Whatever its #if lines choose.
+    bool allocates;
 };
 
 // `source` has no comments.
