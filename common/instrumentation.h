@@ -22,6 +22,9 @@ enum kernel_check {
     CHECK_UNWRITTEN_SHARED = 1 << 8,
     CHECK_RACES = 1 << 4, // Races, barriers and masks. See race_records.h.
     CHECK_NAN = 1 << 5,   // Stores of NaN. See nan_record.
+    // The copy is for narrow launches alone (race_parameters). Its blocks outside the sample then need few
+    // registers, so more of them fit on the GPU at once. Only short kernels without loops and calls have one.
+    CHECK_NARROWLY = 1 << 6,
 };
 
 // A copy with no checks at all is a marking copy. Its added parameter is only the device address of a 32-bit
@@ -151,7 +154,7 @@ struct footprint {
 };
 
 // Threads spread their updates over this many copies of the roots' footprints. Take the maximum of each
-// field.
+// field. It is a power of two.
 enum { FOOTPRINT_STRIPES = 128 };
 
 // The blocks that kernels got from malloc: a hash table by start, in device memory, one for each context.

@@ -224,6 +224,36 @@ static struct copy_variant first_variant(const struct choice *choice) {
     return variant;
 }
 
+// 0 if the kernel leaves no room for the checks below USUAL_REGISTERS.
+static unsigned narrow_register_limit(const struct launch *launch) {
+    enum { ADDED = 8, FEWEST = 32, MOST = 40 };
+    int used = kernel_attribute(launch->kernel, CU_FUNC_ATTRIBUTE_NUM_REGS, launch->context->device);
+    size_t limit = larger(round_up((size_t)used, 8) + ADDED, FEWEST);
+    return used > 0 && limit <= MOST ? (unsigned)limit : 0;
+}
+
+// A kernel that is checked at each of many launches gets a second copy for the narrow ones. Nothing waits
+// for it to be compiled. NULL if it is not ready, or cannot be had.
+static struct kernel_copy *find_narrow_copy(struct choice *choice, struct copy_variant variant) {
+    enum { LAUNCHES_BEFORE = 64 };
+    const struct launch *launch = choice->launch;
+    const struct kernel *kernel = launch->kernel;
+    if (options.instrument != INSTRUMENT_ALL || !launch->repeated || !launch->number || launch->cooperative ||
+        kernel->coverage.race_checks < LAUNCHES_BEFORE || kernel->coverage.bounds_only ||
+        !(variant.max_registers = narrow_register_limit(launch)))
+        return NULL;
+    variant.checks |= CHECK_NARROWLY;
+    if (!has_answer(choice, variant)) {
+        copy_set_request(choice->set, kernel->mangled, variant, false);
+        return NULL;
+    }
+    enum unchecked_reason reason;
+    struct kernel_copy *copy = obtain(choice, variant, &reason);
+    if (copy && judge(choice, copy) == UNCHECKED_NOT) return copy;
+    copy_release(copy);
+    return NULL;
+}
+
 struct kernel_copy *copy_choose(const struct launch *launch, uint64_t patience,
                                 enum unchecked_reason *reason) {
     struct choice choice = {launch, .patience = patience, .start = clock_now()};
@@ -232,7 +262,11 @@ struct kernel_copy *copy_choose(const struct launch *launch, uint64_t patience,
     if (!find_original(&choice)) return NULL;
     struct copy_variant variant = first_variant(&choice);
     uint32_t wanted = variant.checks;
-    struct kernel_copy *copy;
+    struct kernel_copy *copy = find_narrow_copy(&choice, variant);
+    if (copy) {
+        *reason = UNCHECKED_NOT;
+        return copy;
+    }
     while (!(copy = obtain(&choice, variant, reason)) || (*reason = judge(&choice, copy))) {
         bool tries_again = shrink(&choice, &variant, *reason);
         if (copy && !tries_again) remember_refusal(launch->kernel, *reason, copy);

@@ -212,6 +212,14 @@ class Cache(InsideCase):
         run = self.inside("overrun", env={"LD_LIBRARY_PATH": str(folder)})
         self.assertIn("in 1 of 1 launch", run.stderr)
 
+    def test_a_kernel_that_is_checked_at_every_launch_gets_a_second_copy(self):
+        self.expect_clean(self.inside("long_loop"))
+        self.assertEqual(len(self.entries()), 2)
+        run = self.inside("long_loop faulty", "instrument=all")
+        self.expect(run, ["error[out-of-bounds]"])
+        self.assertIn("in 400 of 400 launches", run.stderr)
+        self.assertEqual(len(self.entries()), 3)
+
     def test_a_damaged_entry_is_made_again(self):
         self.inside("overrun")
         sound = self.entries()

@@ -10,7 +10,8 @@ from pathlib import Path
 import harness
 
 FOLDER = harness.BUILD / "tests" / "ptx"
-EVERY_CHECK = "0xffff"
+EVERY_CHECK = "0xffbf"
+EVERY_CHECK_NARROWLY = "0xffff"
 # Library kernels built with -G are a few megabytes each, and ptxas takes minutes over them.
 LONGEST_ASSEMBLED = 1 << 20
 KNOWN_REFUSALS = re.compile(
@@ -70,6 +71,17 @@ class Rewriter(unittest.TestCase):
                 self.assertEqual(len(re.findall(r"(?m)^\t@%cgp\d+ st", text)), 1, text)
                 self.assertNotIn(".func", text)
             self.assertEqual(set(pool.map(complaint_about, copies.values())), {""})
+
+    def test_copies_for_narrow_launches_assemble(self):
+        with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
+            modules = pool.map(
+                lambda module: rewrite(module, Path(scratch), EVERY_CHECK_NARROWLY), FOLDER.rglob("*.ptx")
+            )
+            kernels = [kernel for module in modules for kernel in module]
+            copies = {copy.read_text(): copy for _, outcome, copy in kernels if outcome == "ok"}
+            self.assertGreater(len(copies), 50)
+            self.assertIn("it has loops or calls, or is long", {outcome for _, outcome, _ in kernels})
+            self.assertEqual(set(pool.map(complaint_about, list(copies.values())[::4])), {""})
 
     def test_each_check_assembles_for_each_card(self):
         offered = set(

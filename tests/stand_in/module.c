@@ -137,6 +137,7 @@ CUresult cuKernelGetParamInfo(CUkernel kernel, size_t paramIndex, size_t *paramO
 
 CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc) {
     *pi = 0;
+    if (attrib == CU_FUNC_ATTRIBUTE_NUM_REGS) *pi = 16;
     if (attrib == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) *pi = MOST_THREADS;
     if (attrib == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) *pi = MOST_SHARED_BYTES;
     return hfunc ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;

@@ -6,7 +6,7 @@
 
 #define HEADER ".version 8.0\n.target sm_90\n.address_size 64\n"
 
-enum { EVERY_CHECK = ~0U >> 1 };
+enum { EVERY_CHECK = ~0U >> 1 & ~(unsigned)CHECK_NARROWLY };
 
 static struct ptx_rewrite rewrite_with(struct ptx_options options, const char *text, size_t length) {
     struct ptx_module *module = ptx_module_open(text, length);

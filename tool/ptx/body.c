@@ -84,6 +84,12 @@ static void write_choice_of_version(const struct body_writer *writer) {
     emit_start_of_full_version(e, full);
 }
 
+// Each version sets these registers for itself. Otherwise what the full one spills, the light one would too.
+static void start_version(const struct body_writer *writer) {
+    emit_suspects_entry(writer->e);
+    RUN_HOOKS_OF(writer, UNSAMPLED, enter);
+}
+
 void write_entry(const struct body_writer *writer) {
     struct emitter *e = writer->e;
     e->is_light = false;
@@ -93,9 +99,8 @@ void write_entry(const struct body_writer *writer) {
         emit(e, "cvta.param.u64 %s, %s; mov.b64 %s, 0", LAUNCH, LAUNCH_PARAMETER, THREAD);
     else
         emit(e, "ld.param.b64 %s, [%s]; ld.param.b64 %s, [$thread]", LAUNCH, LAUNCH_PARAMETER, THREAD);
-    emit_suspects_entry(e);
-    RUN_HOOKS_OF(writer, UNSAMPLED, enter);
     if (writer->versions.has_light) write_choice_of_version(writer);
+    start_version(writer);
     RUN_HOOKS_OF(writer, SAMPLED, enter);
 }
 
@@ -103,6 +108,7 @@ bool write_light_entry(const struct body_writer *writer) {
     writer->e->is_light = writer->versions.has_light;
     if (!writer->e->is_light) return false;
     emit_label(writer->e, LIGHT_ENTRY);
+    start_version(writer);
     RUN_HOOKS_OF(writer, SAMPLED, enter_light);
     return true;
 }

@@ -48,7 +48,8 @@ static void enter(struct emitter *e, void *state) {
             if (!(root->described.uses & side->use)) continue;
             const char *first = first_of(e, root, side->use);
             const char *end = end_of(e, root, side->use);
-            emit(e, ".reg .b32 %s, %s; mov.b32 %s, -1; mov.b32 %s, 0", first, end, first, end);
+            if (!e->is_light) emit(e, ".reg .b32 %s, %s", first, end);
+            emit(e, "mov.b32 %s, -1; mov.b32 %s, 0", first, end);
         }
     }
 }
@@ -116,8 +117,8 @@ static void leave(struct emitter *e, void *state, const struct statement *statem
     const char *done = new_label(e);
     const char *stripes = LAUNCH_FIELD(e, TYPE_B64, root_footprints);
     emit(e, "@%s bra %s", emit_value(e, TYPE_PRED, "setp.eq.u64", "%s, 0", stripes), done);
-    const char *number = emit_value(e, TYPE_B32, "rem.u32", "%s, %d",
-                                    emit_value(e, TYPE_B32, "mov.u32", "%%smid"), FOOTPRINT_STRIPES);
+    const char *number = emit_value(e, TYPE_B32, "and.b32", "%s, %d",
+                                    emit_value(e, TYPE_B32, "mov.u32", "%%smid"), FOOTPRINT_STRIPES - 1);
     size_t stripe_bytes = e->origins->given_root_count * sizeof(struct footprint);
     hand_over(e, updates, count,
               emit_value(e, TYPE_B64, "mad.wide.u32", "%s, %zu, %s", number, stripe_bytes, stripes));

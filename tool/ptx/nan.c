@@ -132,8 +132,8 @@ static void *prepare(struct emitter *e) {
 
 static void enter(struct emitter *e, void *state) {
     (void)state;
-    emit(e, ".reg .b32 %s, %s; .reg .b64 %s; mov.b32 %s, 0; mov.b32 %s, 0; mov.b64 %s, 0", INPUTS, STORE,
-         ADDRESS, INPUTS, STORE, ADDRESS);
+    if (!e->is_light) emit(e, ".reg .b32 %s, %s; .reg .b64 %s", INPUTS, STORE, ADDRESS);
+    emit(e, "mov.b32 %s, 0; mov.b32 %s, 0; mov.b64 %s, 0", INPUTS, STORE, ADDRESS);
 }
 
 static void before(struct emitter *e, void *state, const struct statement *statement) {

@@ -7,6 +7,7 @@
 #include "tool/ptx/marking.h"
 #include "tool/ptx/statement.h"
 #include "tool/ptx/tracking.h"
+#include "tool/ptx/versions.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -231,6 +232,8 @@ const char *write_module(const struct origins *origins, struct ptx_options optio
     if (parameter_bytes(origins) > MAX_PARAMETER_BYTES)
         return "its parameters leave no room for their bounds";
     if (options.checks == NO_CHECKS && marking_obstacle(kernel)) return marking_obstacle(kernel);
+    if (options.checks & CHECK_NARROWLY && !suits_narrow_copy(kernel))
+        return "it has loops or calls, or is long";
 
     struct ptx_module *runtime = ptx_module_open(runtime_text, sizeof runtime_text);
     struct stream declarations;

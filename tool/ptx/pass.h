@@ -14,7 +14,8 @@ struct pass {
     // Once for the kernel. The result is the `state` of the others. NULL turns the pass off for this kernel.
     void *(*prepare)(struct emitter *e);
     // At the start of each function, e->function, and before each of its ret and exit instructions. A
-    // sampled pass also leaves where a thread changes to the light version.
+    // sampled pass also leaves where a thread changes to the light version. A pass that is not sampled enters
+    // each version, and declares its registers in the full one.
     void (*enter)(struct emitter *e, void *state);
     void (*leave)(struct emitter *e, void *state, const struct statement *statement);
     // Around each instruction, whatever its guard, for which see emit_guard(). Nothing may go before or after

@@ -505,7 +505,7 @@ static void enter_light(struct emitter *e, void *state) {
 static void before_in_light(struct emitter *e, void *state, const struct statement *statement) {
     const struct races *races = state;
     const struct watch *watch = &races->watches.by_statement[statement->index];
-    if (!races->checks_in_light) return;
+    if (!races->checks_in_light || e->checks & CHECK_NARROWLY) return;
     if (is_watched_without_alias(e, races, watch)) {
         const char *is_wide = emit_value(e, TYPE_PRED, "not.pred", "%s", emit_is_narrow(e));
         struct detour detour = begin_detour(e, statement, is_wide);

@@ -161,18 +161,28 @@ const char *emit_count_left_out(struct emitter *e, const char *is_left_out) {
     return is_left_out;
 }
 
-void emit_giving_up(struct emitter *e, const char *condition) { emit(e, "@%s bra %s", condition, GIVE_UP); }
+static const char *giving_up_label(const struct emitter *e) {
+    return e->is_light ? GIVE_UP LIGHT_SUFFIX : GIVE_UP;
+}
+
+void emit_giving_up(struct emitter *e, const char *condition) {
+    emit(e, "@%s bra %s", condition, giving_up_label(e));
+}
 
 static void call_judge(struct emitter *e, const char *condition) {
     CALL(e, condition, "cudaguard_judge", emit_value(e, TYPE_B64, "mov.u64", "%s", SUSPECTS), TAKEN);
 }
 
 void emit_suspects_entry(struct emitter *e) {
-    emit(e, ".local .align 16 .b8 %s[%zu]", SUSPECTS, SUSPECT_SLOTS * sizeof(struct suspect));
-    emit(e, ".reg .b32 %s; mov.b32 %s, 0", TAKEN, TAKEN);
+    if (!e->is_light)
+        emit(e, ".local .align 16 .b8 %s[%zu]; .reg .b32 %s", SUSPECTS,
+             SUSPECT_SLOTS * sizeof(struct suspect), TAKEN);
+    emit(e, "mov.b32 %s, 0", TAKEN);
     FILE *hot = emit_to(e, e->cold);
-    emit_label(e, GIVE_UP);
-    if (e->function == e->kernel->functions[0])
+    emit_label(e, giving_up_label(e));
+    if (e->is_light)
+        emit(e, "mov.b32 %s, %s; bra %s", TAKEN, emit_opaque(e, TAKEN, 4), GIVE_UP);
+    else if (e->function == e->kernel->functions[0])
         (void)fprintf(e->out, "{%.*s}\n",
                       SLICE(module_find(e->runtime, slice_of("cudaguard_judge_and_end"), 0)->body));
     else
@@ -188,7 +198,7 @@ void emit_judgement(struct emitter *e) {
 
 void emit_judgement_on_leaving(struct emitter *e) {
     if (e->function == e->kernel->functions[0])
-        emit(e, "@%s bra %s", emit_value(e, TYPE_PRED, "setp.ne.u32", "%s, 0", TAKEN), GIVE_UP);
+        emit_giving_up(e, emit_value(e, TYPE_PRED, "setp.ne.u32", "%s, 0", TAKEN));
     else
         emit_judgement(e);
 }

@@ -50,6 +50,18 @@ struct versions plan_versions(const struct emitter *e) {
     return versions;
 }
 
+// A block that changes version in a loop would take the full one's spills along.
+bool suits_narrow_copy(const struct kernel *kernel) {
+    enum { MOST_ACCESSES_IN_NARROW_COPY = 24 };
+    size_t access_count = 0;
+    FOR_EACH_IN_KERNEL (statement, kernel) {
+        struct access accesses[MAX_ACCESSES];
+        access_count += statement_accesses(statement, accesses) > 0;
+        if (statement->is_in_loop || statement->callee) return false;
+    }
+    return !kernel->module->is_debug && access_count <= MOST_ACCESSES_IN_NARROW_COPY;
+}
+
 static const char *emit_special(struct emitter *e, const char *name) {
     return emit_value(e, TYPE_B32, "mov.u32", "%s", name);
 }

@@ -6,6 +6,7 @@
 // versions use the same registers, so that takes just a branch.
 //
 // In a wide launch, the blocks outside the sample run the full version too, but only if it could find more.
+// Otherwise they make some checks for races in the light version. A copy with CHECK_NARROWLY lacks those.
 #pragma once
 
 #include "tool/ptx/emit.h"
@@ -17,6 +18,8 @@ struct versions {
 };
 
 struct versions plan_versions(const struct emitter *e);
+// Whether its light version does well with few registers. See CHECK_NARROWLY.
+bool suits_narrow_copy(const struct kernel *kernel);
 
 // The block's number in the grid, in 64 bits, and the thread's in its block, in 32.
 const char *emit_block_number(struct emitter *e);

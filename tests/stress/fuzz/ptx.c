@@ -38,6 +38,6 @@ static void try_checks(const uint8_t *bytes, size_t size, unsigned checks) {
 }
 
 void try_input(const uint8_t *bytes, size_t size) {
-    static const unsigned sets[] = {~0U, FEWEST_CHECKS, NO_CHECKS};
+    static const unsigned sets[] = {~(unsigned)CHECK_NARROWLY, ~0U, FEWEST_CHECKS, NO_CHECKS};
     FOR_EACH_ITEM (checks, sets) try_checks(bytes, size, *checks);
 }

@@ -52,6 +52,16 @@ SCENARIO(inside_overrun) {
     printf("%d\n", host[COUNT - 1]);
 }
 
+SCENARIO(inside_long_loop) {
+    enum { LAUNCHES = 400 };
+    CUfunction fill = function_in(load(ptx), FILL_KERNEL);
+    for (int i = 1; i <= LAUNCHES; i++) {
+        RUN(fill, 1, faulty && i == LAUNCHES ? COUNT + 1 : COUNT, NULL, &block, &(int){7});
+        usleep(2000);
+    }
+    cuCtxSynchronize();
+}
+
 SCENARIO(inside_far_overrun) {
     RUN_POKE(load(ptx), block, 1L << 30);
     printf("%d\n", cuCtxSynchronize());
