@@ -61,6 +61,12 @@ static inline uint64_t hash_word(uint64_t hash, uint64_t word) {
     return hash ^ (hash >> 29);
 }
 
+// Asks for a record that is about to be changed, so that its cache misses overlap. Accepts NULL.
+static inline void prefetch_record(const void *record, size_t bytes) {
+    for (size_t at = 0; record && at < bytes; at += CACHE_LINE)
+        __builtin_prefetch((const char *)record + at, 1);
+}
+
 static inline uint64_t load_word(const void *unaligned) {
     uint64_t word;
     memcpy(&word, unaligned, sizeof word);

@@ -103,8 +103,7 @@ static void end_first(struct pending_queue *queue, bool ran) {
     struct launch *launch = queue->first;
     queue->first = launch->pending.next;
     // A batch's records have left the cache by the time that it ends.
-    for (size_t at = 0; queue->first && at < sizeof *launch; at += CACHE_LINE)
-        __builtin_prefetch((const char *)queue->first + at, 1);
+    prefetch_record(queue->first, sizeof *launch);
     queue->length--;
     if (launch == queue->first_late) queue->first_late = launch->next_late;
     if (launch == queue->first_marked) {

@@ -151,11 +151,8 @@ static size_t waiting_count;
 
 __attribute__((noinline)) static void apply_waiting_events(void) {
     // Asking for all the records first lets their cache misses overlap.
-    for (size_t i = 0; i < waiting_count; i++) {
-        const char *record = (const char *)*recent_piece(waiting[i].range.start);
-        for (size_t at = 0; record && at < sizeof(struct allocation); at += CACHE_LINE)
-            __builtin_prefetch(record + at, 1);
-    }
+    for (size_t i = 0; i < waiting_count; i++)
+        prefetch_record(*recent_piece(waiting[i].range.start), sizeof(struct allocation));
     for (const struct tensor_event *event = waiting; event < waiting + waiting_count; event++)
         (event->range.size ? add_tensor : free_tensor)(event);
     waiting_count = 0;

@@ -291,6 +291,9 @@ static bool change_in_place(struct graph *graph, struct node *node, const struct
         return true;
     }
     if (!work) return false;
+    // The next change is likely to free that record, and the one after it to use it again.
+    if (node + 1 < graph->nodes + graph->count)
+        prefetch_record(node[1].work, sizeof *work + work->argument_bytes + sizeof(struct reference));
     launch_release(node->work);
     node->work = launch_hold(work);
     node->host = host_buffer_of_change(change);

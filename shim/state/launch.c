@@ -21,8 +21,7 @@ static struct launch *take_record(unsigned size_class) {
     recyclers[size_class].record_size = SMALLEST_RECORD << size_class;
     struct launch *record = recycler_take_unzeroed(&recyclers[size_class]);
     // It was last used a batch ago, and has probably left the cache.
-    const char *next = recyclers[size_class].unused;
-    for (size_t at = 0; next && at < SMALLEST_RECORD; at += CACHE_LINE) __builtin_prefetch(next + at, 1);
+    prefetch_record(recyclers[size_class].unused, SMALLEST_RECORD);
     return record;
 }
 
