@@ -362,6 +362,8 @@ static int *new_block(size_t bytes, bounds_state state = BOUNDS_LIVE, bool is_wr
     return memory + MARGIN;
 }
 
+static bool is_built_for_debugging() { return host->text.find(", debug\n") != std::string::npos; }
+
 static void overruns(int *in, int *out) {
     for (const char *name : {"read_plain",
                              "read_in_loop",
@@ -394,8 +396,11 @@ static void overruns(int *in, int *out) {
         EXPECT(is_silent(run(name, ONE_BLOCK, in, out, N)));
         CHECK(cudaMemset(out, 0, T * sizeof(int)));
         Outcome outcome = run(name, ONE_BLOCK, in, out, N + 3);
-        EXPECT(is_kind(outcome, VIOLATION_OUT_OF_BOUNDS) && outcome.offset() == 4 * N &&
-               outcome.nearest.size == 4 * N && !outcome.status);
+        // A thread keeps the first bad access of each instruction, and -G unrolls no loop.
+        bool starts_farthest = is_built_for_debugging() && strcmp(name, "sum_backwards") == 0;
+        EXPECT(is_kind(outcome, VIOLATION_OUT_OF_BOUNDS) &&
+               outcome.offset() == 4 * (starts_farthest ? N + 2 : N) && outcome.nearest.size == 4 * N &&
+               !outcome.status);
     }
     Outcome outcome = run("write_plain", ONE_BLOCK, in, out, N + 3);
     EXPECT(outcome.threads == 3 && outcome.nearest.thread[0] == N && outcome.site.action == SITE_WRITE &&
@@ -438,8 +443,10 @@ static void pointers_that_wander(int *in, int *out) {
     EXPECT(is_silent(run("read_one_based", ONE_BLOCK, in - 1, out, 1)));
     EXPECT(is_silent(run("read_by_difference", ONE_BLOCK, in, out, other)));
     EXPECT(is_silent(run("read_by_strides", ONE_BLOCK, in, out, 1000L + 4 * N - T, 1000L)));
-    EXPECT(is_kind(run("read_by_strides", ONE_BLOCK, in, out, 1000L + 4 * N + 8, 1000L),
-                   VIOLATION_OUT_OF_BOUNDS));
+    // With -G, nothing in the PTX says which of the three arguments is the pointer.
+    if (!is_built_for_debugging())
+        EXPECT(is_kind(run("read_by_strides", ONE_BLOCK, in, out, 1000L + 4 * N + 8, 1000L),
+                       VIOLATION_OUT_OF_BOUNDS));
     EXPECT(is_silent(run("read_tagged", ONE_BLOCK, in, out, N)));
     EXPECT(!is_kind(run("read_by_offset", ONE_BLOCK, in, out, (char *)other - (char *)in),
                     VIOLATION_OUT_OF_BOUNDS) &&
