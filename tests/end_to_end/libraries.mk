@@ -35,7 +35,7 @@ $(BLAS_OUT)/headers.o: $(BLAS_SOURCE)/headers.c $(wildcard shim/api/librar*)
 # One program for each MPI that is installed. The table is checked against that MPI's header on the way.
 INSTALLED_MPIS := $(foreach mpi,ompi-c mpich,$(shell pkg-config --exists $(mpi) 2> /dev/null && echo $(mpi)))
 mpi_headers = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(1)))
-end-to-end-programs: $(INSTALLED_MPIS:%=$(BLAS_OUT)/mpi.%)
+kernels end-to-end-programs: $(INSTALLED_MPIS:%=$(BLAS_OUT)/mpi.%)
 lint: TEST_FLAGS += $(if $(INSTALLED_MPIS),$(call mpi_headers,$(firstword $(INSTALLED_MPIS))))
 
 $(BLAS_OUT)/mpi.%: $(BLAS_SOURCE)/mpi_user.c $(wildcard shim/api/librar*) $(STAND_IN)

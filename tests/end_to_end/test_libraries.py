@@ -83,21 +83,25 @@ class Failures(Case):
         self.assertEqual(log.count("cublasScopy("), 2, log)
 
 
+def sweep_mpi(case, driver):
+    """On each MPI that is installed. `driver` is the environment that picks CUDA's driver."""
+    installed = [mpi for mpi in MPIS if (FOLDER / f"mpi.{mpi}").exists() and shutil.which(MPIS[mpi])]
+    if not installed:
+        raise unittest.SkipTest("needs Open MPI or MPICH")
+    for mpi in installed:
+        with case.subTest(mpi):
+            preload = ["env", f"LD_PRELOAD={harness.LIBRARY}", FOLDER / f"mpi.{mpi}"]
+            run = harness.run([MPIS[mpi], "-n", "2", *preload], preload=False, env={**driver, **ON_THIS_HOST})
+            case.assertEqual(run.stdout.count("done"), 2, run)
+            case.assertEqual(run.stdout.replace("done", "").split("=")[0].strip(), "", run.stdout)
+            case.assertEqual(
+                set(run.labels), {"error[bad-size]", "warning[bad-size]", "warning[stream-race]"}
+            )
+            case.assertRegex(
+                run.stderr, r"MPI_Irecv writes #\d+, and nothing orders it after cuMemsetD8Async"
+            )
+
+
 class Mpi(Case):
     def test_each_routine_is_silent_with_exact_buffers_and_fires_with_short_ones(self):
-        for mpi, launcher in MPIS.items():
-            with self.subTest(mpi):
-                if not (FOLDER / f"mpi.{mpi}").exists() or not shutil.which(launcher):
-                    raise unittest.SkipTest(f"needs {launcher}")
-                preload = ["env", f"LD_PRELOAD={harness.LIBRARY}", FOLDER / f"mpi.{mpi}"]
-                run = harness.run(
-                    [launcher, "-n", "2", *preload], preload=False, env={**STAND_IN, **ON_THIS_HOST}
-                )
-                self.assertEqual(run.stdout.count("done"), 2, run)
-                self.assertEqual(run.stdout.replace("done", "").split("=")[0].strip(), "", run.stdout)
-                self.assertEqual(
-                    set(run.labels), {"error[bad-size]", "warning[bad-size]", "warning[stream-race]"}
-                )
-                self.assertRegex(
-                    run.stderr, r"MPI_Irecv writes #\d+, and nothing orders it after cuMemsetD8Async"
-                )
+        sweep_mpi(self, STAND_IN)

@@ -6,6 +6,7 @@ import unittest
 from concurrent.futures import ThreadPoolExecutor
 
 import harness
+from end_to_end.test_libraries import sweep_mpi
 from gpu.libraries import sweep
 from gpu.libraries.common import path_of
 
@@ -40,3 +41,6 @@ class Libraries(unittest.TestCase):
                 self.assertEqual(outcome["faults"], [])
                 self.assertEqual(sweep.routines(part) - set(outcome["routines"]), set())
                 self.assertEqual(set(run.labels), {"error[bad-size]"})
+
+    def test_the_sweep_of_mpi(self):
+        sweep_mpi(self, driver={})
