@@ -183,7 +183,7 @@ def add_torch(modes: list[Mode], columns: list[dict[str, Timing]], names: list[s
 
 
 def figure(value: float) -> str:
-    return f"{value:,.{2 if value < 10 else 1 if value < 100 else 0}f}"
+    return f"{value:,.{3 if value < 1.2 else 2 if value < 10 else 1 if value < 100 else 0}f}"
 
 
 def cell(timing: Timing | None, native: Timing | None) -> str:

@@ -16,7 +16,7 @@ from stress import race_kernels
 SEEDS = range(int(os.environ.get("RACE_SEEDS", "2000")))
 KERNELS_IN_MODULE = 32
 KERNELS_IN_PROCESS = 4 * KERNELS_IN_MODULE
-PROCESSES = 2
+PROCESSES = 4
 BUFFER_BYTES = 4 * race_kernels.WORDS
 
 
@@ -65,6 +65,7 @@ class GeneratedKernels(unittest.TestCase):
                 self.assertRegex(run.stderr, r"checked inside: (\d+) of \1 kernels")
                 self.assertLessEqual(set(run.labels), {"warning[kernel-race]"}, run)
                 accused |= {int(seed) for seed in re.findall(r"of seed_(\d+) has a race", run.stderr)}
+                print(f"{run.command.split()[-1]} kernels run, {len(accused)} accused", flush=True)
         racy = {seed for seed in SEEDS if race_kernels.has_race(race_kernels.generate(seed).steps)}
         print(f"{len(racy & accused)} of {len(racy)} found. Missed: {sorted(racy - accused)}")
         self.assertEqual(accused - racy, set())
