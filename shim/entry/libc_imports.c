@@ -56,23 +56,20 @@ __attribute__((noinline)) static long wait_clear_of_traps(any_function *wait, lo
     return wait(a, b, c, d, 0, 0);
 }
 
-#define WAIT_WRAPPER(name, mutex)                                                                            \
+#define CALL_WRAPPER(name, first)                                                                            \
     static any_function *_Atomic real_##name;                                                                \
     static long wrap_##name ANY_PARAMETERS {                                                                 \
-        if (address_may_be_trapped((uintptr_t)a) || ((mutex) && address_may_be_trapped((uintptr_t)(mutex)))) \
-            return wait_clear_of_traps(real_##name, mutex, a, b, c, d);                                      \
+        first;                                                                                               \
         return real_##name SAME_ARGUMENTS;                                                                   \
     }
-#define LOCK_WRAPPER(name) WAIT_WRAPPER(name, 0)
-#define CONDITION_WRAPPER(name) WAIT_WRAPPER(name, b)
-EACH_WAIT(LOCK_WRAPPER, CONDITION_WRAPPER)
 
-#define CALL_WRAPPER(name, uses)                                                                             \
-    static any_function *_Atomic real_##name;                                                                \
-    static long wrap_##name ANY_PARAMETERS {                                                                 \
-        uses;                                                                                                \
-        return real_##name SAME_ARGUMENTS;                                                                   \
-    }
+// Locks are taken often, and nearly all lie where no trap can be.
+#define WAIT_IF_TRAPPABLE(name, mutex)                                                                       \
+    if (address_may_be_trapped((uintptr_t)a) || ((mutex) && address_may_be_trapped((uintptr_t)(mutex))))     \
+    return wait_clear_of_traps(real_##name, mutex, a, b, c, d)
+#define LOCK_WRAPPER(name) CALL_WRAPPER(name, WAIT_IF_TRAPPABLE(name, 0))
+#define CONDITION_WRAPPER(name) CALL_WRAPPER(name, WAIT_IF_TRAPPABLE(name, b))
+EACH_WAIT(LOCK_WRAPPER, CONDITION_WRAPPER)
 EACH_CALL(CALL_WRAPPER)
 
 #define ROW(name, ...) {#name, wrap_##name, &real_##name},

@@ -506,8 +506,7 @@ static void overflow(int *, int *out) {
 
 // With -G, __ldg and atomicAdd are calls, and an unwritten value is not followed through a call.
 static bool passes_through_call(const std::string &name) {
-    return host->text.find(", debug") != std::string::npos &&
-           (name == "select_valid" || name == "count_in_shared");
+    return is_built_for_debugging() && (name == "select_valid" || name == "count_in_shared");
 }
 
 static void unwritten(int *, int *out) {

@@ -180,6 +180,7 @@ void emit_suspects_entry(struct emitter *e) {
     emit(e, "mov.b32 %s, 0", TAKEN);
     FILE *hot = emit_to(e, e->cold);
     emit_label(e, giving_up_label(e));
+    // The light version brings a new value, or ptxas would spill its register along with the full one's.
     if (e->is_light)
         emit(e, "mov.b32 %s, %s; bra %s", TAKEN, emit_opaque(e, TAKEN, 4), GIVE_UP);
     else if (e->function == e->kernel->functions[0])

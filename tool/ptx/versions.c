@@ -34,17 +34,23 @@ static void find_places_to_change(const struct function *kernel, bool *may_chang
     }
 }
 
-struct versions plan_versions(const struct emitter *e) {
-    const struct kernel *kernel = e->kernel;
-    size_t access_count = 0;
-    bool may_change = true;
+static size_t count_accesses(const struct kernel *kernel) {
+    size_t count = 0;
     FOR_EACH_IN_KERNEL (statement, kernel) {
         struct access accesses[MAX_ACCESSES];
-        access_count += statement_accesses(statement, accesses) > 0;
-        if (gives_warps_roles(statement) || is_instruction(statement, "brx")) may_change = false;
+        count += statement_accesses(statement, accesses) > 0;
     }
+    return count;
+}
+
+struct versions plan_versions(const struct emitter *e) {
+    const struct kernel *kernel = e->kernel;
+    bool may_change = true;
+    FOR_EACH_IN_KERNEL (statement, kernel)
+        if (gives_warps_roles(statement) || is_instruction(statement, "brx")) may_change = false;
     bool is_urgent = e->checks == RESERVE_CHECKS;
-    struct versions versions = {!kernel->module->is_debug && !is_urgent && access_count <= MOST_ACCESSES,
+    struct versions versions = {!kernel->module->is_debug && !is_urgent &&
+                                    count_accesses(kernel) <= MOST_ACCESSES,
                                 POOL_NEW(kernel->pool, bool, kernel->statement_count)};
     if (versions.has_light && may_change) find_places_to_change(kernel->functions[0], versions.may_change_at);
     return versions;
@@ -53,13 +59,9 @@ struct versions plan_versions(const struct emitter *e) {
 // A block that changes version in a loop would take the full one's spills along.
 bool suits_narrow_copy(const struct kernel *kernel) {
     enum { MOST_ACCESSES_IN_NARROW_COPY = 24 };
-    size_t access_count = 0;
-    FOR_EACH_IN_KERNEL (statement, kernel) {
-        struct access accesses[MAX_ACCESSES];
-        access_count += statement_accesses(statement, accesses) > 0;
+    FOR_EACH_IN_KERNEL (statement, kernel)
         if (statement->is_in_loop || statement->callee) return false;
-    }
-    return !kernel->module->is_debug && access_count <= MOST_ACCESSES_IN_NARROW_COPY;
+    return !kernel->module->is_debug && count_accesses(kernel) <= MOST_ACCESSES_IN_NARROW_COPY;
 }
 
 static const char *emit_special(struct emitter *e, const char *name) {
