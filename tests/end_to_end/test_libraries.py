@@ -85,13 +85,12 @@ class Failures(Case):
 
 def sweep_mpi(case, driver):
     """On each MPI that is installed. `driver` is the environment that picks CUDA's driver."""
-    installed = [mpi for mpi in MPIS if (FOLDER / f"mpi.{mpi}").exists() and shutil.which(MPIS[mpi])]
-    if not installed:
-        raise unittest.SkipTest("needs Open MPI or MPICH")
-    for mpi in installed:
+    for mpi, launcher in MPIS.items():
         with case.subTest(mpi):
+            if not (FOLDER / f"mpi.{mpi}").exists() or not shutil.which(launcher):
+                raise unittest.SkipTest(f"needs {launcher}")
             preload = ["env", f"LD_PRELOAD={harness.LIBRARY}", FOLDER / f"mpi.{mpi}"]
-            run = harness.run([MPIS[mpi], "-n", "2", *preload], preload=False, env={**driver, **ON_THIS_HOST})
+            run = harness.run([launcher, "-n", "2", *preload], preload=False, env={**driver, **ON_THIS_HOST})
             case.assertEqual(run.stdout.count("done"), 2, run)
             case.assertEqual(run.stdout.replace("done", "").split("=")[0].strip(), "", run.stdout)
             case.assertEqual(
